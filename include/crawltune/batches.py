@@ -1,0 +1,152 @@
+"""Operations on streams of Arrow tables, in memory that does not grow with the stream."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+CHUNK_ROWS = 65_536
+SORT_IN_MEMORY_BYTES = 48 << 20
+DUCKDB_MEMORY = "320MB"
+
+
+def keep_pandas_out() -> None:
+    """Arrow looks for pandas once, and spends a third of a second importing it. Have it look while none is there."""
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            pa.array([0])
+            pa.table({"probe": [0]}).group_by("probe").aggregate([])
+        finally:
+            del sys.modules["pandas"]
+
+
+def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The schema's columns in its order; those that the table lacks are null."""
+    present = set(table.schema.names)
+    columns = [table[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in schema]
+    return pa.table(columns, schema=schema)
+
+
+def runs(table: pa.Table, column: str) -> Iterator[tuple[Any, pa.Table]]:
+    """Each stretch of rows with one value in `column`, with that value."""
+    if len(table):
+        encoded = pc.run_end_encode(table[column].combine_chunks())
+        bounds = pairwise([0, *encoded.run_ends.to_pylist()])
+        for value, (start, end) in zip(encoded.values.to_pylist(), bounds, strict=True):
+            yield value, table.slice(start, end - start)
+
+
+def sort(table: pa.Table, columns: Sequence[str]) -> pa.Table:
+    """A stable, ascending sort."""
+    if len(columns) == 1 and pa.types.is_string(table[columns[0]].type) and not table[columns[0]].null_count:
+        # Link targets repeat a lot, and ranking the distinct ones is far cheaper than comparing them all.
+        encoded = table[columns[0]].combine_chunks().dictionary_encode()
+        ranks = pc.rank(encoded.dictionary).to_numpy()[encoded.indices.to_numpy()]
+        return table.take(np.argsort(ranks, kind="stable"))
+    return table.sort_by([(name, "ascending") for name in columns])
+
+
+@contextmanager
+def spilling_database(scratch: str | None) -> Iterator[DuckDBPyConnection]:
+    """A DuckDB that spills to a folder below `scratch` rather than outgrow its memory."""
+    import duckdb
+
+    with tempfile.TemporaryDirectory(dir=scratch, prefix="spill-") as folder:
+        config: dict[str, Any] = {"memory_limit": DUCKDB_MEMORY, "temp_directory": folder, "threads": 1}
+        with duckdb.connect(config=config) as database:
+            yield database
+
+
+def reader(tables: Iterable[pa.Table], schema: pa.Schema) -> pa.RecordBatchReader:
+    return pa.RecordBatchReader.from_batches(schema, (batch for table in tables for batch in table.to_batches()))
+
+
+def query(database: DuckDBPyConnection, sql: str, schema: pa.Schema) -> Iterator[pa.Table]:
+    for batch in database.sql(sql).to_arrow_reader(CHUNK_ROWS):
+        yield pa.Table.from_batches([batch]).cast(schema)
+
+
+def sort_stream(tables: Iterable[pa.Table], columns: Sequence[str], scratch: str | None) -> Iterator[pa.Table]:
+    """The rows in ascending order. Arrow sorts a short stream, which spares loading DuckDB; DuckDB a long one."""
+    stream, held, size = iter(tables), [], 0
+    for table in stream:
+        held.append(table)
+        size += table.nbytes
+        if size > SORT_IN_MEMORY_BYTES:
+            order = ", ".join(f'"{name}"' for name in columns)
+            with spilling_database(scratch) as database:
+                database.register("records", reader(chain(held, stream), table.schema))
+                yield from query(database, f"SELECT * FROM records ORDER BY {order}", table.schema)
+            return
+    if held:
+        whole = sort(pa.concat_tables(held), columns)
+        for start in range(0, len(whole), CHUNK_ROWS):
+            yield whole.slice(start, CHUNK_ROWS)
+
+
+class _Side:
+    """One of two sorted streams, read as far as the other needs."""
+
+    def __init__(self, tables: Iterable[pa.Table], schema: pa.Schema, column: str) -> None:
+        self._tables, self._column = iter(tables), column
+        self.held, self._ahead = schema.empty_table(), next(self._tables, None)
+
+    @property
+    def ended(self) -> bool:
+        return self._ahead is None
+
+    def last(self) -> Any:
+        return self.held[self._column][-1].as_py()
+
+    def fill(self) -> None:
+        """Read until two values are held: only then is the first known to be complete."""
+        while not self.ended and (not len(self.held) or self.held[self._column][0].as_py() == self.last()):
+            self.held = pa.concat_tables([self.held, self._ahead])
+            self._ahead = next(self._tables, None)
+
+    def take_before(self, limit: Any) -> pa.Table:
+        count = pc.sum(pc.less(self.held[self._column], limit)).as_py() or 0
+        taken, self.held = self.held.slice(0, count), self.held.slice(count)
+        return taken
+
+
+def align(
+    left: Iterable[pa.Table], left_schema: pa.Schema, right: Iterable[pa.Table], right_schema: pa.Schema, column: str
+) -> Iterator[tuple[pa.Table, pa.Table]]:
+    """Cut two streams sorted by `column` into pairs, so that all the rows with one value fall in one pair."""
+    a, b = _Side(left, left_schema, column), _Side(right, right_schema, column)
+    while True:
+        for side in (a, b):
+            side.fill()
+        limits = [side.last() for side in (a, b) if not side.ended]
+        if not limits:
+            if len(a.held) or len(b.held):
+                yield a.held, b.held
+            return
+        yield a.take_before(min(limits)), b.take_before(min(limits))
+
+
+def rechunk(tables: Iterable[pa.Table], rows: int = CHUNK_ROWS) -> Iterator[pa.Table]:
+    """Join small tables until each but the last has at least `rows` rows."""
+    held: list[pa.Table] = []
+    count = 0
+    for table in tables:
+        held.append(table)
+        count += len(table)
+        if count >= rows:
+            yield pa.concat_tables(held)
+            held, count = [], 0
+    if count:
+        yield pa.concat_tables(held)

@@ -1,0 +1,65 @@
+"""The embedded engine: runs a job's tasks in a worker process for each core."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import uuid
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from crawltune.engines.contract import MAPS, REDUCES, Conf, Engine, JobResult, Json, Submission, Watcher
+from crawltune.engines.packing import map_inputs, pack
+from crawltune.engines.pool import Pool
+from crawltune.files import Files
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class LocalEngine(Engine):
+    name = "local"
+
+    def __init__(self, workers: int = 0) -> None:
+        self.workers = workers or usable_cores()
+        self._pool = Pool(self.workers)
+
+    def stock_conf(self, job_name: str) -> Conf:
+        return {MAPS: self.workers, REDUCES: self.workers}
+
+    def run(self, submission: Submission, watcher: Watcher) -> JobResult:
+        # Spills go beside the data where they can: the system's temporary folder is often small, or in memory.
+        beside = submission.files.local_path(submission.work)
+        if beside:
+            Path(beside).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=beside, prefix="crawltune-", ignore_cleanup_errors=True) as scratch:
+            common = {
+                "job": submission.job.reference,
+                "location": submission.files.location,
+                "params": submission.params,
+                "conf": submission.conf,
+                "scratch": scratch,
+                "id": uuid.uuid4().hex[:8],
+            }
+
+            def run_all(kind: str, inputs: list[list[Any]]) -> list[Any]:
+                orders = [{**common, "kind": kind, "index": n, "input": each} for n, each in enumerate(inputs)]
+                return self._pool.run(orders, watcher, all_at_once=submission.job.exclusive)
+
+            done = run_all("map", map_inputs(submission))
+            by_key: dict[Any, list[Json]] = defaultdict(list)
+            for _, pieces in done:
+                for piece in pieces:
+                    by_key[piece["key"]].append(piece)
+            if by_key:
+                shares = pack(by_key.values(), lambda group: sum(p["bytes"] for p in group), submission.conf[REDUCES])
+                done += run_all("reduce", shares)
+        return JobResult([report for report, _ in done], {"slots": self.workers})
+
+    def stop_strays(self, files: Files, watcher: Watcher) -> None:
+        """There are none: workers end with their parent."""
+
+    def close(self) -> None:
+        self._pool.close()

@@ -1,0 +1,96 @@
+"""Runs one map or reduce attempt. Engines differ only in how records travel between the two."""
+
+from __future__ import annotations
+
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
+
+import pyarrow as pa
+
+from crawltune import batches
+from crawltune.engines.contract import COMBINE, Job, Json, Shuffle, Task, TaskReport
+
+BUFFER_BYTES = 32 << 20
+
+
+def _buffered(shuffle: Shuffle, task: Task, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Gather a map's output. What the combiner shrinks well stays, to be combined with what follows."""
+    combine = shuffle.combine if task.conf.get(COMBINE, True) else None
+
+    def combined(held: list[pa.Table]) -> pa.Table:
+        whole = pa.concat_tables(held)
+        if combine is None:
+            return whole
+        with task.timing("combine"):
+            return batches.conform(combine(task, whole), shuffle.schema)
+
+    held: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        task.counters["map_output_records"] += len(table)
+        held.append(batches.conform(table, shuffle.schema))
+        size += held[-1].nbytes
+        if size >= BUFFER_BYTES:
+            held = [combined(held)]
+            size = held[0].nbytes
+            if size >= BUFFER_BYTES // 2:
+                yield held.pop()
+                size = 0
+    if held:
+        yield combined(held)
+
+
+def run_map(job: Job, task: Task, splits: list[Json], send: Callable[[pa.Table], None]) -> None:
+    task.counters["input_bytes"] += sum(split.get("bytes", 0) for split in splits)
+    output = job.map(task, splits)
+    if job.shuffle:
+        for table in _buffered(job.shuffle, task, output or ()):
+            task.counters["shuffle_records"] += len(table)
+            task.counters["shuffle_bytes"] += table.nbytes
+            if len(table):
+                with task.timing("send"):
+                    send(table)
+
+
+def run_reduce(job: Job, task: Task, tables: Iterable[pa.Table]) -> None:
+    """`tables` holds each key's records together and in order."""
+    shuffle = job.shuffle
+    assert shuffle
+
+    def received() -> Iterator[pa.Table]:
+        stream = iter(tables)
+        while True:
+            with task.timing("receive"):
+                table = next(stream, None)
+            if table is None:
+                return
+            task.counters["reduce_input_records"] += len(table)
+            yield table
+
+    stretches = (stretch for table in received() for stretch in batches.runs(table, shuffle.key))
+    for key, group in groupby(stretches, itemgetter(0)):
+        task.counters["reduce_keys"] += 1
+        shuffle.reduce(task, key, (table for _, table in group))
+
+
+def measured(kind: str, index: int, task: Task, work: Callable[[], None]) -> TaskReport:
+    start, cpu = time.perf_counter(), time.process_time()
+    work()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu
+    return TaskReport(kind, index, seconds, cpu_seconds, peak, dict(task.counters), task.timers, task.outputs)
+
+
+def prepare_process() -> None:
+    """Set up a process that does nothing but run tasks, one at a time."""
+    import gc
+
+    batches.keep_pandas_out()
+    # Tasks are the unit of parallelism; Arrow's own threads would only compete with other tasks.
+    pa.set_cpu_count(1)
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)

@@ -1,0 +1,116 @@
+"""A worker process of the local engine, and its shuffle: each map leaves an Arrow file with batches by key."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import pyarrow as pa
+
+from crawltune import batches
+from crawltune.engines import tasks
+from crawltune.engines.contract import Job, Json, Shuffle, Task, TaskReport, find_job
+from crawltune.errors import CrawlError, describe
+from crawltune.files import open_files
+
+PROGRESS_SECONDS = 0.2
+
+
+def _map(job: Job, task: Task, splits: list[Json]) -> list[Json]:
+    """Returns where each key's records lie."""
+    pieces: list[Json] = []
+    path = os.path.join(task.scratch, f"{task.attempt}.arrow")
+    with ExitStack() as stack:
+        writer = stack.enter_context(pa.ipc.new_file(path, job.shuffle.schema)) if job.shuffle else None
+
+        def send(table: pa.Table) -> None:
+            assert job.shuffle
+            assert writer
+            for key, rows in batches.runs(batches.sort(table, [job.shuffle.key]), job.shuffle.key):
+                for batch in rows.to_batches(batches.CHUNK_ROWS):
+                    pieces.append({"key": key, "path": path, "batch": len(pieces), "bytes": batch.nbytes})
+                    writer.write_batch(batch)
+
+        tasks.run_map(job, task, splits, send)
+    return pieces
+
+
+def _read(pieces: list[Json]) -> Iterator[pa.Table]:
+    for piece in pieces:
+        with pa.OSFile(piece["path"]) as file:
+            yield pa.Table.from_batches([pa.ipc.open_file(file).get_batch(piece["batch"])])
+
+
+def _in_order(shuffle: Shuffle, task: Task, keys: list[list[Json]]) -> Iterator[pa.Table]:
+    for pieces in keys:
+        yield from batches.sort_stream(_read(pieces), shuffle.order, task.scratch) if shuffle.order else _read(pieces)
+
+
+class _Progress:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._units, self._next = connection, 0, 0.0
+
+    def add(self, units: int) -> None:
+        self._units += units
+        if time.monotonic() >= self._next:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._units:
+            self._connection.send(("advance", self._units))
+        self._units, self._next = 0, time.monotonic() + PROGRESS_SECONDS
+
+
+def _run(order: Json, connection: Connection) -> tuple[TaskReport, list[Json]]:
+    job, progress = find_job(order["job"]), _Progress(connection)
+    attempt = f"{order['id']}-{order['kind'][0]}{order['index']}-{order['attempt']}"
+    task = Task(open_files(order["location"]), order["params"], order["conf"], attempt, order["scratch"], progress.add)
+    pieces: list[Json] = []
+
+    def work() -> None:
+        if order["kind"] == "map":
+            pieces.extend(_map(job, task, order["input"]))
+        else:
+            assert job.shuffle
+            tasks.run_reduce(job, task, _in_order(job.shuffle, task, order["input"]))
+
+    report = tasks.measured(order["kind"], order["index"], task, work)
+    progress.flush()
+    return report, pieces
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    tasks.prepare_process()
+    connection = Connection(int(sys.argv[1]))
+    with suppress(EOFError, ConnectionError):
+        while True:
+            order = connection.recv()
+            reply: tuple[str, Any]
+            try:
+                reply = "done", _run(order, connection)
+            except CrawlError as error:
+                reply = "failed", str(error)
+            except OSError as error:
+                reply = "failed", describe(error)
+            except Exception:
+                reply = "failed", f"\n{traceback.format_exc()}"
+            connection.send(reply)
+
+
+if __name__ == "__main__":
+    main()

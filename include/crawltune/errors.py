@@ -1,0 +1,27 @@
+"""Errors whose message is all that a user needs, so they are shown without a traceback."""
+
+
+class CrawlError(Exception):
+    """The work could not be done."""
+
+    exit_status = 1
+
+
+class BadInputError(CrawlError):
+    """Something that the user gave is wrong. Nothing was changed."""
+
+    exit_status = 2
+
+
+class BusyError(CrawlError):
+    """Another writer holds the crawl."""
+
+
+class JobError(CrawlError):
+    """A job failed. The crawl is as it was at the last commit."""
+
+
+def describe(error: OSError) -> str:
+    """An operating system error as a phrase, without the errno."""
+    reason = error.strerror or str(error)
+    return f"{error.filename}: {reason}" if error.filename else reason

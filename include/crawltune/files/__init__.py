@@ -1,0 +1,17 @@
+"""The few file operations that a crawl needs, with the same guarantees on every file system."""
+
+from __future__ import annotations
+
+from crawltune.errors import BadInputError
+from crawltune.files.base import Files
+from crawltune.files.local import LocalFiles
+
+
+def open_files(location: str) -> Files:
+    """The files below a folder's path or URL."""
+    scheme, found, rest = location.partition("://")
+    if not found:
+        return LocalFiles(location)
+    if scheme == "file":
+        return LocalFiles(rest)
+    raise BadInputError(f"Cannot use {location}: a crawl folder is a path or a file:// URL.")

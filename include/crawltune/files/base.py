@@ -1,0 +1,68 @@
+"""The interface of a file system. Paths are relative to one root, with forward slashes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import IO, NamedTuple, Protocol
+
+
+class Entry(NamedTuple):
+    name: str
+    size: int
+    is_folder: bool
+
+
+class Appender(Protocol):
+    """A growing file. One other thread may call `sync` while this one writes."""
+
+    sync_seconds: float  # how often to sync, given what a sync costs
+
+    def write(self, data: bytes) -> None: ...
+    def sync(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class Files(ABC):
+    """Failures are OSErrors. Writing makes parent folders, and what was written is durable when the call ends."""
+
+    location: str  # opens the same files from any other process
+
+    @abstractmethod
+    def list(self, folder: str) -> list[Entry]:
+        """Sorted by name; empty if the folder is missing."""
+
+    @abstractmethod
+    def open(self, path: str) -> IO[bytes]:
+        """For reading, with seeks."""
+
+    @abstractmethod
+    def create(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        """Write a file, over any of that name. Others may see it half written."""
+
+    @abstractmethod
+    def append(self, path: str) -> Appender:
+        """Start a new file, which others can list at once."""
+
+    @abstractmethod
+    def publish(self, path: str, data: bytes, *, replace: bool = False) -> None:
+        """Make a file appear whole. Raises FileExistsError if it is there, unless `replace`."""
+
+    @abstractmethod
+    def rename(self, source: str, target: str) -> None:
+        """Atomic, within one folder, over any file named `target`."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """A file, or a folder with all in it. A missing one is no error."""
+
+    def local_path(self, path: str) -> str | None:
+        """The operating system's name for a path, if it has one."""
+        return None
+
+    def read(self, path: str) -> bytes:
+        with self.open(path) as file:
+            return file.read()
+
+    def names(self, folder: str) -> tuple[str, ...]:
+        return tuple(entry.name for entry in self.list(folder))

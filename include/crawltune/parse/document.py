@@ -1,0 +1,52 @@
+"""Chooses how to read a body, from its declared type and its first bytes."""
+
+from __future__ import annotations
+
+import re
+
+from crawltune.parse.charset import to_utf8
+from crawltune.parse.html import Content, parse_html, squeeze
+
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+_UNTOLD = ("", "application/octet-stream", "unknown/unknown", "application/unknown", "*/*")
+_LOOKS_LIKE_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
+    rb"<(?:!--|(?:!doctype\s+html|html|head|body|title|meta|script|style|iframe|table|div|font|h1|br|[abp])[\s>])",
+    re.IGNORECASE,
+)
+_BINARY = re.compile(rb"^%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+
+
+def media_type(content_type: str, body: bytes) -> str:
+    declared = content_type.partition(";")[0].partition(",")[0].strip().lower()
+    if declared not in _UNTOLD:
+        return declared
+    head = body[:1024]
+    if _LOOKS_LIKE_HTML.match(head):
+        return "text/html"
+    return "application/octet-stream" if declared or _BINARY.search(head) else "text/plain"
+
+
+def parse_document(body: bytes, content_type: str) -> Content:
+    """A type that has no parser gives no title, text or links."""
+    kind = media_type(content_type, body)
+    if kind not in (*HTML_TYPES, "text/plain"):
+        return Content()
+    utf8, encoding = to_utf8(body, content_type, is_html=kind in HTML_TYPES)
+    content = parse_html(utf8) if kind in HTML_TYPES else Content(text=squeeze(utf8.decode(errors="replace")))
+    content.encoding = encoding
+    return content
+
+
+def robots_directives(content: Content, headers: list[str], agent: str) -> set[str]:
+    """What meta elements and X-Robots-Tag headers tell all crawlers or this one. `agent` is its product token."""
+    texts = [value for name, value in content.robots if name in ("robots", agent)]
+    for header in headers:
+        name, found, rest = header.lower().partition(":")
+        if not found or "," in name or name.strip().startswith(("max-", "unavailable_after")):
+            texts.append(header.lower())
+        elif name.strip() == agent:
+            texts.append(rest)
+    # A directive with a value is dropped whole: `max-image-preview: none` does not mean `none`.
+    words = {word for text in texts for word in re.split(r"[\s,;]+", re.sub(r"[\w-]+\s*:[^,]*", "", text))}
+    return {"noindex", "nofollow"} if "none" in words else words & {"noindex", "nofollow"}

@@ -1,0 +1,77 @@
+"""Title, text and links of an HTML page."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+from crawltune.parse.blocks import separate_blocks
+
+MAX_TITLE = 1000
+_NOT_TEXT = ["script", "style", "template", "title", "iframe", "noembed", "noframes"]
+_SPACES = re.compile("  +")
+_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE)
+
+
+@dataclass
+class Content:
+    title: str | None = None
+    text: str | None = None
+    encoding: str | None = None
+    language: str | None = None
+    base: str | None = None
+    links: list[tuple[str, str]] = field(default_factory=list)  # href and anchor text, as the page spells them
+    robots: list[tuple[str, str]] = field(default_factory=list)  # name and content of meta elements, lower case
+
+
+def squeeze(text: str) -> str:
+    """Runs of white space as one space. For long text this is twice as fast as split and join."""
+    for space in "\n\t\r\f\xa0":
+        text = text.replace(space, " ")
+    return _SPACES.sub(" ", text).strip()
+
+
+def _title(tree: LexborHTMLParser) -> str:
+    for node in tree.tags("title"):
+        if node.parent is None or node.parent.tag not in ("svg", "g", "a", "symbol", "path"):
+            # In a title a tag is plain text, so the tab that was put before it must go again.
+            return squeeze(node.text().replace("\t<", "<"))[:MAX_TITLE]
+    return ""
+
+
+def _read_meta(tree: LexborHTMLParser, content: Content) -> None:
+    for node in tree.tags("meta"):
+        attributes = node.attributes
+        value = attributes.get("content") or ""
+        if name := attributes.get("name"):
+            content.robots.append((name.strip().lower(), value.lower()))
+        elif (attributes.get("http-equiv") or "").strip().lower() == "refresh" and (match := _REFRESH.match(value)):
+            content.links.append((match[match.lastindex or 0], ""))
+
+
+def _read_links(tree: LexborHTMLParser, content: Content) -> None:
+    for node in tree.tags("a"):
+        if (href := node.attrs.get("href")) is not None:
+            anchor = node.text()
+            if not anchor.strip() and (image := node.css_first("img[alt]")):
+                anchor = image.attrs.get("alt") or ""
+            content.links.append((href, anchor))
+    for tag, attribute in (("area", "href"), ("frame", "src"), ("iframe", "src")):
+        for node in tree.tags(tag):
+            if href := node.attrs.get(attribute):
+                content.links.append((href, node.attrs.get("alt") or ""))
+
+
+def parse_html(utf8: bytes) -> Content:
+    tree = LexborHTMLParser(separate_blocks(utf8), options=LexborDocumentOptions.WO_EVENTS)
+    content = Content(title=_title(tree))
+    content.language = (tree.root.attrs.get("lang") or "").strip()[:35] or None if tree.root else None
+    content.base = next((node.attrs.get("href") for node in tree.tags("base") if "href" in node.attrs), None)
+    tree.strip_tags(_NOT_TEXT[:2])  # before the links, whose anchors may hold scripts
+    _read_links(tree, content)
+    _read_meta(tree, content)
+    tree.strip_tags(_NOT_TEXT[2:])
+    content.text = squeeze(tree.body.text()) if tree.body else ""
+    return content

@@ -1,0 +1,1 @@
+"""The crawl folder: tables, segments, WARC and commits."""

@@ -1,0 +1,1 @@
+"""Job profiles, and the conf of the next round."""

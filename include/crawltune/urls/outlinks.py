@@ -1,0 +1,76 @@
+"""From the links as a page spells them to the URLs that the crawl takes."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable
+
+import ada_url
+
+from crawltune.urls.normalize import host_of, origin_of
+from crawltune.urls.rules import UrlRules
+
+CACHE_ENTRIES = 100_000
+_CACHED_LENGTH = 300
+_SPACE = "".join(map(chr, range(33)))
+
+
+class LinkResolver:
+    """Pages of one site share most of their links, so each distinct link is resolved and filtered once."""
+
+    def __init__(self, rules: UrlRules, scope: Container[str] | None) -> None:
+        """`scope` holds the hosts that links may lead to; None means all."""
+        self._rules, self._scope = rules, scope
+        self._resolved: dict[str, dict[str, str]] = {}
+        self._admitted: dict[str, str] = {}
+        self._entries = 0
+
+    def resolve(self, base: str, href: str, *, anywhere: bool = False) -> str:
+        """The stored form of a link, or RejectedError, which is a ValueError as is a malformed link's."""
+        url = self._rules.admit(ada_url.join_url(base, href))
+        if not anywhere and self._scope is not None and host_of(url) not in self._scope:
+            raise ValueError("off the seeds' hosts (db.ignore.external.links)")
+        return url
+
+    def outlinks(self, page: str, base: str, links: Iterable[tuple[str, str]], limit: int) -> dict[str, str]:
+        """Each distinct accepted target but the page itself, with its first anchor text. `base` is normalised."""
+        if self._entries > CACHE_ENTRIES:
+            self._resolved, self._admitted, self._entries = {}, {}, 0
+        # What a link means depends on the site if it starts with a slash, and otherwise on the folder, unless it
+        # has no path at all.
+        by_site = self._resolved.setdefault(origin_of(base), {})
+        by_folder = self._resolved.setdefault(base[: base.partition("?")[0].rindex("/") + 1], {})
+        by_page: dict[str, str] = {}
+        self._entries += 1
+        found: dict[str, str] = {}
+        for href, anchor in links:
+            href = href.strip(_SPACE).partition("#")[0]
+            if href[:1] == "/" or href.startswith(("http://", "https://")):
+                cache = by_site
+            else:
+                cache = by_folder if href[:1] not in "?" and ":" not in href else by_page
+            target = cache.get(href)
+            if target is None:
+                target = self._target(base, href)
+                if len(href) < _CACHED_LENGTH:
+                    cache[href] = target
+                    self._entries += 1
+            if target and target != page and not found.get(target):
+                if len(found) == limit and target not in found:
+                    break
+                found[target] = anchor
+        return found
+
+    def _target(self, base: str, href: str) -> str:
+        try:
+            absolute = ada_url.join_url(base, href + "#")  # the mark keeps spaces that stood before a fragment
+        except ValueError:
+            return ""
+        target = self._admitted.get(absolute)
+        if target is None:
+            try:
+                target = self.resolve(base, absolute)
+            except ValueError:
+                target = ""
+            if len(absolute) < _CACHED_LENGTH:
+                self._admitted[absolute] = target
+        return target

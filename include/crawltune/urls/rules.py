@@ -1,0 +1,93 @@
+"""The rules that every URL passes on its way into a crawl: normalise, then filter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from crawltune.settings import Settings
+from crawltune.settings.load import read_text
+from crawltune.urls.normalize import RejectedError, host_of, normalize, without_session_ids
+from crawltune.urls.rulefiles import FilterRule, RewriteRule, parse_filter, parse_rewrites
+
+_SKIPPED_SUFFIX = re.compile(
+    r"\.(gif|jpe?g|png|ico|bmp|svgz?|webp|avif|tiff?|eps|css|m?js|woff2?|ttf|otf|eot|mp[34g]|m4[av]|mpeg|mov|avi|mkv"
+    r"|webm|og[gv]|wav|flac|wm[vf]|zip|t?gz|bz2|xz|zst|7z|rar|tar|jar|iso|exe|msi|dmg|deb|rpm|apk|whl)$",
+    re.IGNORECASE,
+)
+
+
+def _ignore(_: str) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class UrlRules:
+    """Holds the rule files' text, not their paths, so that it can travel to another machine."""
+
+    max_length: int = 4096
+    filter_name: str = ""
+    filter_text: str = ""
+    rewrite_name: str = ""
+    rewrite_text: str = ""
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> UrlRules:
+        def file(setting: str) -> tuple[str, str]:
+            path = settings[setting]
+            return (Path(path).name, read_text(path, setting)) if path else ("", "")
+
+        rules = cls(settings["db.max.outlink.length"], *file("urlfilter.regex.file"), *file("urlnormalizer.regex.file"))
+        _ = rules._filters, rules._rewrites  # a faulty file is refused now, before any work starts
+        return rules
+
+    @cached_property
+    def _filters(self) -> list[FilterRule]:
+        return parse_filter(self.filter_text, self.filter_name)
+
+    @cached_property
+    def _rewrites(self) -> list[RewriteRule]:
+        return parse_rewrites(self.rewrite_text, self.rewrite_name) if self.rewrite_name else []
+
+    def admit(self, raw: str, note: Callable[[str], None] = _ignore) -> str:
+        """The URL as the crawl stores it, or RejectedError. `note` is told of each rule that acts on it."""
+        if len(raw) > 4 * self.max_length:
+            raise self._too_long()
+        try:
+            url = self._rewritten(normalize(raw), note)
+            if len(url) > self.max_length:
+                raise self._too_long()
+            self._filter(url, note)
+        except TimeoutError:
+            raise RejectedError("a rule's pattern takes too long on it") from None
+        return url
+
+    def _too_long(self) -> RejectedError:
+        return RejectedError(f"longer than {self.max_length} characters (db.max.outlink.length)")
+
+    def _rewritten(self, url: str, note: Callable[[str], None]) -> str:
+        start = url
+        if not self.rewrite_name and (url := without_session_ids(url)) != start:
+            note(f"the built-in rule for session ids made it {url}")
+        for rule in self._rewrites:
+            if (changed := rule.apply(url)) != url:
+                note(f"{rule.place} made it {changed}")
+                url = changed
+        return url if url == start else normalize(url)
+
+    def _filter(self, url: str, note: Callable[[str], None]) -> None:
+        if not self.filter_name:
+            if "?" not in url and (suffix := _SKIPPED_SUFFIX.search(url, len(url) - 6)):
+                raise RejectedError(f"the built-in filter skips {suffix[0].lower()} files (urlfilter.regex.file)")
+            return
+        host = host_of(url)
+        for rule in self._filters:
+            if rule.matches(url, host):
+                if not rule.accept:
+                    raise RejectedError(f"rejected by {rule.place}")
+                note(f"accepted by {rule.place}")
+                return
+        raise RejectedError(f"no rule of {self.filter_name} accepts it")

@@ -1,0 +1,61 @@
+"""A line of a seed list: a URL, then optional `key=value` fields after tabs."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from crawltune.settings.table import CENTURY
+from crawltune.urls.normalize import RejectedError
+from crawltune.urls.rules import UrlRules
+
+MAX_SCORE = 1e6
+_BARE_HOST = re.compile(r"(?:localhost|[^\W_][\w-]*(?:\.[\w-]+)+)(?::\d+)?(?:[/?#]|$)")
+_CREDENTIALS = re.compile(r"(?<=://)[^/?#\s]*@")
+# Tabs separate fields. So do spaces, where a `key=` follows them.
+_SEPARATOR = re.compile(r"\s*\t\s*|\s+(?=[\w.-]+=)")
+
+
+@dataclass(frozen=True)
+class Seed:
+    url: str
+    score: float | None
+    interval: int | None
+    metadata: dict[str, str]
+
+
+def is_blank(line: str) -> bool:
+    return line.lstrip()[:1] in ("", "#")
+
+
+def shown(line: str) -> str:
+    """A line as it may be printed: short, without a password or control characters."""
+    text = _CREDENTIALS.sub("...@", line.strip()[:1000])[:120]
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _number(fields: dict[str, str], key: str, high: float) -> float | None:
+    if key not in fields:
+        return None
+    text = fields.pop(key)
+    try:
+        if 0 <= float(text) <= high:
+            return float(text)
+    except ValueError:
+        pass
+    raise RejectedError(f"{key} must be a number from 0 to {high:.0f}, not {text!r}")
+
+
+def parse_seed(line: str, rules: UrlRules) -> Seed:
+    """Raises RejectedError with the reason."""
+    if len(line) > 65_536:
+        raise RejectedError("the line is longer than 65,536 characters")
+    url, *parts = _SEPARATOR.split(re.sub(r"\s+#\s.*", "", line).strip())
+    if _CREDENTIALS.search(url.partition("?")[0]):
+        raise RejectedError("it holds a user name or password, which would be stored with the crawl")
+    if re.search(r"[\s,;]https?://", url.partition("?")[0]) or any(re.match(r"https?://", part) for part in parts):
+        raise RejectedError("a line holds one URL, at its start")
+    fields = {key.strip(): value.strip() for key, found, value in (part.partition("=") for part in parts) if found}
+    score, interval = _number(fields, "nutch.score", MAX_SCORE), _number(fields, "nutch.fetchInterval", CENTURY)
+    url = rules.admit(f"http://{url}" if _BARE_HOST.match(url) else url)
+    return Seed(url, score, None if interval is None else int(interval), fields)
