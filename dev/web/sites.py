@@ -1,0 +1,120 @@
+"""Ready-made sites: a small one to read, and many equal ones to measure against."""
+
+import random
+
+from dev.web.messages import Handler, Request, Response, Site, page, redirect
+
+_GUIDE = {
+    "trees": {
+        "oak": "The oak has lobed leaves and bears acorns. It can live for many centuries.",
+        "birch": "The birch has white bark that peels, and is among the first trees to grow on open ground.",
+        "beech": "The beech has smooth grey bark. Its shade is so deep that little grows below it.",
+        "willow": "The willow grows beside water, and its twigs are woven into baskets.",
+        "larch": "The larch is a conifer that drops its needles in autumn.",
+    },
+    "birds": {
+        "heron": "The heron stands still in shallow water and waits for fish.",
+        "swift": "The swift feeds and sleeps in flight, and lands to nest.",
+        "wren": "The wren is tiny and brown, with a cocked tail and a loud song.",
+        "owl": "The owl hunts at night. Soft edges on its feathers make its flight silent.",
+        "kingfisher": "The kingfisher dives from a perch and nests in a tunnel in the river bank.",
+    },
+    "clouds": {
+        "cirrus": "Cirrus is high, thin and made of ice crystals.",
+        "cumulus": "Cumulus has a flat base and a heaped top, and forms in rising warm air.",
+        "stratus": "Stratus is a low grey sheet that may bring drizzle.",
+        "cumulonimbus": "Cumulonimbus towers into an anvil and brings thunder and hail.",
+    },
+    "rocks": {
+        "granite": "Granite is magma that cooled slowly, deep underground, into coarse crystals.",
+        "basalt": "Basalt is dark lava that sometimes cracks into six-sided columns.",
+        "chalk": "Chalk is a soft limestone made from the remains of plankton.",
+        "slate": "Slate splits into thin sheets, which are used for roofs.",
+    },
+}
+
+_WORDS = """
+    river valley stone bridge harbour meadow winter summer morning lantern window garden market station signal
+    engine copper timber canvas basket orchard island current weather compass journey measure pattern surface
+    the of and to in is that for with as on by from at which slowly often between under across carries follows
+""".split()  # noqa: SIM905
+_CHILDREN = 20  # each wide page is the sure way to this many others: 8,421 pages lie within 3 hops
+_SECTIONS = 30  # of a wide page, each with a paragraph and two links
+
+
+def sample_site() -> Site:
+    """A field guide, three levels deep, with a forbidden folder, a redirect, a dead link and a legacy charset."""
+    home = [*(f"/{topic}/" for topic in _GUIDE), "/weather", "/glossary.html", "/drafts/fungi.html"]
+    glossary = (
+        "<!doctype html><title>Glossary</title><p>Arête: a narrow ridge. Névé: snow on its way to becoming ice. "
+        'Föhn: a warm, dry wind.</p><a href="/">Home</a> <a href="/maps.html">Maps</a>'
+    )
+    site: dict[str, Response | Handler] = {
+        "/robots.txt": _robots("/drafts/"),
+        "/": page("A small field guide", *home, text="Things to look for on a walk: trees, birds, clouds and rocks."),
+        "/weather": redirect("/clouds/", 301),
+        "/glossary.html": Response(glossary.encode("cp1252"), headers={"Content-Type": "text/html; charset=cp1252"}),
+        "/drafts/fungi.html": page("Fungi", text="An unfinished page, which robots.txt keeps crawlers away from."),
+    }
+    for topic, entries in _GUIDE.items():
+        links = [f"{name}.html" for name in entries]
+        site[f"/{topic}/"] = page(topic.title(), "/", *links, text=f"Common {topic} and how to tell them apart.")
+        for number, (name, text) in enumerate(entries.items()):
+            site[f"/{topic}/{name}.html"] = page(name.title(), "/", "./", links[number - 1], text=text)
+    return site
+
+
+def wide_sites(hosts: int, pages: int) -> dict[str, Site]:
+    """Equal hosts from 127.20.0.1 on, each with `pages` pages of about 30 kB and 60 links, counting "/".
+
+    No two pages have the same text. Links stay on their host, and each page has one that robots.txt forbids.
+    """
+    chance = random.Random(0)
+    paragraphs = [_paragraph(chance) for _ in range(500)]
+    # Hosts share these, so a page is built once; an answer only has to put the host's name in.
+    templates = {_wide_path(number): _wide_page(number, pages, paragraphs).split(b"@") for number in range(pages)}
+    robots = _robots("/private/")
+
+    def answer(request: Request) -> Response:
+        if template := templates.get(request.path):
+            return Response(f"{request.host}:{request.port}".encode().join(template))
+        return robots if request.path == "/robots.txt" else Response("Not found", 404)
+
+    return {f"127.20.{number // 250}.{number % 250 + 1}": answer for number in range(hosts)}
+
+
+def _robots(forbidden: str) -> Response:
+    return Response(f"User-agent: *\nDisallow: {forbidden}\n", headers={"Content-Type": "text/plain"})
+
+
+def _paragraph(chance: random.Random) -> str:
+    first, stressed, rest = (" ".join(chance.choices(_WORDS, k=count)) for count in (60, 3, 65))
+    return f"<p>{first.capitalize()} <em>{stressed}</em> &amp; {rest}.</p>"
+
+
+def _wide_path(number: int) -> str:
+    return f"/articles/{number}.html" if number else "/"
+
+
+def _wide_page(number: int, pages: int, paragraphs: list[str]) -> bytes:
+    """The page's HTML, with "@" wherever the host and port belong."""
+    chance = random.Random(number)
+    targets = list(range(number * _CHILDREN + 1, min((number + 1) * _CHILDREN + 1, pages)))
+    targets += chance.choices(range(pages), k=2 * _SECTIONS - len(targets))
+    links = [f'<a href="{_href(number, target, chance)}">{chance.choice(_WORDS)} {target}</a>' for target in targets]
+    sections = "\n".join(
+        f'<div class="section" id="s{index}"><h2>{chance.choice(_WORDS).title()}</h2>{chance.choice(paragraphs)}'
+        f"<ul><li>{links[2 * index]}</li><li>{links[2 * index + 1]}</li></ul></div>"
+        for index in range(_SECTIONS)
+    )
+    return (
+        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>Article {number} of @</title>'
+        f"<style>.section {{ margin: 1em }}</style><script>const article = {number};</script></head>"
+        f'<body><h1>Article {number} of @</h1>{sections}<a href="/private/notes.html">Notes</a></body></html>'
+    ).encode()
+
+
+def _href(source: int, target: int, chance: random.Random) -> str:
+    path = _wide_path(target)
+    relative = f"{target}.html" if source and target else f".{path}" if target else path
+    return chance.choice([path, path, relative, f"..{path}", f"http://@{path}", f"//@{path}", f"{path}#s{source % 9}"])
