@@ -21,15 +21,19 @@ SORT_IN_MEMORY_BYTES = 48 << 20
 DUCKDB_MEMORY = "320MB"
 
 
+class _WithoutPandas:
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def keep_pandas_out() -> None:
     """Arrow looks for pandas once, and spends a third of a second importing it. Have it look while none is there."""
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
-            pa.array([0])
-            pa.table({"probe": [0]}).group_by("probe").aggregate([])
-        finally:
-            del sys.modules["pandas"]
+    sys.meta_path.insert(0, finder := _WithoutPandas())  # type: ignore[arg-type]
+    try:
+        pa.array([0])
+    finally:
+        sys.meta_path.remove(finder)  # type: ignore[arg-type]
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:

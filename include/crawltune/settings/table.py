@@ -7,6 +7,8 @@ from dataclasses import dataclass
 Value = bool | int | float | str
 DAY = 86_400
 CENTURY = 36_500 * DAY
+DEFAULT_TOP_N = 50_000
+ENGINES = ("local",)
 
 
 @dataclass(frozen=True)

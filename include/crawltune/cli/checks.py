@@ -1,0 +1,64 @@
+"""The commands that need no crawl and make no request."""
+
+from __future__ import annotations
+
+from typing import IO
+
+import click
+
+from crawltune.cli.options import with_settings
+from crawltune.errors import BadInputError
+from crawltune.settings import Settings
+from crawltune.settings.reference import reference
+
+
+@click.group()
+def check() -> None:
+    """Try a robots.txt or the URL rules, without a request."""
+
+
+@check.command()
+@click.argument("file", type=click.File("rb"))
+@click.argument("url")
+@click.option("--agent", metavar="NAME", default=Settings()["http.agent.name"], show_default=True)
+def robots(file: IO[bytes], url: str, agent: str) -> None:
+    """Say whether the robots.txt in FILE allows URL."""
+    from crawltune.fetch.robots import MAX_BYTES, Robots, robots_text
+    from crawltune.urls.normalize import RejectedError, normalize
+
+    try:
+        checked = normalize(f"http://host{url}" if url.startswith("/") or not url else url)
+    except RejectedError as reason:
+        raise BadInputError(f"Cannot check {url}: {reason}.") from None
+    rules = Robots(robots_text(file.read(MAX_BYTES + 1)), agent)
+    delay = f" (Crawl-delay {rules.delay:g} s)" if rules.delay else ""
+    click.echo(f"{'allowed' if rules.allows(checked) else 'denied'} {url}{delay}")
+
+
+@check.command()
+@click.argument("urls", nargs=-1, required=True, metavar="URL...")
+@with_settings
+def url(urls: tuple[str, ...], settings: Settings) -> None:
+    """Show how each URL would be stored, or which rule rejects it."""
+    from crawltune.urls.normalize import RejectedError
+    from crawltune.urls.rules import UrlRules
+    from crawltune.urls.seeds import shown
+
+    rules = UrlRules.from_settings(settings)
+    for raw in urls:
+        notes: list[str] = []
+        try:
+            verdict = f"accepted {rules.admit(raw, notes.append)}"
+        except RejectedError as reason:
+            verdict = f"rejected {shown(raw)}"
+            notes.append(str(reason))
+        click.echo(verdict + (f"  ({'; '.join(notes)})" if notes else ""))
+
+
+@click.command()
+def settings() -> None:
+    """Print every setting, with its default and meaning."""
+    click.echo(reference(), nl=False)
+
+
+COMMANDS = (check, settings)

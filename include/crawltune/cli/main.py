@@ -1,0 +1,54 @@
+"""The entry point: gathers the commands, and turns errors into messages and exit statuses."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+
+import click
+
+from crawltune.cli import checks, reading, stages
+from crawltune.errors import CrawlError, describe
+
+INTERRUPTED = 130
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_InOrder,
+    commands=[*stages.COMMANDS, *reading.COMMANDS, *checks.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="crawltune")
+def cli() -> None:
+    """A polite, incremental web crawler. Start with: crawltune crawl URL --dir DIR"""
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(message, err=True)
+    return status
+
+
+def _run() -> int:
+    try:
+        return cli.main(prog_name="crawltune", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except CrawlError as error:
+        return _fail(f"Error: {error}", error.exit_status)
+    except OSError as error:
+        return _fail(f"Error: {describe(error)}.", 1)
+    except click.Abort:
+        return _fail("Stopped. Repeat the command to carry on from here.", INTERRUPTED)
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a spinning thread for each core
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(_run())

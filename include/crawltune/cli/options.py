@@ -1,0 +1,84 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from crawltune.errors import BadInputError
+from crawltune.settings import Settings, load_settings
+from crawltune.settings.table import DEFAULT_TOP_N, ENGINES
+
+Command = Callable[..., Any]
+
+
+def _settings(config: str | None, defines: tuple[str, ...]) -> Settings:
+    values = {}
+    for define in defines:
+        name, found, value = define.partition("=")
+        if not found:
+            raise BadInputError(f"-D takes name=value, not {define!r}.")
+        values[name.strip()] = value
+    return load_settings(config, values)
+
+
+def with_settings(command: Command) -> Command:
+    """Passes `settings`."""
+
+    @click.option("--config", metavar="FILE", help="A TOML file of settings.")
+    @click.option("-D", "defines", metavar="NAME=VALUE", multiple=True, help="A setting; see `crawltune settings`.")
+    @functools.wraps(command)
+    def wrapper(config: str | None, defines: tuple[str, ...], **others: Any) -> Any:
+        return command(settings=_settings(config, defines), **others)
+
+    return wrapper
+
+
+def with_crawl(command: Command) -> Command:
+    """Passes `settings`, and the crawl folder's `files`."""
+
+    @click.option("--dir", "directory", metavar="DIR", help="The crawl folder: a path or a URL.")
+    @click.option("--crawl-id", "-crawlId", "crawl_id", metavar="ID", help="The folder ID under storage.root.")
+    @with_settings
+    @functools.wraps(command)
+    def wrapper(directory: str | None, crawl_id: str | None, settings: Settings, **others: Any) -> Any:
+        from crawltune.files import open_files
+        from crawltune.store.folder import locate
+
+        return command(files=open_files(locate(directory, crawl_id, settings)), settings=settings, **others)
+
+    return wrapper
+
+
+def _finite(_: click.Context, __: click.Parameter, value: float) -> float:
+    if not abs(value) <= 36_500:
+        raise click.BadParameter("must be a number of days within 100 years.")
+    return value
+
+
+engine_option = click.option(
+    "--engine", type=click.Choice(ENGINES), default="local", show_default=True, help="What runs the jobs."
+)
+top_n_option = click.option(
+    "--top-n",
+    "-topN",
+    "top_n",
+    type=click.IntRange(min=1),
+    metavar="N",
+    default=DEFAULT_TOP_N,
+    show_default=True,
+    help="The most URLs in a round.",
+)
+add_days_option = click.option(
+    "--add-days",
+    "-adddays",
+    "add_days",
+    metavar="N",
+    default=0.0,
+    callback=_finite,
+    help="Also fetch what falls due in the next N days.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

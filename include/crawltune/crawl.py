@@ -1,0 +1,181 @@
+"""The steps of a crawl. The command line and the DAG's tasks both call these, and nothing below them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from crawltune.engines.contract import Conf, Engine, JobResult
+from crawltune.errors import BadInputError, BusyError
+from crawltune.files import Files
+from crawltune.jobs import fetch, generate, inject, invertlinks, parse, updatedb
+from crawltune.jobs.context import JOB_TYPES, Context, Observer
+from crawltune.jobs.seedlist import SeedList
+from crawltune.report.words import outcomes_in_words
+from crawltune.settings import Settings
+from crawltune.store import folder
+from crawltune.store.lease import Lease
+from crawltune.store.manifest import Manifest, Run, Segment, Stage
+from crawltune.tuning import history, profile
+from crawltune.urls.rules import UrlRules
+
+_NEXT_COMMAND = {Stage.GENERATED: "fetch", Stage.FETCHED: "parse", Stage.PARSED: "updatedb"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run is asked to do. An unfinished run is taken up again by an equal request."""
+
+    depth: int | None
+    top_n: int
+    add_days: float = 0.0
+    name: str = ""
+
+
+class Crawl:
+    """A crawl that is open for writing. Every step is safe to repeat."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._writer, self._say = context, context.writer, context.observer.say
+
+    @property
+    def manifest(self) -> Manifest:
+        return self._writer.manifest
+
+    @property
+    def run(self) -> Run:
+        assert self.manifest.run
+        return self.manifest.run
+
+    def begin_run(self, request: Request, *, resume: bool = True) -> None:
+        old = self.manifest.run
+        if resume and old and not old.finished and Request(old.depth, old.top_n, old.add_days, old.name) == request:
+            self._say(f"Continuing run {old.number}, of which {old.rounds_done} rounds are done.")
+            return
+        number = old.number + 1 if old else 1
+        with self._writer.commit() as draft:
+            # To the millisecond, so that the time compares equal after it has been stored in a table.
+            draft.run = Run(number, request.name, round(time.time(), 3), request.add_days, request.depth, request.top_n)
+            if draft.open_segment:
+                draft.open_segment.run = number
+
+    def expect_run(self, name: str) -> None:
+        if not self.manifest.run or self.run.name != name:
+            raise BusyError(f"The run {name} has lost {self._writer.files.location} to another writer.")
+
+    def inject(self, seeds: SeedList) -> None:
+        inject.inject(self._context, seeds)
+
+    def generate(self) -> Segment | None:
+        """The round to fetch, or None if the run has nothing left to do."""
+        is_over = self.run.finished or not self.run.has_depth_left
+        segment = None if is_over else generate.generate(self._context, self.run)
+        if segment:
+            self._say(f"round {segment.round}: {segment.urls:,} URLs to fetch")
+        return segment
+
+    def _segment_for(self, command: str) -> Segment | None:
+        """The open round if `command` is its next stage; None if that stage has nothing to do."""
+        segment, commands = self.manifest.open_segment, list(_NEXT_COMMAND.values())
+        if segment is None:
+            self._say(f"{command}: no round is open, so there is nothing to do")
+            return None
+        needed = _NEXT_COMMAND[Stage(segment.stage)]
+        if commands.index(needed) < commands.index(command):
+            raise BadInputError(f"Round {segment.round} is not ready for {command}: run `crawltune {needed}` first.")
+        if needed != command:
+            self._say(f"round {segment.round}: {command} is already done")
+        return segment if needed == command else None
+
+    def fetch(self) -> None:
+        if segment := self._segment_for("fetch"):
+            start = time.monotonic()
+            fetch.fetch(self._context, segment)
+            outcomes = outcomes_in_words(self.manifest.segment(segment.round).outcomes)
+            self._say(f"round {segment.round}: {outcomes} in {time.monotonic() - start:.1f} s")
+
+    def parse(self) -> None:
+        if segment := self._segment_for("parse"):
+            parse.parse(self._context, segment)
+
+    def updatedb(self) -> None:
+        if segment := self._segment_for("updatedb"):
+            new = updatedb.updatedb(self._context, segment)
+            self._say(f"round {segment.round}: {new:,} new URLs, {self.manifest.statuses.total():,} known")
+
+    def store_profiles(self) -> None:
+        history.store_waiting(self._writer.files, self.manifest.id, self._context.settings, self._say)
+
+    def tune(self) -> dict[str, Conf]:
+        """Store the round's profiles, and return each job type's conf for the next round."""
+        self.store_profiles()
+        self._context.job_conf = {job: self._context.conf(job) for job in JOB_TYPES}
+        return self._context.job_conf
+
+    def may_have_more(self) -> bool:
+        """Whether another round could find work, going by the manifest alone."""
+        if self.run.finished or not self.run.has_depth_left:
+            return False
+        return bool(generate.buckets_with_work(self.manifest, self.run, time.time()))
+
+    def invertlinks(self) -> None:
+        invertlinks.invertlinks(self._context)
+
+    def finish_run(self) -> None:
+        self.invertlinks()
+        if not self.run.finished:
+            with self._writer.commit() as draft:
+                assert draft.run
+                draft.run.finished = True
+        self.store_profiles()
+
+    def run_to_end(self, request: Request, seeds: SeedList) -> None:
+        self.begin_run(request)
+        self.inject(seeds)
+        while self.generate():
+            self.fetch()
+            self.parse()
+            self.updatedb()
+            self.tune()
+        self.finish_run()
+
+
+@contextmanager
+def open_crawl(
+    files: Files,
+    settings: Settings,
+    engine: Engine,
+    observer: Observer,
+    *,
+    seeds: SeedList | None = None,
+    holder: str = "",
+    job_conf: dict[str, Conf] | None = None,
+) -> Iterator[Crawl]:
+    """Check all input, then take the crawl for writing. Only with `seeds` may it be a new one.
+
+    With a `holder`, the lease outlives this block until that holder's run is finished.
+    """
+    rules = UrlRules.from_settings(settings)
+    if seeds is None:
+        folder.require(files)
+    else:
+        seeds.check(rules)
+        folder.latest(files)
+
+    def record(round_number: int, job: str, conf: Conf, seconds: float, result: JobResult) -> None:
+        profile.post(files, profile.make_profile(round_number, job, engine.name, conf, seconds, result))
+
+    lease, crawl = Lease(files, settings["storage.lease.period"], holder), None
+    with ExitStack() as stack:
+        stack.callback(lambda: lease.close(keep=_is_unfinished(crawl, holder)))
+        engine.stop_strays(files, observer)
+        writer = folder.Writer(files, lease, settings)
+        crawl = Crawl(Context(writer, engine, settings, rules, observer, record, job_conf or {}))
+        yield crawl
+
+
+def _is_unfinished(crawl: Crawl | None, holder: str) -> bool:
+    run = crawl.manifest.run if crawl else None
+    return bool(holder and run and run.name == holder and not run.finished)

@@ -1,0 +1,105 @@
+"""UpdateDB: shuffles a round's outcomes and links by bucket, and merges them with the buckets that they touch."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune import batches
+from crawltune.engines.contract import Job, Json, Shuffle, Task
+from crawltune.jobs.context import Context, settings_of
+from crawltune.jobs.merge import UPDATE, Row, merge_hosts, merge_pages, sum_links, table_params
+from crawltune.policy.hosts import Host
+from crawltune.policy.opic import as_shares
+from crawltune.policy.outcomes import Outcome
+from crawltune.policy.transitions import EVENT_COLUMNS, Schedule, after_fetch
+from crawltune.store import parquet
+from crawltune.store.manifest import Segment, Stage
+from crawltune.store.schemas import HOST, PARSED, buckets_of, url_buckets
+
+PAGES_AT_ONCE = 2048
+_EVENT = [name for name in EVENT_COLUMNS if name in PARSED.names]
+
+
+def _events(pages: pa.Table, path: str, first_row: int, buckets: int) -> pa.Table:
+    rows = enumerate(pages.select(_EVENT).to_pylist(), first_row)
+    events = [json.dumps({**row, "text_file": path, "text_row": number}) for number, row in rows]
+    return pa.table(
+        {"bucket": buckets_of(pages["host"].combine_chunks(), buckets), "url": pages["url"], "event": events}
+    )
+
+
+def _links(pages: pa.Table, buckets: int) -> pa.Table:
+    outlinks = pages["outlinks"].combine_chunks()
+    counts = pc.max_element_wise(pc.list_value_length(outlinks), 1)
+    is_redirect = pc.equal(pages["outcome"], Outcome.REDIRECT.value)
+    by_page = pa.table(
+        {
+            "share": as_shares(pc.divide(pages["cash_passed"], counts)),
+            "hops": pc.add(pages["hops"], pa.scalar(1, pa.int32())),
+            "seed": pc.and_(pages["seed"], is_redirect),  # a seed's redirect target is a seed in its place
+        }
+    )
+    targets = outlinks.flatten()
+    links = by_page.take(pc.list_parent_indices(outlinks)).append_column("url", targets)
+    return links.append_column("bucket", url_buckets(targets, buckets))
+
+
+def _read_updates(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
+    columns, buckets = ("url", "host", "seed", "hops", "outlinks", *_EVENT), task.params["buckets"]
+    for split in splits:
+        first_row = 0
+        for pages in parquet.read(task.files, split["path"], PARSED, columns, PAGES_AT_ONCE):
+            task.counters["input_records"] += len(pages)
+            yield _events(pages, split["path"], first_row, buckets)
+            yield _links(pages, buckets)
+            first_row += len(pages)
+
+
+def _combine(_: Task, updates: pa.Table) -> pa.Table:
+    is_event = pc.is_valid(updates["event"])
+    links = sum_links(updates.filter(pc.invert(is_event)), ["bucket", "url"])
+    return pa.concat_tables([updates.filter(is_event), batches.conform(links, UPDATE)])
+
+
+def _visited_hosts(task: Task, bucket: int) -> dict[str, Host]:
+    hosts = {}
+    for path in task.params["visited"]:
+        for table in parquet.read(task.files, path, HOST):
+            ours = pc.equal(buckets_of(table["host"].combine_chunks(), task.params["buckets"]), bucket)
+            hosts.update({row["host"]: Host.from_row(row) for row in table.filter(ours).to_pylist()})
+    return hosts
+
+
+def _merge(task: Task, bucket: int, updates: Iterator[pa.Table]) -> None:
+    schedule, run = Schedule.from_settings(settings_of(task)), task.params["run"]
+
+    def apply(page: Row, event: Row, _: bool) -> Row:
+        return after_fetch(page, event, run, schedule)
+
+    redirected_to = merge_pages(task, bucket, updates, apply)
+    merge_hosts(task, bucket, _visited_hosts(task, bucket), {host: {"in_scope": True} for host in redirected_to})
+
+
+UPDATE_DB = Job("UpdateDB", _read_updates, Shuffle(UPDATE, "bucket", ("url",), _merge, _combine))
+
+
+def updatedb(context: Context, segment: Segment) -> int:
+    """Returns the number of new URLs."""
+    manifest = context.writer.manifest
+    assert manifest.run
+    params = {
+        **table_params(manifest),
+        "visited": [entry["path"] for entry in segment.hosts],
+        "due_from": min(manifest.run.started, manifest.run.clock),
+    }
+    result = context.submit(UPDATE_DB, segment.round, segment.parsed, params)
+    with context.writer.commit() as draft:
+        assert draft.run
+        draft.replace(result.outputs)
+        draft.segment(segment.round).stage = Stage.APPLIED
+        draft.run.rounds_done += 1
+    return result.counters["new_urls"]

@@ -1,0 +1,30 @@
+"""Counts and times as phrases."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from crawltune.policy.outcomes import Outcome
+
+_OUTCOMES = {
+    Outcome.SUCCESS: "fetched",
+    Outcome.NOTMODIFIED: "not modified",
+    Outcome.REDIRECT: "redirected",
+    Outcome.GONE: "gone",
+    Outcome.BLOCKED: "blocked",
+    Outcome.RETRY: "failed",
+    Outcome.DEFERRED: "put off",
+}
+
+
+def outcomes_in_words(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{counts[key]:,} {word}" for key, word in _OUTCOMES.items() if counts.get(key)) or "nothing"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def iso_time(seconds: float | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

@@ -1,0 +1,102 @@
+"""Reads and writes Parquet files as streams of tables."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from crawltune import batches
+from crawltune.errors import CrawlError
+from crawltune.files import Files
+
+_TIMESTAMP = pa.timestamp("us", "UTC")
+# Nearly every value of these differs, so a dictionary and statistics would only cost time.
+_UNIQUE = ("text", "title", "signature", "url_hash", "robots")
+
+
+def _is_time(field: pa.Field) -> bool:
+    return bool(field.metadata)
+
+
+def _stored(table: pa.Table, schema: pa.Schema, on_disk: pa.Schema) -> pa.Table:
+    columns = [
+        pc.round(pc.multiply(column, 1e6)).cast(pa.int64(), safe=False).cast(_TIMESTAMP) if _is_time(field) else column
+        for field, column in zip(schema, batches.conform(table, schema).columns, strict=True)
+    ]
+    return pa.table(columns, schema=on_disk)
+
+
+def _loaded(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    for number, field in enumerate(table.schema):
+        if field.type == _TIMESTAMP:
+            seconds = pc.divide(table[number].cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
+            table = table.set_column(number, field.name, seconds)
+    return batches.conform(table, schema)
+
+
+def write(files: Files, path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> dict[str, Any]:
+    """Each table becomes a row group. Returns the file's path, rows and bytes."""
+    on_disk = pa.schema([(field.name, _TIMESTAMP if _is_time(field) else field.type) for field in schema])
+    repeating = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in schema]
+    repeating = [name for name in repeating if name not in _UNIQUE]
+    rows = 0
+    with files.create(path) as file:
+        with pq.ParquetWriter(
+            file,
+            on_disk,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=repeating,
+            write_statistics=[name for name in repeating if "." not in name],
+            write_page_checksum=True,
+        ) as writer:
+            for table in tables:
+                if len(table):
+                    writer.write_table(_stored(table, schema, on_disk))
+                    rows += len(table)
+        return {"path": path, "rows": rows, "bytes": file.tell()}
+
+
+@contextmanager
+def _opened(files: Files, path: str) -> Iterator[pq.ParquetFile]:
+    try:
+        local = files.local_path(path)
+        with pa.OSFile(local) if local else files.open(path) as file:
+            yield pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+    except FileNotFoundError:
+        raise CrawlError(f"The crawl's file {files.location}/{path} is missing.") from None
+    except (pa.ArrowInvalid, OSError) as error:
+        raise CrawlError(f"Cannot read the crawl's file {files.location}/{path}: {error}") from None
+
+
+def read(
+    files: Files, path: str, schema: pa.Schema, columns: Sequence[str] | None = None, rows: int = batches.CHUNK_ROWS
+) -> Iterator[pa.Table]:
+    wanted = schema if columns is None else pa.schema([schema.field(name) for name in columns])
+    with _opened(files, path) as file:
+        present = [name for name in wanted.names if name in file.schema_arrow.names]
+        for batch in file.iter_batches(rows, columns=present, use_threads=False):
+            yield _loaded(pa.Table.from_batches([batch]), wanted)
+
+
+def read_rows(files: Files, path: str, schema: pa.Schema, columns: Sequence[str] | None = None) -> Iterator[Any]:
+    for table in read(files, path, schema, columns, rows=4096):
+        yield from table.to_pylist()
+
+
+def pick(files: Files, path: str, schema: pa.Schema, numbers: list[int]) -> Iterator[pa.Table]:
+    """The rows with these ascending numbers. Only their row groups are read."""
+    with _opened(files, path) as file:
+        present = [name for name in schema.names if name in file.schema_arrow.names]
+        start = 0
+        for group in range(file.num_row_groups):
+            end = start + file.metadata.row_group(group).num_rows
+            if inside := numbers[bisect_left(numbers, start) : bisect_left(numbers, end)]:
+                yield _loaded(file.read_row_group(group, present).take([n - start for n in inside]), schema)
+            start = end

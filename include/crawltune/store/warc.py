@@ -1,0 +1,73 @@
+"""WARC 1.1 records, each a gzip member of its own."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import time
+import uuid
+from collections.abc import Iterator
+from typing import IO
+
+from isal import isal_zlib
+
+_GZIP = 31
+_SEPARATOR = b"\r\n\r\n"
+
+
+def _digest(*parts: bytes) -> str:
+    digest = hashlib.sha1(usedforsecurity=False)
+    for part in parts:
+        digest.update(part)
+    return f"sha1:{base64.b32encode(digest.digest()).decode()}"
+
+
+def record(kind: str, content_type: str, when: float, fields: dict[str, str], head: bytes, body: bytes = b"") -> bytes:
+    """`head` is the whole block, unless the record is a response: then it is the HTTP head that precedes `body`."""
+    header = {
+        "WARC-Type": kind,
+        "WARC-Record-ID": f"<urn:uuid:{uuid.uuid4()}>",
+        "WARC-Date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when)),
+        **fields,
+        "WARC-Block-Digest": _digest(head, body),
+        **({"WARC-Payload-Digest": _digest(body)} if kind == "response" else {}),
+        "Content-Type": content_type,
+        "Content-Length": len(head) + len(body),
+    }
+    lines = "\r\n".join(f"{name}: {value}" for name, value in header.items())
+    whole = b"".join((b"WARC/1.1\r\n", lines.encode(), _SEPARATOR, head, body, _SEPARATOR))
+    return isal_zlib.compress(whole, 1, _GZIP)
+
+
+def header_lines(head: bytes) -> Iterator[tuple[str, str]]:
+    """The fields after the first line of a WARC or HTTP head, with names in lower case."""
+    for line in head.decode("latin-1").split("\r\n")[1:]:
+        name, _, value = line.partition(":")
+        yield name.lower(), value.strip()
+
+
+def split_response(member: bytes) -> tuple[bytes, bytes]:
+    """The HTTP head and the body of a response record."""
+    _, head, rest = isal_zlib.decompress(member, _GZIP).split(_SEPARATOR, 2)
+    return head, rest[: -len(_SEPARATOR)]
+
+
+def intact_records(file: IO[bytes]) -> Iterator[tuple[bytes, dict[str, str]]]:
+    """Each record as stored, with its WARC fields, up to the first that is torn."""
+    data = b""
+    while True:
+        inflater, parts, start = isal_zlib.decompressobj(_GZIP), [], b""
+        while not inflater.eof:
+            data = data or file.read(1 << 16)
+            if not data:
+                return
+            try:
+                output = inflater.decompress(data)
+            except isal_zlib.IsalError:
+                return
+            if _SEPARATOR not in start:
+                start += output
+            used = len(data) - len(inflater.unused_data)
+            parts.append(data[:used])
+            data = data[used:]
+        yield b"".join(parts), dict(header_lines(start.partition(_SEPARATOR)[0]))
