@@ -83,6 +83,11 @@ def wide_sites(hosts: int, pages: int) -> dict[str, Site]:
     return {f"127.20.{number // 250}.{number % 250 + 1}": answer for number in range(hosts)}
 
 
+def wide_paths(pages: int) -> list[str]:
+    """The pages that a complete crawl fetches from each of the wide hosts."""
+    return [_wide_path(number) for number in range(pages)]
+
+
 def _robots(forbidden: str) -> Response:
     return Response(f"User-agent: *\nDisallow: {forbidden}\n", headers={"Content-Type": "text/plain"})
 
