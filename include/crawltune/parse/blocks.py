@@ -8,6 +8,7 @@ before each block tag in the source instead. It is white space to HTML, and URL 
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 # The first three letters tell each of these from every inline element.
 BLOCK_TAGS = (
@@ -15,20 +16,50 @@ BLOCK_TAGS = (
     "figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol optgroup option p pre section "
     "select summary table td textarea th tr ul"
 )
+# Blocks that only their own end tag closes, so that a template which forgets it nests them ever deeper.
+_CONTAINER_TAGS = "article aside blockquote center details div dl fieldset figure footer menu nav ol section table ul"
+MAX_DEPTH = 2000
 
 _LETTER = np.zeros(256, np.intp)  # 0 ends a name
 _LETTER[ord("a") : ord("z") + 1] = _LETTER[ord("A") : ord("Z") + 1] = np.arange(1, 27)
 _LETTER[ord("0") : ord("9") + 1] = 27
 _LETTER[[ord("-"), ord(":")]] = 28
-_IS_BLOCK = np.zeros((32, 32, 32), bool)
-for _tag in BLOCK_TAGS.split():
-    _codes = [int(_LETTER[byte]) for byte in (_tag + " ").encode()[:3]]
-    _IS_BLOCK[tuple(_codes)] = True  # for `p` that is two indices: whatever follows the end of the name
+
+
+def _lookup_table(tags: str) -> NDArray[np.bool_]:
+    table = np.zeros((32, 32, 32), bool)
+    for tag in tags.split():
+        codes = [int(_LETTER[byte]) for byte in (tag + " ").encode()[:3]]
+        table[tuple(codes)] = True  # for `p` that is two indices: whatever follows the end of the name
+    return table
+
+
+_IS_BLOCK, _IS_CONTAINER = _lookup_table(BLOCK_TAGS), _lookup_table(_CONTAINER_TAGS)
+
+
+def _flattened(source: NDArray[np.uint8], tags: NDArray[np.intp], names: NDArray[np.intp]) -> NDArray[np.uint8]:
+    """Containers below MAX_DEPTH as `br`, which keeps their text and links.
+
+    The parser looks through all open elements at each block: 100,000 unclosed `div` tags take it most of a minute.
+    """
+    opens = names == tags + 1
+    depth = np.cumsum(np.where(opens, 1, -1))
+    depth -= np.minimum.accumulate(np.minimum(depth, 0))  # a stray end tag closes nothing
+    deep = names[opens & (depth > MAX_DEPTH)]
+    if len(deep):
+        source = source.copy()
+        source[deep], source[deep + 1] = b"br"
+        source[deep[_LETTER[source[deep + 2]] > 0] + 2] = ord(" ")  # the rest of a longer name becomes an attribute
+    return source
 
 
 def separate_blocks(html: bytes) -> bytes:
     source = np.frombuffer(html + b"\0\0\0\0", np.uint8)
     tags = np.flatnonzero(source == ord("<"))
     names = tags + 1 + (source[tags + 1] == ord("/"))
-    blocks = tags[_IS_BLOCK[_LETTER[source[names]], _LETTER[source[names + 1]], _LETTER[source[names + 2]]]]
+    letters = _LETTER[source[names]], _LETTER[source[names + 1]], _LETTER[source[names + 2]]
+    blocks = tags[_IS_BLOCK[letters]]
+    if len(blocks) > 2 * MAX_DEPTH:  # fewer are quick however they nest
+        containers = _IS_CONTAINER[letters]
+        source = _flattened(source, tags[containers], names[containers])
     return np.insert(source[:-4], blocks, ord("\t")).tobytes()

@@ -14,6 +14,11 @@ _BOMS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16le"), (codecs.
 _WIDER = {"gbk": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949", "big5": "big5hkscs", "euc-jp": "euc_jis_2004"}
 _NAMES = {"shift_jis": "Shift_JIS", "big5": "Big5"}
 _LOWER_CASE = ("windows-", "x-", "gb18030", "macintosh", "replacement")
+# The detector's names that are not labels of the web's.
+_DETECTED = {"cp949": "euc-kr", "euc_kr": "euc-kr", "euc_jp": "euc-jp", "mac-cyrillic": "x-mac-cyrillic"}
+_ASCII = bytes(range(128))
+_WESTERN_PUNCTUATION = "€…‘’“”•–—™\xa0©®".encode("cp1252")
+_FEWEST_TO_GUESS = 4  # from fewer letters the detector guesses worse than assuming the commonest encoding
 
 _CHARSET = re.compile(r"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;"'][^\s;]*))""", re.IGNORECASE)
 _ATTRIBUTE = rb"""[\s/]*+([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+)))?"""
@@ -62,25 +67,35 @@ def _declared(body: bytes) -> str | None:
     return "windows-1252" if name == "x-user-defined" else name
 
 
+def _is_utf8(body: bytes) -> bool:
+    """True also if the body was cut in the middle of a character, or a few stray bytes got into it."""
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(body)
+    wrong = text.count("\ufffd") - body.count("\ufffd".encode())
+    right = len(text) - len(text.encode("ascii", "ignore")) - wrong
+    return right > 4 * wrong  # in other encodings, under half of the sequences are valid by chance
+
+
 def _guessed(body: bytes) -> str:
     if body.isascii():
         return "iso-2022-jp" if b"\x1b$B" in body else "utf-8"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(body)  # a cut body may end in half a character
-    except UnicodeDecodeError as error:
-        from resiliparse.parse.encoding import detect_encoding
+    if _is_utf8(body):
+        return "utf-8"
+    from resiliparse.parse.encoding import detect_encoding
 
-        start = max(0, body.rfind(b">", 0, error.start))
-        label = detect_encoding(body[start : start + GUESS_BYTES])
-        return _known(label) or _known(label.replace("_", "-")) or "windows-1252"
-    return "utf-8"
+    start = max(0, body.rfind(b">", 0, len(body) - len(body.lstrip(_ASCII))))
+    sample = body[start : start + GUESS_BYTES]
+    if len(sample.translate(None, _ASCII + _WESTERN_PUNCTUATION)) < _FEWEST_TO_GUESS:
+        return "windows-1252"
+    label = (detect_encoding(sample, html5_compatible=False) or "").lower()
+    name = _DETECTED.get(label) or _known(label)
+    return name if name and not name.startswith(("utf-", "replacement")) else "windows-1252"
 
 
 def to_utf8(body: bytes, content_type: str, *, is_html: bool = True) -> tuple[bytes, str]:
     """The body in UTF-8, perhaps with invalid sequences, and the WHATWG name of the encoding that it had."""
-    for bom, name in _BOMS:
+    for bom, marked in _BOMS:
         if body.startswith(bom):
-            body = body[len(bom) :]
+            body, name = body[len(bom) :], marked
             break
     else:
         name = _in_content_type(content_type) or (_declared(body) if is_html else None) or _guessed(body)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 import zlib
+from collections.abc import Callable
+from typing import Any
 
 import brotli
 
@@ -14,22 +16,33 @@ else:
 
 ACCEPTED = "gzip, deflate, br, zstd"
 _MAX_LAYERS = 3
+_MAX_MEMBERS = 100_000  # empty members add nothing to the output, so the limit alone would not end the work
+_PIECE = 16_384  # a decompressor copies the input that follows its member, so it is given little at a time
+_GZIP = b"\x1f\x8b"
+
+
+def _members(data: bytes, new_decompressor: Callable[[], Any], most: int, magic: bytes = b"") -> bytes:
+    """Up to `most` bytes from a stream that goes on for as long as another member starts with `magic`."""
+    output, position = bytearray(), 0
+    for _ in range(_MAX_MEMBERS):
+        member = new_decompressor()
+        while not member.eof and position < len(data) and len(output) < most:
+            piece = data[position : position + _PIECE]
+            output += member.decompress(piece, most - len(output))
+            position += len(piece) - len(member.unused_data)
+        if position == len(data) or len(output) >= most or not data.startswith(magic, position):
+            return bytes(output)
+    raise ValueError(f"the body has more than {_MAX_MEMBERS:,} compressed parts")
 
 
 def _inflate(data: bytes, window: int, most: int) -> bytes:
-    output = bytearray()
-    while True:
-        inflater = zlib.decompressobj(window)
-        output += inflater.decompress(data, most - len(output))
-        data = inflater.unused_data
-        if len(output) >= most or not data.startswith(b"\x1f\x8b"):  # a gzip stream may have several members
-            return bytes(output)
+    return _members(data, lambda: zlib.decompressobj(window), most, _GZIP)
 
 
 def _undo(coding: str, data: bytes, most: int) -> bytes:
     if coding in ("gzip", "x-gzip"):
         # Some servers announce gzip and send the page as it is.
-        return _inflate(data, 31, most) if data.startswith(b"\x1f\x8b") else data
+        return _inflate(data, 31, most) if data.startswith(_GZIP) else data
     if coding == "deflate":
         try:
             return _inflate(data, 15, most)
@@ -38,19 +51,12 @@ def _undo(coding: str, data: bytes, most: int) -> bytes:
     if coding == "br":
         return bytes(brotli.Decompressor().process(data, output_buffer_limit=most))
     if coding == "zstd":
-        output = bytearray()
-        while data and len(output) < most:
-            frame = zstd.ZstdDecompressor()
-            output += frame.decompress(data, most - len(output))
-            data = frame.unused_data
-        return bytes(output)
+        return _members(data, zstd.ZstdDecompressor, most)
     return data  # "identity", or a charset put in the wrong header
 
 
 def decompress(body: bytes, content_encoding: str, limit: int) -> tuple[bytes, bool]:
     """The body and whether it was cut at `limit` (negative: none). Raises ValueError for damaged data."""
-    if not content_encoding:
-        return body, False
     limit = limit if limit >= 0 else sys.maxsize - 1
     cut = False
     for coding in content_encoding.lower().split(",")[::-1][:_MAX_LAYERS]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 
 from crawltune.parse.charset import to_utf8
@@ -15,6 +16,8 @@ _LOOKS_LIKE_HTML = re.compile(
     re.IGNORECASE,
 )
 _BINARY = re.compile(rb"^%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+# In XHTML these are complete elements. An HTML parser would take the rest of the page for their content.
+_EMPTY_ELEMENT = re.compile(rb"<(script|style|title|textarea|iframe|template|noframes|a)((?:\s[^<>]*)?)/>")
 
 
 def media_type(content_type: str, body: bytes) -> str:
@@ -22,6 +25,8 @@ def media_type(content_type: str, body: bytes) -> str:
     if declared not in _UNTOLD:
         return declared
     head = body[:1024]
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        head = head.decode("utf-16", "replace").encode()
     if _LOOKS_LIKE_HTML.match(head):
         return "text/html"
     return "application/octet-stream" if declared or _BINARY.search(head) else "text/plain"
@@ -33,6 +38,8 @@ def parse_document(body: bytes, content_type: str) -> Content:
     if kind not in (*HTML_TYPES, "text/plain"):
         return Content()
     utf8, encoding = to_utf8(body, content_type, is_html=kind in HTML_TYPES)
+    if kind == "application/xhtml+xml":
+        utf8 = _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", utf8)
     content = parse_html(utf8) if kind in HTML_TYPES else Content(text=squeeze(utf8.decode(errors="replace")))
     content.encoding = encoding
     return content
@@ -48,5 +55,6 @@ def robots_directives(content: Content, headers: list[str], agent: str) -> set[s
         elif name.strip() == agent:
             texts.append(rest)
     # A directive with a value is dropped whole: `max-image-preview: none` does not mean `none`.
-    words = {word for text in texts for word in re.split(r"[\s,;]+", re.sub(r"[\w-]+\s*:[^,]*", "", text))}
+    plain = re.sub(r"(?<![\w-])[\w-]++\s*+:\s*+[^\s,;]*", "", ",".join(texts))
+    words = set(re.split(r"[\s,;]+", plain))
     return {"noindex", "nofollow"} if "none" in words else words & {"noindex", "nofollow"}

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawltune.parse.blocks import separate_blocks
 
 MAX_TITLE = 1000
 _NOT_TEXT = ["script", "style", "template", "title", "iframe", "noembed", "noframes"]
 _SPACES = re.compile("  +")
-_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE)
+_REFRESH = re.compile(r"""\s*+[\d.]++(?=[;,\s])[;,\s]*+(?:url\s*=\s*)?+(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE)
 
 
 @dataclass
@@ -33,9 +33,16 @@ def squeeze(text: str) -> str:
     return _SPACES.sub(" ", text).strip()
 
 
+def _in_drawing(node: LexborNode) -> bool:
+    parent = node.parent
+    while parent is not None and parent.tag not in ("head", "svg"):
+        parent = parent.parent
+    return parent is not None and parent.tag == "svg"
+
+
 def _title(tree: LexborHTMLParser) -> str:
     for node in tree.tags("title"):
-        if node.parent is None or node.parent.tag not in ("svg", "g", "a", "symbol", "path"):
+        if not _in_drawing(node):
             # In a title a tag is plain text, so the tab that was put before it must go again.
             return squeeze(node.text().replace("\t<", "<"))[:MAX_TITLE]
     return ""
@@ -55,8 +62,9 @@ def _read_links(tree: LexborHTMLParser, content: Content) -> None:
     for node in tree.tags("a"):
         if (href := node.attrs.get("href")) is not None:
             anchor = node.text()
-            if not anchor.strip() and (image := node.css_first("img[alt]")):
-                anchor = image.attrs.get("alt") or ""
+            if not anchor.strip():
+                image = node.css_first("img[alt]")
+                anchor = (image.attrs.get("alt") or "") if image else ""
             content.links.append((href, anchor))
     for tag, attribute in (("area", "href"), ("frame", "src"), ("iframe", "src")):
         for node in tree.tags(tag):

@@ -39,7 +39,8 @@ def _escape(token: regex.Match[str]) -> str:
 
 def compile_java(pattern: str) -> regex.Pattern[str]:
     """Raises ValueError for a pattern that is wrong, or whose meaning cannot be kept."""
-    parts, depth = [], 0
+    parts: list[str] = []
+    depth = 0
     for token in _TOKEN.finditer(pattern):
         text = token[0]
         if len(text) > 1:
@@ -53,7 +54,9 @@ def compile_java(pattern: str) -> regex.Pattern[str]:
         # Version 1 has Java's nested classes, and its flags last to the end of their group.
         return regex.compile("".join(parts), regex.VERSION1 | regex.ASCII)
     except regex.error as error:
-        raise ValueError(error.msg) from None
+        raise ValueError(error.msg) from None  # type: ignore[attr-defined]
+    except RecursionError:
+        raise ValueError("its groups are nested too deeply") from None
 
 
 def java_replacement(text: str, pattern: regex.Pattern[str]) -> list[str | tuple[int | str]]:

@@ -11,9 +11,9 @@ from crawltune.urls.rules import UrlRules
 
 MAX_SCORE = 1e6
 _BARE_HOST = re.compile(r"(?:localhost|[^\W_][\w-]*(?:\.[\w-]+)+)(?::\d+)?(?:[/?#]|$)")
-_CREDENTIALS = re.compile(r"(?<=://)[^/?#\s]*@")
+_CREDENTIALS = re.compile(r"(?<=://)[^/?#\s]*@|^(?!mailto:)[^/?#\s:]+:[^/?#\s]*@")
 # Tabs separate fields. So do spaces, where a `key=` follows them.
-_SEPARATOR = re.compile(r"\s*\t\s*|\s+(?=[\w.-]+=)")
+_SEPARATOR = re.compile(r"(?<!\s)(?:\s*\t\s*|\s++(?=[\w.-]+=))")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def parse_seed(line: str, rules: UrlRules) -> Seed:
     """Raises RejectedError with the reason."""
     if len(line) > 65_536:
         raise RejectedError("the line is longer than 65,536 characters")
-    url, *parts = _SEPARATOR.split(re.sub(r"\s+#\s.*", "", line).strip())
+    url, *parts = _SEPARATOR.split(re.sub(r"\s#\s.*", "", line).strip())
     if _CREDENTIALS.search(url.partition("?")[0]):
         raise RejectedError("it holds a user name or password, which would be stored with the crawl")
     if re.search(r"[\s,;]https?://", url.partition("?")[0]) or any(re.match(r"https?://", part) for part in parts):
