@@ -1,0 +1,38 @@
+import io
+
+import pytest
+
+from crawltune.textfile import decode, lines
+
+LINES = ["http://a.test/café", "", "http://b.test/"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [
+        *(("", encoding) for encoding in ("utf-8", "cp1252", "utf-16-le", "utf-16-be")),
+        *(("\ufeff", encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")),
+    ],
+)
+def test_encodings_and_line_ends(mark, encoding, end):
+    assert list(lines(io.BytesIO((mark + end.join(LINES) + end).encode(encoding)))) == LINES
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        pytest.param(b"", "", id="empty"),
+        pytest.param(b"a\n\xef\xbb\xbfb", "a\nb", id="joined files"),
+        pytest.param(b"a\r\nb\x1a", "a\nb", id="Ctrl-Z"),
+        pytest.param(b"\xff\xfea\0b", "a\ufffd", id="cut UTF-16"),
+        pytest.param(b"a" * 4095 + "é".encode(), "a" * 4095 + "é", id="a character across two reads"),
+        pytest.param(b"a" * 5000 + b"\xe9", "a" * 5000 + "é", id="a late legacy byte"),
+    ],
+)
+def test_quirks(data, text):
+    assert decode(data) == text
+
+
+def test_an_endless_line_is_cut_and_stays_one_line():
+    assert [len(line) for line in lines(io.BytesIO(b"a" * 3_000_000 + b"\nbb"))] == [1 << 20, 2]
