@@ -6,6 +6,8 @@ from crawltune.errors import BadInputError
 from crawltune.files.base import Files
 from crawltune.files.local import LocalFiles
 
+__all__ = ["Files", "open_files"]
+
 
 def open_files(location: str) -> Files:
     """The files below a folder's path or URL."""
@@ -14,4 +16,10 @@ def open_files(location: str) -> Files:
         return LocalFiles(location)
     if scheme == "file":
         return LocalFiles(rest)
-    raise BadInputError(f"Cannot use {location}: a crawl folder is a path or a file:// URL.")
+    if scheme in ("webhdfs", "swebhdfs", "hdfs"):
+        from crawltune.files.webhdfs import WebHdfsFiles  # importing requests is slow
+
+        return WebHdfsFiles(location)
+    raise BadInputError(
+        f"Cannot use {location}: a crawl folder is a path, or a file://, webhdfs://, swebhdfs:// or hdfs:// URL."
+    )

@@ -1,0 +1,61 @@
+"""Fixtures for the tests that need the one-node Hadoop of dev/hadoop."""
+
+import os
+import pwd
+import shlex
+import socket
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+
+from crawltune.files import open_files
+
+ROOT = Path(__file__).parents[1]
+
+
+def _cluster(action):
+    done = subprocess.run([sys.executable, ROOT / "dev/hadoop/cluster.py", action], capture_output=True, text=True)
+    if done.returncode:
+        pytest.fail(f"Hadoop did not go {action}:\n{done.stdout}{done.stderr}", pytrace=False)
+    return done.stdout
+
+
+@pytest.fixture(scope="session")
+def hadoop():
+    """The variables of .hadoop/env, which are in the environment too. A cluster that was up is left up."""
+    started = "Starting the NameNode" in _cluster("up")  # which starts only what is not running
+    words = shlex.split((ROOT / ".hadoop/env").read_text())
+    variables = dict(word.split("=", 1) for word in words if word != "export")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        patch.setenv("HADOOP_USER_NAME", pwd.getpwuid(os.getuid()).pw_name)
+        yield variables
+    if started:
+        _cluster("down")
+
+
+@pytest.fixture
+def hdfs_folder(hadoop):
+    """The URL of a folder that does not exist yet, and is deleted afterwards."""
+    name = f"test-{uuid.uuid4().hex[:12]}"
+    parent = open_files(hadoop["CRAWLTUNE_HDFS"])
+    yield f"{hadoop['CRAWLTUNE_HDFS']}/{name}"
+    parent.delete(name)
+
+
+@pytest.fixture
+def dead_address():
+    """A loopback host:port that is held for the test, and refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+def write_site(path, settings):
+    properties = "".join(f"<property><name>{k}</name><value>{v}</value></property>" for k, v in settings.items())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"<configuration>{properties}</configuration>")
