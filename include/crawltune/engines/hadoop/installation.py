@@ -1,0 +1,102 @@
+"""Finds the Hadoop client on this machine, and runs it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from crawltune.errors import BadInputError
+from crawltune.files.hadoop_conf import conf_folder
+
+MAIN_CLASS = "org.apache.hadoop.streaming.HadoopStreaming"
+# Runs its arguments, and kills them when its standard input closes, as it does however the driver dies. A client left
+# alive could submit its job after the next driver has looked for strays.
+TIED_TO_DRIVER = """
+exec 3<&0
+"$@" </dev/null & client=$!
+(read -r _ <&3; kill -s KILL 0) & guard=$!
+wait $client; status=$?
+kill $guard; wait $guard 2>/dev/null
+exit $status
+"""
+
+
+def _streaming_jar(home: Path, given: str) -> Path:
+    if given:
+        if not (jar := Path(given).expanduser()).is_file():
+            raise BadInputError(f"hadoop.streaming.jar is {given}, which is not a file.")
+        return jar.absolute()
+    # Apache's layout, and then that of Bigtop and the vendors' packages.
+    for folder in (home / "share/hadoop/tools/lib", home.parent / "hadoop-mapreduce"):
+        for jar in sorted(folder.glob("hadoop-streaming*.jar")):
+            if not jar.stem.endswith(("sources", "tests")):
+                return jar
+    raise BadInputError(f"There is no hadoop-streaming jar in {home}/share/hadoop/tools/lib. Set hadoop.streaming.jar.")
+
+
+def _java() -> str | None:
+    java_home = os.environ.get("JAVA_HOME")
+    return shutil.which(os.path.join(java_home, "bin/java") if java_home else "java")
+
+
+def streaming_command(streaming_jar: str) -> list[str]:
+    """The command to which Streaming's arguments are added. Raises BadInputError if a part of it is missing."""
+    if not os.environ.get("HADOOP_HOME"):
+        raise BadInputError(
+            "The hadoop engine needs HADOOP_HOME, the folder of a Hadoop client. "
+            "For a one-node cluster, run `make hadoop-up` and `source .hadoop/env`."
+        )
+    home, conf = Path(os.environ["HADOOP_HOME"]).absolute(), conf_folder()
+    if not home.is_dir():
+        raise BadInputError(f"HADOOP_HOME is {home}, which is not a folder.")
+    if not conf or not conf.is_dir():
+        raise BadInputError(f"Hadoop's configuration is not in {conf}. Set HADOOP_CONF_DIR.")
+    jar, java, script = _streaming_jar(home, streaming_jar), _java(), shutil.which(f"{home}/bin/hadoop")
+    # The script can also learn of Java from hadoop-env.sh.
+    if script and (java or subprocess.run([script, "version"], capture_output=True).returncode == 0):
+        return [script, "jar", str(jar)]
+    if not java:
+        place = f"in {os.environ['JAVA_HOME']}/bin" if os.environ.get("JAVA_HOME") else "on the PATH"
+        raise BadInputError(f"Hadoop needs Java, and there is none {place}. Install it, or set JAVA_HOME.")
+    share = home / "share/hadoop"
+    others = [share / part / jars for part in ("hdfs", "mapreduce", "yarn") for jars in ("*", "lib/*")]
+    classpath = os.pathsep.join(map(str, [conf, share / "common/*", share / "common/lib/*", jar, *others]))
+    return [java, *shlex.split(os.environ.get("HADOOP_CLIENT_OPTS", "")), "-cp", classpath, MAIN_CLASS]
+
+
+class Client:
+    """A running Hadoop client, which never outlives this process."""
+
+    def __init__(self, command: list[str], user: str) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", TIED_TO_DRIVER, "sh", *command],
+            stdin=subprocess.PIPE,
+            stdout=self._log,
+            stderr=self._log,
+            env={**os.environ, "HADOOP_USER_NAME": user},
+            start_new_session=True,
+        )
+
+    def wait(self, seconds: float) -> tuple[int | None, str]:
+        """The exit status, or None if it still runs; and what it has printed."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+        descriptor = self._log.fileno()
+        return self._process.returncode, os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
+
+    def kill(self) -> None:
+        if self._process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._process.communicate()
+        self._log.close()

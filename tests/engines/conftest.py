@@ -1,0 +1,1 @@
+from tests.hadoop_cluster import dead_address, hadoop, hdfs_folder  # noqa: F401

@@ -1,0 +1,26 @@
+from contextlib import closing
+
+from crawltune.engines.local import LocalEngine
+from crawltune.files import open_files
+from tests.engines import driver, jobs
+
+
+def test_workers_die_with_their_parent(tmp_path):
+    files = open_files(str(tmp_path))
+    with driver.running("local", files) as process:
+        pid = driver.task_pid(files)
+        assert driver.alive(pid)
+        process.kill()
+    driver.wait_for(lambda: not driver.alive(pid), seconds=5)
+
+
+def test_a_large_shuffle_is_sorted_in_less_memory_than_it_takes(tmp_path):
+    rows = 4_000_000
+    with closing(LocalEngine(1)) as engine:
+        result = engine.run(
+            jobs.submission(jobs.SPILL, open_files(str(tmp_path)), [{}], {"rows": rows}), jobs.Watcher()
+        )
+    assert (result.counters["reduce_input_records"], result.counters["out_of_order"]) == (rows, 0)
+    assert result.counters["shuffle_bytes"] > 1000e6
+    assert max(task.peak_bytes for task in result.tasks) < 750e6
+    assert list((tmp_path / "work").iterdir()) == []
