@@ -29,11 +29,11 @@ class _WithoutPandas:
 
 def keep_pandas_out() -> None:
     """Arrow looks for pandas once, and spends a third of a second importing it. Have it look while none is there."""
-    sys.meta_path.insert(0, finder := _WithoutPandas())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, finder := _WithoutPandas())
     try:
         pa.array([0])
     finally:
-        sys.meta_path.remove(finder)  # type: ignore[arg-type]
+        sys.meta_path.remove(finder)
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -157,6 +157,7 @@ def open_crawl(
 
     With a `holder`, the lease outlives this block until that holder's run is finished.
     """
+    engine.check(files)
     rules = UrlRules.from_settings(settings)
     if seeds is None:
         folder.require(files)

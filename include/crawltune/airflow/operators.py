@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
-from airflow.sdk import BaseOperator
+from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 from crawltune.errors import BadInputError, CrawlError
@@ -27,13 +27,36 @@ def release_crawl(context: Any) -> None:
         Session(context).release()
 
 
+class TrackingLink(BaseOperatorLink):
+    """YARN's page for the task's latest job."""
+
+    name = "Hadoop job"
+
+    def get_link(self, operator: BaseOperator, *, ti_key: Any) -> str:
+        return getattr(operator, "tracking_url", "")
+
+
+class _TaskObserver(LineObserver):
+    def __init__(self, operator: _CrawlOperator, task_instance: Any) -> None:
+        super().__init__(lambda line: operator.log.info("%s", line))
+        self._operator, self._task_instance = operator, task_instance
+
+    def track(self, url: str) -> None:
+        self._operator.tracking_url = url
+        # Airflow stores a link when the task ends. Storing it now lets it lead to the running job.
+        self._task_instance.xcom_push(key=TrackingLink().xcom_key, value=url)
+
+
 class _CrawlOperator(BaseOperator):
+    operator_extra_links: Any = (TrackingLink(),)
+    tracking_url = ""
+
     @contextmanager
     def session(self, context: Any) -> Iterator[tuple[Session, LineObserver]]:
         from crawltune.airflow.session import Session
 
         try:
-            yield Session(context), LineObserver(lambda line: self.log.info("%s", line))
+            yield Session(context), _TaskObserver(self, context["ti"])
         except BadInputError as error:
             raise AirflowFailException(str(error)) from None  # trying again would not help
         except CrawlError as error:
@@ -69,6 +92,7 @@ class NextOperator(_CrawlOperator, TriggerDagRunOperator):
     """Starts the run for the next depth, or ends the crawl with invertlinks."""
 
     template_fields = ()  # what a user typed must not pass through Jinja
+    operator_extra_links: Any = (TrackingLink(), *TriggerDagRunOperator.operator_extra_links)
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(logical_date=None, skip_when_already_exists=True, **kwargs)

@@ -8,6 +8,16 @@ from airflow.sdk import Param
 
 from crawltune.settings.table import DEFAULT_TOP_N, ENGINES
 
+CONNECTED_HDFS = "hdfs:///"  # a path that leaves the NameNode to an Airflow connection
+
+
+def seeds_of(params: Any) -> str | list[str]:
+    """Seed lines, or a single source. The form gives a list even for one path, and keeps blank lines."""
+    seeds = params["seeds"]
+    lines = seeds.splitlines() if isinstance(seeds, str) else [str(line) for line in seeds]
+    filled = [line.strip() for line in lines if line.strip()]
+    return filled[0] if len(filled) == 1 else lines
+
 
 def crawl_params() -> dict[str, Any]:
     """What a user fills in."""

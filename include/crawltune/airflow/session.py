@@ -9,7 +9,9 @@ from typing import Any
 
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
+from sqlalchemy import URL
 
+from crawltune.airflow.params import CONNECTED_HDFS, seeds_of
 from crawltune.batches import keep_pandas_out
 from crawltune.crawl import Crawl, Request, open_crawl
 from crawltune.files import open_files
@@ -23,12 +25,17 @@ from crawltune.store.lease import Lease
 METADATA_CONNECTION = "crawltune_metadata"
 
 
-def _metadata_url() -> str | None:
-    from sqlalchemy import URL
-
+def _connection(name: str) -> Connection | None:
     try:
-        found = Connection.get(METADATA_CONNECTION)
+        found: Connection = Connection.get(name)
     except AirflowNotFoundException:
+        return None
+    return found
+
+
+def _metadata_url() -> str | None:
+    found = _connection(METADATA_CONNECTION)
+    if found is None:
         return None
     query = {name: str(value) for name, value in found.extra_dejson.items()}
     url = URL.create("postgresql", found.login, found.password, found.host, found.port, found.schema, query)
@@ -43,17 +50,26 @@ class Session:
         digest = hashlib.sha256(f"{self._task.dag_id}/{self.run_id}".encode()).hexdigest()[:10]
         self.chain: str = self.params["chain"] or f"{self.params['crawl_id']}__{digest}"
         self.settings = load_settings(None, self.params["settings"])
-        self.files = open_files(folder.locate(None, self.params["crawl_id"], self.settings))
+        self.files = open_files(self._located(folder.locate(None, self.params["crawl_id"], self.settings)))
 
     @property
     def request(self) -> Request:
         return Request(self.params["depth"], self.params["top_n"], name=self.chain)
 
+    def _located(self, path: str) -> str:
+        name = self.settings["hadoop.webhdfs.connection"]
+        # Without the connection, Hadoop's own configuration may still name the NameNode.
+        if not path.startswith(CONNECTED_HDFS) or not (
+            _connection(name) or "hadoop.webhdfs.connection" in self.settings.given
+        ):
+            return path
+        from crawltune.airflow.hdfs import through_connection
+
+        return through_connection(path, name)
+
     def seed_list(self) -> SeedList:
-        seeds = self.params["seeds"]
-        # The form gives a list even for a single path.
-        lines = [str(line) for line in ([seeds] if isinstance(seeds, str) else seeds) if str(line).strip()]
-        return SeedList(lines[0].strip() if len(lines) == 1 else [str(line) for line in seeds])
+        seeds = seeds_of(self.params)
+        return SeedList(self._located(seeds) if isinstance(seeds, str) else seeds)
 
     def _job_conf(self) -> dict[str, Any] | None:
         if previous := self.params["previous_run_id"]:

@@ -142,6 +142,9 @@ class Engine(ABC):
     def run(self, submission: Submission, watcher: Watcher) -> JobResult:
         """Run a job to its end, or raise JobError with the traceback of the attempt that failed."""
 
+    def check(self, files: Files) -> None:  # noqa: B027 - most engines can use any folder
+        """Raise BadInputError if this engine's tasks cannot reach these files."""
+
     @abstractmethod
     def stop_strays(self, files: Files, watcher: Watcher) -> None:
         """End the jobs that an earlier process left running on this folder, and wait until they are gone."""

@@ -18,12 +18,18 @@ from crawltune.engines.contract import Json, Watcher
 from crawltune.errors import JobError
 
 ATTEMPTS = 3
+WORKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc gives the parser's memory back to the system after each page, and faults it in for the next.
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+}
 
 
 class _Worker:
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), **WORKER_ENVIRONMENT}
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "crawltune.engines.worker", str(theirs.fileno())],

@@ -12,6 +12,7 @@ from typing import Protocol
 from crawltune.engines.contract import Conf, Engine, Job, JobResult, Json, Submission, Task, Watcher
 from crawltune.errors import CrawlError
 from crawltune.settings import Settings
+from crawltune.settings.table import HADOOP_PREFIXES
 from crawltune.store.folder import Writer
 from crawltune.urls.rules import UrlRules
 
@@ -36,7 +37,7 @@ class Context:
     def conf(self, job: str) -> Conf:
         """The engine's stock conf, then the tuner's choice, then what the user set, which always wins."""
         stock, given = self.engine.stock_conf(job), dict(self.settings.given)
-        chosen = {name: value for name, value in given.items() if name.startswith(("mapreduce.", "yarn."))}
+        chosen = {name: value for name, value in given.items() if name.startswith(HADOOP_PREFIXES)}
         chosen = {name: value for name, value in chosen.items() if value != 0 or name not in stock}
         if job == "Fetch":
             stock = {**stock, "fetcher.threads.fetch": self.settings["fetcher.threads.fetch"]}

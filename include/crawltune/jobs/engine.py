@@ -8,4 +8,9 @@ from crawltune.settings import Settings
 
 
 def start_engine(name: str, settings: Settings) -> Engine:
-    return LocalEngine(settings["engine.local.workers"])
+    if name == "local":
+        return LocalEngine(settings["engine.local.workers"])
+    from crawltune.engines.hadoop import HadoopEngine, HadoopOptions
+
+    names = ("hadoop.python", "hadoop.python.archive", "hadoop.queue", "hadoop.streaming.jar")
+    return HadoopEngine(HadoopOptions(*(settings[each] for each in names)))

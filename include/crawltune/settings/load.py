@@ -15,7 +15,7 @@ from typing import Any
 
 from crawltune import textfile
 from crawltune.errors import BadInputError, describe
-from crawltune.settings.table import SETTINGS, Setting, Value
+from crawltune.settings.table import HADOOP_PREFIXES, SETTINGS, Setting, Value
 
 MAX_FILE_BYTES = 16 << 20
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -87,6 +87,10 @@ def _objection(setting: Setting, value: Any) -> str | None:
 
 def _checked(name: str, raw: object, origin: str) -> Value:
     setting = SETTINGS.get(name)
+    if setting is None and name.startswith(HADOOP_PREFIXES):
+        if not re.fullmatch(r"[\w.-]+", name) or not isinstance(raw, Value):
+            raise BadInputError(f"Cannot pass {name!r}{origin} to Hadoop: it needs a plain name and a single value.")
+        return raw
     if setting is None:
         close = difflib.get_close_matches(name.lower(), SETTINGS, n=1)
         hint = f"Did you mean {close[0]}?" if close else "`crawltune settings` lists them all."

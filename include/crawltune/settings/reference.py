@@ -17,6 +17,7 @@ fetcher.server.delay = 2.5
 http.agent.name = "examplebot"
 ```
 
+Any other `mapreduce.*` or `yarn.*` setting is passed to Hadoop unchecked.
 A name marked † has the meaning and unit of the Nutch property of that name, though not always its default.
 """
 

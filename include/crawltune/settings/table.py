@@ -8,7 +8,8 @@ Value = bool | int | float | str
 DAY = 86_400
 CENTURY = 36_500 * DAY
 DEFAULT_TOP_N = 50_000
-ENGINES = ("local",)
+ENGINES = ("local", "hadoop")
+HADOOP_PREFIXES = ("mapreduce.", "yarn.")  # any setting named so is passed to Hadoop
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,8 @@ SECTIONS: dict[str, tuple[Setting, ...]] = {
         Setting("storage.lease.period", 120.0, "s", "How long a lease outlives its last renewal.", low=1),
         Setting("metadata.url", "", "",
                 "The metadata store, as a SQLAlchemy URL (`postgresql://user@host/database`). Empty: the SQLite "
-                "file `metadata.db` in the crawl folder.", variable="CRAWLTUNE_METADATA_URL"),
+                "file `metadata.db` in the crawl folder or, for HDFS, in `~/.local/state/crawltune`.",
+                variable="CRAWLTUNE_METADATA_URL"),
     ),
     "Engines": (
         Setting("engine.local.workers", 0, "processes", "The `local` engine's workers. 0: one for each core.",
@@ -107,6 +109,17 @@ SECTIONS: dict[str, tuple[Setting, ...]] = {
                 low=0, high=100_000),
         Setting("mapreduce.job.reduces", 0, "tasks", "The most reduce tasks of a job. 0: the engine's choice.",
                 low=0, high=100_000),
+    ),
+    "Hadoop": (
+        Setting("hadoop.queue", "", "", "The YARN queue. Empty: the cluster's default."),
+        Setting("hadoop.python", "", "path",
+                "A Python with crawltune on every worker. Empty: the path of the one that submits the job."),
+        Setting("hadoop.python.archive", "", "URL",
+                "An archive from `crawltune hadoop-archive`, for workers that have no such Python."),
+        Setting("hadoop.streaming.jar", "", "path", "Hadoop Streaming's jar. Empty: the one below `HADOOP_HOME`.",
+                is_path=True),
+        Setting("hadoop.webhdfs.connection", "webhdfs_default", "",
+                "Under Airflow, the connection that gives the NameNodes and the user for `hdfs:///` paths."),
     ),
 }
 # fmt: on

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 _GZIP = 31
 _SEPARATOR = b"\r\n\r\n"
@@ -63,7 +64,7 @@ def intact_records(file: IO[bytes]) -> Iterator[tuple[bytes, dict[str, str]]]:
                 return
             try:
                 output = inflater.decompress(data)
-            except isal_zlib.IsalError:
+            except IsalError:
                 return
             if _SEPARATOR not in start:
                 start += output

@@ -112,6 +112,9 @@ class HadoopEngine(Engine):
         slots = max(1, (cluster["memory_mb"] - containers["master"]) // containers["map"])
         return {"slots": slots, "cluster": cluster, "container_mb": containers}
 
+    def check(self, files: Files) -> None:
+        on_hdfs(files)
+
     def stop_strays(self, files: Files, watcher: Watcher) -> None:
         self._stop_others(on_hdfs(files), watcher, "")
 

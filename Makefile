@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test test-all lint docs requirements bench hadoop-up hadoop-down
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "crawltune needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-deps -r requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	@touch $@
+
+demo: install
+	@$(BIN)/python -m dev.demo
+
+test: install
+	$(BIN)/pytest -m "not services"
+
+# TESTS="-m services" leaves out what `make test` has run.
+test-all: install
+	$(BIN)/pytest $(TESTS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/crawltune settings > docs/settings.md
+
+requirements:
+	$(PYTHON) -m dev.requirements
+
+.venv-peers/.installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet -r $<
+	@touch $@
+
+bench: install .venv-peers/.installed
+	$(BIN)/python -m benchmarks.speed
+
+hadoop-up:
+	@$(PYTHON) dev/hadoop/cluster.py up
+
+hadoop-down:
+	@$(PYTHON) dev/hadoop/cluster.py down

@@ -1,0 +1,17 @@
+"""The command that prepares a Hadoop cluster's workers."""
+
+import click
+
+from crawltune.files import open_files
+
+
+@click.command("hadoop-archive")
+@click.argument("url")
+def hadoop_archive(url: str) -> None:
+    """Pack Python and crawltune into the HDFS folder URL.
+
+    Prints the value for hadoop.python.archive. An equal archive that is already there is not uploaded again.
+    """
+    from crawltune.engines.hadoop.archive import build_and_upload
+
+    click.echo(build_and_upload(open_files(url), lambda line: click.echo(line, err=True)))
