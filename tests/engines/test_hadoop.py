@@ -51,6 +51,7 @@ def test_settings_act_and_details_come_back(files):
     for times, report in zip(details["tasks"], result.tasks, strict=True):
         assert (times["kind"], times["index"]) == (report.kind, report.index)
         assert times["seconds"] > report.seconds
+        assert 20e6 < report.peak_bytes < 250e6  # Python's own, and not the JVM's
     assert details["tasks"][-1]["reduce_seconds"] > 0
     assert details["application_id"] in watcher.urls[0]
     assert watcher.urls[0] in watcher.messages[0]

@@ -6,6 +6,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 
@@ -77,10 +78,19 @@ def run_reduce(job: Job, task: Task, tables: Iterable[pa.Table]) -> None:
         shuffle.reduce(task, key, (table for _, table in group))
 
 
+def _peak_bytes() -> int:
+    # On Linux, getrusage starts from the peak of the parent, which under Hadoop is a JVM.
+    with suppress(OSError), open("/proc/self/status") as status:
+        for line in status:
+            if line.startswith("VmHWM:"):
+                return int(line.split()[1]) * 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def measured(kind: str, index: int, task: Task, work: Callable[[], None]) -> TaskReport:
     start, cpu = time.perf_counter(), time.process_time()
     work()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = _peak_bytes()
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu
     return TaskReport(kind, index, seconds, cpu_seconds, peak, dict(task.counters), task.timers, task.outputs)
 

@@ -10,7 +10,7 @@ from crawltune.engines.hadoop.history import HistoryError, JobHistory
 from crawltune.errors import BadInputError, CrawlError
 
 SHOWN_LINES = 25
-NOISE = re.compile(r"\s+at |\s+\.\.\. \d+ more|log4j:|SLF4J:|\S+ \S+ +(INFO|WARN) |\s*$")
+NOISE = re.compile(r"\s+at |\s+\.\.\. \d+ more|log4j:|packageJobJar:|SLF4J:|\S+ \S+ +(INFO|WARN) |\s*$")
 # Statuses 126 and 127 are those of `env` when it cannot start the interpreter; -P came with Python 3.11.
 NO_PYTHON = re.compile(r"failed with code 12[67]\b|ModuleNotFoundError|ImportError|No module named|Unknown option: -P")
 NO_MEMORY = re.compile(r"beyond (the )?'?(physical|virtual)'? memory|OutOfMemoryError|Java heap space", re.IGNORECASE)
