@@ -1,0 +1,157 @@
+"""The tuning report: one HTML page that needs no script and no other file."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from crawltune.report import accuracy
+from crawltune.report.words import counted
+from crawltune.tuning.profile import Profile
+
+Decision = dict[str, Any]
+Row = dict[str, Any]
+
+STAGES = ("Inject", "Generate", "Fetch", "Parse", "UpdateDB", "LinkDB", "Tuning")  # a job's name starts with its stage
+LISTED_HOSTS = 15
+_SHORTEST_PLOTTED = 0.001  # a logarithmic axis has no place for 0
+
+
+def render(location: str, profiles: list[Profile], decisions: list[Decision]) -> str:
+    """The page for the crawl at `location`. Both lists may be empty, and in any order."""
+    profiles, decisions = (
+        sorted(rows, key=lambda row: (row["round"], row["started"])) for rows in (profiles, decisions)
+    )
+    reviews = [decision for decision in decisions if decision["action"] == "review"]
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"duration": _duration, "counted": counted, "error": accuracy.error_in_words}
+    template = environment.from_string(files("crawltune.report").joinpath("page.html.jinja").read_text("utf-8"))
+    rounds = _rounds(profiles, reviews)
+    return template.render(
+        location=location,
+        profiles=profiles,
+        engines=sorted({profile["engine"] for profile in profiles}),
+        rounds=rounds,
+        stages=sum((Counter(row["stages"]) for row in rounds), Counter[str]()),
+        stage_names=STAGES,
+        rule=accuracy,
+        median_error=accuracy.median_error(profiles),
+        errors=_errors(profiles),
+        plot=_plot(profiles),
+        changes=[_change(decision) for decision in decisions if decision["action"] != "review"],
+        notes=[(review["round"], review["details"]["note"]) for review in reviews if review["details"].get("note")],
+        quotas=_quotas(profiles),
+        hosts=_slowest_hosts(profiles),
+    )
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 7200:
+        return f"{seconds / 3600:,.1f} h"
+    if seconds >= 120:
+        return f"{seconds / 60:.1f} min"
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
+
+
+def _stage(job: str) -> str:
+    return next((stage for stage in STAGES if job.startswith(stage)), job)
+
+
+def _rounds(profiles: list[Profile], reviews: list[Decision]) -> list[Row]:
+    times: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for profile in profiles:
+        times[profile["round"]][_stage(profile["job"])] += profile["seconds"]
+    for review in reviews:
+        times[review["round"]]["Tuning"] += review["details"].get("seconds", 0)
+    return [
+        {"round": number, "stages": dict(stages), "seconds": sum(stages.values())}
+        for number, stages in sorted(times.items())
+    ]
+
+
+def _errors(profiles: list[Profile]) -> list[Row]:
+    judged = defaultdict(list)
+    for profile in filter(accuracy.is_judged, profiles):
+        judged[profile["job"]].append(profile)
+    return [
+        {
+            "job": job,
+            "runs": len(runs),
+            "missing": sum(run["predicted_seconds"] is None for run in runs),
+            "error": accuracy.median_error(runs),
+        }
+        for job, runs in judged.items()
+    ]
+
+
+def _plot(profiles: list[Profile]) -> Row | None:
+    """Points and ticks from 0 to 100, on two equal logarithmic axes."""
+    predicted = [profile for profile in profiles if profile["predicted_seconds"] is not None]
+    if not predicted:
+        return None
+    powers = [
+        [math.log10(max(profile[key], _SHORTEST_PLOTTED)) for key in ("seconds", "predicted_seconds")]
+        for profile in predicted
+    ]
+    low = math.floor(min(map(min, powers)))
+    high = max(low + 1, math.ceil(max(map(max, powers))))
+
+    def place(power: float) -> float:
+        return round(100 * (power - low) / (high - low), 1)
+
+    return {
+        "ticks": [(place(power), f"{10.0**power:g} s") for power in range(low, high + 1)],
+        "points": [
+            {**each, "x": place(x), "y": place(y), "stage": _stage(each["job"]), "judged": accuracy.is_judged(each)}
+            for each, (x, y) in zip(predicted, powers, strict=True)
+        ],
+    }
+
+
+def _setting_value(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _change(decision: Decision) -> Row:
+    details = decision["details"]
+    before, after, reasons = (details.get(key) or {} for key in ("before", "after", "reasons"))
+    names = sorted(
+        name for name in {*before, *after, *reasons} if name in reasons or before.get(name) != after.get(name)
+    )
+    predicted = [details.get("predicted_before"), details.get("predicted_after")]
+    return {
+        **decision,
+        "predicted": None if None in predicted else predicted,
+        "settings": [
+            (name, _setting_value(before.get(name)), _setting_value(after.get(name)), reasons.get(name, ""))
+            for name in names
+        ],
+    }
+
+
+def _quotas(profiles: list[Profile]) -> list[Row]:
+    """The rounds in which quotas put off any score."""
+    rows = []
+    for profile in profiles:
+        taken, put_off = (profile["details"].get(key) or 0 for key in ("score_taken", "score_put_off"))
+        if put_off > 0:
+            rows.append({"round": profile["round"], "taken": taken, "put_off": put_off})
+    return rows
+
+
+def _slowest_hosts(profiles: list[Profile]) -> list[Row]:
+    """A profile names only its round's slowest hosts, so a host's sums cover just those rounds."""
+    hosts: dict[str, Row] = defaultdict(lambda: defaultdict(int))
+    for profile in profiles:
+        for host in profile["details"].get("hosts", ()) if profile["job"] == "Fetch" else ():
+            row = hosts[host["host"]]
+            row.update(host=host["host"], delay=host["delay"] or 0, rounds=row["rounds"] + 1)
+            for key in ("urls", "seconds", "failures", "bytes"):
+                row[key] += host[key]
+    return sorted(hosts.values(), key=lambda row: -row["seconds"])[:LISTED_HOSTS]
