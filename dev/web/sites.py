@@ -1,6 +1,9 @@
-"""Ready-made sites: a small one to read, and many equal ones to measure against."""
+"""Ready-made sites: a small one to read, and many equal or unequal ones to measure against."""
 
+import math
 import random
+from functools import partial
+from itertools import accumulate
 
 from dev.web.messages import Handler, Request, Response, Site, page, redirect
 
@@ -40,6 +43,7 @@ _WORDS = """
 """.split()  # noqa: SIM905
 _CHILDREN = 20  # each wide page is the sure way to this many others: 8,421 pages lie within 3 hops
 _SECTIONS = 30  # of a wide page, each with a paragraph and two links
+_TAIL_CHILDREN = 10  # as _CHILDREN, for a tail page
 
 
 def sample_site() -> Site:
@@ -86,6 +90,44 @@ def wide_sites(hosts: int, pages: int) -> dict[str, Site]:
 def wide_paths(pages: int) -> list[str]:
     """The pages that a complete crawl fetches from each of the wide hosts."""
     return [_wide_path(number) for number in range(pages)]
+
+
+def tail_sites(hosts: int, pages: int) -> dict[str, Site]:
+    """Unequal hosts from 127.30.0.1 on: the one of rank r has `pages` * r ** -0.4 pages, and at least 8.
+
+    Each host has its own latency, drawn from a log-normal distribution with median 40 ms and sigma 0.8, and capped at
+    0.4 s. A page links within its host, and to two pages anywhere, so large hosts get the most links. One page in 50
+    has a dead link, and one in 200 fails twice, with status 500. Serve the sites anew to have those fail again.
+    """
+    chance = random.Random(0)
+    names = [f"127.30.{number // 250}.{number % 250 + 1}" for number in range(hosts)]
+    sizes = {name: max(8, round(pages * rank**-0.4)) for rank, name in enumerate(names, 1)}
+    weights = list(accumulate(sizes.values()))
+    numbers = {_wide_path(number): number for number in range(max(pages, 8))}
+    paragraphs = [" ".join(chance.choices(_WORDS, k=120)) for _ in range(100)]
+
+    def content(request: Request) -> Response:
+        size, number = sizes[request.host], numbers.get(request.path)
+        if number is None or number >= size:
+            return _robots("/private/") if request.path == "/robots.txt" else Response("Not found", 404)
+        own = random.Random(request.host + request.path)
+        if own.random() < 1 / 200 and request.count <= 2:
+            return Response("Try again", 500)
+        children = range(number * _TAIL_CHILDREN + 1, min((number + 1) * _TAIL_CHILDREN + 1, size))
+        links = [_wide_path(target) for target in (*children, *own.choices(range(size), k=3))]
+        for other in own.choices(names, cum_weights=weights, k=2):
+            links.append(f"//{other}:{request.port}{_wide_path(own.randrange(sizes[other]))}")
+        if own.random() < 1 / 50:
+            links.append(f"/removed/{number}.html")
+        title = f"Article {number} of {request.host}"
+        return page(title, *links, text=f"{title}: {own.choice(paragraphs)}.")
+
+    def answer(latency: float, request: Request) -> Response:
+        response = content(request)
+        response.wait = latency
+        return response
+
+    return {name: partial(answer, min(0.4, chance.lognormvariate(math.log(0.04), 0.8))) for name in names}
 
 
 def _robots(forbidden: str) -> Response:
