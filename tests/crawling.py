@@ -17,6 +17,7 @@ from crawltune.report.progress import LineObserver
 from crawltune.report.summary import summarize
 from crawltune.settings import load_settings
 from crawltune.store.folder import require
+from crawltune.tuning.history import read_history
 
 COMMAND = str(Path(sys.executable).with_name("crawltune"))
 QUICK = {"fetcher.server.delay": 0, "fetcher.retry.delay": 0.02, "storage.buckets": 4}
@@ -35,14 +36,17 @@ class Folder:
         ) as crawl:
             yield crawl
 
-    def crawl(self, *seeds, depth=None, top_n=50_000, add_days=0, settings=None):
-        with self.open(SeedList(seeds), settings) as crawl:
+    def crawl(self, *seeds, depth=None, top_n=50_000, add_days=0, settings=None, tune="off"):
+        with self.open(SeedList(seeds), settings, tune=tune) as crawl:
             crawl.run_to_end(Request(depth, top_n, add_days), SeedList(seeds))
         return self.pages()
 
     @property
     def manifest(self):
         return require(self.files)
+
+    def history(self):
+        return read_history(self.files, self.manifest.id, load_settings())
 
     def summary(self):
         return summarize(self.files, self.manifest)

@@ -7,18 +7,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from crawltune.engines.contract import Conf, Engine, JobResult
+from crawltune.engines.contract import Conf, Engine
 from crawltune.errors import BadInputError, BusyError
 from crawltune.files import Files
 from crawltune.jobs import fetch, generate, inject, invertlinks, parse, updatedb
 from crawltune.jobs.context import JOB_TYPES, Context, Observer
 from crawltune.jobs.seedlist import SeedList
+from crawltune.policy.outcomes import Status
 from crawltune.report.words import outcomes_in_words
 from crawltune.settings import Settings
 from crawltune.store import folder
 from crawltune.store.lease import Lease
 from crawltune.store.manifest import Manifest, Run, Segment, Stage
-from crawltune.tuning import history, profile
+from crawltune.tuning.history import History
+from crawltune.tuning.tuner import Outlook, Tuner
 from crawltune.urls.rules import UrlRules
 
 _NEXT_COMMAND = {Stage.GENERATED: "fetch", Stage.FETCHED: "parse", Stage.PARSED: "updatedb"}
@@ -37,7 +39,8 @@ class Request:
 class Crawl:
     """A crawl that is open for writing. Every step is safe to repeat."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, tuner: Tuner) -> None:
+        self._tuner = tuner
         self._context, self._writer, self._say = context, context.writer, context.observer.say
 
     @property
@@ -76,6 +79,12 @@ class Crawl:
             self._say(f"round {segment.round}: {segment.urls:,} URLs to fetch")
         return segment
 
+    @property
+    def next_stage(self) -> str | None:
+        """What the open round waits for."""
+        segment = self.manifest.open_segment
+        return _NEXT_COMMAND[Stage(segment.stage)] if segment else None
+
     def _segment_for(self, command: str) -> Segment | None:
         """The open round if `command` is its next stage; None if that stage has nothing to do."""
         segment, commands = self.manifest.open_segment, list(_NEXT_COMMAND.values())
@@ -106,13 +115,18 @@ class Crawl:
             self._say(f"round {segment.round}: {new:,} new URLs, {self.manifest.statuses.total():,} known")
 
     def store_profiles(self) -> None:
-        history.store_waiting(self._writer.files, self.manifest.id, self._context.settings, self._say)
+        self._tuner.history.store()
 
     def tune(self) -> dict[str, Conf]:
         """Store the round's profiles, and return each job type's conf for the next round."""
-        self.store_profiles()
-        self._context.job_conf = {job: self._context.conf(job) for job in JOB_TYPES}
-        return self._context.job_conf
+        manifest, run = self.manifest, self.run
+        left = None if run.depth is None else run.depth - run.rounds_done
+        counts = manifest.statuses
+        outlook = Outlook(
+            manifest.last_round, left, run.top_n, counts[Status.UNFETCHED], counts.total(), manifest.buckets
+        )
+        self._tuner.review(outlook, self._context.conf)
+        return {job: self._context.conf(job) for job in JOB_TYPES}
 
     def may_have_more(self) -> bool:
         """Whether another round could find work, going by the manifest alone."""
@@ -129,7 +143,7 @@ class Crawl:
             with self._writer.commit() as draft:
                 assert draft.run
                 draft.run.finished = True
-        self.store_profiles()
+        self._tuner.finish(self.manifest.last_round)
 
     def run_to_end(self, request: Request, seeds: SeedList) -> None:
         self.begin_run(request)
@@ -150,12 +164,14 @@ def open_crawl(
     observer: Observer,
     *,
     seeds: SeedList | None = None,
+    tune: str = "continuous",
     holder: str = "",
     job_conf: dict[str, Conf] | None = None,
 ) -> Iterator[Crawl]:
     """Check all input, then take the crawl for writing. Only with `seeds` may it be a new one.
 
-    With a `holder`, the lease outlives this block until that holder's run is finished.
+    With a `holder`, the lease outlives this block until that holder's run is finished. A `job_conf` takes the
+    place of what the tuner has stored.
     """
     engine.check(files)
     rules = UrlRules.from_settings(settings)
@@ -165,15 +181,17 @@ def open_crawl(
         seeds.check(rules)
         folder.latest(files)
 
-    def record(round_number: int, job: str, conf: Conf, seconds: float, result: JobResult) -> None:
-        profile.post(files, profile.make_profile(round_number, job, engine.name, conf, seconds, result))
-
     lease, crawl = Lease(files, settings["storage.lease.period"], holder), None
     with ExitStack() as stack:
         stack.callback(lambda: lease.close(keep=_is_unfinished(crawl, holder)))
         engine.stop_strays(files, observer)
         writer = folder.Writer(files, lease, settings)
-        crawl = Crawl(Context(writer, engine, settings, rules, observer, record, job_conf or {}))
+        tuner = Tuner(tune, History(files, writer.manifest.id, settings, observer.say), engine, settings, observer.say)
+        if job_conf is None:
+            tuner.resume()
+        else:
+            tuner.chosen = job_conf
+        crawl = Crawl(Context(writer, engine, settings, rules, observer, tuner), tuner)
         yield crawl
 
 

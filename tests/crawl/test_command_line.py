@@ -13,7 +13,7 @@ import duckdb
 import pytest
 
 from crawltune.jobs.context import JOB_TYPES
-from dev.web import page, serve
+from dev.web import Response, page, serve
 from dev.web.sites import sample_site
 from tests.crawling import COMMAND, NO_DELAY, comparable, json_lines, run, snapshot, wait_until
 from tests.postgres_server import free_port
@@ -68,7 +68,7 @@ def test_the_query_in_the_docs_runs(crawled, monkeypatch):
     monkeypatch.chdir(crawled[0])
     sql = re.search(r"```sql\n(.*?)```", (DOCS / "storage.md").read_text(), re.DOTALL)[1]
     best = max(json_lines("export", "--dir", "."), key=lambda each: each["score"])
-    assert duckdb.connect().sql(sql).fetchone()[:2] == (best["url"], best["title"])
+    assert duckdb.connect().sql(sql).fetchall()[0][:2] == (best["url"], best["title"])
 
 
 def test_the_settings_page_is_current():
@@ -138,6 +138,16 @@ def test_a_second_writer_is_refused_and_a_stopped_run_is_completed(tmp_path, sto
         "fetched": 31,
         "unfetched": 1,
     }
+
+
+def test_a_crawl_delay_holds_across_a_kill_before_the_first_page(tmp_path):
+    with serve({HOME: {"/robots.txt": Response("User-agent: *\nCrawl-delay: 4"), "/": page("Home")}}) as web:
+        command = ["crawl", web.url(), "--dir", tmp_path, *NO_DELAY]
+        with subprocess.Popen([COMMAND, *command]) as first:
+            wait_until(lambda: list(tmp_path.glob("segments/*/delays/*/*.json")))
+            first.kill()
+        run(*command)
+    assert min(web.gaps(HOME)) >= 4
 
 
 def test_a_terminal_gets_a_bar(web, tmp_path):

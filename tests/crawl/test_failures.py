@@ -43,8 +43,8 @@ def test_a_passing_failure_is_tried_again_in_the_same_run(folder):
 def test_a_failed_refetch_keeps_the_last_good_copy(folder, response):
     with serve({HOME: (site := {"/": page("Good", text="still here")})}) as web:
         folder.crawl(web.url())
-        site["/"] = response
-        home = folder.crawl(web.url(), add_days=45)["/"]
+        for site["/"] in (response, BROKEN_GZIP, response):
+            home = folder.crawl(web.url(), add_days=100)["/"]
     assert home["error"]
     assert home["title"] == "Good"
     assert "still here" in home["text"]

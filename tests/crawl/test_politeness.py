@@ -1,6 +1,6 @@
 """Audited from the server's side."""
 
-from dev.web import Response, page, serve
+from dev.web import Response, page, redirect, serve
 
 HOME = "127.0.0.1"
 
@@ -54,3 +54,13 @@ def test_nofollow_in_a_page_or_a_header(folder):
     }
     with serve({HOME: site}) as web:
         assert sorted(folder.crawl(web.url())) == ["/", "/header", "/meta"]
+
+
+def test_robots_redirected_to_another_host_keeps_that_hosts_delay(folder):
+    other, home = "127.20.0.2", {"/": page("Home")}
+    with serve({HOME: home, other: {"/": page("Other")}}) as web:
+        home["/robots.txt"] = redirect(web.url("/robots.txt", other))
+        settings = {"fetcher.server.delay": 0.3, "mapreduce.job.maps": 1}
+        pages = folder.crawl(web.url(), web.url("/", other), settings=settings)
+    assert [each["status"] for each in pages.values()] == ["fetched"] * 2
+    assert min(web.gaps(other)) >= 0.3

@@ -164,3 +164,22 @@ def test_buckets_that_a_round_does_not_touch_are_carried_forward(folder):
     assert len(before) > 1
     assert len(after - before) == 1
     assert {f"webpage/{name}" for name in folder.files.names("webpage")} == after
+
+
+def test_a_redirect_that_only_hands_out_a_session_is_followed_at_once(folder):
+    def with_cookie(request):
+        refusal = Response(status=302, headers={"Location": "/b", "Set-Cookie": "k=1; Path=/"})
+        return page("B") if request.headers.get("cookie") == "k=1" else refusal
+
+    site = {"/a": redirect("/a?PHPSESSID=x1"), "/a?PHPSESSID=x1": page("A"), "/b": with_cookie, "/c": redirect("/c")}
+    with serve({HOME: site}) as web:
+        pages = folder.crawl(*map(web.url, ("/a", "/b", "/c")))
+    assert {path: each["title"] for path, each in pages.items()} == {"/a": "A", "/b": "B", "/c": None}
+    assert len(web.paths()) == 5
+
+
+def test_a_query_is_sent_in_its_pages_encoding(folder):
+    old = Response('<a href="/é?q=é">x</a>'.encode("cp1252"), headers={"Content-Type": "text/html; charset=latin1"})
+    with serve({HOME: {"/": old}}) as web:
+        folder.crawl(web.url())
+    assert web.paths() == ["/", "/%C3%A9?q=%E9"]

@@ -1,12 +1,12 @@
+import optuna
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from crawltune.engines.contract import JobResult
 from crawltune.settings import Settings
-from crawltune.tuning import history, store
-from crawltune.tuning.profile import make_profile
+from crawltune.tuning import history, store, trials
+from crawltune.tuning.profile import make_decision, make_profile
 from dev.web import page, serve
 from tests.postgres_server import free_port
 
@@ -14,12 +14,13 @@ from tests.postgres_server import free_port
 @pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.services)])
 def test_profiles_are_stored_once_and_by_crawl(database, request, tmp_path):
     where = tmp_path / "store.db" if database == "sqlite" else request.getfixturevalue("postgres")
-    ours, theirs = (make_profile(1, "Fetch", "local", {"a": n}, 2.5, JobResult([])) for n in (1, 2))
-    for crawl, each in (("ours", ours), ("ours", ours), ("theirs", theirs)):
+    ours, theirs = (make_profile(1, "Fetch", "local", {"a": n}, {}) | {"seconds": 2.5} for n in (1, 2))
+    decision = make_decision(1, "Fetch", "local", "change", {"after": {"a": 2}})
+    for crawl, each in (("ours", ours), ("ours", ours), ("ours", decision), ("theirs", theirs)):
         with store.MetadataStore(where) as opened:
             opened.add(crawl, [each])
     with store.MetadataStore(where) as opened:
-        assert opened.profiles("ours") == [ours]
+        assert opened.records("ours") == [ours, decision]
 
 
 def test_the_migrations_build_the_tables_that_a_new_store_gets():
@@ -36,6 +37,23 @@ def test_a_store_that_is_down_costs_a_warning_and_no_profile(folder):
         assert folder.crawl(web.url(), settings=down)["/"]["status"] == "fetched"
     assert any("metadata store" in line for line in folder.said)
     assert not any("secret" in line for line in folder.said)
-    history.store_waiting(folder.files, folder.manifest.id, Settings(), pytest.fail)
+    history.History(folder.files, folder.manifest.id, Settings(), pytest.fail).store()
     assert folder.files.names("profiles") == ()
-    assert "Fetch" in [each["job"] for each in history.all_profiles(folder.files, folder.manifest.id, Settings())]
+    assert "Fetch" in [each["job"] for each in folder.history()[0]]
+
+
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.services)])
+def test_trials_share_a_database_with_another_users_alembic_table(database, request, tmp_path):
+    where = tmp_path / "store.db" if database == "sqlite" else request.getfixturevalue("postgres")
+    engine = sa.create_engine(store.database_url(where), poolclass=sa.NullPool)
+    with engine.begin() as connection:
+        connection.execute(sa.text("CREATE TABLE alembic_version AS SELECT 'airflow' AS version_num"))
+    profile = make_profile(2, "Parse", "hadoop", {}, {}) | {"seconds": 4.0}
+    for after in ({"uber": True, "maps": 3}, {"maps": 900, "start": 0.5}):
+        trials.keep_trials(where, "ours", [(make_decision(1, "Parse", "hadoop", "change", {"after": after}), profile)])
+    with store.MetadataStore(where) as opened:
+        opened.add("other", [profile])
+    kept = optuna.load_study(study_name="ours/hadoop/Parse", storage=trials.open_storage(where)).trials
+    assert [(each.params["maps"], each.value) for each in kept] == [(3, 4.0), (900, 4.0)]
+    with engine.connect() as connection:
+        assert connection.scalars(sa.text("SELECT * FROM alembic_version")).all() == ["airflow"]

@@ -13,7 +13,8 @@ from crawltune.urls.seeds import Seed, is_blank, parse_seed, shown
         ("localhost:8000", "http://localhost:8000/"),
         ("127.0.0.1:8000/?a=b", "http://127.0.0.1:8000/?a=b"),
         ("http://a.test/a  # a comment", "http://a.test/a"),
-        ("http://a.test/two words", "http://a.test/two%20words"),
+        ("http://a.test/a #note", "http://a.test/a"),
+        ("[::1]:81/a", "http://[::1]:81/a"),
         ("http://a.test/@name", "http://a.test/@name"),
         ("http://a.test/copy/http://b.test/", "http://a.test/copy/http://b.test/"),
         ("http://a.test/?to=http://u@b.test/", "http://a.test/?to=http://u@b.test/"),
@@ -44,6 +45,7 @@ def test_fields(gap):
         ("http://a.test/\tnutch.score=nan", "nutch.score must be a number"),
         ("http://a.test/\tnutch.fetchInterval=-1", "nutch.fetchInterval must be a number"),
         pytest.param("a" * 70_000, "line is longer", id="long"),
+        ("http://a.test/ my home page", "holds a space"),
         pytest.param("http://a.test/" + " " * 60_000 + "a", "longer than 4096", id="spaces"),
     ],
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow.sdk import Param
 
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES
+from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
 
 CONNECTED_HDFS = "hdfs:///"  # a path that leaves the NameNode to an Airflow connection
 
@@ -40,6 +40,9 @@ def crawl_params() -> dict[str, Any]:
         ),
         "top_n": Param(DEFAULT_TOP_N, type="integer", minimum=1, title="topN", description="The most URLs in a round."),
         "engine": Param("local", type="string", enum=list(ENGINES), title="Engine", description="What runs the jobs."),
+        "tune": Param(
+            "continuous", type="string", enum=list(TUNING_MODES), title="Tuning", description="How rounds are tuned."
+        ),
         "settings": Param(
             {},
             type=["object", "null"],

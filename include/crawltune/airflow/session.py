@@ -86,6 +86,7 @@ class Session:
             settings = Settings({**settings.given, "metadata.url": url})
         engine = start_engine(self.params["engine"], settings)
         options: dict[str, Any] = {"seeds": seeds, "holder": self.chain, "job_conf": self._job_conf()}
+        options["tune"] = self.params["tune"]
         with closing(engine), open_crawl(self.files, settings, engine, observer, **options) as crawl:
             if seeds is None:
                 crawl.expect_run(self.chain)

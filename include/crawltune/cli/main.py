@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from crawltune.cli import checks, hadoop, reading, stages
+from crawltune.cli import checks, hadoop, reading, stages, tuning
 from crawltune.errors import CrawlError, describe
 
 INTERRUPTED = 130
@@ -21,7 +21,7 @@ class _InOrder(click.Group):
 
 @click.group(
     cls=_InOrder,
-    commands=[*stages.COMMANDS, *reading.COMMANDS, *checks.COMMANDS, hadoop.hadoop_archive],
+    commands=[*stages.COMMANDS, *reading.COMMANDS, *tuning.COMMANDS, *checks.COMMANDS, hadoop.hadoop_archive],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="crawltune")

@@ -10,7 +10,7 @@ import click
 
 from crawltune.errors import BadInputError
 from crawltune.settings import Settings, load_settings
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES
+from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
 
 Command = Callable[..., Any]
 
@@ -59,14 +59,21 @@ def _finite(_: click.Context, __: click.Parameter, value: float) -> float:
     return value
 
 
-engine_option = click.option(
-    "--engine", type=click.Choice(ENGINES), default="local", show_default=True, help="What runs the jobs."
-)
+def with_engine(command: Command) -> Command:
+    """Passes `engine` and `tune`."""
+    for name, choices, default, text in (
+        ("--tune", TUNING_MODES, "continuous", "Learn from every round, from every k-th, or not at all."),
+        ("--engine", ENGINES, "local", "What runs the jobs."),
+    ):
+        command = click.option(name, type=click.Choice(choices), default=default, show_default=True, help=text)(command)
+    return command
+
+
 top_n_option = click.option(
     "--top-n",
     "-topN",
     "top_n",
-    type=click.IntRange(min=1),
+    type=click.IntRange(1, 10**12),
     metavar="N",
     default=DEFAULT_TOP_N,
     show_default=True,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+import time
 
 import click
 
@@ -36,30 +37,11 @@ def status(files: Files, settings: Settings, as_json: bool) -> None:
     """Show how many URLs have each status, and where the crawl stands."""
     from crawltune.report import status as report
 
-    state = report.status(files, require(files))
-    click.echo(json.dumps(state) if as_json else report.status_text(state))
+    manifest = require(files)
+    state = report.status(files, manifest)
+    click.echo(
+        json.dumps(state) if as_json else f"{report.status_text(state)}\n{report.next_due(manifest, time.time())}"
+    )
 
 
-@click.command()
-@with_crawl
-@json_option
-def profiles(files: Files, settings: Settings, as_json: bool) -> None:
-    """List each job that has run, with its time, records and conf."""
-    from crawltune.tuning.history import all_profiles
-
-    found = all_profiles(files, require(files).id, settings)
-    if not as_json:
-        click.echo(
-            f"{'round':>5}  {'job':<10}{'seconds':>9}{'tasks':>7}{'records in':>13}{'records out':>13}{'MB out':>9}"
-        )
-    for each in found:
-        count = each["counters"].get
-        click.echo(
-            json.dumps(each)
-            if as_json
-            else f"{each['round']:>5}  {each['job']:<10}{each['seconds']:>9.2f}{len(each['tasks']):>7}"
-            f"{count('input_records', 0):>13,}{count('output_records', 0):>13,}{count('output_bytes', 0) / 1e6:>9.2f}"
-        )
-
-
-COMMANDS = (export, status, profiles)
+COMMANDS = (export, status)

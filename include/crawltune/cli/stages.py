@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import shlex
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawltune.cli.options import add_days_option, engine_option, top_n_option, with_crawl
+from crawltune.cli.options import add_days_option, top_n_option, with_crawl, with_engine
 from crawltune.errors import CrawlError
 from crawltune.files import Files
 from crawltune.settings import Settings
+from crawltune.store.manifest import Stage
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
@@ -29,7 +32,9 @@ def _seed_list(source: str) -> SeedList:
 
 
 @contextmanager
-def _writing(files: Files, settings: Settings, engine: str, seeds: SeedList | None = None) -> Iterator[Crawl]:
+def _writing(
+    files: Files, settings: Settings, engine: str, tune: str, seeds: SeedList | None = None
+) -> Iterator[Crawl]:
     from crawltune.jobs.engine import start_engine
 
     # The engine first: its workers load their libraries while this process loads its own.
@@ -39,15 +44,21 @@ def _writing(files: Files, settings: Settings, engine: str, seeds: SeedList | No
         from crawltune.crawl import open_crawl
 
         keep_pandas_out()
-        with showing_progress() as observer, open_crawl(files, settings, started, observer, seeds=seeds) as opened:
+        with (
+            showing_progress() as observer,
+            open_crawl(files, settings, started, observer, seeds=seeds, tune=tune) as opened,
+        ):
             yield opened
 
 
 @contextmanager
-def _stage(then: str, seeds: SeedList | None = None, **common: Any) -> Iterator[Crawl]:
+def _stage(seeds: SeedList | None = None, **common: Any) -> Iterator[Crawl]:
     with _writing(seeds=seeds, **common) as opened:
         yield opened
         opened.store_profiles()
+    is_due = (opened.manifest.next_due or math.inf) <= time.time()
+    has_new_links = any(segment.stage == Stage.APPLIED for segment in opened.manifest.segments)
+    then = opened.next_stage or ("generate" if is_due else "invertlinks" if has_new_links else "export")
     click.echo(f"Next: crawltune {then} --dir {shlex.quote(common['files'].location)}", err=True)
 
 
@@ -57,7 +68,7 @@ def _stage(then: str, seeds: SeedList | None = None, **common: Any) -> Iterator[
 @click.option("--depth", type=click.IntRange(min=1), metavar="N", help="Stop after N rounds, not when nothing is due.")
 @top_n_option
 @add_days_option
-@engine_option
+@with_engine
 def crawl(seeds: str, depth: int | None, top_n: int, add_days: float, **common: Any) -> None:
     """Inject SEEDS, then fetch what is due, in rounds.
 
@@ -79,10 +90,10 @@ def crawl(seeds: str, depth: int | None, top_n: int, add_days: float, **common: 
 @click.command()
 @click.argument("seeds")
 @with_crawl
-@engine_option
+@with_engine
 def inject(seeds: str, **common: Any) -> None:
     """Add SEEDS to a crawl, or start one."""
-    with _stage("generate", seed_list := _seed_list(seeds), **common) as opened:
+    with _stage(seed_list := _seed_list(seeds), **common) as opened:
         opened.inject(seed_list)
 
 
@@ -90,30 +101,25 @@ def inject(seeds: str, **common: Any) -> None:
 @with_crawl
 @top_n_option
 @add_days_option
-@engine_option
+@with_engine
 def generate(top_n: int, add_days: float, **common: Any) -> None:
     """Open a round with the best URLs that are due, and print its number."""
-    with _writing(**common) as opened:
+    with _stage(**common) as opened:
         from crawltune.crawl import Request
 
         segment = opened.manifest.open_segment
         if segment is None:
             opened.begin_run(Request(1, top_n, add_days, STEP_BY_STEP), resume=False)
             segment = opened.generate()
-        opened.store_profiles()
-    if segment:
-        click.echo(segment.round)
-    then = "fetch" if segment else "invertlinks"
-    note = "" if segment else "Nothing is due. "
-    click.echo(f"{note}Next: crawltune {then} --dir {shlex.quote(common['files'].location)}", err=True)
+        click.echo(segment.round if segment else "Nothing is due.", err=not segment)
 
 
 @click.command()
 @with_crawl
-@engine_option
+@with_engine
 def fetch(**common: Any) -> None:
     """Fetch the open round, or the rest of it."""
-    with _stage("parse", **common) as opened:
+    with _stage(**common) as opened:
         from crawltune.report.summary import every_request_failed
 
         opened.fetch()
@@ -124,28 +130,28 @@ def fetch(**common: Any) -> None:
 
 @click.command()
 @with_crawl
-@engine_option
+@with_engine
 def parse(**common: Any) -> None:
     """Extract the open round's text and links."""
-    with _stage("updatedb", **common) as opened:
+    with _stage(**common) as opened:
         opened.parse()
 
 
 @click.command()
 @with_crawl
-@engine_option
+@with_engine
 def updatedb(**common: Any) -> None:
     """Apply the open round to the tables, which closes it."""
-    with _stage("generate", **common) as opened:
+    with _stage(**common) as opened:
         opened.updatedb()
 
 
 @click.command()
 @with_crawl
-@engine_option
+@with_engine
 def invertlinks(**common: Any) -> None:
     """Bring the table of inlinks up to date."""
-    with _stage("export", **common) as opened:
+    with _stage(**common) as opened:
         opened.invertlinks()
 
 

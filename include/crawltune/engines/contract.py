@@ -27,6 +27,7 @@ Conf = dict[str, Any]  # the settings of one job that change its speed and nothi
 MAPS = "mapreduce.job.maps"
 REDUCES = "mapreduce.job.reduces"
 COMBINE = "job.combine"
+LOADING = "loading"  # a timer for what a process does only once, such as imports
 
 
 @dataclass
@@ -125,6 +126,15 @@ class JobResult:
         return sum((Counter(task.counters) for task in self.tasks), Counter())
 
 
+@dataclass(frozen=True)
+class Resources:
+    """What an engine has for tasks, over all its nodes."""
+
+    nodes: int
+    cores: int
+    memory_mb: int = 0  # 0 where containers do not limit it
+
+
 class Watcher(Protocol):
     def advance(self, units: int) -> None: ...
     def say(self, message: str) -> None: ...
@@ -137,6 +147,9 @@ class Engine(ABC):
     @abstractmethod
     def stock_conf(self, job_name: str) -> Conf:
         """The conf that a job gets when nothing else is asked for."""
+
+    @abstractmethod
+    def resources(self) -> Resources: ...
 
     @abstractmethod
     def run(self, submission: Submission, watcher: Watcher) -> JobResult:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from crawltune.engines.contract import MAPS, REDUCES, Conf, Engine, JobResult, Json, Submission, Watcher
+from crawltune.engines.contract import MAPS, REDUCES, Conf, Engine, JobResult, Json, Resources, Submission, Watcher
 from crawltune.engines.packing import map_inputs, pack
 from crawltune.engines.pool import Pool
 from crawltune.files import Files
@@ -28,6 +28,9 @@ class LocalEngine(Engine):
 
     def stock_conf(self, job_name: str) -> Conf:
         return {MAPS: self.workers, REDUCES: self.workers}
+
+    def resources(self) -> Resources:
+        return Resources(1, self.workers)
 
     def run(self, submission: Submission, watcher: Watcher) -> JobResult:
         # Spills go beside the data where they can: the system's temporary folder is often small, or in memory.

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from crawltune.fetch.visit import Result, Shared, Visit
+from crawltune.fetch.visit import Result, Shared
 from crawltune.policy.hosts import Host
 from crawltune.store.journal import Journal
 
@@ -38,9 +38,8 @@ def _journal_row(entry: Row, result: Result, host: Host) -> Row:
 
 
 class Fetcher:
-    def __init__(self, shared: Shared, hosts: dict[str, Host], journal: Journal, done: Callable[[Row], None]) -> None:
-        self._shared, self._hosts, self._journal, self._done = shared, hosts, journal, done
-        self._visits: dict[str, Visit] = {}
+    def __init__(self, shared: Shared, journal: Journal, done: Callable[[Row], None]) -> None:
+        self._shared, self._journal, self._done = shared, journal, done
         self._queues: dict[str, deque[Row]] = {}
         self._room = asyncio.Semaphore(QUEUED_URLS)
         self._connected: set[str] = set()
@@ -64,13 +63,11 @@ class Fetcher:
             while isinstance(first, ExceptionGroup):
                 first = first.exceptions[0]
             raise first from None
-        for visit in self._visits.values():
+        for visit in self._shared.visits.values():
             visit.end()
 
     async def _serve(self, name: str) -> None:
-        if name not in self._visits:
-            self._visits[name] = Visit(self._hosts[name], self._shared)
-        visit, queue = self._visits[name], self._queues[name]
+        visit, queue = self._shared.visit(name), self._queues[name]
         if len(self._connected) < IDLE_CONNECTIONS:
             self._connected.add(name)
         while queue:

@@ -36,6 +36,13 @@ class Response:
         return self.headers.get(name, b"").decode("latin-1")
 
     @property
+    def cookies(self) -> str:
+        """What it sets, as a Cookie header."""
+        return "; ".join(
+            pair.decode() for pair in re.findall(rb"\r\nset-cookie: ([ -:<-~]+)", self.head, re.IGNORECASE)
+        )
+
+    @property
     def location(self) -> str:
         """Servers send raw UTF-8 here, or other bytes that they expect back unchanged."""
         return re.sub(rb"[\x80-\xff]", lambda byte: b"%%%02X" % byte[0][0], self.headers.get(b"location", b"")).decode()
@@ -43,6 +50,8 @@ class Response:
 
 class FetchError(Exception):
     """No whole response came. The message starts with the kind of failure."""
+
+    seconds: float | None = None  # how long the try took
 
 
 async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -119,13 +128,15 @@ class HttpClient:
             for keep_alive in (True, False)
         }
 
-    async def get(self, url: str, limit: int, *, keep_alive: bool) -> Response:
+    async def get(self, url: str, limit: int, *, keep_alive: bool, cookies: str = "") -> Response:
         """Reads at most `limit` bytes of body (negative: all). Raises FetchError or RefusedError."""
         host = host_of(url)
         if not self._guard.permits(host, host):
             raise RefusedError(host)
         try:
-            request = self._sessions[keep_alive].get(URL(url, encoded=True), allow_redirects=False)
+            request = self._sessions[keep_alive].get(
+                URL(url, encoded=True), allow_redirects=False, headers={"Cookie": cookies} if cookies else None
+            )
             async with asyncio.timeout(self._time_limit), request as response:
                 chunks, size = [], 0
                 while not 0 <= limit < size and (chunk := await response.content.readany()):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import json
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import ada_url
@@ -19,7 +20,8 @@ from crawltune.policy.outcomes import Outcome, outcome_of
 from crawltune.policy.transitions import Schedule
 from crawltune.settings import Settings
 from crawltune.settings.table import DAY
-from crawltune.urls.normalize import normalize, origin_of
+from crawltune.urls.normalize import host_of, normalize, origin_of
+from crawltune.urls.rules import UrlRules
 
 ROBOTS_SECONDS = DAY  # RFC 9309, section 2.4
 ROBOTS_REDIRECTS = 5  # section 2.3.1.2
@@ -32,7 +34,16 @@ class Shared:
     client: HttpClient
     slots: asyncio.Semaphore
     settings: Settings
+    rules: UrlRules
     run: int
+    hosts: dict[str, Host]  # those of this list
+    note_delay: Callable[[Host], None]
+    visits: dict[str, Visit] = field(default_factory=dict)
+
+    def visit(self, name: str) -> Visit:
+        if name not in self.visits:
+            self.visits[name] = Visit(self.hosts[name], self)
+        return self.visits[name]
 
 
 @dataclass(slots=True)
@@ -52,6 +63,7 @@ class Visit:
         self._rules: dict[str, Robots] = {}
         self._robots_errors: dict[str, str] = {}
         self._reusable = True
+        self._turn = asyncio.Lock()  # another host's robots.txt may redirect here
         self._set_delay(max(host.delay, self._least_delay))  # until robots.txt is read, the last known delay holds
 
     def _set_delay(self, delay: float) -> None:
@@ -60,15 +72,22 @@ class Visit:
             self.host.next_request_time += delay - self.host.delay
         self.host.delay = delay
 
-    async def _request(self, url: str, limit: int, keep_alive: bool) -> tuple[Response, float]:
+    async def _request(self, url: str, limit: int, keep_alive: bool, cookies: str = "") -> tuple[Response, float]:
+        async with self._turn:
+            return await self._request_in_turn(url, limit, keep_alive, cookies)
+
+    async def _request_in_turn(self, url: str, limit: int, keep_alive: bool, cookies: str) -> tuple[Response, float]:
         host = self.host
         while (wait := host.next_request_time - time.time()) > 0:  # a timer may fire a little early
             await asyncio.sleep(max(wait, 0.001))
         async with self._shared.slots:
             start = time.monotonic()
             try:
-                response = await self._shared.client.get(url, limit, keep_alive=keep_alive and self._reusable)
-            except FetchError:
+                response = await self._shared.client.get(
+                    url, limit, keep_alive=keep_alive and self._reusable, cookies=cookies
+                )
+            except FetchError as error:
+                error.seconds = time.monotonic() - start
                 self._reusable = False  # some servers drop idle connections without notice
                 raise
             finally:
@@ -80,7 +99,8 @@ class Visit:
     async def _download_robots(self, origin: str, keep_alive: bool) -> str:
         url = f"{origin}/robots.txt"
         for _ in range(ROBOTS_REDIRECTS + 1):
-            response, _ = await self._request(url, MAX_BYTES + 1, keep_alive)
+            asked = self._shared.visit(host_of(url)) if host_of(url) in self._shared.hosts else self
+            response, _ = await asked._request(url, MAX_BYTES + 1, keep_alive)
             outcome = outcome_of(response.status, bool(response.location))
             if outcome == Outcome.RETRY:
                 raise FetchError(f"HTTP {response.status}")
@@ -110,7 +130,10 @@ class Visit:
         if origin not in self._rules:
             self._rules[origin] = Robots(self._texts[origin]["text"], self._shared.settings["http.agent.name"])
             asked = [rules.delay for rules in self._rules.values() if not self._is_too_slow(rules)]
+            before = self.host.delay
             self._set_delay(max([self._least_delay, *asked]))
+            if self.host.delay > before:
+                self._shared.note_delay(self.host)
         return self._rules[origin]
 
     def _is_too_slow(self, rules: Robots) -> bool:
@@ -140,15 +163,29 @@ class Visit:
             return Result(Outcome.BLOCKED, reason, not_before=time.time())
         return None
 
+    def _respelled(self, url: str, response: Response) -> str | None:
+        """A redirect to the same stored URL, as servers send to hand out a session. No later round could follow it."""
+        if outcome_of(response.status, bool(response.location)) != Outcome.REDIRECT:
+            return None
+        try:
+            target = ada_url.join_url(url, response.location).partition("#")[0]
+            is_same = origin_of(target) == origin_of(url) and self._shared.rules.admit(target) == url
+        except ValueError:
+            return None
+        is_other_request = target != url or response.cookies
+        return target if is_same and is_other_request and self._rules[origin_of(url)].allows(target) else None
+
     async def fetch(self, url: str, *, keep_alive: bool) -> Result:
         try:
             if objection := await self._objection(url, keep_alive):
                 return objection
             response, seconds = await self._request(url, self._limit, keep_alive)
+            if spelled := self._respelled(url, response):
+                response, seconds = await self._request(spelled, self._limit, keep_alive, response.cookies)
         except RefusedError as error:
             return Result(Outcome.BLOCKED, str(error), not_before=time.time())  # a setting can lift it by the next run
         except FetchError as error:
-            return Result(Outcome.RETRY, str(error))
+            return Result(Outcome.RETRY, str(error), seconds=error.seconds)
         outcome = outcome_of(response.status, b"location" in response.headers)
         error_text = f"HTTP {response.status}" if outcome in (Outcome.RETRY, Outcome.GONE) else None
         return Result(outcome, error_text, response, seconds)

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from crawltune.errors import BadInputError
 from crawltune.files.base import Appender, Entry, Files
 
 
@@ -51,6 +52,8 @@ class LocalFiles(Files):
     def __init__(self, root: str) -> None:
         self._root = Path(root).expanduser().resolve()
         self.location = str(self._root)
+        if any("\ud800" <= character <= "\udfff" for character in self.location):
+            raise BadInputError(f"Cannot use {self.location!a}: its name is not valid UTF-8.")
 
     def _for_writing(self, path: str) -> Path:
         target = self._root / path

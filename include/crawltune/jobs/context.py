@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
-from typing import Protocol
+from dataclasses import asdict, dataclass
+from typing import Any, Protocol
 
-from crawltune.engines.contract import Conf, Engine, Job, JobResult, Json, Submission, Task, Watcher
-from crawltune.errors import CrawlError
+from crawltune.engines.contract import COMBINE, Conf, Engine, Job, JobResult, Json, Submission, Task, Watcher
+from crawltune.errors import CrawlError, JobError
 from crawltune.settings import Settings
-from crawltune.settings.table import HADOOP_PREFIXES
+from crawltune.settings.table import FETCH_THREADS, HADOOP_PREFIXES, QUOTA_SECONDS
 from crawltune.store.folder import Writer
 from crawltune.urls.rules import UrlRules
 
@@ -24,6 +24,16 @@ class Observer(Watcher, Protocol):
         """A job starts. `total` is the number of units that it will advance by, if known."""
 
 
+class Advisor(Protocol):
+    """The tuner, as a stage sees it."""
+
+    chosen: dict[str, Conf]  # by job type
+
+    def predict(self, round_number: int, job: str, workload: Json, conf: Conf) -> Json: ...
+    def record(self, profile: Json, seconds: float, result: JobResult) -> None: ...
+    def fall_back(self, round_number: int, job: str) -> bool: ...
+
+
 @dataclass
 class Context:
     writer: Writer
@@ -31,18 +41,18 @@ class Context:
     settings: Settings
     rules: UrlRules
     observer: Observer
-    record: Callable[[int, str, Conf, float, JobResult], None]  # told round, job, conf, seconds and result
-    job_conf: dict[str, Conf] = field(default_factory=dict)  # by job type, as `tune` chose it
+    advisor: Advisor
 
     def conf(self, job: str) -> Conf:
         """The engine's stock conf, then the tuner's choice, then what the user set, which always wins."""
-        stock, given = self.engine.stock_conf(job), dict(self.settings.given)
-        chosen = {name: value for name, value in given.items() if name.startswith(HADOOP_PREFIXES)}
-        chosen = {name: value for name, value in chosen.items() if value != 0 or name not in stock}
-        if job == "Fetch":
-            stock = {**stock, "fetcher.threads.fetch": self.settings["fetcher.threads.fetch"]}
-            chosen |= {name: given[name] for name in ["fetcher.threads.fetch"] if name in given}
-        return {**stock, **self.job_conf.get(job, {}), **chosen}
+        stock, given = self.engine.stock_conf(job), self.settings.given
+        own = {name: self.settings[name] for name in (FETCH_THREADS, QUOTA_SECONDS)} if job == "Fetch" else {}
+        fixed = {
+            name: value
+            for name, value in given.items()
+            if name in own or name == COMBINE or (name.startswith(HADOOP_PREFIXES) and (value or name not in stock))
+        }
+        return {**stock, **own, **self.advisor.chosen.get(job, {}), **fixed}
 
     @contextmanager
     def work_folder(self) -> Iterator[str]:
@@ -55,9 +65,10 @@ class Context:
                 self.writer.files.delete(folder)
 
     def submit(
-        self, job: Job, round_number: int, splits: list[Json], params: Json, total: int | None = None
+        self, job: Job, round_number: int, splits: list[Json], params: Json, *, progress: bool = False, **known: Any
     ) -> JobResult:
-        manifest, conf = self.writer.manifest, self.conf(job.name)
+        """`known` adds to the workload what the splits do not tell. With `progress`, tasks count their records."""
+        manifest = self.writer.manifest
         common = {
             "settings": self.settings.for_tasks(),
             "rules": asdict(self.rules),
@@ -65,13 +76,36 @@ class Context:
             "round": round_number,
             "run": manifest.run.number if manifest.run else 0,
         }
-        self.observer.begin(job.name, round_number, total)
-        start = time.perf_counter()
-        with self.work_folder() as work:
-            submission = Submission(job, self.writer.files, splits, common | params, conf, work)
-            result = self.engine.run(submission, self.observer)
-        self.record(round_number, job.name, conf, time.perf_counter() - start, result)
-        return result
+        sums = {
+            name: sum(split.get(key, 0) for split in splits) for name, key in (("records", "rows"), ("bytes", "bytes"))
+        }
+        workload = sums | {"splits": len(splits)} | known
+        while True:
+            conf = self.conf(job.name)
+            profile = self.advisor.predict(round_number, job.name, workload, conf)
+            self.observer.begin(job.name, round_number, workload["records"] if progress else None)
+            start = time.perf_counter()
+            try:
+                with self.work_folder() as work:
+                    submission = Submission(job, self.writer.files, splits, common | params, conf, work)
+                    result = self.engine.run(submission, self.observer)
+            except JobError as error:
+                if not self.advisor.fall_back(round_number, job.name):
+                    raise
+                self.observer.say(f"Warning: {error}\nTrying {job.name} again on its last good conf.")
+                continue
+            result.details |= {"resources": asdict(self.engine.resources()), **_findings(result)}
+            self.advisor.record(profile, time.perf_counter() - start, result)
+            return result
+
+
+def _findings(result: JobResult) -> Json:
+    """What tasks reported for the profile, under "profile" in an output. Lists are joined, and numbers added."""
+    found: Json = {}
+    for output in result.outputs:
+        for name, value in output.pop("profile", {}).items():
+            found[name] = found[name] + value if name in found else value
+    return found
 
 
 def settings_of(task: Task) -> Settings:

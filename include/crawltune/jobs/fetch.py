@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import time
-from collections import Counter
+import uuid
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,14 +14,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune.engines.contract import Job, Json, Task
-from crawltune.jobs.context import Context, settings_of
+from crawltune.engines.contract import LOADING, Job, Json, Task
+from crawltune.jobs.context import Context, rules_of, settings_of
+from crawltune.policy import quotas
 from crawltune.policy.hosts import Host
 from crawltune.policy.outcomes import Outcome
+from crawltune.settings.table import FETCH_THREADS
 from crawltune.store import parquet
+from crawltune.store.hosts import marked_hosts
 from crawltune.store.journal import Journal
 from crawltune.store.manifest import Segment, Stage, segment_folder
 from crawltune.store.schemas import FETCH_LIST, HOST, bucket_of
+
+LISTED_HOSTS = 25  # of each list, the slowest get their own line in the profile
 
 Row = dict[str, Any]
 
@@ -44,9 +51,11 @@ class _List:
     def __init__(self, task: Task, split: Json, software: str) -> None:
         self._task, self._split = task, split
         self._folder = segment_folder(task.params["round"])
+        self._delays = f"{self._folder}/delays/{split['list']:04d}"
         self.hosts = _load_hosts(task, split["path"])
         self.journal = Journal(task.files, f"{self._folder}/warc", split["list"], software)
         self._is_done = np.zeros(split["rows"], bool)
+        self._figures: defaultdict[str, Counter[str]] = defaultdict(Counter)
         if self.journal.resumed:
             self._resume()
 
@@ -56,14 +65,28 @@ class _List:
             host = self.hosts[row["host"]]
             host.delay = max(host.delay, row["host_delay"])
             host.ask_to_wait(row["host_paused_until"] or 0.0)
+        for name in self._task.files.names(self._delays):
+            if name.endswith(".json"):
+                noted, delay = json.loads(self._task.files.read(f"{self._delays}/{name}"))
+                self.hosts[noted].delay = max(self.hosts[noted].delay, delay)
         self._task.counters["resumed_records"] += int(self._is_done.sum())
         for host in self.hosts.values():  # any of them may have been asked a moment ago
             host.next_request_time = max(host.next_request_time, time.time() + host.delay)
 
+    def note_delay(self, host: Host) -> None:
+        """A Crawl-delay must hold after a crash, even one before the host's first page is journalled."""
+        self._task.files.publish(
+            f"{self._delays}/{uuid.uuid4().hex}.json", json.dumps([host.host, host.delay]).encode()
+        )
+
     def done(self, row: Row) -> None:
         self._is_done[row["position"]] = True
         self.hosts[row["host"]].count(row["outcome"], row["seconds"], row["bytes"], row["error"])
-        counters = self._task.counters
+        counters, figures = self._task.counters, self._figures[row["host"]]
+        figures["urls"] += 1
+        figures["bytes"] += row["bytes"]
+        figures["failures"] += row["outcome"] == Outcome.RETRY
+        figures["microseconds"] += round((row["seconds"] or 0) * 1e6)
         counters[row["outcome"]] += 1
         counters["body_bytes"] += row["bytes"]
         self._task.advance(1)
@@ -74,29 +97,44 @@ class _List:
                 entry["position"] = position
                 yield entry
 
+    def _findings(self) -> Json:
+        rows: list[Row] = []
+        for name, figures in self._figures.items():
+            delay, asking = self.hosts[name].delay, figures["microseconds"] / 1e6
+            counts = {key: figures[key] for key in ("urls", "failures", "bytes")}
+            seconds = asking + (figures["urls"] - 1) * delay
+            rows.append(
+                {"host": name, **counts, "seconds": seconds, "latency": asking / figures["urls"], "delay": delay}
+            )
+        shape = quotas.shape((row["urls"], row["urls"], row["latency"], row["delay"], False) for row in rows)
+        return {"shape": shape, "hosts": sorted(rows, key=lambda row: -row["seconds"])[:LISTED_HOSTS]}
+
     def finish(self) -> None:
         task, parts = self._task, self.journal.close()
         states = pa.Table.from_pylist([host.to_row() for host in self.hosts.values()], HOST)
         path = f"{self._folder}/hosts/{self._split['list']:04d}-{task.attempt}.parquet"
-        task.outputs.append({"fetched": parts, "hosts": parquet.write(task.files, path, HOST, [states])})
+        hosts = parquet.write(task.files, path, HOST, [states])
+        task.outputs.append({"fetched": parts, "hosts": hosts, "profile": self._findings()})
         rows, size = self._split["rows"], sum(part["bytes"] for part in parts)
         task.counters.update(input_records=rows, output_records=rows, output_bytes=size)
 
 
 async def _fetch_list(task: Task, split: Json) -> None:
     # Imported here because aiohttp takes a third of a second to load, and the driver has no use for it.
-    from crawltune.fetch.fetcher import Fetcher
-    from crawltune.fetch.guard import AddressGuard
-    from crawltune.fetch.http import SOFTWARE, HttpClient
-    from crawltune.fetch.visit import Shared
+    with task.timing(LOADING):
+        from crawltune.fetch.fetcher import Fetcher
+        from crawltune.fetch.guard import AddressGuard
+        from crawltune.fetch.http import SOFTWARE, HttpClient
+        from crawltune.fetch.visit import Shared
 
     settings, work = settings_of(task), _List(task, split, SOFTWARE)
     guard = AddressGuard(settings["http.private.hosts.allowed"])
-    guard.trusted.update(name for name, host in work.hosts.items() if host.seed)
+    guard.trusted.update(marked_hosts(task.files, task.params["host"].values(), "seed"))
     client = HttpClient(settings, guard)
-    shared = Shared(client, asyncio.Semaphore(task.conf["fetcher.threads.fetch"]), settings, task.params["run"])
+    slots = asyncio.Semaphore(task.conf[FETCH_THREADS])
+    shared = Shared(client, slots, settings, rules_of(task), task.params["run"], work.hosts, work.note_delay)
     try:
-        await Fetcher(shared, work.hosts, work.journal, work.done).run(work.entries())
+        await Fetcher(shared, work.journal, work.done).run(work.entries())
     finally:
         await client.close()
     work.finish()
@@ -114,7 +152,8 @@ FETCH = Job("Fetch", _fetch, exclusive=True)
 
 def fetch(context: Context, segment: Segment) -> None:
     params = {"host": context.writer.manifest.by_bucket("host")}
-    result = context.submit(FETCH, segment.round, segment.lists, params, total=segment.urls)
+    shape = json.loads(context.writer.files.read(segment.shape_path))
+    result = context.submit(FETCH, segment.round, segment.lists, params, progress=True, hosts=shape, exact=True)
     counters: Counter[str] = result.counters
     hosts = [output["hosts"] for output in result.outputs]
     with context.writer.commit() as draft:
@@ -122,4 +161,5 @@ def fetch(context: Context, segment: Segment) -> None:
         done.stage, done.hosts = Stage.FETCHED, hosts
         done.fetched = [part for output in result.outputs for part in output["fetched"]]
         done.outcomes = {outcome.value: counters[outcome] for outcome in Outcome if counters[outcome]}
+    context.writer.files.delete(f"{segment.folder}/delays")
     context.writer.sweep(f"{segment.folder}/hosts", [entry["path"] for entry in hosts])

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from crawltune.engines.contract import Job, Json, Shuffle, Task
 from crawltune.jobs.context import Context, rules_of, settings_of
-from crawltune.jobs.merge import UPDATE, Row, merge_hosts, merge_pages, table_params
+from crawltune.jobs.merge import UPDATE, Row, merge_hosts, merge_pages, table_params, table_workload
 from crawltune.jobs.seedlist import LISTED_REJECTS, SeedList, listing, rejection
 from crawltune.store import parquet
 from crawltune.store.schemas import bucket_of
@@ -87,7 +87,9 @@ def inject(context: Context, seeds: SeedList) -> None:
         admitted = context.submit(INJECT_A, number, list(_upload(context, seeds, folder)), {"folder": folder})
         outputs = sorted(admitted.outputs, key=lambda output: output["first"])
         rejects = [line for output in outputs for line in output.pop("rejects")]
-        result = context.submit(INJECT_B, number, outputs, {**table_params(manifest), "due_from": due_from})
+        result = context.submit(
+            INJECT_B, number, outputs, {**table_params(manifest), "due_from": due_from}, **table_workload(manifest)
+        )
     with context.writer.commit() as draft:
         draft.replace(result.outputs)
     accepted, rejected = admitted.counters["output_records"], admitted.counters["rejected"]

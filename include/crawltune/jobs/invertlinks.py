@@ -57,7 +57,7 @@ def _merge(task: Task, splits: list[Json]) -> None:
     refetched = task.params["refetched"]
     for split in splits:
         task.counters["input_records"] += sum(entry["rows"] for entry in split["files"])
-        if len(split["files"]) == 1 and not refetched:
+        if not split["rows"]:
             task.outputs.append(split["files"][0])  # a bucket's first links are complete as they are
             continue
         links = (table for entry in split["files"] for table in parquet.read(task.files, entry["path"], LINK))
@@ -81,13 +81,15 @@ def invertlinks(context: Context) -> None:
         return
     number = segments[-1].round
     splits = [{**entry, "round": segment.round} for segment in segments for entry in segment.parsed]
-    new = {entry["bucket"]: entry for entry in context.submit(LINK_DB_A, number, splits, {}).outputs}
+    links, keys = sum(split["outlinks"] for split in splits), len(manifest.tables["webpage"])
+    new = {e["bucket"]: e for e in context.submit(LINK_DB_A, number, splits, {}, emitted=links, keys=keys).outputs}
     refetched = new.pop(_REFETCHED, {}).get("path")
     old = {entry["bucket"]: entry for entry in manifest.tables["link"]}
     merges = []
     for bucket in new.keys() | (old.keys() if refetched else ()):
         files = [side[bucket] for side in (old, new) if bucket in side]
-        merges.append({"bucket": bucket, "files": files, "bytes": sum(entry["bytes"] for entry in files)})
+        rows = sum(entry["rows"] for entry in files) if refetched or len(files) > 1 else 0  # those to be rewritten
+        merges.append({"bucket": bucket, "files": files, "rows": rows, "bytes": sum(entry["bytes"] for entry in files)})
     result = context.submit(LINK_DB_B, number, merges, {"refetched": refetched})
     with context.writer.commit() as draft:
         draft.replace(result.outputs)

@@ -39,6 +39,11 @@ def table_params(manifest: Manifest) -> Json:
     return {"webpage": manifest.by_bucket("webpage"), "host": manifest.by_bucket("host")}
 
 
+def table_workload(manifest: Manifest) -> Json:
+    """An update most likely touches the buckets that are in use."""
+    return {"keys": len(manifest.tables["webpage"]) or manifest.buckets, "table_records": manifest.statuses.total()}
+
+
 def sum_links(updates: pa.Table, keys: list[str]) -> pa.Table:
     sums = updates.group_by(keys, use_threads=False).aggregate([("share", "sum"), ("hops", "min"), ("seed", "any")])
     return sums.rename_columns({"share_sum": "share", "hops_min": "hops", "seed_any": "seed"})

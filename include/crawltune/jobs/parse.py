@@ -21,8 +21,9 @@ from crawltune.policy.opic import cash_to_pass
 from crawltune.policy.outcomes import Outcome
 from crawltune.policy.transitions import is_unchanged
 from crawltune.store import parquet, warc
+from crawltune.store.hosts import marked_hosts
 from crawltune.store.manifest import Segment, Stage, segment_folder
-from crawltune.store.schemas import FETCHED, HOST, PARSED
+from crawltune.store.schemas import FETCHED, PARSED
 from crawltune.urls.normalize import normalize
 from crawltune.urls.outlinks import LinkResolver
 from crawltune.urls.rules import UrlRules
@@ -37,8 +38,7 @@ Row = dict[str, Any]
 def _scope(task: Task) -> frozenset[str] | None:
     if not settings_of(task)["db.ignore.external.links"]:
         return None
-    tables = (t for path in task.params["hosts"] for t in parquet.read(task.files, path, HOST, ("host", "in_scope")))
-    return frozenset(host for table in tables for host in table["host"].filter(table["in_scope"]).to_pylist())
+    return marked_hosts(task.files, task.params["hosts"], "in_scope")
 
 
 @lru_cache(1)
@@ -106,7 +106,7 @@ class _Parser:
         except Exception as error:  # whatever a page does to a parser, it costs only that page
             failure = {"error": f"cannot be parsed: {error!s:.200}".encode(errors="replace").decode()}
             # An earlier copy is better than this one, so it stays and the page is asked for again.
-            return row | failure | ({"outcome": Outcome.RETRY.value} if row["old_signature"] else {})
+            return row | failure | ({"outcome": Outcome.RETRY.value} if row["refetch"] else {})
 
 
 def _parsed(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
@@ -134,7 +134,7 @@ def _parse(task: Task, splits: list[Json]) -> None:
     path = f"{segment_folder(task.params['round'])}/parsed/{task.attempt}.parquet"
     entry = parquet.write(task.files, path, PARSED, _parsed(task, splits))
     task.counters.update(input_records=entry["rows"], output_records=entry["rows"], output_bytes=entry["bytes"])
-    task.outputs.append(entry)
+    task.outputs.append(entry | {"outlinks": task.counters["outlinks"]})
 
 
 PARSE = Job("Parse", _parse)
@@ -151,7 +151,7 @@ def _splits(segment: Segment, tasks: int) -> Iterator[Json]:
 def parse(context: Context, segment: Segment) -> None:
     splits = list(_splits(segment, context.conf(PARSE.name)[MAPS]))
     params = {"hosts": context.writer.manifest.paths("host")}
-    outputs = context.submit(PARSE, segment.round, splits, params, total=segment.urls).outputs
+    outputs = context.submit(PARSE, segment.round, splits, params, progress=True, records=segment.urls).outputs
     with context.writer.commit() as draft:
         done = draft.segment(segment.round)
         done.stage, done.parsed = Stage.PARSED, [entry for entry in outputs if entry["rows"]]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.engines.contract import Job, Json, Shuffle, Task
 from crawltune.jobs.context import Context, settings_of
-from crawltune.jobs.merge import UPDATE, Row, merge_hosts, merge_pages, sum_links, table_params
+from crawltune.jobs.merge import UPDATE, Row, merge_hosts, merge_pages, sum_links, table_params, table_workload
 from crawltune.policy.hosts import Host
 from crawltune.policy.opic import as_shares
 from crawltune.policy.outcomes import Outcome
@@ -96,7 +96,10 @@ def updatedb(context: Context, segment: Segment) -> int:
         "visited": [entry["path"] for entry in segment.hosts],
         "due_from": min(manifest.run.started, manifest.run.clock),
     }
-    result = context.submit(UPDATE_DB, segment.round, segment.parsed, params)
+    emitted = sum(entry["rows"] + entry["outlinks"] for entry in segment.parsed)
+    result = context.submit(
+        UPDATE_DB, segment.round, segment.parsed, params, emitted=emitted, **table_workload(manifest)
+    )
     with context.writer.commit() as draft:
         assert draft.run
         draft.replace(result.outputs)

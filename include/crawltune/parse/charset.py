@@ -91,6 +91,20 @@ def _guessed(body: bytes) -> str:
     return name if name and not name.startswith(("utf-", "replacement")) else "windows-1252"
 
 
+def _codec(name: str) -> codecs.CodecInfo:
+    return codecs.lookup(_WIDER[name]) if name in _WIDER else webencodings.lookup(name).codec_info
+
+
+def with_encoded_query(href: str, encoding: str) -> str:
+    """Browsers send a link's query, though not its path, in the encoding of the page."""
+    path, mark, query = href.partition("#")[0].partition("?")
+    if query.isascii() or encoding.startswith(("UTF-", "replacement")):
+        return href
+    sent = _codec(encoding.lower()).encode(query.strip(), "xmlcharrefreplace")[0]
+    escaped = re.sub(rb"&#(\d+);", rb"%26%23\1%3B", sent)
+    return path + mark + re.sub(rb"[^ -~]", lambda byte: b"%%%02X" % byte[0][0], escaped).decode()
+
+
 def to_utf8(body: bytes, content_type: str, *, is_html: bool = True) -> tuple[bytes, str]:
     """The body in UTF-8, perhaps with invalid sequences, and the WHATWG name of the encoding that it had."""
     for bom, marked in _BOMS:
@@ -100,6 +114,5 @@ def to_utf8(body: bytes, content_type: str, *, is_html: bool = True) -> tuple[by
     else:
         name = _in_content_type(content_type) or (_declared(body) if is_html else None) or _guessed(body)
     if name != "utf-8":
-        codec = codecs.lookup(_WIDER[name]) if name in _WIDER else webencodings.lookup(name).codec_info
-        body = codec.decode(body, "replace")[0].encode("utf-8", "replace")
+        body = _codec(name).decode(body, "replace")[0].encode("utf-8", "replace")
     return body, _NAMES.get(name) or (name if name.startswith(_LOWER_CASE) else name.upper())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 
-from crawltune.parse.charset import to_utf8
+from crawltune.parse.charset import to_utf8, with_encoded_query
 from crawltune.parse.html import Content, parse_html, squeeze
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
@@ -42,6 +42,8 @@ def parse_document(body: bytes, content_type: str) -> Content:
         utf8 = _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", utf8)
     content = parse_html(utf8) if kind in HTML_TYPES else Content(text=squeeze(utf8.decode(errors="replace")))
     content.encoding = encoding
+    if encoding != "UTF-8":
+        content.links = [(with_encoded_query(href, encoding), anchor) for href, anchor in content.links]
     return content
 
 

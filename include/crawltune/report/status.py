@@ -7,7 +7,7 @@ from typing import Any
 
 from crawltune.files import Files
 from crawltune.policy.outcomes import Status
-from crawltune.report.words import counted, iso_time
+from crawltune.report.words import counted, iso_time, plain_time
 from crawltune.store.lease import current_holder
 from crawltune.store.manifest import Manifest
 
@@ -25,7 +25,7 @@ def status(files: Files, manifest: Manifest) -> dict[str, Any]:
         "rounds": manifest.last_round,
         "open_round": {"round": segment.round, "stage": segment.stage, "urls": segment.urls} if segment else None,
         "run": asdict(run) | {"started": iso_time(run.started)} if run else None,
-        "next_due": iso_time(min((entry["due"] for entry in manifest.tables["webpage"]), default=None)),
+        "next_due": iso_time(manifest.next_due),
         "writer": current_holder(files),
     }
 
@@ -43,6 +43,12 @@ def status_text(state: dict[str, Any]) -> str:
         lines.append(f"Being written by {state['writer']}.")
     elif state["run"] and not state["run"]["finished"] and state["run"]["name"] == "":
         lines.append(f"Run {state['run']['number']} was interrupted. Repeat its command to complete it.")
-    if state["next_due"]:
-        lines.append(f"The next URL is due at {state['next_due'][:19].replace('T', ' ')} UTC.")
     return "\n".join(lines)
+
+
+def next_due(manifest: Manifest, now: float) -> str:
+    if manifest.next_due is None:
+        return "No URL is known."
+    return (
+        "Some URLs are due." if manifest.next_due <= now else f"The next URL is due at {plain_time(manifest.next_due)}."
+    )

@@ -19,7 +19,9 @@ _OUTCOMES = {
 
 
 def outcomes_in_words(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{counts[key]:,} {word}" for key, word in _OUTCOMES.items() if counts.get(key)) or "nothing"
+    return (
+        ", ".join(f"{counts[key]:,} {word}" for key, word in _OUTCOMES.items() if counts.get(key)) or "nothing fetched"
+    )
 
 
 def counted(number: int, noun: str) -> str:
@@ -28,3 +30,7 @@ def counted(number: int, noun: str) -> str:
 
 def iso_time(seconds: float | None) -> str | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+def plain_time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"

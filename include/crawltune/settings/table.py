@@ -7,6 +7,8 @@ from dataclasses import dataclass
 Value = bool | int | float | str
 DAY = 86_400
 CENTURY = 36_500 * DAY
+TUNING_MODES = ("off", "continuous", "interval")
+FETCH_THREADS, QUOTA_SECONDS = "fetcher.threads.fetch", "generate.quota.seconds"
 DEFAULT_TOP_N = 50_000
 ENGINES = ("local", "hadoop")
 HADOOP_PREFIXES = ("mapreduce.", "yarn.")  # any setting named so is passed to Hadoop
@@ -49,7 +51,7 @@ SECTIONS: dict[str, tuple[Setting, ...]] = {
         Setting("http.private.hosts.allowed", "", "",
                 "Host names and networks (`10.0.0.0/8`), separated by commas, that may be fetched although their "
                 "address is loopback, private or link-local. A seed's host always may."),
-        Setting("fetcher.threads.fetch", 128, "requests",
+        Setting(FETCH_THREADS, 128, "requests",
                 "The most requests that one fetch task has under way, each to another host.",
                 low=1, high=10_000, nutch=True),
     ),
@@ -109,6 +111,16 @@ SECTIONS: dict[str, tuple[Setting, ...]] = {
                 low=0, high=100_000),
         Setting("mapreduce.job.reduces", 0, "tasks", "The most reduce tasks of a job. 0: the engine's choice.",
                 low=0, high=100_000),
+    ),
+    "Tuning": (
+        Setting("tuning.interval", 5, "rounds", "With `--tune interval`, every this many rounds one is profiled.",
+                low=1),
+        Setting("tuning.sampler", "rrs", "", "How Optuna searches the what-if model.",
+                choices=("rrs", "tpe", "random")),
+        Setting(QUOTA_SECONDS, 0.0, "s",
+                "Host quotas: a round takes the best URLs that their hosts can serve in this time, then those that "
+                "lengthen it least. Unless you set it, the tuner does. 0: plain score order.", low=0),
+        Setting("job.combine", True, "", "Run the combiners. Unless you set it, the tuner may."),
     ),
     "Hadoop": (
         Setting("hadoop.queue", "", "", "The YARN queue. Empty: the cluster's default."),

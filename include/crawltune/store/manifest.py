@@ -42,6 +42,11 @@ class Segment:
     def folder(self) -> str:
         return segment_folder(self.round)
 
+    @property
+    def shape_path(self) -> str:
+        """A summary of the round's hosts, from which the fetch's time is predicted."""
+        return f"{self.folder}/shape.json"
+
 
 def segment_folder(round_number: int) -> str:
     return f"segments/{round_number:06d}"
@@ -115,6 +120,10 @@ class Manifest:
     @property
     def last_round(self) -> int:
         return self.segments[-1].round if self.segments else 0
+
+    @property
+    def next_due(self) -> float | None:
+        return min((entry["due"] for entry in self.tables["webpage"]), default=None)
 
     @property
     def statuses(self) -> Counter[str]:

@@ -42,7 +42,8 @@ HOST = pa.schema([
 
 LINK = pa.schema([("url", _TEXT), ("source", _TEXT), ("anchor", _TEXT), ("round", _INT)])
 
-# `signature` is that of the live copy, if any. `turn` is the URL's place in its host's queue.
+# `signature` is that of the live copy, if any; `refetch` says that any copy or redirect is stored.
+# `turn` is the URL's place in its host's queue.
 FETCH_LIST = pa.schema([
     *_pick(WEBPAGE, "url host cash seed hops tries signature"), ("refetch", _FLAG), ("turn", _LONG),
 ])

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import IO
 
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 _GZIP = 31
 _SEPARATOR = b"\r\n\r\n"
@@ -64,7 +63,7 @@ def intact_records(file: IO[bytes]) -> Iterator[tuple[bytes, dict[str, str]]]:
                 return
             try:
                 output = inflater.decompress(data)
-            except IsalError:
+            except isal_zlib.error:  # type: ignore[misc]  # its stub declares an instance
                 return
             if _SEPARATOR not in start:
                 start += output

@@ -1,46 +1,132 @@
-"""A crawl's profiles, wherever they are. A store that fails costs a warning, never the crawl."""
+"""A crawl's profiles and decisions. Each waits in the crawl folder until the metadata store has taken it."""
 
 from __future__ import annotations
 
+import json
 import os
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
+from crawltune.engines.contract import JobResult, Json
 from crawltune.errors import CrawlError
 from crawltune.files import Files
 from crawltune.settings import Settings
-from crawltune.tuning import profile
-from crawltune.tuning.profile import Profile
+from crawltune.tuning.profile import Decision, Profile, completed
 
+OUTBOX = "profiles"
 SQLITE_NAME = "metadata.db"
+REMEMBERED = 300  # profiles that the tuner looks at
 
 
-def sqlite_path(files: Files) -> Path:
-    """SQLite needs a disk, so a crawl on HDFS uses the user's state folder."""
-    if beside := files.local_path(SQLITE_NAME):
-        return Path(beside)
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "crawltune", SQLITE_NAME)
+def store_location(files: Files, settings: Settings) -> str | Path:
+    """A URL, or an SQLite file. That needs a disk, so a crawl on HDFS uses the user's state folder."""
+    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "crawltune", SQLITE_NAME)
+    return str(settings["metadata.url"]) or Path(files.local_path(SQLITE_NAME) or state)
 
 
-def store_waiting(files: Files, crawl: str, settings: Settings, warn: Callable[[str], None]) -> None:
-    if profiles := profile.waiting(files):
+def _waiting(files: Files) -> list[Json]:
+    records = []
+    for name in files.names(OUTBOX):
+        with suppress(FileNotFoundError, ValueError):  # just taken by the store, or still being written
+            records.append(json.loads(files.read(f"{OUTBOX}/{name}")))
+    return records
+
+
+def _sorted_out(records: list[Json]) -> tuple[list[Profile], list[Decision]]:
+    """Oldest first, without jobs that never finished."""
+    ordered = sorted({each["id"]: each for each in records}.values(), key=lambda each: each["started"])
+    return [e for e in ordered if e.get("seconds") is not None], [e for e in ordered if "action" in e]
+
+
+def read_history(
+    files: Files, crawl: str, settings: Settings, newest: int | None = None
+) -> tuple[list[Profile], list[Decision]]:
+    records, where = _waiting(files), store_location(files, settings)
+    if not isinstance(where, Path) or where.exists():
         from crawltune.tuning.store import MetadataStore  # SQLAlchemy is slow to import
 
+        with MetadataStore(where) as store:
+            records += store.records(crawl, newest)
+    return _sorted_out(records)
+
+
+class History:
+    """The writer's view. A store that fails costs a warning, never the crawl."""
+
+    def __init__(self, files: Files, crawl: str, settings: Settings, warn: Callable[[str], None]) -> None:
+        self._files, self._crawl, self._settings, self._warn = files, crawl, settings, warn
+        self._is_down = False
+
+    def _give_up(self, error: CrawlError) -> None:
+        self._is_down = True
+        self._warn(f"Warning: {error} Profiles stay in the crawl folder until it works.")
+
+    @cached_property
+    def _records(self) -> tuple[list[Profile], list[Decision]]:
         try:
-            with MetadataStore(settings["metadata.url"] or sqlite_path(files)) as store:
-                store.add(crawl, profiles)
+            return read_history(self._files, self._crawl, self._settings, REMEMBERED)
         except CrawlError as error:
-            warn(f"Warning: {error} The profiles stay in the crawl folder until it works.")
-        else:
-            profile.delivered(files, profiles)
+            self._give_up(error)
+            return _sorted_out(_waiting(self._files))
 
+    @property
+    def profiles(self) -> list[Profile]:
+        return self._records[0]
 
-def all_profiles(files: Files, crawl: str, settings: Settings) -> list[Profile]:
-    """Oldest first."""
-    profiles = profile.waiting(files)
-    if settings["metadata.url"] or sqlite_path(files).exists():
-        from crawltune.tuning.store import MetadataStore
+    @property
+    def decisions(self) -> list[Decision]:
+        return self._records[1]
 
-        with MetadataStore(settings["metadata.url"] or sqlite_path(files)) as store:
-            profiles += store.profiles(crawl)
-    return sorted({each["id"]: each for each in profiles}.values(), key=lambda each: each["started"])
+    def _post(self, record: Json) -> None:
+        self._files.publish(f"{OUTBOX}/{record['id']}.json", json.dumps(record).encode(), replace=True)
+
+    def announce(self, profile: Profile) -> None:
+        start = time.perf_counter()
+        if profile["predicted_seconds"] is not None:
+            self._post(profile)
+        profile["details"]["profiling_seconds"] = time.perf_counter() - start
+
+    def complete(self, profile: Profile, seconds: float, result: JobResult, *, in_full: bool) -> None:
+        start, profile = time.perf_counter(), completed(profile, seconds, result, in_full=in_full)
+        # The write below cannot time itself, so the like one before the job counts twice.
+        profile["details"]["profiling_seconds"] = (
+            2 * profile["details"]["profiling_seconds"] + time.perf_counter() - start
+        )
+        if "_records" in vars(self):
+            self.profiles.append(profile)
+            del self.profiles[:-REMEMBERED]
+        self._post(profile)
+
+    def add_decision(self, decision: Decision) -> None:
+        self.decisions.append(decision)
+        self._post(decision)
+
+    def store(self) -> float:
+        """Move what is waiting to the store. Returns the seconds that it took."""
+        start = time.perf_counter()
+        if not self._is_down and (records := _waiting(self._files)):
+            from crawltune.tuning.store import MetadataStore
+
+            try:
+                with MetadataStore(store_location(self._files, self._settings)) as store:
+                    store.add(self._crawl, records)
+            except CrawlError as error:
+                self._give_up(error)
+            else:
+                for record in records:
+                    self._files.delete(f"{OUTBOX}/{record['id']}.json")
+        return time.perf_counter() - start
+
+    def store_trials(self) -> None:
+        """Keep each change that has run since the last call, with its measured time, in Optuna's storage."""
+        ends = [each["started"] for each in self.decisions if each["details"].get("note") == "The run ended."]
+        changes = {each["id"]: each for each in self.decisions}
+        new = [each for each in self.profiles if each["started"] > max(ends, default=0)]
+        tried = [(changes[key], each) for each in new if (key := each["details"].get("decision")) in changes]
+        if tried and not self._is_down:
+            from crawltune.tuning.trials import keep_trials
+
+            keep_trials(store_location(self._files, self._settings), self._crawl, tried)

@@ -1,51 +1,35 @@
-"""Job profiles. They wait in the crawl folder until the metadata store has taken them."""
+"""The two kinds of record that tuning keeps: a job's profile, and a decision."""
 
 from __future__ import annotations
 
-import json
 import time
 import uuid
-from dataclasses import asdict
 from typing import Any
 
-from crawltune.engines.contract import Conf, JobResult
-from crawltune.files import Files
-
-OUTBOX = "profiles"
+from crawltune.engines.contract import Conf, JobResult, Json
 
 Profile = dict[str, Any]
+Decision = dict[str, Any]
 
 
-def make_profile(round_number: int, job: str, engine: str, conf: Conf, seconds: float, result: JobResult) -> Profile:
-    return {
-        "id": uuid.uuid4().hex,
-        "round": round_number,
-        "job": job,
-        "engine": engine,
-        "started": time.time() - seconds,
-        "seconds": seconds,
-        "predicted_seconds": None,
-        "conf": conf,
-        "counters": dict(result.counters),
-        "tasks": [{k: v for k, v in asdict(task).items() if k != "outputs"} for task in result.tasks],
-        "details": result.details,
-    }
+def _record(round_number: int, job: str, engine: str) -> Json:
+    return {"id": uuid.uuid4().hex, "round": round_number, "job": job, "engine": engine, "started": time.time()}
 
 
-def post(files: Files, profile: Profile) -> None:
-    files.publish(f"{OUTBOX}/{profile['id']}.json", json.dumps(profile).encode())
+def make_profile(round_number: int, job: str, engine: str, conf: Conf, workload: Json) -> Profile:
+    """Of a job that is about to run."""
+    unknown: Json = {"seconds": None, "predicted_seconds": None, "counters": {}, "tasks": []}
+    return _record(round_number, job, engine) | unknown | {"conf": conf, "details": {"workload": workload}}
 
 
-def waiting(files: Files) -> list[Profile]:
-    profiles = []
-    for name in files.names(OUTBOX):
-        try:
-            profiles.append(json.loads(files.read(f"{OUTBOX}/{name}")))
-        except (FileNotFoundError, ValueError):
-            continue  # just taken by the store, or still being written
-    return profiles
+def completed(profile: Profile, seconds: float, result: JobResult, *, in_full: bool) -> Profile:
+    """Without `in_full` it has totals only, and the what-if model does not learn from it."""
+    tasks = [{name: value for name, value in vars(task).items() if name != "outputs"} for task in result.tasks]
+    details = result.details if in_full else {k: v for k, v in result.details.items() if k != "tasks"}
+    measured = {"seconds": seconds, "counters": dict(result.counters), "tasks": tasks if in_full else []}
+    return profile | measured | {"details": profile["details"] | details}
 
 
-def delivered(files: Files, profiles: list[Profile]) -> None:
-    for profile in profiles:
-        files.delete(f"{OUTBOX}/{profile['id']}.json")
+def make_decision(round_number: int, job: str, engine: str, action: str, details: Json) -> Decision:
+    """`action` is change, rollback or fallback; or review, which notes a round's tuning time and has no job."""
+    return _record(round_number, job, engine) | {"action": action, "details": details}

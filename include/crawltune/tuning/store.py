@@ -8,30 +8,36 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from crawltune.errors import CrawlError
-from crawltune.tuning.profile import Profile
 
-HEAD = "0001"  # the newest file in migrations/versions
+HEAD = "0002"  # the newest file in migrations/versions
 VERSION_TABLE = "crawltune_alembic_version"
 CONNECT_SECONDS = 5
 _MIGRATION_LOCK = 0x6372_6177
 
 metadata = sa.MetaData()
-PROFILES = sa.Table(
+
+
+def _table(name: str, *columns: sa.Column[Any]) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("id", sa.String(32), primary_key=True),
+        sa.Column("crawl", sa.String(32), nullable=False, index=True),
+        sa.Column("round", sa.Integer, nullable=False),
+        sa.Column("job", sa.String(32), nullable=False),
+        sa.Column("engine", sa.String(32), nullable=False),
+        sa.Column("started", sa.Double, nullable=False),
+        *columns,
+        sa.Column("details", sa.JSON, nullable=False),
+    )
+
+
+PROFILES = _table(
     "crawltune_profile",
-    metadata,
-    sa.Column("id", sa.String(32), primary_key=True),
-    sa.Column("crawl", sa.String(32), nullable=False, index=True),
-    sa.Column("round", sa.Integer, nullable=False),
-    sa.Column("job", sa.String(32), nullable=False),
-    sa.Column("engine", sa.String(32), nullable=False),
-    sa.Column("started", sa.Double, nullable=False),
-    sa.Column("seconds", sa.Double, nullable=False),
-    sa.Column("predicted_seconds", sa.Double),
-    sa.Column("conf", sa.JSON, nullable=False),
-    sa.Column("counters", sa.JSON, nullable=False),
-    sa.Column("tasks", sa.JSON, nullable=False),
-    sa.Column("details", sa.JSON, nullable=False),
+    *(sa.Column(name, sa.Double) for name in ("seconds", "predicted_seconds")),
+    *(sa.Column(name, sa.JSON, nullable=False) for name in ("conf", "counters", "tasks")),
 )
+DECISIONS = _table("crawltune_decision", sa.Column("action", sa.String(32), nullable=False))
 _VERSION = sa.Table(VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
 
 
@@ -62,13 +68,18 @@ def _prepare(connection: sa.Connection) -> None:
         migrate(connection)
 
 
+def database_url(where: str | Path) -> sa.URL:
+    if isinstance(where, Path):
+        return sa.URL.create("sqlite", database=str(where))
+    url = sa.make_url(where)
+    # SQLAlchemy would choose psycopg 3.
+    return url.set(drivername="postgresql+psycopg2") if url.drivername in ("postgres", "postgresql") else url
+
+
 def _engine(where: str | Path) -> sa.Engine:
     if isinstance(where, Path):
         where.parent.mkdir(parents=True, exist_ok=True)
-        return sa.create_engine(sa.URL.create("sqlite", database=str(where)))
-    url = sa.make_url(where)
-    if url.drivername in ("postgres", "postgresql"):
-        url = url.set(drivername="postgresql+psycopg2")  # SQLAlchemy would choose psycopg 3
+    url = database_url(where)
     options = {"connect_timeout": CONNECT_SECONDS} if url.get_backend_name() == "postgresql" else {}
     return sa.create_engine(url, connect_args=options)
 
@@ -91,17 +102,25 @@ class MetadataStore:
             reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise CrawlError(f"The metadata store {self._engine.url} failed: {reason}.") from None
 
-    def add(self, crawl: str, profiles: list[Profile]) -> None:
-        """Adding a profile again changes nothing."""
+    def add(self, crawl: str, records: list[dict[str, Any]]) -> None:
+        """Profiles and decisions. Adding one again changes nothing."""
         with self._engine.begin() as connection:
             _prepare(connection)
-            for each in profiles:
-                if connection.scalar(sa.select(PROFILES.c.id).where(PROFILES.c.id == each["id"])) is None:
-                    connection.execute(PROFILES.insert(), {**each, "crawl": crawl})
+            for table in (PROFILES, DECISIONS):
+                ours = [each for each in records if ("action" in each) == (table is DECISIONS)]
+                for start in range(0, len(ours), 500):
+                    batch = {each["id"]: {**each, "crawl": crawl} for each in ours[start : start + 500]}
+                    connection.execute(table.delete().where(table.c.id.in_(batch)))
+                    connection.execute(table.insert(), list(batch.values()))
 
-    def profiles(self, crawl: str) -> list[dict[str, Any]]:
+    def records(self, crawl: str, newest: int | None = None) -> list[dict[str, Any]]:
+        """The crawl's profiles, or only the `newest` of them, and all its decisions."""
+        found: list[dict[str, Any]] = []
         with self._engine.begin() as connection:
             _prepare(connection)
-            columns = [column for column in PROFILES.c if column.name != "crawl"]
-            rows = connection.execute(sa.select(*columns).where(PROFILES.c.crawl == crawl).order_by(PROFILES.c.started))
-            return [dict(row) for row in rows.mappings()]
+            for table, most in ((PROFILES, newest), (DECISIONS, None)):
+                query = sa.select(*(column for column in table.c if column.name != "crawl")).where(
+                    table.c.crawl == crawl
+                )
+                found += map(dict, connection.execute(query.order_by(table.c.started.desc()).limit(most)).mappings())
+        return found

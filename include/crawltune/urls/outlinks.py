@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterable
 
 import ada_url
@@ -12,6 +13,18 @@ from crawltune.urls.rules import UrlRules
 CACHE_ENTRIES = 100_000
 _CACHED_LENGTH = 300
 _SPACE = "".join(map(chr, range(33)))
+_PLAIN_PATH = re.compile(r"(/|(?:\.\./)*+)((?:[\w-][\w.-]*+/?)++)", re.ASCII)
+
+
+def _join(base: str, href: str) -> str:
+    """Most links are plain paths, which need no parser. The mark keeps spaces that stood before a fragment."""
+    if not (plain := _PLAIN_PATH.fullmatch(href)):
+        return ada_url.join_url(base, href + "#")
+    root = base.index("/", 8)
+    end = root if plain[1] == "/" else base.partition("?")[0].rindex("/")
+    for _ in range(len(plain[1]) // 3):
+        end = max(root, base.rindex("/", 0, end))
+    return f"{base[:end]}/{plain[2]}"
 
 
 class LinkResolver:
@@ -26,7 +39,10 @@ class LinkResolver:
 
     def resolve(self, base: str, href: str, *, anywhere: bool = False) -> str:
         """The stored form of a link, or RejectedError, which is a ValueError as is a malformed link's."""
-        url = self._rules.admit(ada_url.join_url(base, href))
+        return self._admit(ada_url.join_url(base, href), anywhere)
+
+    def _admit(self, absolute: str, anywhere: bool) -> str:
+        url = self._rules.admit(absolute)
         if not anywhere and self._scope is not None and host_of(url) not in self._scope:
             raise ValueError("off the seeds' hosts (db.ignore.external.links)")
         return url
@@ -62,13 +78,13 @@ class LinkResolver:
 
     def _target(self, base: str, href: str) -> str:
         try:
-            absolute = ada_url.join_url(base, href + "#")  # the mark keeps spaces that stood before a fragment
+            absolute = _join(base, href)
         except ValueError:
             return ""
         target = self._admitted.get(absolute)
         if target is None:
             try:
-                target = self.resolve(base, absolute)
+                target = self._admit(absolute, anywhere=False)
             except ValueError:
                 target = ""
             if len(absolute) < _CACHED_LENGTH:

@@ -10,10 +10,10 @@ from crawltune.urls.normalize import RejectedError
 from crawltune.urls.rules import UrlRules
 
 MAX_SCORE = 1e6
-_BARE_HOST = re.compile(r"(?:localhost|[^\W_][\w-]*(?:\.[\w-]+)+)(?::\d+)?(?:[/?#]|$)")
+_BARE_HOST = re.compile(r"(?:localhost|\[[0-9A-Fa-f:]+\]|[^\W_][\w-]*(?:\.[\w-]+)+)(?::\d+)?(?:[/?#]|$)")
 _CREDENTIALS = re.compile(r"(?<=://)[^/?#\s]*@|^(?!mailto:)[^/?#\s:]+:[^/?#\s]*@")
 # Tabs separate fields. So do spaces, where a `key=` follows them.
-_SEPARATOR = re.compile(r"(?<!\s)(?:\s*\t\s*|\s++(?=[\w.-]+=))")
+_SEPARATOR = re.compile(r"(?<!\s)(?:\s*\t\s*|\s++(?=[\w.-]++ ?=))")
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,14 @@ def parse_seed(line: str, rules: UrlRules) -> Seed:
     """Raises RejectedError with the reason."""
     if len(line) > 65_536:
         raise RejectedError("the line is longer than 65,536 characters")
-    url, *parts = _SEPARATOR.split(re.sub(r"\s#\s.*", "", line).strip())
+    url, *parts = _SEPARATOR.split(re.sub(r"\s#.*", "", line).strip())
     if _CREDENTIALS.search(url.partition("?")[0]):
         raise RejectedError("it holds a user name or password, which would be stored with the crawl")
     if re.search(r"[\s,;]https?://", url.partition("?")[0]) or any(re.match(r"https?://", part) for part in parts):
         raise RejectedError("a line holds one URL, at its start")
     fields = {key.strip(): value.strip() for key, found, value in (part.partition("=") for part in parts) if found}
     score, interval = _number(fields, "nutch.score", MAX_SCORE), _number(fields, "nutch.fetchInterval", CENTURY)
-    url = rules.admit(f"http://{url}" if _BARE_HOST.match(url) else url)
+    spelled, url = url, rules.admit(f"http://{url}" if _BARE_HOST.match(url) else url)
+    if " " in spelled:
+        raise RejectedError("it holds a space: write %20 in a URL, and put a tab before anything else")
     return Seed(url, score, None if interval is None else int(interval), fields)

@@ -9,7 +9,7 @@ import os
 import time
 import uuid
 
-from crawltune.engines.contract import MAPS, REDUCES, Conf, Engine, JobResult, Json, Submission, Watcher
+from crawltune.engines.contract import MAPS, REDUCES, Conf, Engine, JobResult, Json, Resources, Submission, Watcher
 from crawltune.engines.hadoop import failures, streaming
 from crawltune.engines.hadoop.application import Application
 from crawltune.engines.hadoop.exchange import Exchange
@@ -46,11 +46,14 @@ class HadoopEngine(Engine):
         self._command = streaming_command(self._options.streaming_jar)
         self._site = HadoopConf()
         self._yarn, self._history = ResourceManager(self._site), JobHistory(self._site)
-        self._yarn.resources(os.environ.get("HADOOP_USER_NAME") or getpass.getuser(), patient=False)
+        self._cluster = self._yarn.resources(os.environ.get("HADOOP_USER_NAME") or getpass.getuser(), patient=False)
         self._running: Application | None = None
 
     def stock_conf(self, job_name: str) -> Conf:
         return {MAPS: 2, REDUCES: 1}
+
+    def resources(self) -> Resources:
+        return Resources(max(1, self._cluster["nodes"]), max(1, self._cluster["vcores"]), self._cluster["memory_mb"])
 
     def run(self, submission: Submission, watcher: Watcher) -> JobResult:
         files = on_hdfs(submission.files)
@@ -97,7 +100,7 @@ class HadoopEngine(Engine):
 
     def _resources(self, settings: dict[str, str], user: str) -> Json:
         """The cluster's size, and how many of this job's maps its memory holds at once beside their master."""
-        cluster = self._yarn.resources(user)
+        cluster = self._cluster = self._yarn.resources(user)
         step = int(self._site.get("yarn.scheduler.minimum-allocation-mb", "1024")) or 1
 
         def granted(name: str, default: int) -> int:

@@ -1,0 +1,49 @@
+"""Guesses a job's next input from its last one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from crawltune.engines.contract import Json
+from crawltune.settings.table import QUOTA_SECONDS
+from crawltune.tuning.profile import Profile
+
+ROUND_JOBS = ("GenerateA", "GenerateB", "Fetch", "Parse", "UpdateDB")
+
+
+def last(profiles: Sequence[Profile], job: str) -> Profile | None:
+    return next((each for each in reversed(profiles) if each["job"] == job and each["tasks"]), None)
+
+
+def round_workloads(profiles: Sequence[Profile], urls: float, due: float, table: float) -> dict[str, Json]:
+    """Each job's workload in a round of `urls` out of `due`, on a table of `table` rows. Empty before any round."""
+    latest = {job: found for job in ROUND_JOBS if (found := last(profiles, job))}
+    if len(latest) < len(ROUND_JOBS):
+        return {}
+    workloads = {}
+    for job, profile in latest.items():
+        workload = dict(profile["details"]["workload"])
+        growth = (table if job == "GenerateA" else urls) / max(1, workload["records"])
+        workload |= {name: workload[name] * growth for name in ("records", "bytes", "emitted") if name in workload}
+        workloads[job] = workload | ({"table_records": table} if "table_records" in workload else {})
+    workloads["Parse"]["splits"] = max(workloads["Parse"]["splits"], int(workloads["Parse"]["bytes"]) >> 16)
+    fetch = latest["Fetch"]
+    # Under quotas only generate knows what plain score order would have taken; otherwise the fetch knows hosts better.
+    hosts = fetch["details"]["workload"]["hosts"] if fetch["conf"].get(QUOTA_SECONDS) else fetch["details"]["shape"]
+    workloads["Fetch"] |= {"hosts": [[*group[:5], False] for group in hosts], "exact": False, "due": due}
+    return workloads
+
+
+def closing_workloads(profiles: Sequence[Profile], rounds: dict[str, Json], buckets: int) -> dict[str, Json]:
+    """The link jobs that end a run, and the injects that begin the next."""
+    updates = [each["details"]["workload"] for each in profiles if each["job"] == "UpdateDB"][-50:]
+    links = sum(each.get("emitted", 0) for each in updates)
+    total = {name: sum(each[name] for each in updates) for name in ("records", "bytes", "splits")}
+    keys = rounds["UpdateDB"].get("keys", buckets)
+    workloads = {
+        "LinkDBA": total | {"emitted": links, "keys": keys},
+        "LinkDBB": {"records": links, "bytes": 0, "splits": keys},
+    }
+    return workloads | {
+        job: found["details"]["workload"] for job in ("InjectA", "InjectB") if (found := last(profiles, job))
+    }

@@ -1,0 +1,79 @@
+"""Hadoop's sort, spill, merge and shuffle, after Herodotou's published performance models."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from dataclasses import dataclass
+
+from crawltune.engines.contract import Conf
+from crawltune.tuning import names
+
+RECORD_METADATA = 16  # bytes that the sort buffer spends on each record
+IN_MEMORY_SEGMENT = 0.25  # a larger share of the shuffle buffer goes straight to disk
+
+# Seconds for a record or a byte, on an ordinary core and disk. Measured runs scale the whole job.
+PIPE_RECORD = 2.5e-6  # encoding or decoding a line, and Streaming's handling of it
+COMPARISON = 6e-8
+MERGE_RECORD = 4e-7
+DISK_BYTE = 4e-9
+NETWORK_BYTE = 9e-9
+COMPRESS_BYTE, DECOMPRESS_BYTE, COMPRESSED_SHARE = 2.5e-8, 5e-9, 0.25
+
+
+@dataclass(frozen=True)
+class MapSide:
+    seconds: float
+    spills: int
+    spilled_records: float
+
+
+def rewritten_spills(spills: int, factor: int) -> int:
+    """How many spills' worth of data the passes before the last merge write. Each merges the smallest files."""
+    if spills <= factor:
+        return 0
+    sizes, total = [1] * spills, 0
+    width = (spills - 1) % (factor - 1) + 1
+    width = factor if width == 1 else width  # a short first pass makes all later ones full
+    while len(sizes) > factor:
+        merged = sum(heapq.heappop(sizes) for _ in range(width))
+        heapq.heappush(sizes, merged)
+        total, width = total + merged, factor
+    return total
+
+
+def _stored_share(conf: Conf) -> float:
+    return COMPRESSED_SHARE if conf[names.COMPRESS] else 1.0
+
+
+def map_side(records: float, width: float, reducers: int, conf: Conf) -> MapSide:
+    """One map task that emits `records` lines of `width` bytes."""
+    if records < 1:
+        return MapSide(0.0, 0, 0.0)
+    per_spill = max(1.0, conf[names.SORT_MB] * 2**20 * conf[names.SPILL_PERCENT] // (width + RECORD_METADATA))
+    spills = math.ceil(records / per_spill)
+    writes = 1.0 if spills == 1 else 2 + rewritten_spills(spills, conf[names.SORT_FACTOR]) / spills
+    sorting = records * math.log2(max(2.0, min(records, per_spill) / reducers)) * COMPARISON
+    size = records * width
+    coding = size * (writes * COMPRESS_BYTE + (writes - 1) * DECOMPRESS_BYTE) if conf[names.COMPRESS] else 0.0
+    disk = size * _stored_share(conf) * (2 * writes - 1) * DISK_BYTE
+    seconds = records * (PIPE_RECORD + (writes - 1) * MERGE_RECORD) + sorting + coding + disk
+    return MapSide(seconds, spills, records * writes)
+
+
+def reduce_side(records: float, width: float, maps: int, conf: Conf) -> float:
+    """The seconds that one reducer takes to fetch and merge `records` lines."""
+    size, heap = records * width, names.heap_mb(conf, names.REDUCE_MEMORY) * 2**20
+    if size < 1:
+        return 0.0
+    buffer, segment = heap * conf[names.SHUFFLE_BUFFER], size / maps
+    if segment > buffer * IN_MEMORY_SEGMENT:
+        files, in_memory = maps, 0.0
+    else:
+        per_file = max(1, math.ceil(buffer * conf[names.SHUFFLE_MERGE] / segment))
+        files, in_memory = maps // per_file, (maps % per_file) * segment
+    on_disk = size - min(in_memory, heap * conf[names.REDUCE_BUFFER])
+    passes = 1 + rewritten_spills(files, conf[names.SORT_FACTOR]) / max(1, files)
+    coding = (size * DECOMPRESS_BYTE + on_disk * passes * (COMPRESS_BYTE + DECOMPRESS_BYTE)) * conf[names.COMPRESS]
+    moving = (size * NETWORK_BYTE + 2 * on_disk * passes * DISK_BYTE) * _stored_share(conf)
+    return float(records * (PIPE_RECORD + passes * MERGE_RECORD) + coding + moving)

@@ -1,0 +1,108 @@
+"""What the tuner may change. Nothing here bears on delays, robots rules, scope or the size of a round."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from crawltune.engines.contract import COMBINE, MAPS, REDUCES, Conf, Json
+from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS
+from crawltune.tuning import names
+from crawltune.tuning.whatif import MASTER_MB, UBER_MAPS, Model
+
+MOST_THREADS = 400  # with idle connections, within the usual limit of 1,024 open files
+SORT_SHARE_OF_HEAP = 0.6
+MEMORY_MARGIN = 1.3  # over the largest Python process seen
+MASTER_OWN_MB = 500
+
+
+@dataclass(frozen=True)
+class Knob:
+    name: str
+    why: str  # what changing it does
+    low: float = 0
+    high: float = 0
+    choices: tuple[Any, ...] = ()
+
+    @property
+    def probes(self) -> tuple[Any, ...]:
+        return self.choices or (self.low, self.high)
+
+
+_MEMORY = (768, 1024, 1536, 2048, 3072, 4096)
+_SHUFFLE = (
+    Knob(names.SORT_MB, "The sort buffer decides how often a map spills", 16, 960),
+    Knob(names.SPILL_PERCENT, "A fuller buffer spills less often", 0.5, 0.95),
+    Knob(names.SORT_FACTOR, "Wider merges need fewer passes", 10, 100),
+    Knob(names.COMPRESS, "Compression trades CPU for disk and network", choices=(False, True)),
+    Knob(names.SHUFFLE_BUFFER, "Map outputs that fit in memory are not written to disk", 0.3, 0.8),
+    # Hadoop refuses a value at or below the share that one map's output may take, 0.25.
+    Knob(names.SHUFFLE_MERGE, "Later merges in memory make fewer files", 0.3, 0.9),
+    Knob(names.REDUCE_BUFFER, "Records kept in memory for the reduce skip the disk", 0.0, 0.7),
+    Knob(names.REDUCE_MEMORY, "A container's size sets its buffers, and how many run at once", choices=_MEMORY),
+    Knob(names.SLOW_START, "Reducers that start early are ready when the maps end", choices=(0.0, 0.05, 0.5, 1.0)),
+)
+
+
+class Space:
+    """The confs open to one job, around the one in force."""
+
+    def __init__(self, model: Model, job: str, workload: Json, current: Conf, fixed: Collection[str]) -> None:
+        self._model, self._job, self._workload = model, job, workload
+        self.current = names.effective(current)
+        self.knobs = [knob for knob in self._all_knobs() if knob.name not in fixed]
+        self._is_free = {knob.name for knob in self.knobs}.__contains__
+
+    def _all_knobs(self) -> list[Knob]:
+        model, on_hadoop = self._model, self._model.engine == "hadoop"
+        most = max(2, 2 * model.resources.cores) if on_hadoop else model.resources.cores
+        knobs = [Knob(MAPS, "Each task adds a core's work, and its own start", 1, most)]
+        if self._job == "Fetch":
+            # No host need be cut to less than half the time that the round's CPU work takes anyway.
+            floor = model.costs("Fetch").map_seconds(self._workload) / model.resources.cores
+            quotas = tuple(dict.fromkeys((0.0, self.current[QUOTA_SECONDS], max(0.01, round(floor / 2, 2)))))
+            return [
+                *knobs,
+                Knob(FETCH_THREADS, "More open requests keep more hosts busy", 16, MOST_THREADS),
+                Knob(QUOTA_SECONDS, "Quotas by each host's speed let hosts finish together", choices=quotas),
+            ]
+        if on_hadoop:
+            knobs.append(Knob(names.MAP_MEMORY, _SHUFFLE[-2].why, choices=_MEMORY))
+            knobs.append(
+                Knob(names.UBER, "Running a small job inside its master starts no containers", choices=(False, True))
+            )
+        if model.costs(self._job).shape.emitted:
+            knobs.append(Knob(REDUCES, "Each reducer adds a core's work, and its own start", 1, most))
+            if self._job in ("UpdateDB", "GenerateA"):
+                knobs.append(Knob(COMBINE, "The combiner shrinks the shuffle", choices=(True, False)))
+            knobs += _SHUFFLE if on_hadoop else ()
+        return knobs
+
+    def with_values(self, values: Conf) -> Conf | None:
+        """The conf with these values, bent to fit each other where that is allowed. None if it cannot be valid."""
+        conf = self.current | values
+        if self._model.engine != "hadoop":
+            return conf
+        for setting, limit in self._limits(conf):
+            bound = limit()
+            if conf[setting] > bound:
+                if not self._is_free(setting):
+                    return None
+                conf[setting] = int(bound)
+        return conf if conf == self.current or self._fits_in_memory(conf) else None
+
+    def _limits(self, conf: Conf) -> list[tuple[str, Callable[[], float]]]:
+        limits: list[tuple[str, Callable[[], float]]] = []
+        if conf[names.UBER] and self._is_free(names.UBER):
+            limits += [(REDUCES, lambda: 1), (MAPS, lambda: UBER_MAPS)]
+            limits += [(names.MAP_MEMORY, lambda: MASTER_MB), (names.REDUCE_MEMORY, lambda: MASTER_MB)]
+        return [*limits, (names.SORT_MB, lambda: names.heap_mb(conf, names.MAP_MEMORY) * SORT_SHARE_OF_HEAP)]
+
+    def _fits_in_memory(self, conf: Conf) -> bool:
+        python, cluster = self._model.costs(self._job).peak_mb * MEMORY_MARGIN, self._model.resources
+        if conf[names.UBER] and MASTER_OWN_MB + conf[names.SORT_MB] + python > MASTER_MB:
+            return False
+        changed = [conf[name] for name in (names.MAP_MEMORY, names.REDUCE_MEMORY) if conf[name] != self.current[name]]
+        room = cluster.memory_mb / cluster.nodes - MASTER_MB
+        return all(python <= size * (1 - names.HEAP_SHARE) and size <= room for size in changed)

@@ -1,0 +1,183 @@
+"""Predicts and profiles each job, and between rounds decides what to change."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from crawltune.engines.contract import Conf, Engine, JobResult, Json
+from crawltune.settings import Settings
+from crawltune.tuning import forecast, guards, names
+from crawltune.tuning.history import History
+from crawltune.tuning.planner import Problem, plan
+from crawltune.tuning.profile import Decision, Profile, make_decision, make_profile
+from crawltune.tuning.whatif import Model
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What the manifest says of the rounds to come."""
+
+    round: int  # the one just done
+    rounds_left: int | None
+    top_n: int
+    unfetched: int
+    table: int
+    buckets: int
+
+
+class Tuner:
+    """`chosen` holds the values that replace the engine's stock ones, by job type."""
+
+    def __init__(
+        self, mode: str, history: History, engine: Engine, settings: Settings, say: Callable[[str], None]
+    ) -> None:
+        self.mode, self.history, self._engine, self._settings, self._say = mode, history, engine, settings, say
+        self.chosen: dict[str, Conf] = {}
+        self._seconds = 0.0
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Tuning is timed, and never stops a crawl."""
+        start = time.perf_counter()
+        try:
+            yield
+        except Exception as error:
+            self._say(f"Warning: the tuner failed, and the crawl goes on without it: {type(error).__name__}: {error}")
+            self.mode = "off"
+        self._seconds += time.perf_counter() - start
+
+    def _decisions(self, job: str) -> list[Decision]:
+        return [each for each in self.history.decisions if each["job"] == job and each["engine"] == self._engine.name]
+
+    def resume(self) -> None:
+        """Start from what this crawl's earlier runs chose."""
+        if self.mode != "off":
+            with self._guarded():
+                for job in {each["job"] for each in self.history.decisions} - {""}:
+                    if decisions := self._decisions(job):
+                        self.chosen[job] = dict(decisions[-1]["details"]["chosen"])
+
+    def _model(self) -> Model:
+        return Model(self._engine.name, self.history.profiles, self._engine.resources())
+
+    def _untried_change(self, job: str) -> Decision | None:
+        decisions = self._decisions(job)
+        if not decisions or decisions[-1]["action"] != "change":
+            return None
+        has_run = any(each["details"].get("decision") == decisions[-1]["id"] for each in self.history.profiles)
+        return None if has_run else decisions[-1]
+
+    def predict(self, round_number: int, job: str, workload: Json, conf: Conf) -> Profile:
+        """The job's profile so far. It is stored now, before the job runs."""
+        profile = make_profile(round_number, job, self._engine.name, conf, workload)
+        if self.mode != "off":
+            with self._guarded():
+                model = self._model()
+                prediction = model.predict(job, workload, conf)
+                profile["predicted_seconds"] = prediction.seconds
+                profile["details"]["predicted_spilled_records"] = round(prediction.spilled_records)
+                if change := self._untried_change(job):
+                    old = model.predict(job, workload | {"exact": False}, conf | change["details"]["before"])
+                    profile["details"] |= {"decision": change["id"], "baseline_seconds": old.seconds}
+        self.history.announce(profile)
+        return profile
+
+    def record(self, profile: Profile, seconds: float, result: JobResult) -> None:
+        every = self._settings["tuning.interval"] if self.mode == "interval" else 1
+        self.history.complete(profile, seconds, result, in_full=(profile["round"] - 1) % every == 0)
+
+    def _decide(self, round_number: int, job: str, action: str, before: Conf, after: Conf, **details: object) -> None:
+        self.chosen[job] = self.chosen.get(job, {}) | after
+        # Values that the user gave reach `chosen` through XCom; they must not outlive the run that gave them.
+        chosen = {k: v for k, v in self.chosen[job].items() if k in names.DEFAULTS and k not in self._settings.given}
+        record = {"before": before, "after": after, "chosen": chosen, **details}
+        self.history.add_decision(make_decision(round_number, job, self._engine.name, action, record))
+        changes = ", ".join(f"{name} {before[name]} -> {value}" for name, value in after.items())
+        self._say(f"tune: {job}{'' if action == 'change' else f' ({action})'}: {changes}")
+
+    def _undo(self, round_number: int, change: Decision, action: str, reason: str) -> None:
+        before, after = change["details"]["after"], change["details"]["before"]
+        self._decide(round_number, change["job"], action, before, after, reasons=dict.fromkeys(after, reason))
+
+    def fall_back(self, round_number: int, job: str) -> bool:
+        """After a failure, return to the last conf on which the job ran well. False if that is the one in force."""
+        undone = False
+        if self.mode != "off":
+            with self._guarded():
+                decisions = self._decisions(job)
+                if decisions and decisions[-1]["action"] == "change":
+                    self._undo(round_number, decisions[-1], "fallback", "The job failed on the tuned value.")
+                    undone = True
+        return undone
+
+    def _roll_back_slow_changes(self, model: Model, round_number: int) -> None:
+        for profile in self.history.profiles[-20:]:
+            decisions = self._decisions(profile["job"])
+            is_trial = decisions and decisions[-1]["id"] == profile["details"].get("decision")
+            earlier = [each for each in model.profiles(profile["job"]) if each is not profile]
+            if is_trial and guards.was_slower(profile, guards.noise(earlier)):
+                seconds, expected = profile["seconds"], profile["details"]["baseline_seconds"]
+                reason = f"It took {seconds:.2f} s, where the old conf would have taken {expected:.2f} s."
+                self._undo(round_number, decisions[-1], "rollback", reason)
+
+    def _review(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> str:
+        model = self._model()
+        self._roll_back_slow_changes(model, outlook.round)
+        profiles = [each for each in self.history.profiles if each["engine"] == self._engine.name]
+        last_generate = next((each for each in reversed(profiles) if each["job"] == "GenerateA"), None)
+        counters = last_generate["counters"] if last_generate else {}
+        due = max(outlook.unfetched, counters.get("map_output_records", 0) - counters.get("output_records", 0))
+        workloads = forecast.round_workloads(profiles, max(1, min(due, outlook.top_n)), due, outlook.table)
+        if not workloads:
+            return "No search: no whole round has been profiled yet."
+        ahead = guards.ROUNDS_AHEAD if outlook.rounds_left is None else min(guards.ROUNDS_AHEAD, outlook.rounds_left)
+        workloads = (workloads if ahead and due else {}) | forecast.closing_workloads(
+            profiles, workloads, outlook.buckets
+        )
+        problems = [
+            Problem(
+                model,
+                job,
+                workload,
+                conf_of(job),
+                self._settings.given,
+                guards.banned(self._decisions(job), job, outlook.round),
+            )
+            for job, workload in workloads.items()
+            if not self._untried_change(job)
+        ]
+        round_seconds = sum(each["seconds"] for each in profiles if each["round"] == outlook.round)
+        changes, note = plan(problems, ahead, round_seconds, self._settings["tuning.sampler"], outlook.round)
+        for change in changes:
+            before = {name: names.effective(conf_of(change.job))[name] for name in change.values}
+            predicted = {"predicted_before": change.predicted_before, "predicted_after": change.predicted_after}
+            self._decide(
+                outlook.round, change.job, "change", before, change.values, reasons=change.reasons, **predicted
+            )
+        return note
+
+    def review(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> None:
+        """After a round: store its profiles, take back what made it slower, and choose the next confs."""
+        storing = self.history.store()
+        if self.mode != "off":
+            note = "The tuner failed."
+            with self._guarded():
+                note = self._review(outlook, conf_of)
+            self._note(outlook.round, note, storing)
+
+    def _note(self, round_number: int, note: str, storing: float) -> None:
+        details = {"seconds": self._seconds, "storing_seconds": storing, "note": note}
+        self.history.add_decision(make_decision(round_number, "", self._engine.name, "review", details))
+        self._seconds = 0.0
+
+    def finish(self, round_number: int) -> None:
+        """At the end of a run, keep the choices and their measured results in Optuna's storage."""
+        storing = self.history.store()
+        if self.mode != "off":
+            with self._guarded():
+                self.history.store_trials()
+            self._note(round_number, "The run ended.", storing)
+            self.history.store()

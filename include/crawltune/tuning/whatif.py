@@ -1,0 +1,183 @@
+"""The what-if model: a job's time for a given input, conf and cluster, calibrated on the crawl's profiles.
+
+A workload is what is known of a job's input before it runs: `records`, `bytes` and `splits`, and where they apply
+`keys`, `table_records`, `emitted` and `hosts`.
+"""
+
+from __future__ import annotations
+
+import heapq
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from crawltune.engines.contract import COMBINE, MAPS, REDUCES, Conf, Json, Resources
+from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS
+from crawltune.tuning import names, shuffle
+from crawltune.tuning.costs import Costs, ratio
+from crawltune.tuning.fetching import FetchShape
+from crawltune.tuning.profile import Profile
+
+RECENT = 5  # profiles of one job type that count
+UBER_MAPS = 9
+MASTER_MB = 1536
+# Seconds until measured: starting Python in a task; starting its container too; all of a job outside its tasks.
+PYTHON_START, CONTAINER_START = 0.6, 2.0
+OUTSIDE_TASKS = {"local": 0.005, "hadoop": 4.5}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    seconds: float
+    spilled_records: float = 0.0  # by the maps
+
+
+def finish_times(durations: Sequence[float], slots: int) -> list[float]:
+    """When each task ends, ascending, if each takes the first slot that is free."""
+    free, ends = [0.0] * max(1, min(slots, len(durations))), []
+    for duration in durations:
+        ends.append(free[0] + duration)
+        heapq.heapreplace(free, ends[-1])
+    return sorted(ends)
+
+
+def shares(pieces: int, tasks: int) -> list[float]:
+    """Each task's part of the work when equal pieces cannot be cut, largest first."""
+    pieces = max(1, pieces)
+    tasks = max(1, min(tasks, pieces))
+    return [(pieces // tasks + (number < pieces % tasks)) / pieces for number in range(tasks)]
+
+
+def runs_uberized(job: str, workload: Json, conf: Conf, has_reduce: bool) -> bool:
+    """Hadoop's own conditions. The engine never lets a fetch."""
+    memory = max(conf[names.MAP_MEMORY], conf[names.REDUCE_MEMORY] if has_reduce else 0)
+    is_small = min(conf[MAPS], workload["splits"]) <= UBER_MAPS and (not has_reduce or conf[REDUCES] == 1)
+    return bool(conf[names.UBER] and job != "Fetch" and is_small and memory <= MASTER_MB)
+
+
+class Model:
+    def __init__(self, engine: str, profiles: Sequence[Profile], resources: Resources) -> None:
+        self.engine, self.resources = engine, resources
+        self._measured_on = resources
+        self._profiles = [each for each in profiles if each["engine"] == engine and each["tasks"]]
+        self._costs: dict[str, Costs] = {}
+        self._outside: dict[bool, float] = {}
+        self._shape: tuple[Json, FetchShape] | None = None
+
+    def move_to(self, resources: Resources) -> None:
+        """Predict for another cluster than the one that the profiles come from."""
+        self.resources = resources
+
+    def profiles(self, job: str) -> list[Profile]:
+        return [each for each in self._profiles if each["job"] == job][-RECENT:]
+
+    def costs(self, job: str) -> Costs:
+        if job not in self._costs:
+            self._costs[job] = Costs.learn(job, self.profiles(job))
+        return self._costs[job]
+
+    def predict(self, job: str, workload: Json, conf: Conf) -> Prediction:
+        conf = names.effective(conf)
+        inside, spilled, uber = self._tasks(job, workload, conf, self.resources)
+        return Prediction(inside + self._outside_tasks(uber), spilled)
+
+    def _outside_tasks(self, uber: bool) -> float:
+        """What recent jobs of any type took beyond their modelled tasks: mostly submission, and the master's start."""
+        if uber not in self._outside:
+            recent = [each for each in self._profiles if each["job"] != "Fetch"][-2 * RECENT :]
+            alike = [each for each in recent if each["details"].get("uberized", False) == uber] or recent
+            rests = [
+                each["seconds"]
+                - self._tasks(
+                    each["job"], each["details"]["workload"], names.effective(each["conf"]), self._measured_on
+                )[0]
+                for each in (alike if self.engine == "hadoop" else ())
+            ]
+            self._outside[uber] = max(0.0, statistics.median(rests)) if rests else OUTSIDE_TASKS[self.engine]
+        return self._outside[uber]
+
+    @cached_property
+    def _starts(self) -> tuple[float, float]:
+        """The seconds that a task takes to start inside the master, and in a container of its own."""
+        if self.engine != "hadoop":
+            return 0.0, 0.0
+        seen: dict[bool, list[float]] = {True: [], False: []}
+        for each in self._profiles[-2 * RECENT :]:
+            whole = [task["seconds"] for task in each["details"].get("tasks", ()) if task["kind"] == "map"]
+            if whole:
+                own = statistics.mean(task["seconds"] for task in each["tasks"] if task["kind"] == "map")
+                crowding = max(1.0, len(whole) / self._measured_on.cores) if not each["details"]["uberized"] else 1.0
+                seen[each["details"]["uberized"]].append(max(0.0, statistics.mean(whole) - own) / crowding)
+        container = statistics.median(seen[False] or [CONTAINER_START])
+        python = statistics.median(seen[True] or [container * PYTHON_START / CONTAINER_START])
+        return min(python, container), container
+
+    def _slots(self, conf: Conf, memory: str, resources: Resources) -> int:
+        if self.engine != "hadoop":
+            return resources.cores
+        return max(1, int((resources.memory_mb - MASTER_MB) // conf[memory]))
+
+    def _tasks(self, job: str, workload: Json, conf: Conf, resources: Resources) -> tuple[float, float, bool]:
+        """The seconds from the first task's start to the last one's end, the spilled records, and whether uberized."""
+        if job == "Fetch":
+            return self._fetch_scale * self._fetch(workload, conf, resources) + self._starts[1], 0.0, False
+        costs, on_hadoop = self.costs(job), self.engine == "hadoop"
+        has_reduce = costs.shape.emitted > 0
+        uber = on_hadoop and runs_uberized(job, workload, conf, has_reduce)
+        python, container = self._starts
+        start = python if uber else container
+        shuffled = costs.shuffled(workload, conf[COMBINE])
+        map_shares = shares(workload["splits"], conf[MAPS])
+        sides = {
+            share: shuffle.map_side(shuffled * share * on_hadoop, costs.width, conf[REDUCES], conf)
+            for share in set(map_shares)
+        }
+        maps = [start + costs.map_seconds(workload) * share + sides[share].seconds for share in map_shares]
+        spilled = sum(sides[share].spilled_records for share in map_shares)
+        # These tasks compute, so more of them at once than there are cores gain nothing.
+        lanes = 1 if uber else min(resources.cores, self._slots(conf, names.MAP_MEMORY, resources))
+        ends = finish_times(maps, lanes)
+        if not has_reduce:
+            return ends[-1], spilled, uber
+
+        work = costs.reduce_seconds(workload, shuffled)
+        reduces = [
+            python + work * share + shuffle.reduce_side(shuffled * share * on_hadoop, costs.width, len(maps), conf)
+            for share in shares(workload.get("keys", 1), conf[REDUCES])
+        ]
+        reduces += [python] * (conf[REDUCES] - len(reduces)) * on_hadoop  # reducers without a key start all the same
+        lanes = 1 if uber else min(resources.cores, self._slots(conf, names.REDUCE_MEMORY, resources))
+        ready = ends[-1]
+        if on_hadoop and not uber:
+            # Reducers' containers start once enough maps are done, and share the cores with those that are not.
+            needed, launching = math.ceil(conf[names.SLOW_START] * len(maps)), (container - python) * len(reduces)
+            has_room = self._slots(conf, names.MAP_MEMORY, resources) >= len(maps) + len(reduces)
+            begin = ends[-1] if not has_room else ends[needed - 1] if needed else 0.0
+            ready = max(ready, begin + launching / min(lanes, len(reduces)), (sum(maps) + launching) / resources.cores)
+        return ready + finish_times(reduces, lanes)[-1], spilled, uber
+
+    def _fetch(self, workload: Json, conf: Conf, resources: Resources) -> float:
+        if self._shape is None or self._shape[0] is not workload:  # a search asks about one workload many times
+            self._shape = workload, FetchShape(workload)
+        shape = self._shape[1]
+        tasks = max(1, workload["splits"] if workload.get("exact") else min(conf[MAPS], shape.hosts))
+        slots = self._slots(conf, names.MAP_MEMORY, resources) if self.engine == "hadoop" else tasks
+        at_once = min(tasks, slots)
+        waiting = shape.waiting_seconds(conf[QUOTA_SECONDS], tasks * conf[FETCH_THREADS]) * math.ceil(tasks / at_once)
+        computing = self.costs("Fetch").map_seconds(workload | {"splits": tasks}) / min(at_once, resources.cores)
+        crowding = self._starts[1] * max(0.0, tasks / resources.cores - 1)
+        # Close to the larger of the two, and a little more where they are alike, since neither then hides the other.
+        return float((waiting**3 + computing**3) ** (1 / 3) + crowding)
+
+    @cached_property
+    def _fetch_scale(self) -> float:
+        # A host's first round is predicted from a guess at its latency, so it says little about the model.
+        known = [each for each in self.profiles("Fetch") if not all(g[5] for g in each["details"]["workload"]["hosts"])]
+        return ratio(
+            known,
+            lambda each: max(task["seconds"] for task in each["tasks"]),
+            lambda each: self._fetch(each["details"]["workload"], names.effective(each["conf"]), self._measured_on),
+            1.0,
+        )
