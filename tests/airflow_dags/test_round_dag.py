@@ -24,7 +24,7 @@ def web():
 
 def conf(web, root, **settings):
     settings = {"storage.root": str(root), "fetcher.server.delay": 0, **settings}
-    return {"crawl_id": "site", "seeds": ["", f" {web.url()}#{{{{ not.a.template }}}} "], "settings": settings}
+    return {"crawl_id": "site", "seeds": ["", f" {web.url()}#{{{{not.a.template}}}} "], "settings": settings}
 
 
 def test_the_dag_exports_what_the_command_does(home, web, tmp_path, folder):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -120,22 +121,39 @@ def test_a_run_whose_every_request_failed_exits_with_1(tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_second_writer_is_refused_and_a_stopped_run_is_completed(tmp_path, stop):
-    leaves = [f"/{n}" for n in range(30)]
-    site = {"/": page("Home", *leaves)} | {path: page(path, "/beyond-the-depth") for path in leaves}
+    def leaf(request):
+        # The fourth leaf holds the first command until it is stopped.
+        asked.append(request.path)
+        return Response(fault="hang") if len(asked) == 4 else page("Leaf", "/beyond-the-depth")
+
+    asked, leaves = [], [f"/{n}" for n in range(8)]
+    site = {"/": page("Home", *leaves)} | dict.fromkeys(leaves, leaf)
     with serve({HOME: site}) as web:
-        command = ["crawl", web.url(), "--dir", tmp_path, "--depth", "2", "-D", "fetcher.server.delay=0.2"]
-        with subprocess.Popen([COMMAND, *command], stderr=subprocess.PIPE, text=True) as first:
-            wait_until(lambda: len(web.paths()) > 3)
+        command = [
+            "crawl",
+            web.url(),
+            "--dir",
+            tmp_path,
+            "--depth=2",
+            "-Dfetcher.server.delay=0.2",
+            "-Dhttp.timeout=99000",
+        ]
+        # A shell starts background jobs with SIGINT ignored, and children inherit that.
+        heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        with subprocess.Popen(
+            [COMMAND, *command], stderr=subprocess.PIPE, text=True, preexec_fn=heed_interrupts
+        ) as first:
+            wait_until(lambda: len(asked) == 4)
             assert f"locked by another writer: process {first.pid}" in run(*command, expect=1).stderr
             assert json_lines("status", "--dir", tmp_path, "--json")[0]["open_round"]["round"] == 2
             first.send_signal(stop)
             assert "Traceback" not in first.stderr.read()
         assert "Continuing run 1" in run(*command).stderr
     assert set(web.paths()) == set(site)
-    assert len(web.paths()) <= len(site) + 1
+    assert len(web.paths()) == len(site) + 1
     assert min(web.gaps(HOME)) >= 0.2
     assert Counter(each["status"] for each in json_lines("export", "--dir", tmp_path)) == {
-        "fetched": 31,
+        "fetched": 9,
         "unfetched": 1,
     }
 

@@ -10,6 +10,10 @@ from crawltune.engines.contract import COMBINE, LOADING, Json
 from crawltune.tuning.profile import Profile
 
 MEMORY = 0.6  # the weight of a profile beside the next newer one
+# A tiny run is mostly start-up and says little of a large one, so the rough shape counts as this many seconds of work.
+SHAPE_WEIGHT = {"local": 0.3, "hadoop": 1.0}
+
+Measure = Callable[[Profile], float]
 
 
 class Shape(NamedTuple):
@@ -47,16 +51,16 @@ def _reduce_work(shape: Shape, workload: Json, shuffled: float) -> float:
     return float(shape.key * workload.get("keys", 1) + shape.shuffled * shuffled + table)
 
 
-def ratio(
-    profiles: Sequence[Profile], top: Callable[[Profile], float], bottom: Callable[[Profile], float], prior: float
-) -> float:
-    """Sum over sum, so that large runs count most, with older ones fading."""
+def ratio(profiles: Sequence[Profile], top: Measure, bottom: Measure, prior: float, prior_weight: float = 0) -> float:
+    """Sum over sum, so that large runs count most, with older ones fading. The prior fades as the oldest of all."""
     weights = [(MEMORY**age, each) for age, each in enumerate(reversed(profiles))]
-    below = sum(weight * bottom(each) for weight, each in weights)
-    return sum(weight * top(each) for weight, each in weights) / below if below > 0 else prior
+    prior_weight *= MEMORY ** (2 * max(0, len(profiles) - 1))
+    below = prior_weight + sum(weight * bottom(each) for weight, each in weights)
+    above = prior_weight * prior + sum(weight * top(each) for weight, each in weights)
+    return above / below if below > 0 else prior
 
 
-def _counter(name: str) -> Callable[[Profile], float]:
+def _counter(name: str) -> Measure:
     return lambda each: each["counters"].get(name, 0)
 
 
@@ -81,7 +85,7 @@ class Costs:
         # A fetch mostly waits, so what it costs is its CPU time.
         clock = "cpu_seconds" if job == "Fetch" else "seconds"
 
-        def spent(kind: str) -> Callable[[Profile], float]:
+        def spent(kind: str) -> Measure:
             return lambda each: sum(
                 max(0.0, task[clock] - task["timers"].get(LOADING, 0)) for task in each["tasks"] if task["kind"] == kind
             )
@@ -92,10 +96,13 @@ class Costs:
         combining = [each for each in profiles if each["conf"].get(COMBINE, True)]
         # A worker's first run of a job loads libraries, which later runs do not.
         warm = profiles[1:] if len(profiles) > 1 and profiles[0]["engine"] == "local" else profiles
+        weight = SHAPE_WEIGHT[profiles[0]["engine"]] if profiles else 0
         return cls(
             shape,
-            map_scale=ratio(warm, spent("map"), lambda each: _map_work(shape, workload(each)), 1.0),
-            reduce_scale=ratio(warm, spent("reduce"), lambda p: _reduce_work(shape, workload(p), shuffled(p)), 1.0),
+            map_scale=ratio(warm, spent("map"), lambda each: _map_work(shape, workload(each)), 1.0, weight),
+            reduce_scale=ratio(
+                warm, spent("reduce"), lambda p: _reduce_work(shape, workload(p), shuffled(p)), 1.0, weight
+            ),
             emitted=ratio(profiles, _counter("map_output_records"), lambda p: workload(p)["records"], shape.emitted),
             combined=ratio(combining, shuffled, _counter("map_output_records"), shape.combined),
             width=ratio(profiles, _line_bytes, shuffled, 120.0),
