@@ -7,18 +7,13 @@ import argparse
 import json
 import os
 import sys
-import tempfile
-import uuid
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+from benchmarks.crawls import Run, print_accuracy, run_crawl, scratch, status_of, write_seeds
 from benchmarks.measure import BenchmarkError, median_with_range
-from benchmarks.overhead import Run, print_accuracy, run_crawl, status_of, write_seeds
 from crawltune.errors import CrawlError
-from crawltune.files import open_files
 from crawltune.report.accuracy import error_in_words, median_error
 from dev.web import serve
 from dev.web.sites import wide_sites
@@ -29,23 +24,6 @@ VARIANTS = {
     "interval": ["--tune", "interval"],
     "no-uber": ["--tune", "continuous", "-D", "mapreduce.job.ubertask.enable=false"],
 }
-
-
-@contextmanager
-def scratch(engine: str) -> Iterator[tuple[str, str]]:
-    """A local folder, and a place for a crawl that the engine can reach. Both are deleted afterwards."""
-    with tempfile.TemporaryDirectory(prefix="crawltune-benchmark-") as folder:
-        os.environ["XDG_STATE_HOME"] = folder  # where a crawl on HDFS keeps its profiles
-        if engine == "local":
-            yield folder, f"{folder}/crawl"
-            return
-        if not (root := os.environ.get("CRAWLTUNE_HDFS", "").rstrip("/")):
-            raise BenchmarkError("CRAWLTUNE_HDFS is not set. Start Hadoop, then `source .hadoop/env`.")
-        name = f"benchmark-{uuid.uuid4().hex[:12]}"
-        try:
-            yield folder, f"{root}/{name}"
-        finally:
-            open_files(root).delete(name)
 
 
 def crawl(variant: str, options: argparse.Namespace) -> Run:

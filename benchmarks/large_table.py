@@ -11,9 +11,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from benchmarks.hadoop_tuning import scratch
+from benchmarks.crawls import profiles_of, scratch, status_of
 from benchmarks.measure import CRAWLTUNE, BenchmarkError, median_with_range, time_command
-from benchmarks.overhead import profiles_of, status_of
 from crawltune.errors import CrawlError
 from dev.web import Web, serve
 from dev.web.sites import wide_paths, wide_sites

@@ -4,81 +4,18 @@ The costs come from the crawl's own timers, since they are smaller than the nois
 """
 
 import argparse
-import json
 import math
 import os
-import statistics
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from benchmarks.measure import CRAWLTUNE, BenchmarkError, median_with_range, time_command
+from benchmarks.crawls import Run, print_accuracy, run_crawl, write_seeds
+from benchmarks.measure import BenchmarkError, median_with_range
 from benchmarks.speed import check_log
-from crawltune.report.accuracy import against_last_round, error_in_words, median_error
-from dev.web import Web, serve
+from crawltune.report.accuracy import error_in_words, median_error
+from dev.web import serve
 from dev.web.sites import wide_sites
-
-
-@dataclass(frozen=True)
-class Run:
-    """A whole `crawl` command, and what it recorded. The other benchmarks of tuning use this too."""
-
-    seconds: float
-    pages: int
-    profiles: list[dict[str, Any]]
-    decisions: list[dict[str, Any]]
-
-
-def _json_of(*arguments: str | Path) -> str:
-    done = subprocess.run([CRAWLTUNE, *arguments, "--json"], capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise BenchmarkError(f"crawltune {arguments[0]} ended with status {done.returncode}:\n{done.stderr[-2000:]}")
-    return done.stdout
-
-
-def status_of(folder: str | Path) -> dict[str, Any]:
-    return json.loads(_json_of("status", "--dir", folder))
-
-
-def profiles_of(folder: str | Path, *options: str) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in _json_of("profiles", "--dir", folder, *options).splitlines()]
-
-
-def write_seeds(folder: str, web: Web, hosts: Iterable[str]) -> Path:
-    seeds = Path(folder, "seeds.txt")
-    seeds.write_text("".join(f"{web.url(host=host)}\n" for host in hosts))
-    return seeds
-
-
-def run_crawl(seeds: Path, folder: str | Path, *options: str) -> Run:
-    seconds = time_command([CRAWLTUNE, "crawl", seeds, "--dir", folder, *options]).seconds
-    pages = status_of(folder)["statuses"]["fetched"]
-    return Run(seconds, pages, profiles_of(folder), profiles_of(folder, "--decisions"))
-
-
-def errors_in_words(errors: Iterable[float | None]) -> str:
-    """The median and range of several runs' errors, of which some may be misses or not judged."""
-    judged = sorted(error for error in errors if error is not None)
-    if not judged:
-        return error_in_words(None)
-    middle, low, high = map(error_in_words, (statistics.median(judged), judged[0], judged[-1]))
-    return f"{middle} ({low} to {high})"
-
-
-def print_accuracy(runs: list[Run]) -> None:
-    print(f"Median prediction error: {errors_in_words(median_error(run.profiles) for run in runs)}")
-    for changed_only, which in ((False, "that ran before"), (True, "whose conf or input changed")):
-        jobs, model, guess = zip(
-            *(against_last_round(r.profiles, changed_only=changed_only) for r in runs), strict=True
-        )
-        print(
-            f"  on the {median_with_range(jobs, digits=0)} jobs {which}: the model {errors_in_words(model)}, "
-            f"the same time as last round {errors_in_words(guess)}"
-        )
 
 
 def shares(run: Run) -> dict[str, float]:

@@ -12,8 +12,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.crawls import Run, print_accuracy, run_crawl, write_seeds
 from benchmarks.measure import BenchmarkError, median_with_range
-from benchmarks.overhead import Run, print_accuracy, run_crawl, write_seeds
 from crawltune.report.accuracy import error_in_words, median_error
 from dev.web import serve
 from dev.web.sites import tail_sites

@@ -14,7 +14,7 @@ from crawltune.engines.contract import JobResult, Json
 from crawltune.errors import CrawlError
 from crawltune.files import Files
 from crawltune.settings import Settings
-from crawltune.tuning.profile import Decision, Profile, completed
+from crawltune.tuning.profile import RUN_ENDED, Decision, Profile, completed
 
 OUTBOX = "profiles"
 SQLITE_NAME = "metadata.db"
@@ -122,7 +122,7 @@ class History:
 
     def store_trials(self) -> None:
         """Keep each change that has run since the last call, with its measured time, in Optuna's storage."""
-        ends = [each["started"] for each in self.decisions if each["details"].get("note") == "The run ended."]
+        ends = [each["started"] for each in self.decisions if each["details"].get("note") == RUN_ENDED]
         changes = {each["id"]: each for each in self.decisions}
         new = [each for each in self.profiles if each["started"] > max(ends, default=0)]
         tried = [(changes[key], each) for each in new if (key := each["details"].get("decision")) in changes]

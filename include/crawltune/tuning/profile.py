@@ -11,6 +11,8 @@ from crawltune.engines.contract import Conf, JobResult, Json
 Profile = dict[str, Any]
 Decision = dict[str, Any]
 
+RUN_ENDED = "The run ended."  # the note of a run's last review
+
 
 def _record(round_number: int, job: str, engine: str) -> Json:
     return {"id": uuid.uuid4().hex, "round": round_number, "job": job, "engine": engine, "started": time.time()}

@@ -12,7 +12,7 @@ from crawltune.settings import Settings
 from crawltune.tuning import forecast, guards, names
 from crawltune.tuning.history import History
 from crawltune.tuning.planner import Problem, plan
-from crawltune.tuning.profile import Decision, Profile, make_decision, make_profile
+from crawltune.tuning.profile import RUN_ENDED, Decision, Profile, make_decision, make_profile
 from crawltune.tuning.whatif import Model
 
 
@@ -179,5 +179,5 @@ class Tuner:
         if self.mode != "off":
             with self._guarded():
                 self.history.store_trials()
-            self._note(round_number, "The run ended.", storing)
+            self._note(round_number, RUN_ENDED, storing)
             self.history.store()
