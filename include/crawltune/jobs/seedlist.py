@@ -44,8 +44,10 @@ def _remote(url: str) -> list[_Source]:
     entry = next((entry for entry in files.list("") if entry.name == name), None)
     if entry is None:
         raise BadInputError(f"The seed file {url} does not exist.")
-    inside = [f"{name}/{e.name}" for e in files.list(name) if _is_listed(e.name) and not e.is_folder]
-    return [(path, partial(files.open, path)) for path in (inside if entry.is_folder else [name])]
+    paths = [name]
+    if entry.is_folder:
+        paths = [f"{name}/{each.name}" for each in files.list(name) if _is_listed(each.name) and not each.is_folder]
+    return [(path, partial(files.open, path)) for path in paths]
 
 
 def _local(name: str) -> list[_Source]:
