@@ -12,6 +12,7 @@ from crawltune.tuning.profile import Profile
 MEMORY = 0.6  # the weight of a profile beside the next newer one
 # A tiny run is mostly start-up and says little of a large one, so the rough shape counts as this many seconds of work.
 SHAPE_WEIGHT = {"local": 0.3, "hadoop": 1.0}
+PRIOR_FADING = 0.1  # what is left of that with each further profile
 
 Measure = Callable[[Profile], float]
 
@@ -52,9 +53,9 @@ def _reduce_work(shape: Shape, workload: Json, shuffled: float) -> float:
 
 
 def ratio(profiles: Sequence[Profile], top: Measure, bottom: Measure, prior: float, prior_weight: float = 0) -> float:
-    """Sum over sum, so that large runs count most, with older ones fading. The prior fades as the oldest of all."""
+    """Sum over sum, so that large runs count most, with older ones fading."""
     weights = [(MEMORY**age, each) for age, each in enumerate(reversed(profiles))]
-    prior_weight *= MEMORY ** (2 * max(0, len(profiles) - 1))
+    prior_weight *= PRIOR_FADING ** max(0, len(profiles) - 1)
     below = prior_weight + sum(weight * bottom(each) for weight, each in weights)
     above = prior_weight * prior + sum(weight * top(each) for weight, each in weights)
     return above / below if below > 0 else prior
