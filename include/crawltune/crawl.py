@@ -19,7 +19,7 @@ from crawltune.settings import Settings
 from crawltune.store import folder
 from crawltune.store.lease import Lease
 from crawltune.store.manifest import Manifest, Run, Segment, Stage
-from crawltune.tuning.history import History
+from crawltune.tuning.history import History, load_store_early
 from crawltune.tuning.tuner import Outlook, Tuner
 from crawltune.urls.rules import UrlRules
 
@@ -148,6 +148,7 @@ class Crawl:
     def run_to_end(self, request: Request, seeds: SeedList) -> None:
         self.begin_run(request)
         self.inject(seeds)
+        load_store_early()
         while self.generate():
             self.fetch()
             self.parse()

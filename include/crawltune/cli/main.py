@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -50,5 +51,8 @@ def _run() -> int:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a spinning thread for each core
+    gc.set_threshold(50_000, 20, 100)  # imports make many objects and little garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(_run())
+    status = _run()
+    gc.freeze()  # spares the interpreter a last collection over all that the libraries loaded
+    sys.exit(status)

@@ -65,7 +65,7 @@ class Context:
                 self.writer.files.delete(folder)
 
     def submit(
-        self, job: Job, round_number: int, splits: list[Json], params: Json, *, progress: bool = False, **known: Any
+        self, job: Job, round_number: int, splits: list[Json], params: Json, /, *, progress: bool = False, **known: Any
     ) -> JobResult:
         """`known` adds to the workload what the splits do not tell. With `progress`, tasks count their records."""
         manifest = self.writer.manifest

@@ -29,7 +29,6 @@ from crawltune.urls.outlinks import LinkResolver
 from crawltune.urls.rules import UrlRules
 
 GROUP_BYTES = 8 << 20  # of text and links, in one row group
-SPLITS_PER_TASK = 8
 MIN_SPLIT_BYTES = 64 << 10
 
 Row = dict[str, Any]
@@ -141,8 +140,11 @@ PARSE = Job("Parse", _parse)
 
 
 def _splits(segment: Segment, tasks: int) -> Iterator[Json]:
-    """A record belongs to the range in which it starts."""
-    step = max(MIN_SPLIT_BYTES, sum(part["bytes"] for part in segment.fetched) // (tasks * SPLITS_PER_TASK))
+    """A record belongs to the range in which it starts.
+
+    Ranges are long, so that a task stays with few fetch lists' hosts, whose links it then resolves only once.
+    """
+    step = max(MIN_SPLIT_BYTES, sum(part["bytes"] for part in segment.fetched) // tasks + 1)
     for part in segment.fetched:
         for start in range(0, part["bytes"], step):
             yield {**part, "start": start, "bytes": min(step, part["bytes"] - start)}
@@ -151,7 +153,10 @@ def _splits(segment: Segment, tasks: int) -> Iterator[Json]:
 def parse(context: Context, segment: Segment) -> None:
     splits = list(_splits(segment, context.conf(PARSE.name)[MAPS]))
     params = {"hosts": context.writer.manifest.paths("host")}
-    outputs = context.submit(PARSE, segment.round, splits, params, progress=True, records=segment.urls).outputs
+    # The input can be cut anywhere, so to the tuner it is as many pieces as it could be cut into.
+    pieces = max(len(splits), sum(split["bytes"] for split in splits) // MIN_SPLIT_BYTES)
+    workload: Json = {"records": segment.urls, "splits": pieces}
+    outputs = context.submit(PARSE, segment.round, splits, params, progress=True, **workload).outputs
     with context.writer.commit() as draft:
         done = draft.segment(segment.round)
         done.stage, done.parsed = Stage.PARSED, [entry for entry in outputs if entry["rows"]]

@@ -47,14 +47,25 @@ def _flattened(source: NDArray[np.uint8], tags: NDArray[np.intp], names: NDArray
     depth -= np.minimum.accumulate(np.minimum(depth, 0))  # a stray end tag closes nothing
     deep = names[opens & (depth > MAX_DEPTH)]
     if len(deep):
-        source = source.copy()
         source[deep], source[deep + 1] = b"br"
         source[deep[_LETTER[source[deep + 2]] > 0] + 2] = ord(" ")  # the rest of a longer name becomes an attribute
     return source
 
 
-def separate_blocks(html: bytes) -> bytes:
-    source = np.frombuffer(html + b"\0\0\0\0", np.uint8)
+class TagNames:
+    """Which elements a page may have. Asking here is far quicker than a search of the tree that finds none."""
+
+    def __init__(self, letters: tuple[NDArray[np.intp], ...]) -> None:
+        self._seen = np.zeros((32, 32, 32), bool)
+        self._seen[letters] = True
+
+    def __contains__(self, tag: str) -> bool:
+        """For a name of three letters or more."""
+        return bool(self._seen[ord(tag[0]) - 96, ord(tag[1]) - 96, ord(tag[2]) - 96])
+
+
+def separate_blocks(html: bytes) -> tuple[bytes, TagNames]:
+    source = np.frombuffer(bytearray(html.replace(b"\xff", b"\xfe") + b"\0\0\0\0"), np.uint8)
     tags = np.flatnonzero(source == ord("<"))
     names = tags + 1 + (source[tags + 1] == ord("/"))
     letters = _LETTER[source[names]], _LETTER[source[names + 1]], _LETTER[source[names + 2]]
@@ -62,4 +73,5 @@ def separate_blocks(html: bytes) -> bytes:
     if len(blocks) > 2 * MAX_DEPTH:  # fewer are quick however they nest
         containers = _IS_CONTAINER[letters]
         source = _flattened(source, tags[containers], names[containers])
-    return np.insert(source[:-4], blocks, ord("\t")).tobytes()
+    source[blocks] = 0xFF  # like 0xFE never valid in UTF-8, so it can serve as a mark
+    return source[:-4].tobytes().replace(b"\xff", b"\t<"), TagNames(letters)

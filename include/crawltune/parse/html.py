@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from crawltune.parse.blocks import separate_blocks
+from crawltune.parse.blocks import TagNames, separate_blocks
 
 MAX_TITLE = 1000
 _NOT_TEXT = ["script", "style", "template", "title", "iframe", "noembed", "noframes"]
@@ -60,7 +60,7 @@ def _read_meta(tree: LexborHTMLParser, content: Content) -> None:
             content.links.append((match[match.lastindex or 0], ""))
 
 
-def _read_links(tree: LexborHTMLParser, content: Content) -> None:
+def _read_links(tree: LexborHTMLParser, content: Content, present: TagNames) -> None:
     for node in tree.tags("a"):
         if (href := node.attrs.get("href")) is not None:
             anchor = node.text()
@@ -69,19 +69,21 @@ def _read_links(tree: LexborHTMLParser, content: Content) -> None:
                 anchor = (image.attrs.get("alt") or "") if image else ""
             content.links.append((href, anchor))
     for tag, attribute in (("area", "href"), ("frame", "src"), ("iframe", "src")):
-        for node in tree.tags(tag):
+        for node in tree.tags(tag) if tag in present else ():
             if href := node.attrs.get(attribute):
                 content.links.append((href, node.attrs.get("alt") or ""))
 
 
 def parse_html(utf8: bytes) -> Content:
-    tree = LexborHTMLParser(separate_blocks(utf8), options=LexborDocumentOptions.WO_EVENTS)
+    source, present = separate_blocks(utf8)
+    tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
     content = Content(title=_title(tree))
     content.language = (tree.root.attrs.get("lang") or "").strip()[:35] or None if tree.root else None
-    content.base = next((node.attrs.get("href") for node in tree.tags("base") if "href" in node.attrs), None)
-    tree.strip_tags(_NOT_TEXT[:2])  # before the links, whose anchors may hold scripts
-    _read_links(tree, content)
+    if "base" in present:
+        content.base = next((node.attrs.get("href") for node in tree.tags("base") if "href" in node.attrs), None)
+    tree.strip_tags([tag for tag in _NOT_TEXT[:2] if tag in present])  # before the links: anchors may hold scripts
+    _read_links(tree, content, present)
     _read_meta(tree, content)
-    tree.strip_tags(_NOT_TEXT[2:])
+    tree.strip_tags([tag for tag in _NOT_TEXT[2:] if tag in present])
     content.text = squeeze(tree.body.text()) if tree.body else ""
     return content

@@ -29,8 +29,8 @@ def record(kind: str, content_type: str, when: float, fields: dict[str, str], he
         "WARC-Record-ID": f"<urn:uuid:{uuid.uuid4()}>",
         "WARC-Date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when)),
         **fields,
-        "WARC-Block-Digest": _digest(head, body),
-        **({"WARC-Payload-Digest": _digest(body)} if kind == "response" else {}),
+        # Gzip's checksum guards the whole record, so a response is hashed once: its payload, which archives compare.
+        **({"WARC-Payload-Digest": _digest(body)} if kind == "response" else {"WARC-Block-Digest": _digest(head)}),
         "Content-Type": content_type,
         "Content-Length": len(head) + len(body),
     }

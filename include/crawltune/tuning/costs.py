@@ -36,7 +36,7 @@ SHAPES = {
     "GenerateA": Shape(split=0.004, record=4e-7, key=0.01, shuffled=2.5e-6, emitted=1),
     "GenerateB": Shape(split=0.003, record=6e-7, key=0.004, shuffled=1e-6, emitted=1),
     "Fetch": Shape(split=0.05, record=5e-4),
-    "Parse": Shape(split=0.002, record=3e-4, byte=7e-8),
+    "Parse": Shape(record=3e-4, byte=7e-8),
     "UpdateDB": Shape(0.005, 3e-5, key=0.018, shuffled=5e-6, table_record=8e-7, emitted=50, combined=0.2),
     "LinkDBA": Shape(split=0.004, record=2.2e-5, key=0.003, shuffled=4e-7, emitted=50),
     "LinkDBB": Shape(split=0.001, record=1e-6),

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,6 +27,11 @@ def store_location(files: Files, settings: Settings) -> str | Path:
     """A URL, or an SQLite file. That needs a disk, so a crawl on HDFS uses the user's state folder."""
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "crawltune", SQLITE_NAME)
     return str(settings["metadata.url"]) or Path(files.local_path(SQLITE_NAME) or state)
+
+
+def load_store_early() -> None:
+    """Import SQLAlchemy while this process waits for a job, rather than later while the workers wait for it."""
+    threading.Thread(target=importlib.import_module, args=["crawltune.tuning.store"], daemon=True).start()
 
 
 def _waiting(files: Files) -> list[Json]:
