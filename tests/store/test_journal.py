@@ -47,5 +47,5 @@ def test_recovery_keeps_each_whole_record_and_drops_the_torn_tail(tmp_path, seed
             stored.append(warc.split_response(data[row["warc_offset"] :][: row["warc_length"]]))
         with files.open(part["path"]) as file:
             assert all(record.content_stream().read() for record in ArchiveIterator(file, check_digests="raise"))
-    assert stored == [(HEAD.rstrip(), body(number)) for number in range(6)]
+    assert stored == [(HEAD.rstrip(), body(number), warc.digest(body(number))) for number in range(6)]
     assert {path.suffix for path in tmp_path.glob("warc/*")} == {".gz", ".parquet"}

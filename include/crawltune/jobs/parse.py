@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -63,10 +62,10 @@ class _Parser:
             return {"redirect_to": target, "error": "redirect not followed: it leads to itself"}
         return {"redirect_to": target, "outlinks": [target], "anchors": [""], "cash_passed": row["cash"]}
 
-    def page(self, row: Row, head: bytes, body: bytes) -> Row:
+    def page(self, row: Row, head: bytes, sent: bytes, digest: str) -> Row:
         lines = list(warc.header_lines(head))
         headers = dict(lines)
-        body, cut = decompress(body, headers.get("content-encoding", ""), self._limit)
+        body, cut = decompress(sent, headers.get("content-encoding", ""), self._limit)
         content_type = headers.get("content-type", "")
         content = parse_document(body, content_type)
         directives = robots_directives(content, [value for name, value in lines if name == "x-robots-tag"], self._agent)
@@ -77,7 +76,7 @@ class _Parser:
         links = self._resolver.outlinks(
             row["url"], base, () if "nofollow" in directives else content.links, self._most_links
         )
-        signature = hashlib.md5(body, usedforsecurity=False).hexdigest()
+        signature = digest if body == sent else warc.digest(body)
         return {
             "title": content.title,
             "text": content.text,
@@ -99,9 +98,9 @@ class _Parser:
         if row["outcome"] != Outcome.SUCCESS:
             return row
         file.seek(row["warc_offset"])
-        head, body = warc.split_response(file.read(row["warc_length"]))
+        response = warc.split_response(file.read(row["warc_length"]))
         try:
-            return row | self.page(row, head, body)
+            return row | self.page(row, *response)
         except Exception as error:  # whatever a page does to a parser, it costs only that page
             failure = {"error": f"cannot be parsed: {error!s:.200}".encode(errors="replace").decode()}
             # An earlier copy is better than this one, so it stays and the page is asked for again.

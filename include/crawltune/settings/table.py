@@ -93,8 +93,9 @@ SECTIONS: dict[str, tuple[Setting, ...]] = {
                 is_path=True, variable="CRAWLTUNE_ROOT"),
         Setting("storage.crawl.id", "crawl", "", "The crawl's id when neither `--dir` nor `-crawlId` is given.",
                 nutch=True),
-        Setting("storage.buckets", 16, "buckets",
-                "How many files each table of a new crawl is spread over, by host. Fixed from then on.",
+        Setting("storage.buckets", 8, "buckets",
+                "How many files each table of a new crawl is spread over, by host. Fixed from then on, and the "
+                "most reducers that an update can use: on a cluster, set it to a few times its cores.",
                 low=1, high=65_536),
         Setting("storage.grace.period", 60.0, "s", "How long superseded table files stay for readers.", low=0),
         Setting("storage.lease.period", 120.0, "s", "How long a lease outlives its last renewal.", low=1),

@@ -43,15 +43,15 @@ def _loaded(table: pa.Table, schema: pa.Schema) -> pa.Table:
 def write(files: Files, path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> dict[str, Any]:
     """Each table becomes a row group. Returns the file's path, rows and bytes."""
     on_disk = pa.schema([(field.name, _TIMESTAMP if _is_time(field) else field.type) for field in schema])
-    repeating = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in schema]
-    repeating = [name for name in repeating if name not in _UNIQUE]
+    leaves = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in schema]
+    repeating = [name for name in leaves if name not in _UNIQUE]
     rows = 0
     with files.create(path) as file:
         with pq.ParquetWriter(
             file,
             on_disk,
             compression="zstd",
-            compression_level=1,
+            compression_level={name: -1 if name == "text" else 1 for name in leaves},  # text is most of the work
             use_dictionary=repeating,
             write_statistics=[name for name in repeating if "." not in name],
             write_page_checksum=True,

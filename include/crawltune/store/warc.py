@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import hashlib
 import time
 import uuid
@@ -13,13 +12,14 @@ from isal import isal_zlib
 
 _GZIP = 31
 _SEPARATOR = b"\r\n\r\n"
+_BASE32 = [a + b for a in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567" for b in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"]
+_PAYLOAD_DIGEST = b"WARC-Payload-Digest: "
 
 
-def _digest(*parts: bytes) -> str:
-    digest = hashlib.sha1(usedforsecurity=False)
-    for part in parts:
-        digest.update(part)
-    return f"sha1:{base64.b32encode(digest.digest()).decode()}"
+def digest(data: bytes) -> str:
+    """SHA-1 in base 32, two letters at a time: the standard library's encoder takes as long as the hash."""
+    number = int.from_bytes(hashlib.sha1(data, usedforsecurity=False).digest())
+    return "sha1:" + "".join([_BASE32[number >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def record(kind: str, content_type: str, when: float, fields: dict[str, str], head: bytes, body: bytes = b"") -> bytes:
@@ -30,7 +30,7 @@ def record(kind: str, content_type: str, when: float, fields: dict[str, str], he
         "WARC-Date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when)),
         **fields,
         # Gzip's checksum guards the whole record, so a response is hashed once: its payload, which archives compare.
-        **({"WARC-Payload-Digest": _digest(body)} if kind == "response" else {"WARC-Block-Digest": _digest(head)}),
+        **({"WARC-Payload-Digest": digest(body)} if kind == "response" else {"WARC-Block-Digest": digest(head)}),
         "Content-Type": content_type,
         "Content-Length": len(head) + len(body),
     }
@@ -46,10 +46,10 @@ def header_lines(head: bytes) -> Iterator[tuple[str, str]]:
         yield name.lower(), value.strip()
 
 
-def split_response(member: bytes) -> tuple[bytes, bytes]:
-    """The HTTP head and the body of a response record."""
-    _, head, rest = isal_zlib.decompress(member, _GZIP).split(_SEPARATOR, 2)
-    return head, rest[: -len(_SEPARATOR)]
+def split_response(member: bytes) -> tuple[bytes, bytes, str]:
+    """The HTTP head, the body and the body's digest, from a response record."""
+    fields, head, rest = isal_zlib.decompress(member, _GZIP).split(_SEPARATOR, 2)
+    return head, rest[: -len(_SEPARATOR)], fields.rpartition(_PAYLOAD_DIGEST)[2].partition(b"\r")[0].decode()
 
 
 def intact_records(file: IO[bytes]) -> Iterator[tuple[bytes, dict[str, str]]]:

@@ -10,6 +10,8 @@ import ada_url
 from crawltune.urls.normalize import host_of, origin_of
 from crawltune.urls.rules import UrlRules
 
+_Cache = dict[str, str]  # from a link as spelled to its stored form, or to nothing if it is rejected
+
 CACHE_ENTRIES = 100_000
 _CACHED_LENGTH = 300
 _SPACE = "".join(map(chr, range(33)))
@@ -59,22 +61,28 @@ class LinkResolver:
         self._entries += 1
         found: dict[str, str] = {}
         for href, anchor in links:
-            href = href.strip(_SPACE).partition("#")[0]
-            if href[:1] == "/" or href.startswith(("http://", "https://")):
-                cache = by_site
-            else:
-                cache = by_folder if href[:1] not in "?" and ":" not in href else by_page
-            target = cache.get(href)
+            # Most links are spelled just as they were cached.
+            target = by_site.get(href) or by_folder.get(href)
             if target is None:
-                target = self._target(base, href)
-                if len(href) < _CACHED_LENGTH:
-                    cache[href] = target
-                    self._entries += 1
+                target = self._look_up(base, href.strip(_SPACE).partition("#")[0], by_site, by_folder, by_page)
             if target and target != page and not found.get(target):
                 if len(found) == limit and target not in found:
                     break
                 found[target] = anchor
         return found
+
+    def _look_up(self, base: str, href: str, by_site: _Cache, by_folder: _Cache, by_page: _Cache) -> str:
+        if href[:1] == "/" or href.startswith(("http://", "https://")):
+            cache = by_site
+        else:
+            cache = by_folder if href[:1] not in "?" and ":" not in href else by_page
+        target = cache.get(href)
+        if target is None:
+            target = self._target(base, href)
+            if len(href) < _CACHED_LENGTH and href == href.rstrip(_SPACE):
+                cache[href] = target
+                self._entries += 1
+        return target
 
     def _target(self, base: str, href: str) -> str:
         try:
