@@ -70,6 +70,8 @@ class Crawl:
 
     def inject(self, seeds: SeedList) -> None:
         inject.inject(self._context, seeds)
+        if self.manifest.run:
+            self._tuner.start(self._outlook(), self._context.conf)
 
     def generate(self) -> Segment | None:
         """The round to fetch, or None if the run has nothing left to do."""
@@ -117,15 +119,14 @@ class Crawl:
     def store_profiles(self) -> None:
         self._tuner.history.store()
 
+    def _outlook(self) -> Outlook:
+        manifest, run, counts = self.manifest, self.run, self.manifest.statuses
+        left = None if run.depth is None else run.depth - run.rounds_done
+        return Outlook(manifest.last_round, left, run.top_n, counts[Status.UNFETCHED], counts.total(), manifest.buckets)
+
     def tune(self) -> dict[str, Conf]:
         """Store the round's profiles, and return each job type's conf for the next round."""
-        manifest, run = self.manifest, self.run
-        left = None if run.depth is None else run.depth - run.rounds_done
-        counts = manifest.statuses
-        outlook = Outlook(
-            manifest.last_round, left, run.top_n, counts[Status.UNFETCHED], counts.total(), manifest.buckets
-        )
-        self._tuner.review(outlook, self._context.conf)
+        self._tuner.review(self._outlook(), self._context.conf)
         return {job: self._context.conf(job) for job in JOB_TYPES}
 
     def may_have_more(self) -> bool:

@@ -150,7 +150,8 @@ def _try_round(context: Context, run: Run) -> float | None:
         fetch_conf = context.conf("Fetch")  # the lists' number and shape are the fetch's to tune
         params = {"folder": folder, "now": now, "clock": run.clock, "top_n": run.top_n}
         params |= {"lists": fetch_conf[MAPS], "quota_seconds": fetch_conf[QUOTA_SECONDS]}
-        outputs = context.submit(GENERATE_A, number, splits, params).outputs
+        kept = run.top_n * (2 if fetch_conf[QUOTA_SECONDS] else 1)
+        outputs = context.submit(GENERATE_A, number, splits, params, kept=kept).outputs
         selected = [output for output in outputs if "plan" in output]
         if not selected:
             return min((float(output["wake"]) for output in outputs), default=math.inf)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -81,7 +82,7 @@ class Costs:
     peak_mb: float  # of one Python process
 
     @classmethod
-    def learn(cls, job: str, profiles: Sequence[Profile]) -> Costs:
+    def learn(cls, job: str, profiles: Sequence[Profile], scale: float = 1.0) -> Costs:
         shape, shuffled = SHAPES[job], _counter("shuffle_records")
         # A fetch mostly waits, so what it costs is its CPU time.
         clock = "cpu_seconds" if job == "Fetch" else "seconds"
@@ -100,9 +101,9 @@ class Costs:
         weight = SHAPE_WEIGHT[profiles[0]["engine"]] if profiles else 0
         return cls(
             shape,
-            map_scale=ratio(warm, spent("map"), lambda each: _map_work(shape, workload(each)), 1.0, weight),
+            map_scale=ratio(warm, spent("map"), lambda each: _map_work(shape, workload(each)), scale, weight),
             reduce_scale=ratio(
-                warm, spent("reduce"), lambda p: _reduce_work(shape, workload(p), shuffled(p)), 1.0, weight
+                warm, spent("reduce"), lambda p: _reduce_work(shape, workload(p), shuffled(p)), scale, weight
             ),
             emitted=ratio(profiles, _counter("map_output_records"), lambda p: workload(p)["records"], shape.emitted),
             combined=ratio(combining, shuffled, _counter("map_output_records"), shape.combined),
@@ -110,9 +111,11 @@ class Costs:
             peak_mb=max((task["peak_bytes"] for each in profiles for task in each["tasks"]), default=250e6) / 2**20,
         )
 
-    def shuffled(self, workload: Json, combine: bool) -> float:
+    def shuffled(self, workload: Json, combine: bool, maps: int) -> float:
         emitted = workload.get("emitted") or workload["records"] * self.emitted
-        return float(emitted * (self.combined if combine else 1.0))
+        if combine:  # `kept` is the most that each map's combiner lets through, where the job knows it
+            emitted = min(emitted * self.combined, workload.get("kept", math.inf) * maps)
+        return float(emitted)
 
     def map_seconds(self, workload: Json) -> float:
         return self.map_scale * _map_work(self.shape, workload)

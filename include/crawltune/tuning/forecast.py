@@ -9,6 +9,7 @@ from crawltune.settings.table import QUOTA_SECONDS
 from crawltune.tuning.profile import Profile
 
 ROUND_JOBS = ("GenerateA", "GenerateB", "Fetch", "Parse", "UpdateDB")
+TYPICAL_BYTES, TYPICAL_LINKS = 10_000, 50  # of a stored page
 
 
 def last(profiles: Sequence[Profile], job: str) -> Profile | None:
@@ -26,12 +27,24 @@ def round_workloads(profiles: Sequence[Profile], urls: float, due: float, table:
         growth = (table if job == "GenerateA" else urls) / max(1, workload["records"])
         workload |= {name: workload[name] * growth for name in ("records", "bytes", "emitted") if name in workload}
         workloads[job] = workload | ({"table_records": table} if "table_records" in workload else {})
+    workloads["GenerateA"]["kept"] = max(urls, workloads["GenerateA"].get("kept", due))
     workloads["Parse"]["splits"] = max(workloads["Parse"]["splits"], int(workloads["Parse"]["bytes"]) >> 16)
     fetch = latest["Fetch"]
     # Under quotas only generate knows what plain score order would have taken; otherwise the fetch knows hosts better.
     hosts = fetch["details"]["workload"]["hosts"] if fetch["conf"].get(QUOTA_SECONDS) else fetch["details"]["shape"]
     workloads["Fetch"] |= {"hosts": [[*group[:5], False] for group in hosts], "exact": False, "due": due}
     return workloads
+
+
+def first_workloads(urls: float, table: float, buckets: int) -> dict[str, Json]:
+    """A guess for a crawl that has only been injected. Nothing is known of its hosts, so Fetch is left out."""
+    pages = {"records": urls, "bytes": urls * TYPICAL_BYTES, "splits": max(2, int(urls * TYPICAL_BYTES) >> 16)}
+    return {
+        "GenerateA": {"records": table, "bytes": 0, "splits": buckets},
+        "GenerateB": {"records": urls, "bytes": 0, "splits": 1},
+        "Parse": pages,
+        "UpdateDB": pages | {"emitted": urls * TYPICAL_LINKS, "keys": buckets, "table_records": table},
+    }
 
 
 def closing_workloads(profiles: Sequence[Profile], rounds: dict[str, Json], buckets: int) -> dict[str, Json]:

@@ -123,20 +123,24 @@ class Tuner:
                 reason = f"It took {seconds:.2f} s, where the old conf would have taken {expected:.2f} s."
                 self._undo(round_number, decisions[-1], "rollback", reason)
 
+    def _workloads(self, outlook: Outlook, profiles: list[Profile], ahead: int) -> dict[str, Json]:
+        last_generate = next((each for each in reversed(profiles) if each["job"] == "GenerateA"), None)
+        counters = last_generate["counters"] if last_generate else {}
+        due = max(outlook.unfetched, counters.get("map_output_records", 0) - counters.get("output_records", 0))
+        urls = max(1, min(due, outlook.top_n))
+        if not outlook.round:
+            return forecast.first_workloads(urls, outlook.table, outlook.buckets)
+        rounds = forecast.round_workloads(profiles, urls, due, outlook.table)
+        closing = forecast.closing_workloads(profiles, rounds, outlook.buckets) if rounds else {}
+        return (rounds if ahead and due else {}) | closing
+
     def _review(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> str:
         model = self._model()
         self._roll_back_slow_changes(model, outlook.round)
         profiles = [each for each in self.history.profiles if each["engine"] == self._engine.name]
-        last_generate = next((each for each in reversed(profiles) if each["job"] == "GenerateA"), None)
-        counters = last_generate["counters"] if last_generate else {}
-        due = max(outlook.unfetched, counters.get("map_output_records", 0) - counters.get("output_records", 0))
-        workloads = forecast.round_workloads(profiles, max(1, min(due, outlook.top_n)), due, outlook.table)
-        if not workloads:
-            return "No search: no whole round has been profiled yet."
         ahead = guards.ROUNDS_AHEAD if outlook.rounds_left is None else min(guards.ROUNDS_AHEAD, outlook.rounds_left)
-        workloads = (workloads if ahead and due else {}) | forecast.closing_workloads(
-            profiles, workloads, outlook.buckets
-        )
+        if not (workloads := self._workloads(outlook, profiles, ahead)):
+            return "No search: no whole round has been profiled yet."
         problems = [
             Problem(
                 model,
@@ -147,9 +151,10 @@ class Tuner:
                 guards.banned(self._decisions(job), job, outlook.round),
             )
             for job, workload in workloads.items()
-            if not self._untried_change(job)
+            # The input of a job that waits for the run's end keeps growing, so its conf is chosen anew each time.
+            if not (job in forecast.ROUND_JOBS and self._untried_change(job))
         ]
-        round_seconds = sum(each["seconds"] for each in profiles if each["round"] == outlook.round)
+        round_seconds = sum(each["seconds"] for each in profiles if each["round"] == max(1, outlook.round))
         changes, note = plan(problems, ahead, round_seconds, self._settings["tuning.sampler"], outlook.round)
         for change in changes:
             before = {name: names.effective(conf_of(change.job))[name] for name in change.values}
@@ -167,6 +172,12 @@ class Tuner:
             with self._guarded():
                 note = self._review(outlook, conf_of)
             self._note(outlook.round, note, storing)
+
+    def start(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> None:
+        """Before a crawl's first round. On Hadoop the injects have shown what containers cost, which is most of it."""
+        if self.mode != "off" and self._engine.name == "hadoop" and not outlook.round:
+            with self._guarded():
+                self._review(outlook, conf_of)
 
     def _note(self, round_number: int, note: str, storing: float) -> None:
         details = {"seconds": self._seconds, "storing_seconds": storing, "note": note}

@@ -1,7 +1,7 @@
 """The what-if model: a job's time for a given input, conf and cluster, calibrated on the crawl's profiles.
 
 A workload is what is known of a job's input before it runs: `records`, `bytes` and `splits`, and where they apply
-`keys`, `table_records`, `emitted` and `hosts`.
+`keys`, `table_records`, `emitted`, `kept` and `hosts`.
 """
 
 from __future__ import annotations
@@ -75,8 +75,14 @@ class Model:
 
     def costs(self, job: str) -> Costs:
         if job not in self._costs:
-            self._costs[job] = Costs.learn(job, self.profiles(job))
+            self._costs[job] = Costs.learn(job, self.profiles(job), self._speed)
         return self._costs[job]
+
+    @cached_property
+    def _speed(self) -> float:
+        """How much longer than their rough shapes jobs take here. It stands in for what a job has not yet shown."""
+        scales = [Costs.learn(job, self.profiles(job)).map_scale for job in ("Parse", "UpdateDB") if self.profiles(job)]
+        return statistics.geometric_mean(scales) if scales else 1.0
 
     def predict(self, job: str, workload: Json, conf: Conf) -> Prediction:
         conf = names.effective(conf)
@@ -128,8 +134,8 @@ class Model:
         uber = on_hadoop and runs_uberized(job, workload, conf, has_reduce)
         python, container = self._starts
         start = python if uber else container
-        shuffled = costs.shuffled(workload, conf[COMBINE])
         map_shares = shares(workload["splits"], conf[MAPS])
+        shuffled = costs.shuffled(workload, conf[COMBINE], len(map_shares))
         sides = {
             share: shuffle.map_side(shuffled * share * on_hadoop, costs.width, conf[REDUCES], conf)
             for share in set(map_shares)
