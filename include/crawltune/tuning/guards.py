@@ -40,13 +40,9 @@ def was_slower(profile: Profile, noise_share: float) -> bool:
 
 
 def banned(decisions: Sequence[Decision], job: str, round_number: int) -> list[Conf]:
-    """The changes that were lately taken back, each as the values that it had set."""
+    """The changes that were lately taken back, each as the values that it had replaced."""
     return [
-        {
-            name: value
-            for name, value in each["details"]["before"].items()
-            if each["details"]["after"].get(name) != value
-        }
+        each["details"]["after"]
         for each in decisions
         if each["job"] == job and each["action"] in ("rollback", "fallback")
         if each["round"] + BANNED_ROUNDS > round_number

@@ -39,7 +39,8 @@ class Problem:
         return Space(self.model, self.job, self.workload, self.conf, self.fixed)
 
     def cost(self, conf: Conf | None) -> float:
-        if conf is None or any(ban and ban.items() <= conf.items() for ban in self.banned):
+        # Nearly the same values would do no better, so it is changing those settings together that is barred.
+        if conf is None or any(ban and all(conf.get(k, v) != v for k, v in ban.items()) for ban in self.banned):
             return math.inf
         return self.model.predict(self.job, self.workload, conf).seconds
 
