@@ -1,4 +1,4 @@
-"""Public test sets that lie outside the repository: html5lib's for encodings, Nutch's for rule files."""
+"""Public test sets that lie outside the repository: encodings, robots.txt, sitemaps and Nutch's rule files."""
 
 import base64
 import json
@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from crawltune.fetch.robots import Robots, robots_text
 from crawltune.parse.charset import to_utf8
+from crawltune.parse.document import parse_document
 from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.rulefiles import parse_filter, parse_rewrites
 from crawltune.urls.rules import UrlRules
@@ -36,6 +38,21 @@ def test_encodings():
         if (name := to_utf8(body, "text/html")[1]).lower() not in right:
             wrong[case["id"]] = name
     assert wrong == {}
+
+
+def test_robots():
+    wrong = []
+    for case in (every := cases("robots.jsonl")):
+        rules = Robots(robots_text(base64.b64decode(case["robots_b64"])), case["agent"])
+        if rules.allows(normalize(case["url"] or "http://a.test/")) != case["allowed"]:
+            wrong.append(case["id"])
+    assert len(wrong) <= 0.03 * len(every), wrong
+
+
+def test_sitemaps():
+    for case in cases("sitemaps.jsonl"):
+        listing = parse_document((SETS / case["file"]).read_bytes(), "", is_sitemap=True).listing
+        assert len(listing.entries) == case["urls"], case["id"]
 
 
 def test_nutch_filters():

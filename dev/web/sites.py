@@ -2,6 +2,7 @@
 
 import math
 import random
+import zlib
 from functools import partial
 from itertools import accumulate
 
@@ -66,6 +67,18 @@ def sample_site() -> Site:
         for number, (name, text) in enumerate(entries.items()):
             site[f"/{topic}/{name}.html"] = page(name.title(), "/", "./", links[number - 1], text=text)
     return site
+
+
+def with_validators(pages: dict[str, Response]) -> Handler:
+    """Serves `pages`, which may be changed meanwhile, with ETags."""
+
+    def answer(request: Request) -> Response:
+        found = pages.get(request.path) or Response("Not found", 404)
+        tag = f'"{zlib.crc32(found.body)}"'
+        is_current = found.status == 200 and request.headers.get("if-none-match") == tag
+        return Response(found.body, 304 if is_current else found.status, found.headers | {"ETag": tag}, found.wait)
+
+    return answer
 
 
 def wide_sites(hosts: int, pages: int) -> dict[str, Site]:

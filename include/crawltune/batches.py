@@ -36,6 +36,15 @@ def keep_pandas_out() -> None:
         sys.meta_path.remove(finder)
 
 
+def pattern_fault(pattern: str) -> str | None:
+    """Why Arrow, whose engine is RE2, cannot match with this pattern."""
+    try:
+        pc.match_substring_regex(pa.array([""]), pattern)
+    except (pa.ArrowInvalid, UnicodeError) as error:
+        return str(error)
+    return None
+
+
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The schema's columns in its order; those that the table lacks are null."""
     present = set(table.schema.names)

@@ -5,17 +5,21 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from crawltune.engines.contract import Conf, Engine
 from crawltune.errors import BadInputError, BusyError
+from crawltune.fetch.access import Access
 from crawltune.files import Files
 from crawltune.jobs import fetch, generate, inject, invertlinks, parse, updatedb
 from crawltune.jobs.context import JOB_TYPES, Context, Observer
 from crawltune.jobs.seedlist import SeedList
 from crawltune.policy.outcomes import Status
+from crawltune.report.frontier import LIMITS
 from crawltune.report.words import outcomes_in_words
 from crawltune.settings import Settings
+from crawltune.settings.table import FUNCTION_SETTINGS
+from crawltune.settings.user_code import user_function
 from crawltune.store import folder
 from crawltune.store.lease import Lease
 from crawltune.store.manifest import Manifest, Run, Segment, Stage
@@ -34,6 +38,11 @@ class Request:
     top_n: int
     add_days: float = 0.0
     name: str = ""
+    refetch: str | None = None  # a pattern for URLs that are fetched whether due or not
+    interval: list[float] | None = None  # a scheduled run's data interval, whose end is its clock
+
+    def is_that_of(self, run: Run) -> bool:
+        return all(getattr(run, name) == value for name, value in asdict(self).items())
 
 
 class Crawl:
@@ -54,13 +63,13 @@ class Crawl:
 
     def begin_run(self, request: Request, *, resume: bool = True) -> None:
         old = self.manifest.run
-        if resume and old and not old.finished and Request(old.depth, old.top_n, old.add_days, old.name) == request:
+        if resume and old and not old.finished and request.is_that_of(old):
             self._say(f"Continuing run {old.number}, of which {old.rounds_done} rounds are done.")
             return
-        number = old.number + 1 if old else 1
+        number, limits = old.number + 1 if old else 1, {name: self._context.settings[name] for name in LIMITS}
         with self._writer.commit() as draft:
             # To the millisecond, so that the time compares equal after it has been stored in a table.
-            draft.run = Run(number, request.name, round(time.time(), 3), request.add_days, request.depth, request.top_n)
+            draft.run = Run(number, started=round(time.time(), 3), limits=limits, **asdict(request))
             if draft.open_segment:
                 draft.open_segment.run = number
 
@@ -177,6 +186,7 @@ def open_crawl(
     """
     engine.check(files)
     rules = UrlRules.from_settings(settings)
+    _check_named_code_and_files(settings, engine)
     if seeds is None:
         folder.require(files)
     else:
@@ -195,6 +205,14 @@ def open_crawl(
             tuner.chosen = job_conf
         crawl = Crawl(Context(writer, engine, settings, rules, observer, tuner), tuner)
         yield crawl
+
+
+def _check_named_code_and_files(settings: Settings, engine: Engine) -> None:
+    """On a cluster they may exist only on the workers."""
+    if engine.name == "local":
+        Access(settings["http.auth.file"])
+        for name in filter(settings.__getitem__, FUNCTION_SETTINGS):
+            user_function(settings, name)
 
 
 def _is_unfinished(crawl: Crawl | None, holder: str) -> bool:

@@ -4,8 +4,9 @@ import socket
 import pytest
 from aiohttp.abc import AbstractResolver
 
+from crawltune.fetch.client import HttpClient
 from crawltune.fetch.guard import AddressGuard, RefusedError
-from crawltune.fetch.http import HttpClient
+from crawltune.fetch.with_requests import RequestsProtocol
 from crawltune.settings import Settings
 from dev.web import page, serve
 
@@ -28,6 +29,26 @@ class EveryNameIsLoopback(AbstractResolver):
 )
 def test_the_rule(address, permitted):
     assert AddressGuard("192.168.0.0/16").permits("name.test", address) == permitted
+
+
+@pytest.mark.parametrize("given", [{"http.protocol": "requests"}, {"http.proxy.host": "127.0.0.1"}])
+def test_the_guard_holds_with_requests_and_with_a_proxy(given):
+    async def get(web):
+        client = HttpClient(Settings(given | {"http.proxy.port": web.port}), AddressGuard(""), EveryNameIsLoopback())
+        try:
+            await client.get(f"http://other.test:{web.port}/", -1, keep_alive=False)
+        finally:
+            await client.close()
+
+    with serve({"127.0.0.1": {"/": page("Inside")}}) as web, pytest.raises(RefusedError):
+        asyncio.run(get(web))
+    assert web.log == []
+
+
+def test_requests_checks_the_address_that_it_really_connects_to():
+    with serve({"127.0.0.1": {"/": page("Inside")}}) as web, pytest.raises(RefusedError):
+        asyncio.run(RequestsProtocol(Settings(), AddressGuard("")).get(web.url(), {}, -1, None, False))
+    assert web.log == []
 
 
 def test_a_name_is_judged_by_what_it_resolves_to():

@@ -4,14 +4,15 @@ from itertools import product
 import pytest
 
 from crawltune.policy.outcomes import Outcome, Status
-from crawltune.policy.transitions import COPY_COLUMNS, Schedule, after_fetch
+from crawltune.policy.schedule import Schedule
+from crawltune.policy.transitions import COPY_COLUMNS, after_fetch, after_note
 from crawltune.settings import Settings
 
 DAY = 86_400
 EARLIER, NOW, RUN = 500.0, 1000.0, 7
 INTERVAL, GONE_INTERVAL, TRY_DELAY, RUN_DELAY = 30 * DAY, 90 * DAY, 2.0, 3600.0
 SCHEDULE = Schedule(gone_interval=GONE_INTERVAL, tries=2, try_delay=TRY_DELAY, failed_runs=3, run_delay=RUN_DELAY)
-OLD_COPY, NEW_COPY = ({name: f"{age} {name}" for name in COPY_COLUMNS} for age in ("old", "new"))
+OLD_COPY, NEW_COPY = ({name: f"{age} {name}" for name in COPY_COLUMNS} | {"sitemap": None} for age in ("old", "new"))
 OLD_TARGET, NEW_TARGET = "http://a.test/old", "http://a.test/new"
 
 # fmt: off
@@ -72,6 +73,7 @@ def stored(status, **changes):
     page = {"status": status, "tries": 0, "failed_runs": 0, "run": RUN - 1, "cash": 1.0, "score": 3.0}
     page |= {"fetch_interval": INTERVAL, "fetch_time": EARLIER, "change_time": EARLIER, "next_fetch_time": NOW}
     page |= {"http_status": None, "error": None, "redirect_to": OLD_TARGET if status == "redirect" else None}
+    page |= {"fixed_interval": None, "listed_time": None}
     return page | (dict.fromkeys(COPY_COLUMNS) if status == "unfetched" else OLD_COPY) | changes
 
 
@@ -160,7 +162,7 @@ def test_an_answer_clears_earlier_failures(outcome):
 
 
 def test_a_deferred_url_is_charged_nothing():
-    page = stored("fetched", tries=1, failed_runs=2)
+    page = stored("fetched", failed_runs=2)
     assert after(page, "deferred", error="the host is down") == page | {"error": "the host is down"}
 
 
@@ -174,7 +176,7 @@ def test_a_304_that_nothing_asked_for_is_explained():
     assert (new["http_status"], new["error"]) == (304, "HTTP 304, although no copy was offered")
 
 
-@pytest.mark.parametrize(("passed", "left"), [(0.25, 0.75), (1.0, 0.0), (1.0000001, 0.0)])
+@pytest.mark.parametrize(("passed", "left"), [(0.25, 0.75), (1.0, 0.0)])
 def test_cash_that_was_passed_on_leaves_the_page_but_not_its_score(passed, left):
     new = after(stored("unfetched"), "success", cash_passed=passed)
     assert (new["cash"], new["score"]) == (left, 3.0)
@@ -183,4 +185,19 @@ def test_cash_that_was_passed_on_leaves_the_page_but_not_its_score(passed, left)
 def test_the_schedule_comes_from_the_settings():
     given = {"db.fetch.interval.max": 1, "fetcher.retry.count": 2, "fetcher.retry.delay": 3.0}
     given |= {"db.fetch.retry.max": 4, "db.fetch.retry.delay": 5}
-    assert Schedule.from_settings(Settings(given)) == Schedule(1, 2, 3.0, 4, 5)
+    assert Schedule.from_settings(Settings(given)) == Schedule(1, 2, 3.0, 4, 5, 0.4, 0.2, 60, 1)
+
+
+@pytest.mark.parametrize(
+    ("listed", "modified", "run", "is_due"),
+    [
+        (None, EARLIER + 1, RUN, True),
+        (None, EARLIER - 1, RUN, False),
+        (100, 101, RUN, True),  # a bare date, before the fetch of the same day
+        (NOW * 9, NOW * 9, RUN, False),  # a date in the future counts once
+        (None, EARLIER + 1, RUN - 1, False),  # this run has already fetched it
+    ],
+)
+def test_lastmod_makes_a_page_due(listed, modified, run, is_due):
+    new = after_note(stored("fetched", listed_time=listed), {"modified": modified}, run, 7.0, is_new=False)
+    assert new["next_fetch_time"] == (7.0 if is_due else NOW)

@@ -63,7 +63,7 @@ def test_other_schemes_are_rejected(raw):
 @settings(derandomize=True, deadline=None, database=None, max_examples=500)
 @given(st.sampled_from(STARTS), st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_normalising_is_idempotent(start, rest):
-    for step in (normalize, UrlRules().admit):
+    for step in (normalize, UrlRules(max_repeats=0).admit):
         once = step(start + rest)
         assert step(once) == once
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -89,3 +91,36 @@ add_days_option = click.option(
     help="Also fetch what falls due in the next N days.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def pattern(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value:
+        from crawltune.batches import pattern_fault
+
+        if fault := pattern_fault(value):
+            raise click.BadParameter(fault)
+    return value
+
+
+def with_refetch(command: Command) -> Command:
+    """Passes `refetch`: a pattern, or None."""
+
+    @click.option("--refetch", "every", is_flag=True, help="Download every known URL again now, due or not.")
+    @click.option("--refetch-matching", "refetch", metavar="REGEX", callback=pattern, help="Or those that match.")
+    @functools.wraps(command)
+    def wrapper(every: bool, refetch: str | None, **others: Any) -> Any:
+        return command(refetch="" if every and refetch is None else refetch, **others)
+
+    return wrapper
+
+
+def moment(_: click.Context, __: click.Parameter, value: str | None) -> float | None:
+    if value is None:
+        return None
+    try:
+        if re.fullmatch(r"\d{9,10}(\.\d+)?", value):
+            return float(value)
+        given = datetime.fromisoformat(value.strip())
+        return given.replace(tzinfo=given.tzinfo or UTC).timestamp()
+    except ValueError:
+        raise click.BadParameter("must be a date or a time such as 2026-01-31 or 2026-01-31T08:00:00Z.") from None

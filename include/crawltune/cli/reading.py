@@ -8,7 +8,7 @@ import time
 
 import click
 
-from crawltune.cli.options import json_option, with_crawl
+from crawltune.cli.options import json_option, moment, with_crawl
 from crawltune.files import Files
 from crawltune.settings import Settings
 from crawltune.store.folder import require
@@ -16,13 +16,14 @@ from crawltune.store.folder import require
 
 @click.command()
 @with_crawl
-def export(files: Files, settings: Settings) -> None:
+@click.option("--changed-since", metavar="TIME", callback=moment, help="Only pages that are new, changed or gone.")
+def export(files: Files, settings: Settings, changed_since: float | None) -> None:
     """Print every known URL, with its text, as JSON Lines."""
     from crawltune.batches import keep_pandas_out
     from crawltune.report.export import records
 
     keep_pandas_out()
-    for record in records(files, require(files)):
+    for record in records(files, require(files), changed_since):
         line = json.dumps(record, ensure_ascii=False)
         for end in "\x85\u2028\u2029":  # valid in JSON, but many readers end a line there
             line = line.replace(end, f"\\u{ord(end):04x}")
@@ -44,4 +45,18 @@ def status(files: Files, settings: Settings, as_json: bool) -> None:
     )
 
 
-COMMANDS = (export, status)
+@click.command()
+@with_crawl
+@json_option
+@click.option("--hosts", type=click.IntRange(min=0), default=20, metavar="N", help="List N hosts; 0 lists all.")
+def frontier(files: Files, settings: Settings, as_json: bool, hosts: int) -> None:
+    """Explain what the crawl waits for, host by host, and when it should end."""
+    from crawltune.report.diagnosis import diagnose, diagnosis_text
+    from crawltune.report.frontier import read_frontier
+    from crawltune.store.lease import current_holder
+
+    diagnosis = diagnose(read_frontier(files, require(files), settings, time.time()), bool(current_holder(files)))
+    click.echo(json.dumps(diagnosis) if as_json else diagnosis_text(diagnosis, hosts))
+
+
+COMMANDS = (export, status, frontier)

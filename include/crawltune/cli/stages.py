@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawltune.cli.options import add_days_option, top_n_option, with_crawl, with_engine
+from crawltune.cli.options import add_days_option, top_n_option, with_crawl, with_engine, with_refetch
 from crawltune.errors import CrawlError
 from crawltune.files import Files
 from crawltune.settings import Settings
@@ -68,8 +68,9 @@ def _stage(seeds: SeedList | None = None, **common: Any) -> Iterator[Crawl]:
 @click.option("--depth", type=click.IntRange(min=1), metavar="N", help="Stop after N rounds, not when nothing is due.")
 @top_n_option
 @add_days_option
+@with_refetch
 @with_engine
-def crawl(seeds: str, depth: int | None, top_n: int, add_days: float, **common: Any) -> None:
+def crawl(seeds: str, depth: int | None, top_n: int, add_days: float, refetch: str | None, **common: Any) -> None:
     """Inject SEEDS, then fetch what is due, in rounds.
 
     SEEDS is a file with a URL on each line, a folder of such files, or one URL.
@@ -78,13 +79,13 @@ def crawl(seeds: str, depth: int | None, top_n: int, add_days: float, **common: 
         from crawltune.crawl import Request
         from crawltune.report.summary import summarize
 
-        opened.run_to_end(Request(depth, top_n, add_days), seed_list)
+        opened.run_to_end(Request(depth, top_n, add_days, refetch=refetch), seed_list)
         summary = summarize(common["files"], opened.manifest)
     click.echo(summary.text, err=True)
     if summary.all_failed:
         raise CrawlError("Every request of this run failed.")
     where = f"--dir {shlex.quote(common['files'].location)}"
-    click.echo(f"Next: crawltune export {where} > pages.jsonl\n  or: crawltune status {where}", err=True)
+    click.echo(f"Next: crawltune export {where} > pages.jsonl\n  or: crawltune frontier {where}", err=True)
 
 
 @click.command()
@@ -101,15 +102,16 @@ def inject(seeds: str, **common: Any) -> None:
 @with_crawl
 @top_n_option
 @add_days_option
+@with_refetch
 @with_engine
-def generate(top_n: int, add_days: float, **common: Any) -> None:
+def generate(top_n: int, add_days: float, refetch: str | None, **common: Any) -> None:
     """Open a round with the best URLs that are due, and print its number."""
     with _stage(**common) as opened:
         from crawltune.crawl import Request
 
         segment = opened.manifest.open_segment
         if segment is None:
-            opened.begin_run(Request(1, top_n, add_days, STEP_BY_STEP), resume=False)
+            opened.begin_run(Request(1, top_n, add_days, STEP_BY_STEP, refetch), resume=False)
             segment = opened.generate()
         click.echo(segment.round if segment else "Nothing is due.", err=not segment)
 

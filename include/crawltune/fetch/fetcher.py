@@ -1,27 +1,39 @@
-"""Fetches one list: a queue for each host, all served side by side."""
+"""Fetches one list: a queue for each host, all served side by side.
+
+A host holds the round open while it has URLs of the list to ask for. A retry, or the end of a snooze, is waited for
+only while some other host does.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import heapq
+import itertools
+import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-from crawltune.fetch.visit import Result, Shared
-from crawltune.policy.hosts import Host
+from crawltune.fetch.redirects import Redirects
+from crawltune.fetch.visit import Result, Shared, Visit
+from crawltune.policy.outcomes import Outcome, failure_kind, may_pass_soon
 from crawltune.store.journal import Journal
 
 QUEUED_URLS = 50_000  # the list is read no further ahead; its hosts take turns, so this rarely holds one up
-IDLE_CONNECTIONS = 400  # hosts that may keep a connection open, within the usual limit of 1,024 files
+IDLE_CONNECTIONS = 300  # hosts that may keep a connection open, within the usual limit of 1,024 files
+OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
+_FROM_ENTRY = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "refetch", "is_new", "position")
 
 Row = dict[str, Any]
 
 
-def _journal_row(entry: Row, result: Result, host: Host) -> Row:
-    response = result.response
-    row = {name: value for name, value in entry.items() if name not in ("signature", "turn")}
-    return row | {
+def _journal_row(entry: Row, result: Result, visit: Visit) -> Row:
+    response, host = result.response, visit.host
+    sitemaps, visit.sitemaps = visit.sitemaps, []
+    return {name: entry[name] for name in _FROM_ENTRY} | {
         "old_signature": entry["signature"],
         "outcome": result.outcome.value,
         "time": time.time(),
@@ -34,30 +46,48 @@ def _journal_row(entry: Row, result: Result, host: Host) -> Row:
         "not_before": result.not_before,
         "host_delay": host.delay,
         "host_paused_until": host.paused_until if host.paused_until and host.pause_run is None else None,
+        "sitemaps": sitemaps or None,
     }
 
 
+@dataclass
+class _Queue:
+    visit: Visit
+    patience: float  # seconds for which the round will still wait on Retry-After
+    fresh: deque[Row] = field(default_factory=deque)
+    carried: deque[Row] = field(default_factory=deque)  # retries from earlier rounds go behind the others
+    retries: list[tuple[float, int, Row]] = field(default_factory=list)  # a heap, by when they may be made
+    is_served: bool = False
+
+    @property
+    def listed(self) -> deque[Row]:
+        return self.fresh or self.carried
+
+
 class Fetcher:
-    def __init__(self, shared: Shared, journal: Journal, done: Callable[[Row], None]) -> None:
-        self._shared, self._journal, self._done = shared, journal, done
-        self._queues: dict[str, deque[Row]] = {}
+    def __init__(self, shared: Shared, redirects: Redirects, journal: Journal, done: Callable[[Row], None]) -> None:
+        self._shared, self._redirects, self._journal, self._done = shared, redirects, journal, done
+        self._queues: dict[str, _Queue] = {}
         self._room = asyncio.Semaphore(QUEUED_URLS)
         self._connected: set[str] = set()
         self._syncing = asyncio.Lock()
+        self._holders, self._quiet, self._order = 0, asyncio.Event(), itertools.count()
+        minutes = shared.settings["fetcher.timelimit.mins"]
+        self._deadline = time.time() + 60 * minutes if minutes >= 0 else math.inf
+        self._has_begun = False  # the deadline waits for this, so that every round gets something done
 
-    async def run(self, entries: Iterable[Row]) -> None:
+    async def run(self, entries: Iterable[Row], *beside: Coroutine[Any, Any, None]) -> None:
+        """What runs `beside` is cancelled at the end."""
         try:
             async with asyncio.TaskGroup() as background:
-                syncer = background.create_task(self._sync())
+                helpers = [background.create_task(each) for each in (self._sync(), *beside)]
                 async with asyncio.TaskGroup() as queues:
                     for entry in entries:
                         await self._room.acquire()
-                        if entry["host"] not in self._queues:
-                            self._queues[entry["host"]] = deque()
-                            queues.create_task(self._serve(entry["host"]))
-                        self._queues[entry["host"]].append(entry)
+                        self._enqueue(entry, queues)
                 async with self._syncing:
-                    syncer.cancel()
+                    for helper in helpers:
+                        helper.cancel()
         except ExceptionGroup as group:
             first: BaseException = group
             while isinstance(first, ExceptionGroup):
@@ -66,24 +96,101 @@ class Fetcher:
         for visit in self._shared.visits.values():
             visit.end()
 
-    async def _serve(self, name: str) -> None:
-        visit, queue = self._shared.visit(name), self._queues[name]
-        if len(self._connected) < IDLE_CONNECTIONS:
-            self._connected.add(name)
-        while queue:
-            entry = queue.popleft()
-            result = await visit.fetch(entry["url"], keep_alive=name in self._connected and not entry["tries"])
-            row, response = _journal_row(entry, result, visit.host), result.response
-            self._journal.add(row, response.head if response else b"", response.body if response else b"")
-            self._done(row)
+    def _enqueue(self, entry: Row, tasks: asyncio.TaskGroup) -> None:
+        name = entry["host"]
+        if name not in self._queues:
+            self._queues[name] = _Queue(self._shared.visit(name), self._shared.settings["fetcher.snooze.wait"])
+        queue = self._queues[name]
+        (queue.carried if entry["tries"] else queue.fresh).append(entry)
+        if not queue.is_served:
+            queue.is_served = True
+            self._hold(1)
+            tasks.create_task(self._serve(queue))
+
+    def _hold(self, change: int) -> None:
+        self._holders += change
+        (self._quiet.clear if self._holders else self._quiet.set)()
+
+    async def _idle_until(self, when: float) -> bool:
+        """Wait without holding the round open. False if it ended first."""
+        self._hold(-1)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(when - time.time() + 0.002):
+                    await self._quiet.wait()
+                    return False
+            return True
+        finally:
+            self._hold(1)
+
+    async def _obstacle(self, queue: _Queue) -> str | None:
+        """Wait out the host's pause, if the round lasts that long. Otherwise say why its URLs are put off."""
+        host = queue.visit.host
+        while (wait := host.paused_until - time.time()) > 0:
+            if host.pause_run is None and wait <= queue.patience:
+                queue.patience -= wait
+                await asyncio.sleep(wait + 0.002)
+            elif not await self._idle_until(host.paused_until):
+                return f"the host is snoozed after {host.error}"
+        return OUT_OF_TIME if self._has_begun and max(time.time(), queue.visit.free_at) > self._deadline else None
+
+    async def _next(self, queue: _Queue) -> Row | None:
+        while not queue.listed:
+            if not queue.retries:
+                return None
+            visit = queue.visit
+            when = max(queue.retries[0][0], visit.free_at, visit.host.paused_until)
+            if when > self._deadline or not await self._idle_until(when):
+                queue.retries.clear()  # their failures are journalled, so a later round takes them up
+            elif not queue.listed:
+                return heapq.heappop(queue.retries)[2]
+        if obstacle := await self._obstacle(queue):
+            while queue.listed:
+                if (entry := self._take(queue))["position"] is not None:
+                    await self._record(queue, entry, Result(Outcome.DEFERRED, obstacle))
+            return None
+        return self._take(queue)
+
+    def _take(self, queue: _Queue) -> Row:
+        if queue.listed[0]["position"] is not None:
             self._room.release()
-            if self._journal.is_full:
-                async with self._syncing:
-                    if self._journal.is_full:
-                        self._journal.roll()
-            elif not response:
-                await asyncio.sleep(0)  # a long run of denied URLs must not keep other hosts waiting
-        del self._queues[name]
+        return queue.listed.popleft()
+
+    async def _serve(self, queue: _Queue) -> None:
+        visit, host = queue.visit, queue.visit.host
+        if len(self._connected) < IDLE_CONNECTIONS:
+            self._connected.add(host.host)
+        while entry := await self._next(queue):
+            entry["cookies"] = visit.cookies_for(entry["url"])
+            result = await visit.fetch(entry, keep_alive=host.host in self._connected and not entry["tries"])
+            self._has_begun = True
+            await self._record(queue, entry, result)
+            if result.outcome == Outcome.RETRY:
+                self._retry_later(queue, entry, result)
+            elif result.outcome == Outcome.REDIRECT and result.response:
+                target = await self._redirects.target(entry, result.response.location, visit.cookies_for)
+                queue.fresh.extendleft([target] if target else [])
+        queue.is_served = False
+        self._hold(-1)
+
+    def _retry_later(self, queue: _Queue, entry: Row, result: Result) -> None:
+        schedule = self._shared.schedule
+        # Another time-out would hold the round open once it had begun, and robots.txt is asked for once a round.
+        is_quick = result.seconds is not None and failure_kind(result.error or "") != "timeout"
+        if is_quick and entry["tries"] < schedule.tries and may_pass_soon(result.error):
+            again = entry | {"tries": entry["tries"] + 1, "position": None, "is_new": False}
+            heapq.heappush(queue.retries, (time.time() + schedule.retry_wait(entry["tries"]), next(self._order), again))
+
+    async def _record(self, queue: _Queue, entry: Row, result: Result) -> None:
+        row, response = _journal_row(entry, result, queue.visit), result.response
+        self._journal.add(row, response.head if response else b"", response.body if response else b"")
+        self._done(row)
+        if self._journal.is_full:
+            async with self._syncing:
+                if self._journal.is_full:
+                    self._journal.roll()
+        elif not response:
+            await asyncio.sleep(0)  # a long run of denied URLs must not keep other hosts waiting
 
     async def _sync(self) -> None:
         while True:

@@ -39,14 +39,14 @@ class AddressGuard:
 class GuardedResolver(AbstractResolver):
     """Connections go only to the addresses checked here, so a second answer from DNS cannot slip past."""
 
-    def __init__(self, inner: AbstractResolver, guard: AddressGuard) -> None:
-        self._inner, self._guard = inner, guard
+    def __init__(self, inner: AbstractResolver, guard: AddressGuard, proxy: str = "") -> None:
+        self._inner, self._guard, self._proxy = inner, guard, proxy
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
     ) -> list[ResolveResult]:
         found = await self._inner.resolve(host, port, family)
-        permitted = [result for result in found if self._guard.permits(host, result["host"])]
+        permitted = [result for result in found if host == self._proxy or self._guard.permits(host, result["host"])]
         if found and not permitted:
             raise RefusedError(found[0]["host"])
         return permitted

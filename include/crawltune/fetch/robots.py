@@ -8,6 +8,8 @@ from protego import Protego
 
 MAX_BYTES = 512 << 10  # RFC 9309 asks for at least 500 KiB
 _AGENT_LINE = re.compile(r"^([ \t]*user[- ]?agent(?:[ \t]*:[ \t]*|[ \t]+))(\*(?!\S)|[\w-]+).*", re.I | re.M)
+_SITEMAP_LINE = re.compile(r"^[ \t]*site-?map[ \t]*:[ \t]*([^\s#]+)", re.I | re.M)
+MAX_SITEMAPS = 1000
 
 
 def product_token(agent: str) -> str:
@@ -25,13 +27,18 @@ def robots_text(body: bytes) -> str:
     return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)
 
 
+def sitemaps_in(text: str) -> list[str]:
+    return _SITEMAP_LINE.findall(text.replace("\r", "\n"))[:MAX_SITEMAPS]
+
+
 class Robots:
     def __init__(self, text: str, agent: str) -> None:
         self._token = product_token(agent)
 
         def whole_token(line: re.Match[str]) -> str:
             # Protego would miss `bot/1.0` for `bot`, and take `crawl` for `crawltune`.
-            return line[1] + (line[2] if line[2].lower() in ("*", self._token) else "\0")
+            names = line[2].lower(), re.split(r"\d", line[2].lower())[0]  # the RFC's token ends at a digit
+            return line[1] + ("*" if line[2] == "*" else self._token if self._token in names else "\0")
 
         self._rules = Protego.parse(_AGENT_LINE.sub(whole_token, text.replace("\r", "\n")))
         self.delay = self._rules.crawl_delay(self._token) or 0.0

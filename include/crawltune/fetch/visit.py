@@ -1,23 +1,28 @@
-"""One host's part of a round: its robots.txt, its delay, and its URLs one at a time."""
+"""One host's part of a round: its robots.txt, its delay, its cookies, and its URLs one at a time."""
 
 from __future__ import annotations
 
 import asyncio
 import json
+import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import ada_url
 
+from crawltune.fetch.client import HttpClient
+from crawltune.fetch.cookies import VISIT_SECONDS, Cookies
 from crawltune.fetch.guard import RefusedError
-from crawltune.fetch.http import FetchError, HttpClient, Response
-from crawltune.fetch.robots import MAX_BYTES, Robots, robots_text
+from crawltune.fetch.response import MALFORMED, FetchError, Response
+from crawltune.fetch.robots import MAX_BYTES, Robots, robots_text, sitemaps_in
 from crawltune.parse.compression import decompress
+from crawltune.parse.document import body_limit
 from crawltune.policy.hosts import Host, retry_after
-from crawltune.policy.outcomes import Outcome, outcome_of
-from crawltune.policy.transitions import Schedule
+from crawltune.policy.outcomes import NO_ROBOTS, Outcome, outcome_of
+from crawltune.policy.schedule import Schedule
 from crawltune.settings import Settings
 from crawltune.settings.table import DAY
 from crawltune.urls.normalize import host_of, normalize, origin_of
@@ -25,6 +30,16 @@ from crawltune.urls.rules import UrlRules
 
 ROBOTS_SECONDS = DAY  # RFC 9309, section 2.4
 ROBOTS_REDIRECTS = 5  # section 2.3.1.2
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Turn:
+    """The right to send a request, which the hosts of one queue share."""
+
+    free_at: float = 0.0
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 @dataclass
@@ -37,12 +52,24 @@ class Shared:
     rules: UrlRules
     run: int
     hosts: dict[str, Host]  # those of this list
+    queues: dict[str, str]  # by host, if hosts share them
     note_delay: Callable[[Host], None]
     visits: dict[str, Visit] = field(default_factory=dict)
+    turns: dict[str, Turn] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.schedule = Schedule.from_settings(self.settings)
+        for host, queue in self.queues.items():
+            # A host that is not in this list may have had the queue's last request, a moment ago.
+            turn = self.turns.setdefault(queue, Turn(time.time() + self.settings["fetcher.server.delay"]))
+            turn.free_at = max(
+                turn.free_at, min(self.hosts[host].next_request_time, time.time() + self.hosts[host].delay)
+            )
 
     def visit(self, name: str) -> Visit:
         if name not in self.visits:
-            self.visits[name] = Visit(self.hosts[name], self)
+            turn = self.turns[self.queues[name]] if name in self.queues else Turn()
+            self.visits[name] = Visit(self.hosts[name], turn, self)
         return self.visits[name]
 
 
@@ -56,15 +83,26 @@ class Result:
 
 
 class Visit:
-    def __init__(self, host: Host, shared: Shared) -> None:
-        self.host, self._shared, settings = host, shared, shared.settings
-        self._least_delay, self._limit = settings["fetcher.server.delay"], settings["http.content.limit"]
+    def __init__(self, host: Host, turn: Turn, shared: Shared) -> None:
+        self.host, self._turn, self._shared, settings = host, turn, shared, shared.settings
+        self._least_delay = settings["fetcher.server.delay"]
+        self._is_conditional = settings["http.enable.if.modified.since.header"]
         self._texts: dict[str, Any] = json.loads(host.robots)
         self._rules: dict[str, Robots] = {}
         self._robots_errors: dict[str, str] = {}
-        self._reusable = True
-        self._turn = asyncio.Lock()  # another host's robots.txt may redirect here
+        self._reusable, self._lenient = True, shared.client.is_lenient
+        if host.next_request_time + VISIT_SECONDS < time.time():
+            host.cookies, host.backoff = "[]", 0.0
+        self._cookies = Cookies(host.cookies)
+        self.sitemaps: list[str] = []  # named by a robots.txt, and not yet journalled
         self._set_delay(max(host.delay, self._least_delay))  # until robots.txt is read, the last known delay holds
+
+    @property
+    def free_at(self) -> float:
+        return max(self.host.next_request_time + self.host.backoff, self._turn.free_at)
+
+    def cookies_for(self, url: str) -> str:
+        return self._cookies.header(url, time.time())
 
     def _set_delay(self, delay: float) -> None:
         """The wait that is under way follows a change of the delay."""
@@ -72,45 +110,58 @@ class Visit:
             self.host.next_request_time += delay - self.host.delay
         self.host.delay = delay
 
-    async def _request(self, url: str, limit: int, keep_alive: bool, cookies: str = "") -> tuple[Response, float]:
-        async with self._turn:
-            return await self._request_in_turn(url, limit, keep_alive, cookies)
+    async def _request(self, url: str, limit: int, keep_alive: bool, headers: dict[str, str]) -> tuple[Response, float]:
+        async with self._turn.lock:
+            try:
+                return await self._request_in_turn(url, limit, keep_alive, headers)
+            except FetchError as error:
+                if self._lenient or str(error) != MALFORMED:
+                    raise
+            self._lenient = True  # browsers read much that aiohttp refuses, and so does the other protocol
+            return await self._request_in_turn(url, limit, keep_alive, headers)
 
-    async def _request_in_turn(self, url: str, limit: int, keep_alive: bool, cookies: str) -> tuple[Response, float]:
+    async def _request_in_turn(
+        self, url: str, limit: int, keep_alive: bool, headers: dict[str, str]
+    ) -> tuple[Response, float]:
         host = self.host
-        while (wait := host.next_request_time - time.time()) > 0:  # a timer may fire a little early
+        while (wait := self.free_at - time.time()) > 0:  # a timer may fire a little early
             await asyncio.sleep(max(wait, 0.001))
+        is_own = host_of(url) == host.host  # robots.txt may redirect to a host that has no visit
+        if is_own and (cookies := self.cookies_for(url)):
+            headers = headers | {"Cookie": cookies}
         async with self._shared.slots:
             start = time.monotonic()
             try:
                 response = await self._shared.client.get(
-                    url, limit, keep_alive=keep_alive and self._reusable, cookies=cookies
+                    url, limit, keep_alive=keep_alive and self._reusable, headers=headers, lenient=self._lenient
                 )
             except FetchError as error:
                 error.seconds = time.monotonic() - start
                 self._reusable = False  # some servers drop idle connections without notice
                 raise
             finally:
-                host.next_request_time = time.time() + host.delay
-        if response.status in (429, 503) and (until := retry_after(response.header(b"retry-after"), time.time())):
+                host.next_request_time = self._turn.free_at = time.time() + host.delay
+        if response.status >= 400 and (until := retry_after(response.header(b"retry-after"), time.time())):
             host.ask_to_wait(until)
+        if is_own and b"set-cookie" in response.headers:
+            for cookie in response.set_cookies:
+                self._cookies.take(url, cookie, time.time())
         return response, time.monotonic() - start
 
     async def _download_robots(self, origin: str, keep_alive: bool) -> str:
         url = f"{origin}/robots.txt"
         for _ in range(ROBOTS_REDIRECTS + 1):
             asked = self._shared.visit(host_of(url)) if host_of(url) in self._shared.hosts else self
-            response, _ = await asked._request(url, MAX_BYTES + 1, keep_alive)
+            response, _ = await asked._request(url, MAX_BYTES + 1, keep_alive, {})
             outcome = outcome_of(response.status, bool(response.location))
             if outcome == Outcome.RETRY:
                 raise FetchError(f"HTTP {response.status}")
             try:
                 if outcome == Outcome.SUCCESS:
-                    return robots_text(
-                        decompress(response.body, response.header(b"content-encoding"), MAX_BYTES + 1)[0]
-                    )
+                    coding = response.header(b"content-encoding")
+                    return robots_text(decompress(response.body, coding, MAX_BYTES + 1)[0])
             except ValueError as error:
-                raise FetchError(str(error)) from None
+                raise FetchError(f"protocol: {error}") from None
             if outcome != Outcome.REDIRECT:
                 break
             try:
@@ -119,14 +170,17 @@ class Visit:
                 break
         return ""  # the site has none
 
-    def _fresh_origins(self) -> list[str]:
-        return [origin for origin, cached in self._texts.items() if cached["time"] + ROBOTS_SECONDS > time.time()]
+    def _is_fresh(self, origin: str) -> bool:
+        return origin in self._texts and self._texts[origin]["time"] + ROBOTS_SECONDS > time.time()
 
     async def _robots(self, origin: str, keep_alive: bool) -> Robots:
-        if origin not in self._fresh_origins():
+        if not self._is_fresh(origin):
             self._texts[origin] = {"text": await self._download_robots(origin, keep_alive), "time": time.time()}
             self.host.robots, self.host.errors_in_row = json.dumps(self._texts), 0
             self._rules.pop(origin, None)
+            for href in sitemaps_in(self._texts[origin]["text"]):
+                with suppress(ValueError):
+                    self.sitemaps.append(ada_url.join_url(origin, href))
         if origin not in self._rules:
             self._rules[origin] = Robots(self._texts[origin]["text"], self._shared.settings["http.agent.name"])
             asked = [rules.delay for rules in self._rules.values() if not self._is_too_slow(rules)]
@@ -142,19 +196,18 @@ class Visit:
 
     def _without_robots(self, origin: str) -> Result:
         """No answer is not permission. If the host works on another port or scheme, the fault is the URL's."""
-        return Result(Outcome.RETRY if self._fresh_origins() else Outcome.DEFERRED, self._robots_errors[origin])
+        works = any(map(self._is_fresh, self._texts))
+        return Result(Outcome.RETRY if works else Outcome.DEFERRED, self._robots_errors[origin])
 
     async def _objection(self, url: str, keep_alive: bool) -> Result | None:
         """Why the URL may not be asked for now."""
         origin = origin_of(url)
         if origin in self._robots_errors:
             return self._without_robots(origin)
-        if self.host.paused_until > time.time():
-            return Result(Outcome.DEFERRED, f"the host is paused after {self.host.error}")
         try:
             rules = await self._robots(origin, keep_alive)
         except FetchError as error:
-            self._robots_errors[origin] = f"robots.txt is unavailable: {error}"
+            self._robots_errors[origin] = f"{NO_ROBOTS}{error}"
             return self._without_robots(origin)
         if not rules.allows(url):
             return Result(Outcome.BLOCKED, "forbidden by robots.txt")
@@ -165,23 +218,26 @@ class Visit:
 
     def _respelled(self, url: str, response: Response) -> str | None:
         """A redirect to the same stored URL, as servers send to hand out a session. No later round could follow it."""
-        if outcome_of(response.status, bool(response.location)) != Outcome.REDIRECT:
+        if outcome_of(response.status, b"location" in response.headers) != Outcome.REDIRECT:
             return None
         try:
             target = ada_url.join_url(url, response.location).partition("#")[0]
             is_same = origin_of(target) == origin_of(url) and self._shared.rules.admit(target) == url
         except ValueError:
             return None
-        is_other_request = target != url or response.cookies
+        is_other_request = target != url or b"set-cookie" in response.headers
         return target if is_same and is_other_request and self._rules[origin_of(url)].allows(target) else None
 
-    async def fetch(self, url: str, *, keep_alive: bool) -> Result:
+    async def _try(self, entry: Row, keep_alive: bool) -> Result:
+        url, limit = entry["url"], body_limit(self._shared.settings, entry["sitemap"])
+        validators = (("If-None-Match", entry["etag"]), ("If-Modified-Since", entry["last_modified"]))
+        headers = {name: value for name, value in validators if value and self._is_conditional}
         try:
             if objection := await self._objection(url, keep_alive):
                 return objection
-            response, seconds = await self._request(url, self._limit, keep_alive)
+            response, seconds = await self._request(url, limit, keep_alive, headers)
             if spelled := self._respelled(url, response):
-                response, seconds = await self._request(spelled, self._limit, keep_alive, response.cookies)
+                response, seconds = await self._request(spelled, limit, keep_alive, headers)
         except RefusedError as error:
             return Result(Outcome.BLOCKED, str(error), not_before=time.time())  # a setting can lift it by the next run
         except FetchError as error:
@@ -190,8 +246,24 @@ class Visit:
         error_text = f"HTTP {response.status}" if outcome in (Outcome.RETRY, Outcome.GONE) else None
         return Result(outcome, error_text, response, seconds)
 
+    async def fetch(self, entry: Row, *, keep_alive: bool) -> Result:
+        result, host = await self._try(entry, keep_alive), self.host
+        if result.seconds is not None:
+            host.pace(result.error, result.seconds, is_retry=entry["tries"] > 0)
+            if result.outcome != Outcome.RETRY:
+                host.streak = host.errors_in_row = 0
+            elif not entry["tries"]:  # a few dead links, tried over and over, must not look like a dead host
+                host.streak += 1
+                most = self._shared.settings["fetcher.max.exceptions.per.queue"]
+                if host.streak >= (most if most > 0 else math.inf):
+                    host.error = result.error
+                    host.snooze(time.time(), self._shared.run, self._shared.schedule)
+        return result
+
     def end(self) -> None:
-        """Called after the round's last URL: a host none of whose robots.txt could be read is paused."""
-        if self._robots_errors and not self._fresh_origins():
-            schedule = Schedule.from_settings(self._shared.settings)
-            self.host.fail(next(iter(self._robots_errors.values())), time.time(), self._shared.run, schedule)
+        """Called after the round's last URL: a host none of whose robots.txt could be read is snoozed."""
+        self.host.cookies = self._cookies.dump()
+        if self._robots_errors and not any(map(self._is_fresh, self._texts)):
+            self.host.fail(
+                next(iter(self._robots_errors.values())), time.time(), self._shared.run, self._shared.schedule
+            )

@@ -68,14 +68,16 @@ class Context:
         self, job: Job, round_number: int, splits: list[Json], params: Json, /, *, progress: bool = False, **known: Any
     ) -> JobResult:
         """`known` adds to the workload what the splits do not tell. With `progress`, tasks count their records."""
-        manifest = self.writer.manifest
+        manifest, run = self.writer.manifest, self.writer.manifest.run
         common = {
             "settings": self.settings.for_tasks(),
             "rules": asdict(self.rules),
             "buckets": manifest.buckets,
             "round": round_number,
-            "run": manifest.run.number if manifest.run else 0,
+            "run": run.number if run else 0,
         }
+        if run:
+            common |= {"clock": run.clock, "refetch": run.refetch, "interval": run.interval}
         sums = {
             name: sum(split.get(key, 0) for split in splits) for name, key in (("records", "rows"), ("bytes", "bytes"))
         }

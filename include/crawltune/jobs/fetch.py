@@ -8,33 +8,46 @@ import time
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from crawltune.engines.contract import LOADING, Job, Json, Task
+from crawltune.errors import CrawlError
 from crawltune.jobs.context import Context, rules_of, settings_of
-from crawltune.policy import quotas
+from crawltune.jobs.merge import table_params
+from crawltune.policy import due, quotas
 from crawltune.policy.hosts import Host
 from crawltune.policy.outcomes import Outcome
 from crawltune.settings.table import FETCH_THREADS
 from crawltune.store import parquet
 from crawltune.store.hosts import marked_hosts
 from crawltune.store.journal import Journal
+from crawltune.store.lookup import Lookup
 from crawltune.store.manifest import Segment, Stage, segment_folder
-from crawltune.store.schemas import FETCH_LIST, HOST, bucket_of
+from crawltune.store.schemas import FETCH_LIST, HOST, WEBPAGE, bucket_of
 
 LISTED_HOSTS = 25  # of each list, the slowest get their own line in the profile
+LIVE_SHARE = 0.01  # of a task's time, at most, goes into telling how far it is
 
 Row = dict[str, Any]
 
 
-def _load_hosts(task: Task, list_path: str) -> dict[str, Host]:
-    names: set[str] = set()
-    for table in parquet.read(task.files, list_path, FETCH_LIST, ["host"]):
-        names.update(table["host"].unique().to_pylist())
+def _queues(task: Task, list_path: str) -> dict[str, str | None]:
+    """The list's hosts, each with the queue that it shares."""
+    queues: dict[str, str | None] = {}
+    for table in parquet.read(task.files, list_path, FETCH_LIST, ["host", "queue"]):
+        firsts = table.take(pc.index_in(table["host"].unique(), table["host"]))
+        queues.update(zip(*firsts.to_pydict().values(), strict=True))
+    return queues
+
+
+def _load_hosts(task: Task, names: list[str]) -> dict[str, Host]:
     hosts, wanted = {name: Host(name) for name in names}, pa.array(names, pa.string())
     for bucket in {str(bucket_of(name, task.params["buckets"])) for name in names} & task.params["host"].keys():
         for table in parquet.read(task.files, task.params["host"][bucket], HOST, rows=1024):
@@ -52,7 +65,11 @@ class _List:
         self._task, self._split = task, split
         self._folder = segment_folder(task.params["round"])
         self._delays = f"{self._folder}/delays/{split['list']:04d}"
-        self.hosts = _load_hosts(task, split["path"])
+        queues = _queues(task, split["path"])
+        self.hosts = _load_hosts(task, list(queues))
+        self.queues = {host: queue for host, queue in queues.items() if queue}
+        self.followed: set[str] = set()  # redirects' targets
+        self._table = Lookup(task.files, task.params["webpage"], task.params["buckets"], WEBPAGE, due.COLUMNS)
         self.journal = Journal(task.files, f"{self._folder}/warc", split["list"], software)
         self._is_done = np.zeros(split["rows"], bool)
         self._figures: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -62,6 +79,8 @@ class _List:
     def _resume(self) -> None:
         for row in self.journal.earlier_rows():
             self.done(row)
+            if row["position"] is None:
+                self.followed.add(row["url"])
             host = self.hosts[row["host"]]
             host.delay = max(host.delay, row["host_delay"])
             host.ask_to_wait(row["host_paused_until"] or 0.0)
@@ -80,16 +99,52 @@ class _List:
         )
 
     def done(self, row: Row) -> None:
-        self._is_done[row["position"]] = True
-        self.hosts[row["host"]].count(row["outcome"], row["seconds"], row["bytes"], row["error"])
-        counters, figures = self._task.counters, self._figures[row["host"]]
+        host, counters, figures = self.hosts[row["host"]], self._task.counters, self._figures[row["host"]]
+        host.count(row["outcome"], row["seconds"], row["bytes"], row["error"])
+        if row["position"] is not None:
+            self._is_done[row["position"]] = True
+            self._task.advance(1)
+            figures["settled"] += row["outcome"] != Outcome.DEFERRED
+            host.pages += bool(row["is_new"] and row["seconds"] is not None and not row["sitemap"])
         figures["urls"] += 1
         figures["bytes"] += row["bytes"]
         figures["failures"] += row["outcome"] == Outcome.RETRY
         figures["microseconds"] += round((row["seconds"] or 0) * 1e6)
         counters[row["outcome"]] += 1
         counters["body_bytes"] += row["bytes"]
-        self._task.advance(1)
+
+    @cached_property
+    def _listed(self) -> NDArray[np.int64]:
+        """The sorted hashes of the list's URLs. A collision only leaves a redirect's target to the next round."""
+        rows = parquet.read_rows(self._task.files, self._split["path"], FETCH_LIST, ["url"])
+        return np.sort(np.fromiter((hash(row["url"]) for row in rows), np.int64))
+
+    def consult(self, url: str) -> tuple[bool, Row | None]:
+        """Whether a redirect may be followed to this URL, and its entry if the table knows it."""
+        page, params = self._table.find(url), self._task.params
+        if not len(page):
+            return True, None
+        place = self._listed.searchsorted(hash(url))
+        is_listed = hash(url) in self._listed[place : place + 1]
+        is_due = due.available_from(page, params["run"], params["clock"], params["refetch"])[0] == 0
+        return bool(is_due and not is_listed), pa.table(due.entries(page, params["refetch"])).to_pylist()[0]
+
+    async def show_progress(self) -> None:
+        """Keeps the hosts' state where `frontier` can read it while this runs."""
+        path, files = f"{self._folder}/live/{self._split['list']:04d}.json", self._task.files
+        pause = shortest = 1.0 if files.local_path(path) else 5.0
+        while True:
+            await asyncio.sleep(pause)
+            start = time.perf_counter()
+            states = [
+                host.to_row() | {"robots": None, "cookies": None, "settled": self._figures[name]["settled"]}
+                for name, host in self.hosts.items()
+                if name in self._figures
+            ]
+            data = json.dumps(states).encode()
+            pause = max(shortest, (time.perf_counter() - start) / LIVE_SHARE)
+            with suppress(OSError, CrawlError):
+                await asyncio.to_thread(files.publish, path, data, replace=True)
 
     def entries(self) -> Iterator[Row]:
         for position, entry in enumerate(parquet.read_rows(self._task.files, self._split["path"], FETCH_LIST)):
@@ -122,19 +177,21 @@ class _List:
 async def _fetch_list(task: Task, split: Json) -> None:
     # Imported here because aiohttp takes a third of a second to load, and the driver has no use for it.
     with task.timing(LOADING):
+        from crawltune.fetch.client import SOFTWARE, HttpClient
         from crawltune.fetch.fetcher import Fetcher
         from crawltune.fetch.guard import AddressGuard
-        from crawltune.fetch.http import SOFTWARE, HttpClient
+        from crawltune.fetch.redirects import Redirects
         from crawltune.fetch.visit import Shared
 
     settings, work = settings_of(task), _List(task, split, SOFTWARE)
     guard = AddressGuard(settings["http.private.hosts.allowed"])
     guard.trusted.update(marked_hosts(task.files, task.params["host"].values(), "seed"))
     client = HttpClient(settings, guard)
-    slots = asyncio.Semaphore(task.conf[FETCH_THREADS])
-    shared = Shared(client, slots, settings, rules_of(task), task.params["run"], work.hosts, work.note_delay)
+    slots, rules = asyncio.Semaphore(task.conf[FETCH_THREADS]), rules_of(task)
+    shared = Shared(client, slots, settings, rules, task.params["run"], work.hosts, work.queues, work.note_delay)
+    redirects = Redirects(rules, settings["http.redirect.max"], work.consult, work.followed)
     try:
-        await Fetcher(shared, work.journal, work.done).run(work.entries())
+        await Fetcher(shared, redirects, work.journal, work.done).run(work.entries(), work.show_progress())
     finally:
         await client.close()
     work.finish()
@@ -151,7 +208,7 @@ FETCH = Job("Fetch", _fetch, exclusive=True)
 
 
 def fetch(context: Context, segment: Segment) -> None:
-    params = {"host": context.writer.manifest.by_bucket("host")}
+    params = table_params(context.writer.manifest)
     shape = json.loads(context.writer.files.read(segment.shape_path))
     result = context.submit(FETCH, segment.round, segment.lists, params, progress=True, hosts=shape, exact=True)
     counters: Counter[str] = result.counters
@@ -162,4 +219,5 @@ def fetch(context: Context, segment: Segment) -> None:
         done.fetched = [part for output in result.outputs for part in output["fetched"]]
         done.outcomes = {outcome.value: counters[outcome] for outcome in Outcome if counters[outcome]}
     context.writer.files.delete(f"{segment.folder}/delays")
+    context.writer.files.delete(segment.live_folder)
     context.writer.sweep(f"{segment.folder}/hosts", [entry["path"] for entry in hosts])

@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.engines.contract import MAPS, Job, Json, Shuffle, Task
 from crawltune.engines.packing import pack
+from crawltune.fetch.queues import shared_queues
 from crawltune.jobs.context import Context, settings_of
 from crawltune.jobs.selection import CANDIDATE, ORDER, Limits, Selection, keep_best
 from crawltune.policy import due
 from crawltune.policy.hosts import Host
-from crawltune.policy.outcomes import LIVE, Status
 from crawltune.policy.quotas import UNKNOWN_LATENCY
 from crawltune.settings.table import QUOTA_SECONDS
 from crawltune.store import parquet
@@ -27,11 +27,10 @@ from crawltune.store.manifest import FileEntry, Manifest, Run, Segment, Stage, s
 from crawltune.store.schemas import FETCH_LIST, HOST, WEBPAGE
 
 RETRY_WAIT = 30.0  # how long a run waits for a retry or a paused host when nothing else is due
-_CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "signature")
-_COLUMNS = tuple(dict.fromkeys((*_CARRIED, *due.COLUMNS, "status", "score", "url_hash")))
-_HOST_COLUMNS = ("host", "paused_until", "pause_run", "next_request_time", "delay", "latency")
+_COLUMNS = (*due.COLUMNS, "score", "url_hash")
+_HOST_COLUMNS = ("host", "paused_until", "pause_run", "next_request_time", "delay", "latency", "pages")
 _LISTED = pa.schema([("list", pa.int32()), *FETCH_LIST])
-_PLAN = pa.schema([("host", pa.string()), ("list", pa.int32())])
+_PLAN = pa.schema([("host", pa.string()), ("list", pa.int32()), ("queue", pa.string())])
 
 
 def _known_hosts(task: Task, path: str | None) -> pa.Table:
@@ -46,39 +45,46 @@ def _known_hosts(task: Task, path: str | None) -> pa.Table:
     return hosts.append_column("until", [until])
 
 
+def _candidates(task: Task, pages: pa.Table, hosts: pa.Table) -> pa.Table:
+    """`hosts` has a row for each page."""
+    settings, entries = settings_of(task), due.entries(pages, task.params["refetch"])
+    if budget := settings["fetcher.host.budget"]:
+        is_charged = pc.and_(entries["is_new"], pc.is_null(pages["sitemap"]))
+        entries["room"] = pc.if_else(is_charged, pc.subtract(budget, pc.fill_null(hosts["pages"], 0)), None)
+    return pa.table(
+        {
+            **entries,
+            "url_hash": pages["url_hash"],
+            "all": np.zeros(len(pages), np.int32),
+            "rank": pc.subtract(0.0, pages["score"]),
+            "latency": pc.fill_null(hosts["latency"], UNKNOWN_LATENCY),
+            "delay": pc.max_element_wise(hosts["delay"], settings["fetcher.server.delay"]),
+            "needs_robots": pc.is_null(hosts["latency"]),
+        }
+    )
+
+
 def _find_due(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
-    params, wake, delay = task.params, math.inf, settings_of(task)["fetcher.server.delay"]
+    params, wake, settings = task.params, math.inf, settings_of(task)
     for split in splits:
         known = _known_hosts(task, split["hosts"])
         for pages in parquet.read(task.files, split["path"], WEBPAGE, _COLUMNS):
             task.counters["input_records"] += len(pages)
-            hosts = known.select(["until", "latency", "delay"]).take(pc.index_in(pages["host"], known["host"]))
-            times = due.available_from(pages, params["run"], params["clock"])
+            hosts = known.select(["until", "latency", "delay", "pages"]).take(pc.index_in(pages["host"], known["host"]))
+            times = due.available_from(pages, params["run"], params["clock"], params["refetch"])
             times = np.maximum(times, pc.fill_null(hosts["until"], 0.0).to_numpy())
+            times[pages["hops"].to_numpy() > settings["db.max.hops"]] = np.inf
+            times[due.is_over_budget(pages, hosts["pages"], settings["fetcher.host.budget"])] = np.inf
             ready = times <= params["now"]
             wake = float(times[~ready].min(initial=wake))
-            pages, hosts = pages.filter(ready), hosts.filter(ready)
-            is_live = pc.is_in(pages["status"], pa.array([status.value for status in LIVE]))
-            yield pa.table(
-                {
-                    **{name: pages[name] for name in (*_CARRIED, "url_hash")},
-                    "all": np.zeros(len(pages), np.int32),
-                    "rank": pc.subtract(0.0, pages["score"]),
-                    "signature": pc.if_else(is_live, pages["signature"], None),
-                    "refetch": pc.or_(
-                        pc.is_valid(pages["signature"]), pc.equal(pages["status"], Status.REDIRECT.value)
-                    ),
-                    "latency": pc.fill_null(hosts["latency"], UNKNOWN_LATENCY),
-                    "delay": pc.max_element_wise(hosts["delay"], delay),
-                    "needs_robots": pc.is_null(hosts["latency"]),
-                }
-            )
+            yield _candidates(task, pages.filter(ready), hosts.filter(ready))
     if math.isfinite(wake):
         task.outputs.append({"wake": wake})
 
 
 def _limits(task: Task) -> Limits:
-    return Limits(task.params["top_n"], settings_of(task)["generate.max.count"], task.params["quota_seconds"])
+    cap, budget = (settings_of(task)[name] for name in ("generate.max.count", "fetcher.host.budget"))
+    return Limits(task.params["top_n"], cap, task.params["quota_seconds"], budget > 0)
 
 
 def _keep_best(task: Task, candidates: pa.Table) -> pa.Table:
@@ -90,11 +96,12 @@ def _select(task: Task, _: int, candidates: Iterator[pa.Table]) -> None:
     entry = parquet.write(task.files, f"{stem}-selected.parquet", FETCH_LIST, selection.choose(candidates))
     taken, score = selection.chosen.urls, selection.chosen.score
     # A site's robots.txt often redirects to or from www., and only within a list can that keep the other's delay.
-    sites = defaultdict(list)
+    sites, queues = defaultdict(list), shared_queues(sorted(taken), settings_of(task)["fetcher.queue.mode"])
     for host in sorted(taken):
-        sites[host.removeprefix("www.")].append(host)
+        sites[queues.get(host) or host.removeprefix("www.")].append(host)
     lists = pack(sites.values(), lambda hosts: sum(taken[host] for host in hosts), task.params["lists"])
-    plan = [{"host": host, "list": n} for n, group in enumerate(lists) for hosts in group for host in hosts]
+    placed = ((host, number) for number, group in enumerate(lists) for hosts in group for host in hosts)
+    plan = [{"host": host, "list": number, "queue": queues.get(host)} for host, number in placed]
     parquet.write(task.files, f"{stem}-plan.parquet", _PLAN, [pa.Table.from_pylist(plan, _PLAN)])
     task.counters.update(output_records=entry["rows"], output_bytes=entry["bytes"], hosts=len(taken))
     findings = {"score_taken": score, "score_put_off": max(0.0, selection.by_score.score - score)}
@@ -106,7 +113,12 @@ def _assign(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
         plan = pa.concat_tables(parquet.read(task.files, split["plan"], _PLAN))
         for table in parquet.read(task.files, split["path"], FETCH_LIST):
             task.counters["input_records"] += len(table)
-            yield table.append_column("list", plan["list"].take(pc.index_in(table["host"], plan["host"])))
+            places = plan.take(pc.index_in(table["host"], plan["host"]))
+            yield (
+                table.drop_columns("queue")
+                .append_column("list", places["list"])
+                .append_column("queue", places["queue"])
+            )
 
 
 def _write_list(task: Task, number: int, rows: Iterator[pa.Table]) -> None:
@@ -125,6 +137,8 @@ def buckets_with_work(manifest: Manifest, run: Run, now: float) -> list[FileEntr
     """The `webpage` files that may hold a URL for this run, going by the manifest alone."""
     horizon = max(run.clock, now + RETRY_WAIT)
     files = manifest.tables["webpage"]
+    if run.refetch is not None:
+        return files
     earliest = (entry["due_in_run"] if entry["run"] == run.number else entry["due"] for entry in files)
     return [
         entry for entry, time_due in zip(files, earliest, strict=True) if time_due is not None and time_due <= horizon
@@ -148,7 +162,7 @@ def _try_round(context: Context, run: Run) -> float | None:
         return math.inf
     with context.work_folder() as folder:
         fetch_conf = context.conf("Fetch")  # the lists' number and shape are the fetch's to tune
-        params = {"folder": folder, "now": now, "clock": run.clock, "top_n": run.top_n}
+        params = {"folder": folder, "now": now, "top_n": run.top_n}
         params |= {"lists": fetch_conf[MAPS], "quota_seconds": fetch_conf[QUOTA_SECONDS]}
         kept = run.top_n * (2 if fetch_conf[QUOTA_SECONDS] else 1)
         outputs = context.submit(GENERATE_A, number, splits, params, kept=kept).outputs

@@ -35,6 +35,7 @@ def _admit(task: Task, splits: list[Json]) -> None:
                 continue
             # A URL's events are applied in the order of their text, so the first line that names it comes first.
             event = {"line": f"{number:012d}", "score": seed.score, "interval": seed.interval, "fields": seed.metadata}
+            event["fixed"] = seed.is_fixed or None
             bucket = bucket_of(host_of(seed.url), task.params["buckets"])
             rows.append({"bucket": bucket, "url": seed.url, "hops": 0, "seed": True, "event": json.dumps(event)})
         path = f"{task.params['folder']}/seeds-{split['first']}-{task.attempt}.parquet"
@@ -58,7 +59,8 @@ def _merge_seeds(task: Task, bucket: int, seeds: Iterator[pa.Table]) -> None:
         score = default_score if seed["score"] is None else seed["score"]
         interval = page["fetch_interval"] if seed["interval"] is None else seed["interval"]
         metadata = json.dumps(seed["fields"], ensure_ascii=False) if seed["fields"] else None
-        return {**page, "seed": True, "score": score, "cash": score, "fetch_interval": interval, "metadata": metadata}
+        schedule = {"fetch_interval": interval, "fixed_interval": seed["fixed"]}
+        return {**page, **schedule, "seed": True, "score": score, "cash": score, "metadata": metadata}
 
     hosts = merge_pages(task, bucket, seeds, apply)
     merge_hosts(task, bucket, {}, {host: {"seed": True, "in_scope": True} for host in hosts})
@@ -82,7 +84,7 @@ def inject(context: Context, seeds: SeedList) -> None:
     manifest = context.writer.manifest
     number = manifest.open_segment.round if manifest.open_segment else manifest.last_round + 1
     run = manifest.run
-    due_from = min(run.started, run.clock) if run and not run.finished else round(time.time() - 0.001, 3)
+    due_from = run.due_from if run and not run.finished else round(time.time() - 0.001, 3)
     with context.work_folder() as folder:
         admitted = context.submit(INJECT_A, number, list(_upload(context, seeds, folder)), {"folder": folder})
         outputs = sorted(admitted.outputs, key=lambda output: output["first"])

@@ -1,4 +1,7 @@
-"""Invertlinks. LinkDBA turns new rounds' outlinks into inlinks by bucket; LinkDBB merges them into the `link` table."""
+"""Invertlinks. LinkDBA turns new rounds' outlinks into inlinks by bucket; LinkDBB merges them into the `link` table.
+
+Both also carry the marking of duplicates.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +12,13 @@ import pyarrow.compute as pc
 
 from crawltune import batches
 from crawltune.engines.contract import Job, Json, Shuffle, Task
+from crawltune.jobs import duplicates
 from crawltune.jobs.context import Context
 from crawltune.jobs.merge import write_bucket
 from crawltune.jobs.updatedb import PAGES_AT_ONCE
 from crawltune.policy.outcomes import Outcome
 from crawltune.store import parquet
-from crawltune.store.manifest import Stage
+from crawltune.store.manifest import Manifest, Segment, Stage
 from crawltune.store.schemas import LINK, PARSED, url_buckets
 
 # Under this key go the pages that were fetched again, with the round: links from their earlier copies are out of date.
@@ -30,6 +34,9 @@ _CURRENT = """
 def _invert(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
     columns = ("url", "outcome", "refetch", "outlinks", "anchors")
     for split in splits:
+        if "round" not in split:
+            yield from duplicates.copies(task, split["path"])
+            continue
         number = pa.scalar(split["round"], pa.int32())
         for pages in parquet.read(task.files, split["path"], PARSED, columns, PAGES_AT_ONCE):
             task.counters["input_records"] += len(pages)
@@ -50,12 +57,18 @@ def _invert(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
 
 
 def _write_inlinks(task: Task, bucket: int, links: Iterator[pa.Table]) -> None:
-    task.outputs.append(write_bucket(task, "link", LINK, bucket, links))
+    if bucket <= duplicates.FIRST_KEY:
+        duplicates.find_marks(task, bucket, links)
+    else:
+        task.outputs.append(write_bucket(task, "link", LINK, bucket, links))
 
 
 def _merge(task: Task, splits: list[Json]) -> None:
     refetched = task.params["refetched"]
     for split in splits:
+        if "marks" in split:
+            duplicates.apply_marks(task, split)
+            continue
         task.counters["input_records"] += sum(entry["rows"] for entry in split["files"])
         if not split["rows"]:
             task.outputs.append(split["files"][0])  # a bucket's first links are complete as they are
@@ -74,25 +87,41 @@ LINK_DB_A = Job("LinkDBA", _invert, Shuffle(_INLINK, "bucket", ("url",), _write_
 LINK_DB_B = Job("LinkDBB", _merge)
 
 
-def invertlinks(context: Context) -> None:
-    manifest = context.writer.manifest
-    segments = [segment for segment in manifest.segments if segment.stage == Stage.APPLIED]
-    if not segments:
-        return
-    number = segments[-1].round
+def _link_merges(manifest: Manifest, new: dict[int, Json], is_refetched: bool) -> Iterator[Json]:
+    old = {entry["bucket"]: entry for entry in manifest.tables["link"]}
+    for bucket in new.keys() | (old.keys() if is_refetched else ()):
+        files = [side[bucket] for side in (old, new) if bucket in side]
+        rows = sum(entry["rows"] for entry in files) if is_refetched or len(files) > 1 else 0  # those to be rewritten
+        yield {"bucket": bucket, "files": files, "rows": rows, "bytes": sum(entry["bytes"] for entry in files)}
+
+
+def _markings(manifest: Manifest, outputs: list[Json]) -> Iterator[Json]:
+    for entry in manifest.tables["webpage"]:
+        if marks := [output["marks"] for output in outputs if entry["bucket"] in output.get("touched", ())]:
+            yield {name: entry[name] for name in ("bucket", "path", "rows", "bytes")} | {"marks": marks}
+
+
+def _run_jobs(context: Context, segments: list[Segment], folder: str) -> list[Json]:
+    manifest, number = context.writer.manifest, segments[-1].round
     splits = [{**entry, "round": segment.round} for segment in segments for entry in segment.parsed]
     links, keys = sum(split["outlinks"] for split in splits), len(manifest.tables["webpage"])
-    new = {e["bucket"]: e for e in context.submit(LINK_DB_A, number, splits, {}, emitted=links, keys=keys).outputs}
+    # Only a few of their columns are read, so they weigh less than their size.
+    splits += [{"path": entry["path"], "bytes": entry["bytes"] // 4} for entry in manifest.tables["webpage"]]
+    outputs = context.submit(LINK_DB_A, number, splits, {"folder": folder}, emitted=links, keys=keys).outputs
+    new = {entry["bucket"]: entry for entry in outputs if "bucket" in entry}
     refetched = new.pop(_REFETCHED, {}).get("path")
-    old = {entry["bucket"]: entry for entry in manifest.tables["link"]}
-    merges = []
-    for bucket in new.keys() | (old.keys() if refetched else ()):
-        files = [side[bucket] for side in (old, new) if bucket in side]
-        rows = sum(entry["rows"] for entry in files) if refetched or len(files) > 1 else 0  # those to be rewritten
-        merges.append({"bucket": bucket, "files": files, "rows": rows, "bytes": sum(entry["bytes"] for entry in files)})
-    result = context.submit(LINK_DB_B, number, merges, {"refetched": refetched})
+    merges = [*_link_merges(manifest, new, bool(refetched)), *_markings(manifest, outputs)]
+    return context.submit(LINK_DB_B, number, merges, {"refetched": refetched}).outputs
+
+
+def invertlinks(context: Context) -> None:
+    segments = [segment for segment in context.writer.manifest.segments if segment.stage == Stage.APPLIED]
+    if not segments:
+        return
+    with context.work_folder() as folder:
+        outputs = _run_jobs(context, segments, folder)
     with context.writer.commit() as draft:
-        draft.replace(result.outputs)
+        draft.replace(outputs)
         for segment in segments:
             draft.segment(segment.round).stage = Stage.INVERTED
     context.writer.sweep_tables()

@@ -64,9 +64,11 @@ def _with_events(pages: pa.Table, updates: pa.Table, known: int, apply: Apply) -
         return pages
     places = pc.index_in(events["url"], pages["url"]).to_pylist()
     rows = dict(zip(places, pages.take(places).to_pylist(), strict=True))
-    # Sorted, so that a URL with two events ends the same on every engine.
-    for place, event in sorted(zip(places, events["event"].to_pylist(), strict=True)):
-        rows[place] = apply(rows[place], json.loads(event), place >= known)
+    # Tries go by their time and other events come last, in one order, so that a URL ends the same on every engine.
+    texts = sorted(zip(places, events["event"].to_pylist(), strict=True))
+    decoded = [(place, json.loads(text)) for place, text in texts]
+    for place, event in sorted(decoded, key=lambda pair: pair[1].get("time", math.inf)):
+        rows[place] = apply(rows[place], event, place >= known)
     order = np.arange(len(pages))
     order[list(rows)] = np.arange(len(pages), len(pages) + len(rows))
     return pa.concat_tables([pages, pa.Table.from_pylist(list(rows.values()), WEBPAGE)]).take(order)
@@ -78,7 +80,7 @@ def _with_links(pages: pa.Table, links: pa.Table) -> pa.Table:
     cash = pc.fill_null(received["share"].cast(pa.string()).cast(pa.float64()), 0.0)
     for name, column in (
         ("score", pc.add(pages["score"], cash)),
-        ("cash", pc.add(pages["cash"], cash)),
+        ("cash", pc.max_element_wise(pc.add(pages["cash"], cash), 0.0)),
         ("hops", pc.min_element_wise(pages["hops"], received["hops"])),
         ("seed", pc.or_(pages["seed"], pc.fill_null(received["seed"], False))),
     ):
@@ -128,6 +130,12 @@ def write_bucket(task: Task, table: str, schema: pa.Schema, bucket: int, rows: I
     return {"table": table, "bucket": bucket, **entry}
 
 
+def write_pages(task: Task, bucket: int, pages: Iterator[pa.Table]) -> None:
+    statistics = _Statistics(task.params["run"])
+    entry = write_bucket(task, "webpage", WEBPAGE, bucket, map(statistics.add, pages))
+    task.outputs.append(entry | statistics.as_json())
+
+
 def merge_pages(task: Task, bucket: int, updates: Iterator[pa.Table], apply: Apply) -> set[str]:
     """Write the bucket's next `webpage` file. Returns the hosts of the updates that mark a seed."""
     defaults = {
@@ -137,7 +145,7 @@ def merge_pages(task: Task, bucket: int, updates: Iterator[pa.Table], apply: App
         "next_fetch_time": task.params["due_from"],
         "fetch_interval": settings_of(task)["db.fetch.interval.default"],
     }
-    statistics, seed_hosts = _Statistics(task.params["run"]), set[str]()
+    seed_hosts = set[str]()
 
     def pages() -> Iterator[pa.Table]:
         for old, new in batches.align(_old(task, "webpage", WEBPAGE, bucket), WEBPAGE, updates, UPDATE, "url"):
@@ -145,9 +153,9 @@ def merge_pages(task: Task, bucket: int, updates: Iterator[pa.Table], apply: App
             result = merged(old, new, defaults, apply)
             task.counters["table_records_read"] += len(old)
             task.counters["new_urls"] += len(result) - len(old)
-            yield statistics.add(result)
+            yield result
 
-    task.outputs.append(write_bucket(task, "webpage", WEBPAGE, bucket, pages()) | statistics.as_json())
+    write_pages(task, bucket, pages())
     return seed_hosts
 
 

@@ -17,10 +17,11 @@ from crawltune.store.schemas import FETCH_LIST
 
 # Equal scores go by hash: in the order of their URLs, a round would hold few hosts, and wait on them.
 ORDER = ("rank", "url_hash", "url")
-# `rank` is minus the score. The last three columns describe the host.
+# `rank` is minus the score. `room` is what is left of the host's budget, for a URL that counts against it.
+# The last three columns describe the host.
 # fmt: off
 CANDIDATE = pa.schema([
-    ("all", pa.int32()), ("rank", pa.float64()), ("url_hash", pa.int64()), *FETCH_LIST,
+    ("all", pa.int32()), ("rank", pa.float64()), ("url_hash", pa.int64()), *FETCH_LIST, ("room", pa.int64()),
     ("latency", pa.float64()), ("delay", pa.float64()), ("needs_robots", pa.bool_()),
 ])
 # fmt: on
@@ -31,6 +32,11 @@ class Limits:
     top_n: int
     host_cap: int  # below 1: none
     quota_seconds: float  # 0: no quotas
+    has_budget: bool = False
+
+    @property
+    def are_by_host(self) -> bool:
+        return self.host_cap > 0 or self.has_budget
 
 
 def _turns(candidates: pa.Table, seen: Counter[str]) -> NDArray[np.int64]:
@@ -45,8 +51,17 @@ def _turns(candidates: pa.Table, seen: Counter[str]) -> NDArray[np.int64]:
     return turns
 
 
-def _within_cap(candidates: pa.Table, seen: Counter[str], limits: Limits) -> pa.Table:
-    """Sorted candidates with their turns and their lateness, less those beyond their host's cap."""
+def _within_budget(candidates: pa.Table, seen: Counter[str]) -> pa.Table:
+    is_charged = pc.is_valid(candidates["room"]).to_numpy(zero_copy_only=False)
+    charged, kept = candidates.filter(is_charged), ~is_charged
+    kept[is_charged] = _turns(charged, seen) < charged["room"].to_numpy()
+    return candidates.filter(kept)
+
+
+def _within_cap(candidates: pa.Table, seen: Counter[str], charged: Counter[str], limits: Limits) -> pa.Table:
+    """Sorted candidates with their turns and their lateness, less those beyond their host's budget or cap."""
+    if limits.has_budget:
+        candidates = _within_budget(candidates, charged)
     turns = _turns(candidates, seen)
     costs = pc.add(candidates["latency"], candidates["delay"]).to_numpy()
     late = quotas.lateness(turns, costs, limits.quota_seconds or np.inf)
@@ -59,16 +74,16 @@ def _within_cap(candidates: pa.Table, seen: Counter[str], limits: Limits) -> pa.
 def keep_best(candidates: pa.Table, limits: Limits) -> pa.Table:
     """Drop those of some candidates that cannot be chosen, whatever the others are."""
     top_n = limits.top_n
-    if limits.host_cap <= 0 and len(candidates) <= top_n:
+    if not limits.are_by_host and len(candidates) <= top_n:
         return candidates
-    if limits.host_cap <= 0 and not limits.quota_seconds:
+    if not limits.are_by_host and not limits.quota_seconds:
         # Finding the cut by numbers alone spares sorting the many URLs below it.
         rank, tie = candidates["rank"].to_numpy(), candidates["url_hash"].to_numpy()
         cut = np.partition(rank, top_n - 1)[top_n - 1]
         left = top_n - int((rank < cut).sum())
         last_tie = np.partition(tie[rank == cut], left - 1)[left - 1]
         return candidates.filter((rank < cut) | ((rank == cut) & (tie <= last_tie)))
-    allowed = _within_cap(batches.sort(candidates, ORDER), Counter(), limits)
+    allowed = _within_cap(batches.sort(candidates, ORDER), Counter(), Counter(), limits)
     # The best by score stay too, to tell how much the quotas put off.
     kept = np.arange(len(allowed)) < top_n
     kept[np.argsort(allowed["late"].to_numpy(), kind="stable")[:top_n]] = True
@@ -100,10 +115,10 @@ class Selection:
         return taken
 
     def _allowed(self, candidates: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        seen = Counter[str]()
+        seen, charged = Counter[str](), Counter[str]()
         for table in candidates:
             if self._limits.quota_seconds or self.by_score.urls.total() < self._limits.top_n:
-                allowed = _within_cap(table, seen, self._limits)
+                allowed = _within_cap(table, seen, charged, self._limits)
                 self._note_hosts(self.by_score.take(allowed, self._limits.top_n))
                 yield allowed
 

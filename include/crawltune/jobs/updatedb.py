@@ -15,7 +15,8 @@ from crawltune.jobs.merge import UPDATE, Row, merge_hosts, merge_pages, sum_link
 from crawltune.policy.hosts import Host
 from crawltune.policy.opic import as_shares
 from crawltune.policy.outcomes import Outcome
-from crawltune.policy.transitions import EVENT_COLUMNS, Schedule, after_fetch
+from crawltune.policy.schedule import Schedule
+from crawltune.policy.transitions import EVENT_COLUMNS, after_fetch, after_note
 from crawltune.store import parquet
 from crawltune.store.manifest import Segment, Stage
 from crawltune.store.schemas import HOST, PARSED, buckets_of, url_buckets
@@ -48,14 +49,23 @@ def _links(pages: pa.Table, buckets: int) -> pa.Table:
     return links.append_column("bucket", url_buckets(targets, buckets))
 
 
+def _notes(pages: pa.Table, buckets: int) -> pa.Table:
+    notes = pages["notes"].combine_chunks()
+    texts = notes.flatten()
+    urls = pa.array([json.loads(text)["url"] for text in texts.to_pylist()], pa.string())
+    hops = pc.add(pages["hops"], pa.scalar(1, pa.int32())).take(pc.list_parent_indices(notes))
+    return pa.table({"bucket": url_buckets(urls, buckets), "url": urls, "hops": hops, "event": texts})
+
+
 def _read_updates(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
-    columns, buckets = ("url", "host", "seed", "hops", "outlinks", *_EVENT), task.params["buckets"]
+    columns, buckets = ("url", "host", "seed", "hops", "outlinks", "notes", *_EVENT), task.params["buckets"]
     for split in splits:
         first_row = 0
         for pages in parquet.read(task.files, split["path"], PARSED, columns, PAGES_AT_ONCE):
             task.counters["input_records"] += len(pages)
             yield _events(pages, split["path"], first_row, buckets)
             yield _links(pages, buckets)
+            yield _notes(pages, buckets)
             first_row += len(pages)
 
 
@@ -75,10 +85,12 @@ def _visited_hosts(task: Task, bucket: int) -> dict[str, Host]:
 
 
 def _merge(task: Task, bucket: int, updates: Iterator[pa.Table]) -> None:
-    schedule, run = Schedule.from_settings(settings_of(task)), task.params["run"]
+    schedule, run = Schedule.from_settings(settings_of(task), task.params["interval"]), task.params["run"]
 
-    def apply(page: Row, event: Row, _: bool) -> Row:
-        return after_fetch(page, event, run, schedule)
+    def apply(page: Row, event: Row, is_new: bool) -> Row:
+        if "outcome" in event:
+            return after_fetch(page, event, run, schedule)
+        return after_note(page, event, run, task.params["due_from"], is_new=is_new)
 
     redirected_to = merge_pages(task, bucket, updates, apply)
     merge_hosts(task, bucket, _visited_hosts(task, bucket), {host: {"in_scope": True} for host in redirected_to})
@@ -94,7 +106,7 @@ def updatedb(context: Context, segment: Segment) -> int:
     params = {
         **table_params(manifest),
         "visited": [entry["path"] for entry in segment.hosts],
-        "due_from": min(manifest.run.started, manifest.run.clock),
+        "due_from": manifest.run.due_from,
     }
     emitted = sum(entry["rows"] + entry["outlinks"] for entry in segment.parsed)
     result = context.submit(

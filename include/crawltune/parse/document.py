@@ -5,8 +5,11 @@ from __future__ import annotations
 import codecs
 import re
 
+from crawltune.parse import listings
 from crawltune.parse.charset import to_utf8, with_encoded_query
+from crawltune.parse.compression import decompress
 from crawltune.parse.html import Content, parse_html, squeeze
+from crawltune.settings import Settings
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNTOLD = ("", "application/octet-stream", "unknown/unknown", "application/unknown", "*/*")
@@ -18,6 +21,15 @@ _LOOKS_LIKE_HTML = re.compile(
 _BINARY = re.compile(rb"^%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 # In XHTML these are complete elements. An HTML parser would take the rest of the page for their content.
 _EMPTY_ELEMENT = re.compile(rb"<(script|style|title|textarea|iframe|template|noframes|a)((?:\s[^<>]*)?)/>")
+_HTML_START = re.compile(rb"\s*<(?:!doctype\s+)?html", re.IGNORECASE)
+_WRITTEN_URL = re.compile(r"""https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)\]}]""")
+_GZIP = b"\x1f\x8b"
+
+
+def body_limit(settings: Settings, sitemap: int | None) -> int:
+    """A valid sitemap may be larger than any page."""
+    is_lifted = sitemap and "http.content.limit" not in settings.given
+    return listings.MAX_BYTES if is_lifted else int(settings["http.content.limit"])
 
 
 def media_type(content_type: str, body: bytes) -> str:
@@ -32,8 +44,35 @@ def media_type(content_type: str, body: bytes) -> str:
     return "application/octet-stream" if declared or _BINARY.search(head) else "text/plain"
 
 
-def parse_document(body: bytes, content_type: str) -> Content:
+def written_links(text: str) -> list[tuple[str, str]]:
+    return [(url, "") for url in _WRITTEN_URL.findall(text)]
+
+
+def _unpacked(body: bytes, limit: int) -> bytes:
+    try:
+        return decompress(body, "gzip", limit)[0]
+    except ValueError:
+        return b""
+
+
+def _as_listing(body: bytes, content_type: str, is_sitemap: bool) -> Content | None:
+    """Sitemaps and feeds come under every type, so their first bytes decide."""
+    if _HTML_START.match(body):
+        return None
+    is_packed = body.startswith(_GZIP)
+    head = _unpacked(body, listings.SNIFF_BYTES)
+    start = head.decode("utf-16" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    is_text = (is_sitemap or is_packed) and start.lstrip().startswith(("http://", "https://", "#"))
+    if not (is_text or listings.is_listing(start)):
+        return None
+    utf8, encoding = to_utf8(_unpacked(body, listings.MAX_BYTES), content_type)
+    return Content(encoding=encoding, listing=listings.parse_listing(utf8.decode(errors="replace")))
+
+
+def parse_document(body: bytes, content_type: str, *, is_sitemap: bool = False) -> Content:
     """A type that has no parser gives no title, text or links."""
+    if listing := _as_listing(body, content_type, is_sitemap):
+        return listing
     kind = media_type(content_type, body)
     if kind not in (*HTML_TYPES, "text/plain"):
         return Content()
@@ -42,6 +81,8 @@ def parse_document(body: bytes, content_type: str) -> Content:
         utf8 = _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", utf8)
     content = parse_html(utf8) if kind in HTML_TYPES else Content(text=squeeze(utf8.decode(errors="replace")))
     content.encoding = encoding
+    if kind == "text/plain":
+        content.links = written_links(content.text or "")
     if encoding != "UTF-8":
         content.links = [(with_encoded_query(href, encoding), anchor) for href, anchor in content.links]
     return content

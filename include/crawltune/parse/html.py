@@ -9,6 +9,7 @@ import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawltune.parse.blocks import TagNames, separate_blocks
+from crawltune.parse.listings import Listing
 
 MAX_TITLE = 1000
 _NOT_TEXT = ["script", "style", "template", "title", "iframe", "noembed", "noframes"]
@@ -24,6 +25,14 @@ class Content:
     base: str | None = None
     links: list[tuple[str, str]] = field(default_factory=list)  # href and anchor text, as the page spells them
     robots: list[tuple[str, str]] = field(default_factory=list)  # name and content of meta elements, lower case
+    canonical: str | None = None
+    feeds: list[str] = field(default_factory=list)
+    listing: Listing | None = None  # if the document is a sitemap or a feed
+
+
+def refresh_target(value: str) -> str | None:
+    match = _REFRESH.match(value)
+    return match[match.lastindex or 0] if match else None
 
 
 def squeeze(text: str) -> str:
@@ -56,8 +65,17 @@ def _read_meta(tree: LexborHTMLParser, content: Content) -> None:
         value = attributes.get("content") or ""
         if name := attributes.get("name"):
             content.robots.append((name.strip().lower(), value.lower()))
-        elif (attributes.get("http-equiv") or "").strip().lower() == "refresh" and (match := _REFRESH.match(value)):
-            content.links.append((match[match.lastindex or 0], ""))
+        elif (attributes.get("http-equiv") or "").strip().lower() == "refresh" and (href := refresh_target(value)):
+            content.links.append((href, ""))
+
+
+def _read_relations(tree: LexborHTMLParser, content: Content) -> None:
+    for node in tree.css('link[rel~="canonical" i][href], link[rel~="alternate" i][type*="+xml" i][href]'):
+        href, kind = node.attrs.get("href") or "", (node.attrs.get("type") or "").lower()
+        if "canonical" in (node.attrs.get("rel") or "").lower():
+            content.canonical = content.canonical or href
+        elif "rss+xml" in kind or "atom+xml" in kind:
+            content.feeds.append(href)
 
 
 def _read_links(tree: LexborHTMLParser, content: Content, present: TagNames) -> None:
@@ -84,6 +102,8 @@ def parse_html(utf8: bytes) -> Content:
     tree.strip_tags([tag for tag in _NOT_TEXT[:2] if tag in present])  # before the links: anchors may hold scripts
     _read_links(tree, content, present)
     _read_meta(tree, content)
+    if "link" in present:
+        _read_relations(tree, content)
     tree.strip_tags([tag for tag in _NOT_TEXT[2:] if tag in present])
     content.text = squeeze(tree.body.text()) if tree.body else ""
     return content

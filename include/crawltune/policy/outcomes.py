@@ -25,6 +25,9 @@ class Outcome(StrEnum):
 
 
 LIVE = (Status.FETCHED, Status.NOTMODIFIED)
+NO_ROBOTS = "robots.txt is unavailable: "
+BAD_CERTIFICATE = "tls: bad certificate"
+MAX_REDIRECTS = 20  # in a row, as in browsers
 
 
 def outcome_of(http_status: int, has_location: bool) -> Outcome:
@@ -37,3 +40,18 @@ def outcome_of(http_status: int, has_location: bool) -> Outcome:
     if http_status in (206, 408, 425, 429) or not 200 <= http_status < 500:
         return Outcome.RETRY
     return Outcome.GONE
+
+
+def failure_kind(error: str) -> str:
+    """dns, refused, reset, timeout, tls, protocol, 429, 5xx or permanent, from a try's error."""
+    reason = error.removeprefix(NO_ROBOTS)
+    if not reason.startswith("HTTP "):
+        return reason.partition(":")[0]
+    if reason.startswith("HTTP 5"):
+        return "5xx"
+    return {"429": "429", "408": "timeout", "425": "reset", "206": "protocol"}.get(reason[5:8], "permanent")
+
+
+def may_pass_soon(error: str | None) -> bool:
+    """A certificate is not mended within seconds."""
+    return not (error and error.removeprefix(NO_ROBOTS).startswith(BAD_CERTIFICATE))

@@ -2,89 +2,103 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
-from crawltune.policy.outcomes import LIVE, Outcome, Status
-from crawltune.settings import Settings
+from crawltune.policy.outcomes import LIVE, Outcome, Status, may_pass_soon
+from crawltune.policy.schedule import Schedule
 from crawltune.settings.table import DAY
 
 Row = dict[str, Any]
 
 # Where the last good copy lies, and what is known of it. Only a success replaces these.
-COPY_COLUMNS = ("signature", "content_type", "warc_file", "warc_offset", "text_file", "text_row")
+# fmt: off
+COPY_COLUMNS = (
+    "signature", "content_type", "warc_file", "warc_offset", "text_file", "text_row",
+    "etag", "last_modified", "canonical", "noindex", "sitemap",
+)
+# fmt: on
 # What a transition reads from a row of a segment's parse table.
 EVENT_COLUMNS = ("outcome", "time", "http_status", "error", "redirect_to", "not_before", "cash_passed", *COPY_COLUMNS)
-
-
-@dataclass(frozen=True)
-class Schedule:
-    gone_interval: float
-    tries: int
-    try_delay: float
-    failed_runs: int
-    run_delay: float
-
-    @classmethod
-    def from_settings(cls, settings: Settings) -> Schedule:
-        return cls(
-            gone_interval=settings["db.fetch.interval.max"],
-            tries=settings["fetcher.retry.count"],
-            try_delay=settings["fetcher.retry.delay"],
-            failed_runs=settings["db.fetch.retry.max"],
-            run_delay=settings["db.fetch.retry.delay"],
-        )
 
 
 def is_unchanged(signature_of_live_copy: str | None, signature: str | None) -> bool:
     return signature is not None and signature == signature_of_live_copy
 
 
-def _after_failure(page: Row, schedule: Schedule) -> tuple[Row, float]:
-    if page["tries"] < schedule.tries:
+def _after_failure(page: Row, event: Row, schedule: Schedule) -> Row:
+    now = event["time"]
+    if page["tries"] < schedule.tries and may_pass_soon(event["error"]):
         changes = {"tries": page["tries"] + 1, "failed_runs": page["failed_runs"]}
-        return changes, schedule.try_delay * 2 ** page["tries"]
+        return changes | {"next_fetch_time": now + schedule.retry_wait(page["tries"])}
     runs = page["failed_runs"] + 1
     if runs >= schedule.failed_runs or page["status"] == Status.GONE:
-        return {"status": Status.GONE, "failed_runs": runs}, schedule.gone_interval
-    return {"failed_runs": runs}, min(schedule.run_delay * 4 ** (runs - 1), schedule.gone_interval)
+        return {"status": Status.GONE, "failed_runs": runs, "next_fetch_time": now + schedule.gone_interval}
+    wait = min(schedule.run_delay * 4 ** (runs - 1), schedule.gone_interval)
+    return {"failed_runs": runs, "next_fetch_time": now + wait}
 
 
-def _changes(page: Row, event: Row, schedule: Schedule) -> tuple[Row, float]:
-    """The columns that depend on the outcome, and the time until the next visit."""
+def _with_copy(page: Row, event: Row, schedule: Schedule, copy: Row) -> Row:
+    """The page is there. `copy` is empty if the server said that the stored one is current."""
     live, interval = page["status"] in LIVE, page["fetch_interval"]
+    same = live and (not copy or is_unchanged(page["signature"], copy["signature"]))
+    if live and not page["fixed_interval"]:
+        interval = schedule.adapted(interval, changed=not same)
+    if (copy or page)["sitemap"] and not page["fixed_interval"]:
+        interval = min(interval, schedule.sitemap_interval)
+    changes = {**copy, "status": Status.NOTMODIFIED if same else Status.FETCHED, "redirect_to": None}
+    return changes | {"fetch_interval": interval, "next_fetch_time": schedule.revisit(event["time"], interval)}
+
+
+def _changes(page: Row, event: Row, schedule: Schedule) -> Row:
+    """The columns that depend on the outcome."""
+    now, interval = event["time"], page["fetch_interval"]
     match event["outcome"]:
         case Outcome.SUCCESS:
-            same = live and is_unchanged(page["signature"], event["signature"])
-            copy = {name: event[name] for name in COPY_COLUMNS}
-            return {**copy, "status": Status.NOTMODIFIED if same else Status.FETCHED, "redirect_to": None}, interval
-        case Outcome.NOTMODIFIED if live:
-            return {"status": Status.NOTMODIFIED}, interval
+            return _with_copy(page, event, schedule, {name: event[name] for name in COPY_COLUMNS})
+        case Outcome.NOTMODIFIED if page["status"] in LIVE:
+            return _with_copy(page, event, schedule, {})
         case Outcome.NOTMODIFIED:
-            changes, wait = _after_failure(page, schedule)
-            return {**changes, "error": "HTTP 304, although no copy was offered"}, wait
+            return _after_failure(page, event, schedule) | {"error": "HTTP 304, although no copy was offered"}
         case Outcome.REDIRECT:
-            return {"status": Status.REDIRECT, "redirect_to": event["redirect_to"]}, interval
+            revisit = schedule.revisit(now, interval)
+            return {"status": Status.REDIRECT, "redirect_to": event["redirect_to"], "next_fetch_time": revisit}
         case Outcome.GONE:
-            return {"status": Status.GONE, "redirect_to": None}, schedule.gone_interval
+            return {"status": Status.GONE, "redirect_to": None, "next_fetch_time": now + schedule.gone_interval}
         case Outcome.BLOCKED:
             # Looking again costs no request, and robots.txt is cached for a day.
-            wait = min(interval, DAY) if event["not_before"] is None else event["not_before"] - event["time"]
-            return {"status": Status.BLOCKED, "redirect_to": None}, wait
-    return _after_failure(page, schedule)
+            revisit = schedule.revisit(now, min(interval, DAY)) if event["not_before"] is None else event["not_before"]
+            return {"status": Status.BLOCKED, "redirect_to": None, "next_fetch_time": revisit}
+    return _after_failure(page, event, schedule)
 
 
 def after_fetch(page: Row, event: Row, run: int, schedule: Schedule) -> Row:
+    """`cash` may go below 0 here: a redirect's target passes on a share that the same update then adds."""
     if event["outcome"] == Outcome.DEFERRED:
-        return {**page, "error": event["error"]}
-    changes, wait = _changes(page, event, schedule)
-    new = {**page, "run": run, "tries": 0, "failed_runs": 0, "error": event["error"], **changes}
+        return page if page["tries"] else {**page, "error": event["error"]}
+    new = {**page, "run": run, "tries": 0, "failed_runs": 0, "error": event["error"], **_changes(page, event, schedule)}
     new["http_status"] = event["http_status"]
-    new["next_fetch_time"] = event["time"] + wait
-    new["cash"] = max(0.0, page["cash"] - event["cash_passed"])
+    new["cash"] = page["cash"] - event["cash_passed"]
     if event["outcome"] != Outcome.BLOCKED:
         new["fetch_time"] = event["time"]
     has_new_copy = event["outcome"] == Outcome.SUCCESS and new["status"] == Status.FETCHED
     if has_new_copy or (page["status"] in LIVE and new["status"] not in LIVE):
-        new["change_time"] = event["time"]
+        new["change_time"], new["duplicate_of"] = event["time"], None
+    if has_new_copy and page["status"] not in LIVE:
+        new["first_copy_time"] = event["time"]
+    return new
+
+
+def after_note(page: Row, note: Row, run: int, due_from: float, *, is_new: bool) -> Row:
+    """What another page tells of this one: that it is a sitemap, a redirect's target, or was modified at some time."""
+    new = dict(page)
+    if level := note.get("sitemap"):
+        new["sitemap"] = min(level, page["sitemap"] or level)
+    if is_new and "redirects" in note:
+        new["redirects"] = note["redirects"]
+    if (modified := note.get("modified")) is not None:
+        # Against the sitemap's own earlier word, where there is one: its clock may be off, or its dates bare.
+        known = page["fetch_time"] if page["listed_time"] is None else page["listed_time"]
+        if page["status"] in (*LIVE, Status.GONE) and page["run"] != run and modified > known:
+            new["next_fetch_time"] = min(page["next_fetch_time"], due_from)
+        new["listed_time"] = max(modified, page["listed_time"] or modified)
     return new

@@ -34,3 +34,15 @@ def iso_time(seconds: float | None) -> str | None:
 
 def plain_time(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
+
+
+def printable(text: str) -> str:
+    """Crawled text must not steer a terminal."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)

@@ -19,6 +19,7 @@ from crawltune.settings.table import HADOOP_PREFIXES, SETTINGS, Setting, Value
 
 MAX_FILE_BYTES = 16 << 20
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_NUTCH_CLASSES = {"DefaultFetchSchedule": "fixed", "AdaptiveFetchSchedule": "adaptive"}
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -34,7 +35,8 @@ class Settings:
 
     def for_tasks(self) -> dict[str, Value]:
         """What may travel with a job. The metadata store's URL can hold a password, and no task needs it."""
-        return {name: value for name, value in self.given.items() if name != "metadata.url"}
+        from_variables = {name: self[name] for name in ("http.auth.file", "http.proxy.password") if self[name]}
+        return from_variables | {name: value for name, value in self.given.items() if name != "metadata.url"}
 
 
 def read_text(path: str | Path, what: str) -> str:
@@ -49,12 +51,17 @@ def read_text(path: str | Path, what: str) -> str:
     return textfile.decode(data)
 
 
+def _choice(setting: Setting, text: str) -> str:
+    spelled = _NUTCH_CLASSES.get(text.rpartition(".")[2], text).lower()
+    return next((choice for choice in setting.choices if choice.lower() == spelled), text)
+
+
 def _convert(setting: Setting, raw: object) -> Value:
     kind = type(setting.default)
     if isinstance(raw, str):
         text = raw.strip()
         if kind is str:
-            return text
+            return raw if setting.secret else _choice(setting, text)
         if kind is bool:
             return _BOOLEANS[text.lower()]
         raw = float(text)
@@ -75,6 +82,8 @@ def _objection(setting: Setting, value: Any) -> str | None:
         return f"at most {setting.high:.12g}"
     if setting.choices and value not in setting.choices:
         return f"one of {', '.join(setting.choices)}"
+    if setting.pattern and value and not re.fullmatch(setting.pattern[0], value):
+        return setting.pattern[1]
     if setting.name == "http.agent.name" and not re.fullmatch(r"[A-Za-z0-9][ -~]*", value):
         return "printable ASCII that starts with a letter or a digit"
     if setting.name == "http.private.hosts.allowed":
@@ -102,7 +111,8 @@ def _checked(name: str, raw: object, origin: str) -> Value:
         wanted = _TYPE_NAMES[type(setting.default)]
     if wanted:
         unit = f" ({setting.unit})" if setting.unit else ""
-        raise BadInputError(f"The setting {name}{origin} must be {wanted}{unit}, not {raw!r}.")
+        given = "" if setting.secret or "@" in str(raw) else f", not {raw!r}"  # a URL may hold a password
+        raise BadInputError(f"The setting {name}{origin} must be {wanted}{unit}{given}.")
     return value
 
 

@@ -1,6 +1,6 @@
 """The journal of one fetch list, which is also its WARC output.
 
-Every URL gets one record, with its outcome in a WARC field, so a file alone says what was fetched. A part is named
+Every try gets one record, with its outcome in a WARC field, so a file alone says what was fetched. A part is named
 `*.open` while it grows. Sealing writes its index and then renames it `*.warc.gz`. An attempt that finds an open part
 seals its intact records, and goes on from there.
 """
@@ -81,7 +81,7 @@ class Journal:
         self._rows: list[Row] = []
 
     def add(self, row: Row, head: bytes, body: bytes) -> None:
-        """Record a URL's outcome, with its response if there was one."""
+        """Record a try's outcome, with its response if there was one."""
         note = {name: value for name, value in row.items() if value is not None and name != "url"}
         fields = {"WARC-Target-URI": row["url"], _FIELD: json.dumps(note, separators=(",", ":"))}
         if head:

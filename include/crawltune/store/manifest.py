@@ -47,6 +47,11 @@ class Segment:
         """A summary of the round's hosts, from which the fetch's time is predicted."""
         return f"{self.folder}/shape.json"
 
+    @property
+    def live_folder(self) -> str:
+        """Where running fetch tasks tell how far they are."""
+        return f"{self.folder}/live"
+
 
 def segment_folder(round_number: int) -> str:
     return f"segments/{round_number:06d}"
@@ -64,11 +69,19 @@ class Run:
     top_n: int
     rounds_done: int = 0
     finished: bool = False
+    refetch: str | None = None  # a pattern for URLs that count as due
+    interval: list[float] | None = None  # the start and end of a scheduled run's data interval
+    limits: dict[str, Any] = field(default_factory=dict)  # the settings that explain its waits
 
     @property
     def clock(self) -> float:
         """What was due by this time is fetched."""
-        return self.started + self.add_days * 86_400
+        return self.interval[1] if self.interval else self.started + self.add_days * 86_400
+
+    @property
+    def due_from(self) -> float:
+        """When the URLs that it injects or finds count as due."""
+        return min(self.started, self.interval[0] if self.interval else self.clock)
 
     @property
     def has_depth_left(self) -> bool:

@@ -17,7 +17,7 @@ from crawltune.files import Files
 
 _TIMESTAMP = pa.timestamp("us", "UTC")
 # Nearly every value of these differs, so a dictionary and statistics would only cost time.
-_UNIQUE = ("text", "title", "signature", "url_hash", "robots")
+_UNIQUE = ("text", "title", "signature", "url_hash", "robots", "etag")
 
 
 def _is_time(field: pa.Field) -> bool:
@@ -100,3 +100,17 @@ def pick(files: Files, path: str, schema: pa.Schema, numbers: list[int]) -> Iter
             if inside := numbers[bisect_left(numbers, start) : bisect_left(numbers, end)]:
                 yield _loaded(file.read_row_group(group, present).take([n - start for n in inside]), schema)
             start = end
+
+
+def ranges(files: Files, path: str, column: str) -> list[tuple[Any, Any] | None]:
+    """The least and the greatest value in each row group, where the file tells them."""
+    with _opened(files, path) as file:
+        place = file.schema_arrow.get_field_index(column)
+        found = (file.metadata.row_group(number).column(place).statistics for number in range(file.num_row_groups))
+        return [(each.min, each.max) if each and each.has_min_max else None for each in found]
+
+
+def group(files: Files, path: str, schema: pa.Schema, number: int) -> pa.Table:
+    with _opened(files, path) as file:
+        present = [name for name in schema.names if name in file.schema_arrow.names]
+        return _loaded(file.read_row_group(number, present, use_threads=False), schema)

@@ -31,6 +31,8 @@ WEBPAGE = pa.schema([
     ("http_status", _INT), ("error", _TEXT), ("redirect_to", _TEXT), ("duplicate_of", _TEXT),
     ("signature", _TEXT), ("content_type", _TEXT),
     ("warc_file", _TEXT), ("warc_offset", _LONG), ("text_file", _TEXT), ("text_row", _LONG),
+    ("etag", _TEXT), ("last_modified", _TEXT), ("canonical", _TEXT), ("noindex", _FLAG),
+    _time("first_copy_time"), _time("listed_time"), ("fixed_interval", _FLAG), ("sitemap", _INT), ("redirects", _INT),
 ])
 
 HOST = pa.schema([
@@ -38,29 +40,36 @@ HOST = pa.schema([
     _time("next_request_time"), _time("paused_until"), ("pause_run", _INT), ("error", _TEXT), ("errors_in_row", _INT),
     ("delay", _FLOAT), ("latency", _FLOAT),
     ("successes", _LONG), ("failures", _LONG), ("denials", _LONG), ("bytes", _LONG),
+    ("failure_kinds", _TEXT), ("streak", _INT), ("backoff", _FLOAT), ("pages", _LONG), ("cookies", _TEXT),
 ])
 
 LINK = pa.schema([("url", _TEXT), ("source", _TEXT), ("anchor", _TEXT), ("round", _INT)])
 
-# `signature` is that of the live copy, if any; `refetch` says that any copy or redirect is stored.
-# `turn` is the URL's place in its host's queue.
+# `signature`, `etag` and `last_modified` are those of the live copy, if any; `refetch` says that any copy or redirect
+# is stored; `is_new` that the URL was never tried. `turn` is its place in its host's queue, and `queue` names the
+# queue if hosts share them.
 FETCH_LIST = pa.schema([
-    *_pick(WEBPAGE, "url host cash seed hops tries signature"), ("refetch", _FLAG), ("turn", _LONG),
+    *_pick(WEBPAGE, "url host cash seed hops tries signature etag last_modified sitemap redirects"),
+    ("refetch", _FLAG), ("is_new", _FLAG), ("turn", _LONG), ("queue", _TEXT),
 ])
 
-# One row for each URL of a fetch list, in the order of their records in a WARC file.
+# One row for each try, in the order of their records in a WARC file. `position` is the URL's row in its fetch list;
+# a retry and a redirect's target have none. `sitemaps` are those that a robots.txt named just before.
 FETCHED = pa.schema([
-    *(field for field in FETCH_LIST if field.name not in ("signature", "turn")), ("old_signature", _TEXT),
+    *_pick(FETCH_LIST, "url host cash seed hops tries sitemap redirects refetch is_new"), ("old_signature", _TEXT),
     ("position", _LONG), ("outcome", _TEXT), _time("time"), ("seconds", _FLOAT), ("bytes", _LONG),
     ("http_status", _INT), ("error", _TEXT), ("location", _TEXT), ("truncated", _FLAG), _time("not_before"),
     ("host_delay", _FLOAT), _time("host_paused_until"), ("warc_offset", _LONG), ("warc_length", _LONG),
+    ("sitemaps", pa.list_(_TEXT)),
 ])
 
+# `notes` are what a page tells of other URLs, beyond linking to them, each as JSON.
 PARSED = pa.schema([
     *_pick(FETCHED, "url host seed hops refetch outcome time http_status error truncated not_before"),
-    *_pick(WEBPAGE, "redirect_to signature content_type warc_file warc_offset"),
+    *_pick(WEBPAGE, "redirect_to signature content_type warc_file warc_offset etag last_modified canonical sitemap"),
     ("title", _TEXT), ("text", _TEXT), ("encoding", _TEXT), ("language", _TEXT), ("noindex", _FLAG),
-    ("cash_passed", _FLOAT), ("outlinks", pa.list_(_TEXT)), ("anchors", pa.list_(_TEXT)),
+    ("cash_passed", _FLOAT), ("outlinks", pa.list_(_TEXT)), ("anchors", pa.list_(_TEXT)), ("notes", pa.list_(_TEXT)),
+    ("fields", _TEXT),
 ])
 # fmt: on
 

@@ -39,12 +39,12 @@ class LinkResolver:
         self._admitted: dict[str, str] = {}
         self._entries = 0
 
-    def resolve(self, base: str, href: str, *, anywhere: bool = False) -> str:
+    def resolve(self, base: str, href: str, *, anywhere: bool = False, filtered: bool = True) -> str:
         """The stored form of a link, or RejectedError, which is a ValueError as is a malformed link's."""
-        return self._admit(ada_url.join_url(base, href), anywhere)
+        return self._admit(ada_url.join_url(base, href), anywhere, filtered)
 
-    def _admit(self, absolute: str, anywhere: bool) -> str:
-        url = self._rules.admit(absolute)
+    def _admit(self, absolute: str, anywhere: bool, filtered: bool = True) -> str:
+        url = self._rules.admit(absolute, filtered=filtered)
         if not anywhere and self._scope is not None and host_of(url) not in self._scope:
             raise ValueError("off the seeds' hosts (db.ignore.external.links)")
         return url

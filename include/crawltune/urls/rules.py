@@ -12,7 +12,9 @@ from crawltune.settings import Settings
 from crawltune.settings.load import read_text
 from crawltune.urls.normalize import RejectedError, host_of, normalize, without_session_ids
 from crawltune.urls.rulefiles import FilterRule, RewriteRule, parse_filter, parse_rewrites
+from crawltune.urls.traps import repeated_part
 
+_PACKED_SITEMAP = re.compile(r"(?:\.xml|sitemap[^/]*)\.gz$", re.IGNORECASE)
 _SKIPPED_SUFFIX = re.compile(
     r"\.(gif|jpe?g|png|ico|bmp|svgz?|webp|avif|tiff?|eps|css|m?js|woff2?|ttf|otf|eot|mp[34g]|m4[av]|mpeg|mov|avi|mkv"
     r"|webm|og[gv]|wav|flac|wm[vf]|zip|t?gz|bz2|xz|zst|7z|rar|tar|jar|iso|exe|msi|dmg|deb|rpm|apk|whl)$",
@@ -33,6 +35,7 @@ class UrlRules:
     filter_text: str = ""
     rewrite_name: str = ""
     rewrite_text: str = ""
+    max_repeats: int = 3
 
     @classmethod
     def from_settings(cls, settings: Settings) -> UrlRules:
@@ -40,7 +43,8 @@ class UrlRules:
             path = settings[setting]
             return (Path(path).name, read_text(path, setting)) if path else ("", "")
 
-        rules = cls(settings["db.max.outlink.length"], *file("urlfilter.regex.file"), *file("urlnormalizer.regex.file"))
+        files = (*file("urlfilter.regex.file"), *file("urlnormalizer.regex.file"))
+        rules = cls(settings["db.max.outlink.length"], *files, settings["db.max.segment.repeats"])
         _ = rules._filters, rules._rewrites  # a faulty file is refused now, before any work starts
         return rules
 
@@ -52,7 +56,7 @@ class UrlRules:
     def _rewrites(self) -> list[RewriteRule]:
         return parse_rewrites(self.rewrite_text, self.rewrite_name) if self.rewrite_name else []
 
-    def admit(self, raw: str, note: Callable[[str], None] = _ignore) -> str:
+    def admit(self, raw: str, note: Callable[[str], None] = _ignore, *, filtered: bool = True) -> str:
         """The URL as the crawl stores it, or RejectedError. `note` is told of each rule that acts on it."""
         if len(raw) > 4 * self.max_length:
             raise self._too_long()
@@ -60,7 +64,10 @@ class UrlRules:
             url = self._rewritten(normalize(raw), note)
             if len(url) > self.max_length:
                 raise self._too_long()
-            self._filter(url, note)
+            if self.max_repeats and (part := repeated_part(url, self.max_repeats)) is not None:
+                raise RejectedError(f"a link trap: it repeats {part[:40]!r} (db.max.segment.repeats)")
+            if filtered:
+                self._filter(url, note)
         except TimeoutError:
             raise RejectedError("a rule's pattern takes too long on it") from None
         return url
@@ -80,7 +87,8 @@ class UrlRules:
 
     def _filter(self, url: str, note: Callable[[str], None]) -> None:
         if not self.filter_name:
-            if "?" not in url and (suffix := _SKIPPED_SUFFIX.search(url, len(url) - 6)):
+            suffix = "?" not in url and _SKIPPED_SUFFIX.search(url, len(url) - 6)
+            if suffix and not _PACKED_SITEMAP.search(url):
                 raise RejectedError(f"the built-in filter skips {suffix[0].lower()} files (urlfilter.regex.file)")
             return
         host = host_of(url)

@@ -22,6 +22,7 @@ class Seed:
     score: float | None
     interval: int | None
     metadata: dict[str, str]
+    is_fixed: bool = False  # the adaptive schedule leaves its interval alone
 
 
 def is_blank(line: str) -> bool:
@@ -57,7 +58,9 @@ def parse_seed(line: str, rules: UrlRules) -> Seed:
         raise RejectedError("a line holds one URL, at its start")
     fields = {key.strip(): value.strip() for key, found, value in (part.partition("=") for part in parts) if found}
     score, interval = _number(fields, "nutch.score", MAX_SCORE), _number(fields, "nutch.fetchInterval", CENTURY)
+    fixed = _number(fields, "nutch.fetchInterval.fixed", CENTURY)
+    interval = interval if fixed is None else fixed
     spelled, url = url, rules.admit(f"http://{url}" if _BARE_HOST.match(url) else url)
     if " " in spelled:
         raise RejectedError("it holds a space: write %20 in a URL, and put a tab before anything else")
-    return Seed(url, score, None if interval is None else int(interval), fields)
+    return Seed(url, score, None if interval is None else int(interval), fields, fixed is not None)

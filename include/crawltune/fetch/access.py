@@ -1,0 +1,74 @@
+"""Passwords and headers for named hosts. Each fetch task reads their file itself, so they travel with no job."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from base64 import b64encode
+from typing import Any
+
+from crawltune import textfile
+from crawltune.errors import BadInputError, describe
+from crawltune.files import open_files
+from crawltune.settings.load import read_text
+from crawltune.urls.normalize import RejectedError, host_of, normalize, origin_of
+
+Headers = dict[str, str]
+_KEYS = ("username", "password", "headers")
+
+
+def _text(path: str) -> str:
+    if "://" not in path:
+        return read_text(path, "http.auth.file")
+    folder, _, name = path.rpartition("/")
+    try:
+        return textfile.decode(open_files(folder).read(name))
+    except OSError as error:
+        raise BadInputError(f"Cannot read the http.auth.file {describe(error)}.") from None
+
+
+def _headers(table: Any, place: str) -> Headers:
+    """No message holds a value."""
+    if not isinstance(table, dict) or not table.keys() <= set(_KEYS):
+        raise BadInputError(f'{place} may hold only {", ".join(_KEYS)}. Put a host in quotes: ["example.org"].')
+    headers = table.get("headers", {})
+    if not isinstance(headers, dict):
+        raise BadInputError(f"{place}: headers must be a table of names and values.")
+    for name, value in headers.items():
+        if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and isinstance(value, str) and re.fullmatch(r"[ -~]*", value)):
+            raise BadInputError(f"{place}: the header {name[:40]!r} needs a plain name, and printable ASCII in quotes.")
+    found = {name.title(): value.strip() for name, value in headers.items()}
+    if "username" in table or "password" in table:
+        pair = f"{table.get('username', '')}:{table.get('password', '')}"
+        found["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
+    return found
+
+
+def _site(name: str, place: str) -> str:
+    """A host on any port, a host and port, or an origin."""
+    try:
+        url = normalize(name if "://" in name else f"http://{name}")
+    except RejectedError:
+        url = ""
+    if not url or url != f"{origin_of(url)}/" or "*" in name:
+        raise BadInputError(f"{place} must name one host, as example.org, example.org:8443 or https://example.org.")
+    port = re.search(r":(\d+)/?$", name)
+    return origin_of(url) if "://" in name else host_of(url) + (f":{port[1]}" if port else "")
+
+
+class Access:
+    def __init__(self, path: str) -> None:
+        try:
+            tables = tomllib.loads(_text(path)) if path else {}
+        except tomllib.TOMLDecodeError as error:
+            where = re.search(r"\(at .*\)", str(error))
+            raise BadInputError(f"The http.auth.file {path} is not valid TOML {where[0] if where else ''}.") from None
+        places = {name: f"[{name.rpartition('@')[2]}] in {path}" for name in tables}
+        self._sites = {_site(name, places[name]): _headers(table, places[name]) for name, table in tables.items()}
+
+    def headers(self, url: str) -> Headers:
+        if not self._sites:
+            return {}
+        origin, host = origin_of(url), host_of(url)
+        port = origin.rpartition(host)[2] or (":443" if url.startswith("https") else ":80")
+        return next((self._sites[name] for name in (origin, host + port, host) if name in self._sites), {})

@@ -1,0 +1,60 @@
+"""One host's cookies (RFC 6265). None goes to another host, whatever its Domain says. No I/O."""
+
+from __future__ import annotations
+
+import json
+import re
+from http.cookiejar import http2time  # type: ignore[attr-defined]
+
+VISIT_SECONDS = 3600  # a host that was not asked for this long has forgotten its visitor
+MAX_COOKIES, MAX_LENGTH = 50, 4096
+
+
+def _path_of(url: str) -> str:
+    return url[url.index("/", 8) :].partition("?")[0]
+
+
+def _expiry(attributes: dict[str, str], now: float) -> float | None:
+    if re.fullmatch(r"-?[0-9]{1,15}", attributes.get("max-age", "")):
+        return now + int(attributes["max-age"])
+    try:
+        return float(http2time(attributes["expires"]))
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return None
+
+
+class Cookies:
+    def __init__(self, stored: str) -> None:
+        self._jar: dict[tuple[str, str], tuple[str, bool, float | None]] = {
+            (name, path): (value, secure, expires) for name, path, value, secure, expires in json.loads(stored)
+        }
+
+    def dump(self) -> str:
+        return json.dumps([[*key, *rest] for key, rest in self._jar.items()])
+
+    def take(self, url: str, set_cookie: str, now: float) -> None:
+        pair, *parts = set_cookie.split(";")
+        name, found, value = (each.strip() for each in pair.partition("="))
+        if not (name and found and len(set_cookie) <= MAX_LENGTH and re.fullmatch(r"[ -~]*", pair)):
+            return
+        attributes = {key.strip().lower(): text.strip() for key, _, text in (part.partition("=") for part in parts)}
+        path = attributes.get("path", "")
+        if not path.startswith("/"):
+            path = _path_of(url).rpartition("/")[0] or "/"
+        self._jar.pop((name, path), None)
+        expires = _expiry(attributes, now)
+        if expires is None or expires > now:
+            self._jar[name, path] = value, "secure" in attributes, expires
+        if len(self._jar) > MAX_COOKIES:
+            del self._jar[next(iter(self._jar))]
+
+    def header(self, url: str, now: float) -> str:
+        if not self._jar:
+            return ""
+        asked, is_secure = _path_of(url), url.startswith("https")
+        return "; ".join(
+            f"{name}={value}"
+            for (name, path), (value, secure, expires) in sorted(self._jar.items(), key=lambda item: -len(item[0][1]))
+            if asked == path or asked.startswith(path.removesuffix("/") + "/")
+            if (is_secure or not secure) and (expires is None or expires > now)
+        )

@@ -1,0 +1,148 @@
+"""Says in plain words what limits a crawl, when it should end, and which setting would help."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from crawltune.report.frontier import STATES, Frontier, Queue
+from crawltune.report.words import counted, duration, iso_time, plain_time, printable
+
+PAGES_A_SECOND = 500  # a rough figure for one small machine, where no host sets the pace
+
+
+class Finding(NamedTuple):
+    text: str
+    advice: str = ""
+
+
+def _pace(frontier: Frontier, ready: list[Queue]) -> tuple[Finding, float]:
+    least = frontier.settings["fetcher.server.delay"]
+    slowest = max(ready, key=lambda queue: queue.queued * queue.seconds_each(least))
+    host, seconds = slowest.host, slowest.queued * slowest.seconds_each(least)
+    total, delay, latency = sum(queue.queued for queue in ready), max(host.delay, least), host.latency or 0.0
+    if total / PAGES_A_SECOND > seconds:
+        text = f"No host sets the pace: {counted(total, 'URL')} wait only for this machine."
+        return Finding(text, "More cores would help, or `--engine hadoop`."), total / PAGES_A_SECOND
+    start = f"{host.host} sets the pace, with {counted(slowest.queued, 'URL')} to go: "
+    share = "`generate.max.count` or `fetcher.host.budget` would keep it from holding up the others."
+    if host.backoff > max(delay, latency):
+        return Finding(
+            f"{start}it struggles ({host.error}), so it gets {host.backoff:.2g} s more rest.", share
+        ), seconds
+    if latency > delay:
+        advice = "A lower `http.timeout` would cut its failures short." if "timeout" in (host.error or "") else share
+        return Finding(f"{start}it takes {latency:.2g} s to answer.", advice), seconds
+    if delay > least:
+        advice = f"No setting shortens that. {share}"
+        return Finding(f"{start}its robots.txt asks for {delay:g} s between requests.", advice), seconds
+    advice = "A lower `fetcher.server.delay` would help, if the site's owner agrees."
+    return Finding(f"{start}the delay between its requests is {delay:g} s.", advice), seconds
+
+
+def _snooze(queue: Queue, now: float) -> Finding:
+    host, urls = queue.host, counted(queue.queued + queue.retries, "URL")
+    wait = duration((queue.wake(now) or now) - now)
+    if host.paused_until <= now:
+        text = f"{host.host} has {urls} to try again in {wait}, after {host.error}. Nothing waits behind them."
+        return Finding(text, "`fetcher.retry.count` and `fetcher.retry.delay` say how often and how soon.")
+    if host.pause_run is None:
+        text = f"{host.host} asked not to be called until {plain_time(host.paused_until)} (Retry-After); {urls} wait."
+        return Finding(text, "No setting overrides that. A higher `fetcher.server.delay` may keep it from recurring.")
+    until = "until the next run" if queue.is_given_up else f"for {wait}"
+    text = f"{host.host} keeps failing ({host.error}), and is left alone {until}; {urls} wait, charged nothing."
+    return Finding(text, "`fetcher.retry.count` and `fetcher.max.exceptions.per.queue` say how long it is tried.")
+
+
+def _left_out(frontier: Frontier) -> Iterator[Finding]:
+    for name, text, setting in (
+        ("over_budget", "beyond their host's budget", "fetcher.host.budget"),
+        ("too_far", "too many links away from a seed, as in a link trap", "db.max.hops"),
+    ):
+        if worst := max((q for q in frontier.queues if getattr(q, name)), key=lambda q: getattr(q, name), default=None):
+            total = sum(getattr(queue, name) for queue in frontier.queues)
+            advice = f"Raise `{setting}` from {frontier.settings[setting]:,} to fetch them."
+            yield Finding(f"Left out: {counted(total, 'URL')} {text}, most on {worst.host.host}.", advice)
+    if failed := [queue for queue in frontier.queues if queue.failed]:
+        urls, host = counted(sum(queue.failed for queue in failed), "URL"), max(failed, key=lambda q: q.failed).host
+        text = f"Waiting for a later run: {urls} whose tries all failed, most on {host.host} ({host.error})."
+        yield Finding(text, "`db.fetch.retry.delay` says for how long, and `--refetch` tries them now.")
+
+
+def _findings(frontier: Frontier) -> tuple[list[Finding], float]:
+    """The first is what limits the crawl. Then the seconds that the known URLs need."""
+    now, found, seconds = frontier.now, [], 0.0
+    if ready := [queue for queue in frontier.queues if queue.state(now) == "ready"]:
+        pace, seconds = _pace(frontier, ready)
+        found.append(pace)
+    snoozed = [queue for queue in frontier.queues if queue.state(now) == "snoozed"]
+    found += [_snooze(queue, now) for queue in snoozed[:3]]
+    least = frontier.settings["fetcher.server.delay"]
+    for queue in snoozed:
+        if (wait := (queue.wake(now) or now) - now) <= max(seconds, 30):  # a run does not wait for the others
+            seconds = max(seconds, wait + (queue.queued + queue.retries) * queue.seconds_each(least))
+    return [*(found or [Finding("Nothing is due, so nothing limits the crawl.")]), *_left_out(frontier)], seconds
+
+
+def _ending(frontier: Frontier, seconds: float, is_running: bool) -> str:
+    run, queued = frontier.run, sum(queue.queued for queue in frontier.queues)
+    if not is_running:
+        return "No crawl is running." + (f" What is due would take about {duration(seconds)}." if seconds else "")
+    text = f"The known URLs should be done in about {duration(seconds)}, at {plain_time(frontier.now + seconds)}."
+    if run.depth is not None and (room := (run.depth - run.rounds_done) * run.top_n) < queued:
+        return f"{text} The run will end sooner: its depth and topN leave room for {counted(room, 'URL')}."
+    return f"{text} Links that they lead to will add to that."
+
+
+def _host_row(queue: Queue, now: float) -> dict[str, Any]:
+    host = queue.host
+    return {
+        "host": host.host,
+        "state": queue.state(now),
+        "queued": queue.queued + queue.retries,
+        "left_out": queue.over_budget + queue.too_far,
+        "wake_time": iso_time(queue.wake(now)),
+        "last_error": host.error,
+        "successes": host.successes,
+        "failures": host.failures,
+        "failure_kinds": json.loads(host.failure_kinds),
+        "robots_denials": host.denials,
+        "bytes": host.bytes,
+        "delay": host.delay + host.backoff,
+        "latency": host.latency,
+    }
+
+
+def diagnose(frontier: Frontier, is_running: bool) -> dict[str, Any]:
+    (found, seconds), now = _findings(frontier), frontier.now
+    counts = Counter(queue.state(now) for queue in frontier.queues)
+    return {
+        "limit": found[0].text,
+        "advice": found[0].advice,
+        "ending": _ending(frontier, seconds, is_running),
+        "seconds_left": round(seconds, 1),
+        "running": is_running,
+        "also": [each._asdict() for each in found[1:]],
+        "states": {state: counts[state] for state in STATES},
+        "hosts": [_host_row(queue, now) for queue in frontier.queues],
+    }
+
+
+def diagnosis_text(diagnosis: dict[str, Any], hosts: int) -> str:
+    lines = [f"{diagnosis['limit']} {diagnosis['advice']}".strip(), diagnosis["ending"]]
+    lines += [f"{each['text']} {each['advice']}" for each in diagnosis["also"]]
+    lines += ["", "Hosts: " + ", ".join(f"{count:,} {state}" for state, count in diagnosis["states"].items())]
+    shown = diagnosis["hosts"][: hosts or None]
+    width = max([4, *(len(row["host"]) for row in shown)])
+    titles = "".join(f"{title:>9}" for title in ("queue", "success", "failed", "denied", "MB"))
+    lines.append(f"{'host':<{width}}  {'state':<9}{titles}  {'wakes (UTC)':<16}last error")
+    for row in shown:
+        counts = "".join(f"{row[name]:>9,}" for name in ("queued", "successes", "failures", "robots_denials"))
+        wakes = (row["wake_time"] or "")[5:19].replace("T", " ")
+        line = f"{row['host']:<{width}}  {row['state']:<9}{counts}{row['bytes'] / 1e6:>9.1f}  {wakes:<16}"
+        lines.append((line + (row["last_error"] or "")).rstrip())
+    if more := len(diagnosis["hosts"]) - len(shown):
+        lines.append(f"... and {more:,} more; `--hosts 0` lists all.")
+    return "\n".join(map(printable, lines))

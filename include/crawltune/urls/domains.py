@@ -1,0 +1,37 @@
+"""Registered domains, by the public suffix list that the library ships. Nothing is downloaded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+
+@cache
+def _suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
+
+
+@lru_cache(65_536)
+def domain_of(host: str) -> str:
+    """`example.co.uk` for `shop.example.co.uk`. An address is its own domain."""
+    if host.startswith("[") or host.rpartition(".")[2].isdigit():
+        return host
+    return str(_suffixes().privatesuffix(host) or host)
+
+
+@dataclass(frozen=True)
+class Domains:
+    """Holds every host of some registered domains."""
+
+    names: frozenset[str]
+
+    @classmethod
+    def of(cls, hosts: Iterable[str]) -> Domains:
+        return cls(frozenset(map(domain_of, hosts)))
+
+    def __contains__(self, host: object) -> bool:
+        return domain_of(str(host)) in self.names
