@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-all lint docs requirements bench hadoop-up hadoop-down
+.PHONY: install demo airflow test test-all lint docs requirements bench hadoop-up hadoop-down
 
 install: $(INSTALLED)
 
@@ -16,6 +16,12 @@ $(INSTALLED): requirements.txt pyproject.toml
 
 demo: install
 	@$(BIN)/python -m dev.demo
+
+PORT ?= 8080
+
+# With DATABASE_URL=postgresql://user:password@host/name it runs on PostgreSQL.
+airflow: install
+	@exec $(BIN)/python -m dev.airflow_server --port $(PORT)
 
 test: install
 	$(BIN)/pytest -m "not services"

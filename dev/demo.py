@@ -23,9 +23,8 @@ def main() -> None:
     with serve({"127.0.0.1": sample_site()}) as web:
         print(f"Crawling a sample web at {web.url()} through the Airflow DAG crawl_round.")
         print("Setting up Airflow takes about half a minute.", flush=True)
-        settings = {"storage.root": str(HOME), "fetcher.server.delay": 0.1}
-        conf = {"crawl_id": "sample", "seeds": [web.url()], "settings": settings}
-        for depth, run in enumerate(run_chain(HOME / "airflow", conf), 1):
+        conf = {"crawl_id": "sample", "seeds": [web.url()], "delay": 0.1}
+        for depth, run in enumerate(run_chain(HOME / "airflow", conf, env={"CRAWLTUNE_ROOT": str(HOME)}), 1):
             print(f"  depth {depth}: DAG run {run['state']}; {len(web.log)} requests so far", flush=True)
             if run["state"] != "success":
                 sys.exit(f"The demo failed; see {HOME / 'airflow' / 'runs.log'}")

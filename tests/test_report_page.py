@@ -5,7 +5,8 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from crawltune.report.accuracy import against_last_round, median_error
-from crawltune.report.page import render
+from crawltune.report.pages import render
+from crawltune.report.tuning import tuning_figures
 
 CLOCK = count()
 
@@ -49,7 +50,7 @@ def long_crawl(rounds):
 
 
 def page_of(profiles, decisions):
-    return LexborHTMLParser(render("crawls/news", profiles, decisions))
+    return LexborHTMLParser(render("tuning", **tuning_figures(profiles, decisions)))
 
 
 def rows(page):
@@ -127,8 +128,8 @@ def test_foreign_text_stays_text_and_the_page_loads_nothing():
         decision(1, "change", before={markup: 1}, after={markup: markup}, reasons={markup: markup}),
         decision(1, "review", "", seconds=0.1, note=markup),
     ]
-    html = render(markup, [profile(1, predicted=1.0, hosts=[host(markup, 1.0)])], decisions)
+    html = render("tuning", **tuning_figures([profile(1, predicted=1.0, hosts=[host(markup, 1.0)])], decisions))
     page = LexborHTMLParser(html)
     assert not page.css("script, link, [src], [href]")
     assert "url(" not in html
-    assert page.body.text().count(markup) == 6
+    assert page.body.text().count(markup) == 5

@@ -70,6 +70,8 @@ class Crawl:
         with self._writer.commit() as draft:
             # To the millisecond, so that the time compares equal after it has been stored in a table.
             draft.run = Run(number, started=round(time.time(), 3), limits=limits, **asdict(request))
+            if old and request.interval and old.interval == request.interval:
+                draft.run.changes_from = old.changes_from or old.started
             if draft.open_segment:
                 draft.open_segment.run = number
 
@@ -177,12 +179,13 @@ def open_crawl(
     seeds: SeedList | None = None,
     tune: str = "continuous",
     holder: str = "",
+    keep_lease: bool = False,
     job_conf: dict[str, Conf] | None = None,
 ) -> Iterator[Crawl]:
     """Check all input, then take the crawl for writing. Only with `seeds` may it be a new one.
 
-    With a `holder`, the lease outlives this block until that holder's run is finished. A `job_conf` takes the
-    place of what the tuner has stored.
+    With a `holder`, the lease outlives this block until that holder's run is finished, or with `keep_lease` even
+    then. A `job_conf` takes the place of what the tuner has stored.
     """
     engine.check(files)
     rules = UrlRules.from_settings(settings)
@@ -195,7 +198,7 @@ def open_crawl(
 
     lease, crawl = Lease(files, settings["storage.lease.period"], holder), None
     with ExitStack() as stack:
-        stack.callback(lambda: lease.close(keep=_is_unfinished(crawl, holder)))
+        stack.callback(lambda: lease.close(keep=keep_lease or _is_unfinished(crawl, holder)))
         engine.stop_strays(files, observer)
         writer = folder.Writer(files, lease, settings)
         tuner = Tuner(tune, History(files, writer.manifest.id, settings, observer.say), engine, settings, observer.say)

@@ -22,13 +22,22 @@ def web():
         yield running
 
 
-def conf(web, root, **settings):
-    settings = {"storage.root": str(root), "fetcher.server.delay": 0, **settings}
-    return {"crawl_id": "site", "seeds": ["", f" {web.url()}#{{{{not.a.template}}}} "], "settings": settings}
+@pytest.fixture(autouse=True)
+def root(tmp_path, monkeypatch):
+    monkeypatch.setenv("CRAWLTUNE_ROOT", str(tmp_path))
+
+
+def conf(web, **settings):
+    return {
+        "crawl_id": "site",
+        "seeds": ["", f" {web.url()}#{{{{not.a.template}}}} "],
+        "delay": 0,
+        "settings": settings,
+    }
 
 
 def test_the_dag_exports_what_the_command_does(home, web, tmp_path, folder):
-    runs = list(run_chain(home, conf(web, tmp_path)))
+    runs = list(run_chain(home, conf(web)))
     assert all(run["tasks"] == dict.fromkeys(TASKS, "success") for run in runs)
     assert all(set(run["job_conf"]) == set(JOB_TYPES) for run in runs)
     assert comparable(json_lines("export", "--dir", tmp_path / "site")) == comparable(folder.crawl(web.url()).values())
@@ -38,7 +47,7 @@ def test_the_dag_exports_what_the_command_does(home, web, tmp_path, folder):
 
 
 def test_a_conf_pushed_at_one_depth_reaches_the_jobs_of_the_next(home, web, tmp_path):
-    (first,) = run_chain(home, conf(web, tmp_path, **{"mapreduce.job.reduces": 7}) | {"depth": 2}, only_one=True)
+    (first,) = run_chain(home, conf(web, **{"mapreduce.job.reduces": 7}) | {"depth": 2}, only_one=True)
     # Now the second depth can have this value from nowhere but XCom.
     del first["next_conf"]["settings"]["mapreduce.job.reduces"]
     (second,) = run_chain(home, first["next_conf"], only_one=True)
@@ -49,7 +58,7 @@ def test_a_conf_pushed_at_one_depth_reaches_the_jobs_of_the_next(home, web, tmp_
 
 
 def test_bad_seeds_fail_the_first_task_with_the_reason(home, tmp_path):
-    (run,) = run_chain(home, {"seeds": ["ftp://site.test/", "?"], "settings": {"storage.root": str(tmp_path)}})
+    (run,) = run_chain(home, {"seeds": ["ftp://site.test/", "?"]})
     assert (run["state"], run["tasks"]["inject"]) == ("failed", "failed")
     assert "holds no valid URL" in (home / "runs.log").read_text()
     assert list(tmp_path.iterdir()) == []

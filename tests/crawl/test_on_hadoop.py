@@ -110,7 +110,7 @@ def test_the_dag_waits_for_seeds_and_finds_hdfs_and_postgres_through_connections
 
         threading.Thread(target=deliver_seeds, daemon=True).start()
         # Uber mode only makes the test shorter.
-        settings = {"storage.root": root, "mapreduce.job.ubertask.enable": True}
+        settings = {"mapreduce.job.ubertask.enable": True}
         conf = {
             "crawl_id": "site",
             "seeds": [f"{root}/seeds.txt"],
@@ -118,6 +118,7 @@ def test_the_dag_waits_for_seeds_and_finds_hdfs_and_postgres_through_connections
             "engine": "hadoop",
             "settings": settings,
         }
+        env |= {"CRAWLTUNE_ROOT": root, "CRAWLTUNE_INPUT_FOLDERS": root}
         (only,) = run_chain(tmp_path / "airflow", conf, env=env)
     assert only["state"] == only["tasks"]["wait_for_seeds"] == "success"
     where = ("--dir", f"{hdfs_folder}/site")

@@ -13,8 +13,8 @@ try:
 except ImportError:
     raise CrawlError("HDFS under Airflow needs the provider: install crawltune with its extra `hdfs`.") from None
 
-from crawltune.airflow.params import CONNECTED_HDFS, seeds_of
-from crawltune.settings import load_settings
+from crawltune.airflow.connections import CONNECTED_HDFS
+from crawltune.airflow.session import Session
 
 
 def through_connection(path: str, connection_id: str) -> str:
@@ -40,9 +40,10 @@ class SeedSensor(WebHdfsSensor):
         super().__init__(filepath="", **kwargs)
 
     def poke(self, context: Any) -> bool:
-        seeds = seeds_of(context["params"])
+        session = Session(context["ti"], context["params"])
+        seeds = session.seeds
         if not isinstance(seeds, str) or not seeds.startswith(CONNECTED_HDFS):
             return True
         self.filepath = "/" + seeds.removeprefix(CONNECTED_HDFS)
-        self.webhdfs_conn_id = load_settings(None, context["params"]["settings"])["hadoop.webhdfs.connection"]
+        self.webhdfs_conn_id = session.settings["hadoop.webhdfs.connection"]
         return super().poke(context)

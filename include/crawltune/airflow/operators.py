@@ -10,21 +10,26 @@ from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOpe
 from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from crawltune.errors import BadInputError, CrawlError
+from crawltune.airflow.params import crawl_params
+from crawltune.airflow.session import Session
+from crawltune.airflow.watch import while_wanted
+from crawltune.errors import BadInputError, CrawlError, describe
 from crawltune.report.progress import LineObserver
 
 if TYPE_CHECKING:
-    from crawltune.airflow.session import Session
+    from crawltune.crawl import Crawl
 
 STAGES = ("inject", "generate", "fetch", "parse", "updatedb", "tune")
 
 
+def round_run_id(chain: str, depth: int) -> str:
+    return f"{chain}__depth_{depth}"
+
+
 def release_crawl(context: Any) -> None:
     """The callback for a task that has failed for good. Without it, others would wait for the lease to run out."""
-    from crawltune.airflow.session import Session
-
     with suppress(CrawlError, OSError):
-        Session(context).release()
+        context["task"].make_session(context).release()
 
 
 class TrackingLink(BaseOperatorLink):
@@ -37,7 +42,7 @@ class TrackingLink(BaseOperatorLink):
 
 
 class _TaskObserver(LineObserver):
-    def __init__(self, operator: _CrawlOperator, task_instance: Any) -> None:
+    def __init__(self, operator: CrawlOperator, task_instance: Any) -> None:
         super().__init__(lambda line: operator.log.info("%s", line))
         self._operator, self._task_instance = operator, task_instance
 
@@ -47,69 +52,105 @@ class _TaskObserver(LineObserver):
         self._task_instance.xcom_push(key=TrackingLink().xcom_key, value=url)
 
 
-class _CrawlOperator(BaseOperator):
-    operator_extra_links: Any = (TrackingLink(),)
+class CrawlOperator(BaseOperator):
     tracking_url = ""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"on_failure_callback": release_crawl, **kwargs})
+
+    def make_session(self, context: Any) -> Session:
+        return Session(context["ti"], context["params"])
 
     @contextmanager
     def session(self, context: Any) -> Iterator[tuple[Session, LineObserver]]:
-        from crawltune.airflow.session import Session
-
         try:
-            yield Session(context), _TaskObserver(self, context["ti"])
+            yield self.make_session(context), _TaskObserver(self, context["ti"])
         except BadInputError as error:
             raise AirflowFailException(str(error)) from None  # trying again would not help
         except CrawlError as error:
             raise AirflowException(str(error)) from None
+        except OSError as error:
+            raise AirflowException(f"This worker cannot use the crawl's folder: {describe(error)}.") from None
 
     def on_kill(self) -> None:
         # Airflow calls this from a signal handler and would then let the task run on. Unwinding stops its job.
         raise AirflowException("The task was stopped.")
 
 
-class StageOperator(_CrawlOperator):
-    """Runs one stage of the crawl that the DAG run's params describe."""
+def _finish(session: Session, crawl: Crawl, observer: LineObserver) -> None:
+    from crawltune.report.summary import summarize
 
-    def __init__(self, *, stage: str, **kwargs: Any) -> None:
+    crawl.finish_run()
+    summary = summarize(session.files, crawl.manifest)
+    observer.say(summary.text)
+    if summary.all_failed:
+        raise AirflowFailException("Every request of this run failed.")
+
+
+class StageOperator(CrawlOperator):
+    """Runs one of STAGES, or `finish`, which ends the run and frees the crawl.
+
+    `crawl` holds any of the `crawl` DAG's params. What it leaves out comes from the DAG run's own.
+    """
+
+    operator_extra_links: Any = (TrackingLink(),)
+
+    def __init__(self, *, stage: str, crawl: dict[str, Any] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.stage = stage
+        if stage not in (*STAGES, "finish"):
+            raise ValueError(f"stage must be one of {', '.join(STAGES)} or finish, not {stage!r}")
+        if unknown := (crawl or {}).keys() - crawl_params().keys():
+            raise ValueError(f"crawl may hold {', '.join(crawl_params())}, but not {', '.join(sorted(unknown))}")
+        self.stage, self.crawl = stage, crawl
+
+    def make_session(self, context: Any) -> Session:
+        return Session(context["ti"], context["params"], self.crawl)
+
+    def _run(self, session: Session, observer: LineObserver) -> Any:
+        if self.stage != "inject":
+            with session.open(observer, has_jobs=self.stage != "tune") as crawl:
+                return _finish(session, crawl, observer) if self.stage == "finish" else getattr(crawl, self.stage)()
+        if session.params["step"] > 1:
+            return observer.say("The seeds were injected at depth 1.")
+        with session.open(observer, seeds := session.seed_list()) as crawl:
+            return crawl.inject(seeds)
 
     def execute(self, context: Any) -> None:
-        with self.session(context) as (session, observer):
-            if self.stage != "inject":
-                with session.open(observer) as crawl:
-                    result = getattr(crawl, self.stage)()
-                if self.stage == "tune":
-                    context["ti"].xcom_push(key="job_conf", value=result)
-            elif session.params["step"] == 1:
-                with session.open(observer, seeds := session.seed_list()) as crawl:
-                    crawl.inject(seeds)
-            else:
-                observer.say("The seeds were injected at depth 1.")
+        with (
+            self.session(context) as (session, observer),
+            while_wanted(context["ti"], session.params["parent"], session.chain),
+        ):
+            result = self._run(session, observer)
+        if self.stage == "tune":
+            context["ti"].xcom_push(key="job_conf", value=result)
 
 
-class NextOperator(_CrawlOperator, TriggerDagRunOperator):
-    """Starts the run for the next depth, or ends the crawl with invertlinks."""
-
+class RoundTrigger(CrawlOperator, TriggerDagRunOperator):
     template_fields = ()  # what a user typed must not pass through Jinja
-    operator_extra_links: Any = (TrackingLink(), *TriggerDagRunOperator.operator_extra_links)
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(logical_date=None, skip_when_already_exists=True, **kwargs)
 
-    def execute(self, context: Any) -> None:
-        from crawltune.report.summary import summarize
+    def trigger(self, context: Any, session: Session, depth: int, **link: Any) -> None:
+        self.conf = session.typed | {"chain": session.chain, "step": depth, **link}
+        self.trigger_run_id = round_run_id(session.chain, depth)
+        TriggerDagRunOperator.execute(self, context)
 
-        with self.session(context) as (session, observer), session.open(observer) as crawl:
+
+class NextOperator(RoundTrigger):
+    """Starts the run for the next depth, or ends the crawl with invertlinks."""
+
+    operator_extra_links: Any = (TrackingLink(), *TriggerDagRunOperator.operator_extra_links)
+
+    def execute(self, context: Any) -> None:
+        with (
+            self.session(context) as (session, observer),
+            while_wanted(context["ti"], session.params["parent"], session.chain),
+            session.open(observer, has_jobs=False) as crawl,
+        ):
             step = session.params["step"]
             # A run whose generate found nothing has added no round.
             if not (crawl.run.rounds_done >= step and crawl.may_have_more()):
-                crawl.finish_run()
-                summary = summarize(session.files, crawl.manifest)
-                observer.say(summary.text)
-                if summary.all_failed:
-                    raise AirflowFailException("Every request of this run failed.")
+                _finish(session, crawl, observer)
                 return
-        link = {"chain": session.chain, "step": step + 1, "previous_run_id": session.run_id, "seeds": []}
-        self.conf, self.trigger_run_id = session.params | link, f"{session.chain}__depth_{step + 1}"
-        TriggerDagRunOperator.execute(self, context)
+        self.trigger(context, session, step + 1, previous_run_id=context["run_id"], seeds=[])

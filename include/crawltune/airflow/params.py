@@ -1,4 +1,4 @@
-"""The params of a round's DAG run."""
+"""The trigger form, and what one run tells another."""
 
 from __future__ import annotations
 
@@ -8,57 +8,63 @@ from airflow.sdk import Param
 
 from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
 
-CONNECTED_HDFS = "hdfs:///"  # a path that leaves the NameNode to an Airflow connection
+SCOPES: dict[str, dict[str, Any]] = {
+    "hosts": {},
+    "domains": {"db.ignore.external.links.mode": "byDomain"},
+    "anywhere": {"db.ignore.external.links": False},
+}
 
 
-def seeds_of(params: Any) -> str | list[str]:
-    """Seed lines, or a single source. The form gives a list even for one path, and keeps blank lines."""
-    seeds = params["seeds"]
-    lines = seeds.splitlines() if isinstance(seeds, str) else [str(line) for line in seeds]
-    filled = [line.strip() for line in lines if line.strip()]
-    return filled[0] if len(filled) == 1 else lines
+def _field(default: Any, kind: str | list[str], title: str, description: str, **rules: Any) -> Param:
+    return Param(default, type=kind, title=title, description=description, **rules)
 
 
 def crawl_params() -> dict[str, Any]:
     """What a user fills in."""
+    # fmt: off
     return {
-        "crawl_id": Param(
-            "crawl", type="string", title="Crawl id", description="The crawl's folder under storage.root."
-        ),
-        "seeds": Param(
-            [],
-            type=["array", "string"],
-            title="Seeds",
-            description="URLs, one a line; or the path of a seed file or folder.",
-        ),
-        "depth": Param(
-            None,
-            type=["integer", "null"],
-            minimum=1,
-            title="Depth",
-            description="The most rounds. Empty: until nothing is due.",
-        ),
-        "top_n": Param(DEFAULT_TOP_N, type="integer", minimum=1, title="topN", description="The most URLs in a round."),
-        "engine": Param("local", type="string", enum=list(ENGINES), title="Engine", description="What runs the jobs."),
-        "tune": Param(
-            "continuous", type="string", enum=list(TUNING_MODES), title="Tuning", description="How rounds are tuned."
-        ),
-        "settings": Param(
-            {},
-            type=["object", "null"],
-            title="Settings",
-            description='Such as {"fetcher.server.delay": 2}. `crawltune settings` lists them.',
-        ),
+        "crawl_id": _field("crawl", "string", "Crawl id",
+                           "Names the crawl and its folder. Use an earlier id to continue that crawl."),
+        "seeds": _field([], ["array", "string"], "Seeds",
+                        "URLs, one a line; or the path of a seed file or folder below include/."),
+        "depth": _field(None, ["integer", "null"], "Depth",
+                        "The most rounds; 1 fetches only the seeds. Empty: until nothing is due.", minimum=1),
+        "top_n": _field(DEFAULT_TOP_N, "integer", "topN", "The most URLs in a round.", minimum=1),
+        "scope": _field("hosts", "string", "Scope",
+                        "Where links may lead: to the seeds' hosts, to any host of their domains, or anywhere.",
+                        enum=list(SCOPES)),
+        "delay": _field(None, ["number", "null"], "Delay",
+                        "Seconds between a response and the next request to that host. Empty: 1.", minimum=0),
+        "engine": _field("local", "string", "Engine",
+                         "local runs the jobs on the worker. hadoop needs the crawls' root on HDFS.",
+                         enum=list(ENGINES)),
+        "tune": _field("continuous", "string", "Tuning",
+                       "Learn from every round, from every fifth, or not at all. It never changes politeness.",
+                       enum=list(TUNING_MODES)),
+        "settings": _field({}, ["object", "null"], "Settings",
+                           'Such as {"http.agent.name": "examplebot"}. `crawltune settings` lists them.'),
     }
+    # fmt: on
 
 
 def chain_params() -> dict[str, Any]:
-    """What one round's run tells the next."""
-    section = "Set by the previous round"
-    return {
-        "chain": Param(None, type=["string", "null"], section=section, description="Names this chain of runs."),
-        "step": Param(1, type="integer", minimum=1, section=section, description="This run's depth."),
-        "previous_run_id": Param(
-            None, type=["string", "null"], section=section, description="The run whose `tune` chose the job conf."
-        ),
+    """What a round's run is told by the run that starts it."""
+    # fmt: off
+    fields = {
+        "chain": (None, ["string", "null"], "Names this chain of runs."),
+        "step": (1, "integer", "This run's depth."),
+        "previous_run_id": (None, ["string", "null"], "The run whose `tune` chose the job conf."),
+        "parent": (None, ["array", "null"], "The DAG and the run that wait for this chain."),
+        "definition": (None, ["string", "null"], "The crawl definition that gives the seeds and settings."),
+        "interval": (None, ["array", "null"], "The data interval, in seconds since 1970."),
     }
+    # fmt: on
+    section = "Set by the run that starts this one"
+    return {
+        name: Param(default, type=kind, description=text, section=section)
+        for name, (default, kind, text) in fields.items()
+    }
+
+
+def defaults() -> dict[str, Any]:
+    return {name: param.value for name, param in (crawl_params() | chain_params()).items()}

@@ -3,73 +3,73 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+import os
+import socket
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import Connection
-from airflow.sdk.exceptions import AirflowNotFoundException
-from sqlalchemy import URL
-
-from crawltune.airflow.params import CONNECTED_HDFS, seeds_of
-from crawltune.batches import keep_pandas_out
-from crawltune.crawl import Crawl, Request, open_crawl
-from crawltune.files import open_files
-from crawltune.jobs.context import Observer
-from crawltune.jobs.engine import start_engine
-from crawltune.jobs.seedlist import SeedList
+from crawltune.airflow import form
+from crawltune.airflow.connections import located, with_metadata_store
+from crawltune.airflow.definitions import read_definition
+from crawltune.airflow.params import SCOPES, defaults
+from crawltune.errors import CrawlError
+from crawltune.files import Files, open_files
 from crawltune.settings import Settings, load_settings
-from crawltune.store import folder
-from crawltune.store.lease import Lease
+from crawltune.store import folder, lease
 
-METADATA_CONNECTION = "crawltune_metadata"
-
-
-def _connection(name: str) -> Connection | None:
-    try:
-        found: Connection = Connection.get(name)
-    except AirflowNotFoundException:
-        return None
-    return found
+if TYPE_CHECKING:
+    from crawltune.crawl import Crawl
+    from crawltune.jobs.context import Observer
+    from crawltune.jobs.seedlist import SeedList
 
 
-def _metadata_url() -> str | None:
-    found = _connection(METADATA_CONNECTION)
-    if found is None:
-        return None
-    query = {name: str(value) for name, value in found.extra_dejson.items()}
-    url = URL.create("postgresql", found.login, found.password, found.host, found.port, found.schema, query)
-    return url.render_as_string(hide_password=False)
+def site_settings() -> Settings:
+    """What holds for every crawl of this Airflow."""
+    return load_settings(os.environ.get("CRAWLTUNE_CONFIG"))
+
+
+def chain_name(crawl_id: str, *identity: object) -> str:
+    """The digest keeps the run ids made from it short and plain."""
+    return f"{crawl_id}__{hashlib.sha256(repr(identity).encode()).hexdigest()[:10]}"
 
 
 class Session:
-    def __init__(self, context: Any) -> None:
-        self.params, self._task = dict(context["params"]), context["ti"]
-        self.run_id: str = context["run_id"]
-        # The first run gives the chain its name. The digest keeps the run ids made from it short and plain.
-        digest = hashlib.sha256(f"{self._task.dag_id}/{self.run_id}".encode()).hexdigest()[:10]
-        self.chain: str = self.params["chain"] or f"{self.params['crawl_id']}__{digest}"
-        self.settings = load_settings(None, self.params["settings"])
-        self.files = open_files(self._located(folder.locate(None, self.params["crawl_id"], self.settings)))
+    """`typed` came from a form. `coded` comes from a DAG's author, is trusted, and wins."""
+
+    def __init__(self, task_instance: Any, typed: Mapping[str, Any], coded: Mapping[str, Any] | None = None) -> None:
+        self._task, self._site, coded = task_instance, site_settings(), dict(coded or {})
+        self.typed = {name: typed.get(name, default) for name, default in defaults().items()}
+        settings = load_settings(None, coded.pop("settings", None)).given
+        if path := self.typed["definition"]:
+            folders = [*form.input_folders(self._site), str(form.dags_folder())]
+            definition = read_definition(Path(form.confined(path, folders)))
+            coded, settings = definition.params | coded, definition.settings | settings
+        self.params, self._has_coded_seeds = self.typed | coded, "seeds" in coded
+        delay = {} if self.params["delay"] is None else {"fetcher.server.delay": self.params["delay"]}
+        asked = form.typed_settings(SCOPES[self.params["scope"]] | delay, self._site)
+        asked |= form.typed_settings(self.typed["settings"] or {}, self._site)
+        self.settings = Settings(self._site.given | asked | settings)
+        self.chain: str = self.params["chain"] or chain_name(
+            self.params["crawl_id"], self._task.dag_id, self._task.run_id
+        )
+
+    @cached_property
+    def files(self) -> Files:
+        return open_files(located(folder.locate(None, self.params["crawl_id"], self.settings), self.settings))
 
     @property
-    def request(self) -> Request:
-        return Request(self.params["depth"], self.params["top_n"], name=self.chain)
-
-    def _located(self, path: str) -> str:
-        name = self.settings["hadoop.webhdfs.connection"]
-        # Without the connection, Hadoop's own configuration may still name the NameNode.
-        if not path.startswith(CONNECTED_HDFS) or not (
-            _connection(name) or "hadoop.webhdfs.connection" in self.settings.given
-        ):
-            return path
-        from crawltune.airflow.hdfs import through_connection
-
-        return through_connection(path, name)
+    def seeds(self) -> str | list[str]:
+        given: str | list[str] = self.params["seeds"]
+        return given if self._has_coded_seeds else form.typed_seeds(given, self._site)
 
     def seed_list(self) -> SeedList:
-        seeds = seeds_of(self.params)
-        return SeedList(self._located(seeds) if isinstance(seeds, str) else seeds)
+        from crawltune.jobs.seedlist import SeedList
+
+        seeds = self.seeds
+        return SeedList(located(seeds, self.settings) if isinstance(seeds, str) else seeds)
 
     def _job_conf(self) -> dict[str, Any] | None:
         if previous := self.params["previous_run_id"]:
@@ -77,25 +77,41 @@ class Session:
             return conf
         return None
 
+    def require_folder(self) -> None:
+        if folder.latest(self.files) is None:
+            raise CrawlError(
+                f"The worker {socket.gethostname()} cannot see the crawl that an earlier task made in "
+                f"{self.files.location}. CRAWLTUNE_ROOT must name a folder that all workers share, or one on HDFS."
+            )
+
     @contextmanager
-    def open(self, observer: Observer, seeds: SeedList | None = None) -> Iterator[Crawl]:
+    def open(self, observer: Observer, seeds: SeedList | None = None, *, has_jobs: bool = True) -> Iterator[Crawl]:
         """With `seeds`, this begins the chain's run."""
-        keep_pandas_out()
-        settings = self.settings
-        if "metadata.url" not in settings.given and (url := _metadata_url()):
-            settings = Settings({**settings.given, "metadata.url": url})
-        engine = start_engine(self.params["engine"], settings)
-        options: dict[str, Any] = {"seeds": seeds, "holder": self.chain, "job_conf": self._job_conf()}
-        options["tune"] = self.params["tune"]
-        with closing(engine), open_crawl(self.files, settings, engine, observer, **options) as crawl:
-            if seeds is None:
-                crawl.expect_run(self.chain)
-            else:
-                crawl.begin_run(self.request)
-            yield crawl
+        from crawltune.jobs.engine import start_engine
+
+        params = self.params
+        if seeds is None or params["parent"]:
+            self.require_folder()
+        # The engine first: its workers load their libraries while this process loads its own.
+        with closing(start_engine(params["engine"], self.settings, warm=has_jobs)) as engine:
+            from crawltune.batches import keep_pandas_out
+            from crawltune.crawl import Request, open_crawl
+
+            keep_pandas_out()
+            options = {"seeds": seeds, "holder": self.chain, "job_conf": self._job_conf(), "tune": params["tune"]}
+            options["keep_lease"] = bool(params["parent"])  # the parent has work to do after the last round
+            with open_crawl(self.files, with_metadata_store(self.settings), engine, observer, **options) as crawl:
+                if seeds is None:
+                    crawl.expect_run(self.chain)
+                else:
+                    crawl.begin_run(
+                        Request(params["depth"], params["top_n"], name=self.chain, interval=params["interval"])
+                    )
+                yield crawl
+
+    def keep_lease(self) -> None:
+        lease.extend(self.files, self.chain, self.settings["storage.lease.period"])
 
     def release(self) -> None:
         """Free the crawl for other writers, once this chain cannot go on."""
-        manifest = folder.latest(self.files)
-        if manifest and manifest.run and manifest.run.name == self.chain:
-            Lease(self.files, self.settings["storage.lease.period"], self.chain).close()
+        lease.extend(self.files, self.chain, 0)

@@ -55,10 +55,10 @@ def profiles(files: Files, settings: Settings, as_json: bool, decisions: bool) -
 @with_crawl
 @click.option("--output", required=True, metavar="FILE.html", type=click.Path(dir_okay=False, path_type=Path))
 def report(files: Files, settings: Settings, output: Path) -> None:
-    """Write a page on where the time went, and what the tuner did."""
-    from crawltune.report.page import render
+    """Write a page on the crawl: its pages, frontier and rounds, and what the tuner did."""
+    from crawltune.report.pages import crawl_page
 
-    page = render(files.location, *read_history(files, require(files).id, settings))
+    page = crawl_page(files, settings)
     try:
         output.write_text(page, encoding="utf-8")
     except OSError as error:

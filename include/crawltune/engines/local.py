@@ -22,9 +22,10 @@ def usable_cores() -> int:
 class LocalEngine(Engine):
     name = "local"
 
-    def __init__(self, workers: int = 0) -> None:
+    def __init__(self, workers: int = 0, *, warm: bool = True) -> None:
+        """With `warm`, the workers start now, and not when the first job needs them."""
         self.workers = workers or usable_cores()
-        self._pool = Pool(self.workers)
+        self._pool = Pool(self.workers, warm=warm)
 
     def stock_conf(self, job_name: str) -> Conf:
         return {MAPS: self.workers, REDUCES: self.workers}

@@ -46,9 +46,9 @@ class _Worker:
 
 
 class Pool:
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, *, warm: bool = True) -> None:
         self._size = size
-        self._idle = [_Worker() for _ in range(size)]
+        self._idle = [_Worker() for _ in range(size if warm else 0)]
         self._busy: dict[Connection, tuple[_Worker, Json]] = {}
 
     def run(self, orders: list[Json], watcher: Watcher, *, all_at_once: bool) -> list[Any]:

@@ -7,9 +7,9 @@ from crawltune.engines.local import LocalEngine
 from crawltune.settings import Settings
 
 
-def start_engine(name: str, settings: Settings) -> Engine:
+def start_engine(name: str, settings: Settings, *, warm: bool = True) -> Engine:
     if name == "local":
-        return LocalEngine(settings["engine.local.workers"])
+        return LocalEngine(settings["engine.local.workers"], warm=warm)
     from crawltune.engines.hadoop import HadoopEngine, HadoopOptions
 
     names = ("hadoop.python", "hadoop.python.archive", "hadoop.queue", "hadoop.streaming.jar")

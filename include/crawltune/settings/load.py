@@ -133,13 +133,18 @@ def _values(table: Mapping[str, Any], origin: str, base: Path) -> Iterator[tuple
         yield name, value
 
 
+def read_toml(file: str | Path, what: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(file, what))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInputError(f"The {what} {file} is not valid TOML: {error}.") from None
+
+
+def values_in(file: str | Path, table: Mapping[str, Any]) -> dict[str, Value]:
+    """The checked settings of a table that was read from `file`."""
+    return dict(_values(table, f" in {file}", Path(file).expanduser().parent))
+
+
 def load_settings(file: str | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
-    given: dict[str, Value] = {}
-    if file:
-        try:
-            table = tomllib.loads(read_text(file, "settings file"))
-        except tomllib.TOMLDecodeError as error:
-            raise BadInputError(f"The settings file {file} is not valid TOML: {error}.") from None
-        given.update(_values(table, f" in {file}", Path(file).expanduser().parent))
-    given.update(_values(overrides or {}, "", Path()))
-    return Settings(given)
+    given = values_in(file, read_toml(file, "settings file")) if file else {}
+    return Settings(given | dict(_values(overrides or {}, "", Path())))

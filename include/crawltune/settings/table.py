@@ -198,6 +198,11 @@ SECTIONS: dict[str, tuple[Setting, ...]] = {
                 "An archive from `crawltune hadoop-archive`, for workers that have no such Python."),
         Setting("hadoop.streaming.jar", "", "path", "Hadoop Streaming's jar. Empty: the one below `HADOOP_HOME`.",
                 is_path=True),
+    ),
+    "Airflow": (
+        Setting("airflow.input.folders", "", "",
+                "The folders, separated by commas, in which a form may name seed and rule files. Empty: `include`, "
+                "beside the DAGs folder.", variable="CRAWLTUNE_INPUT_FOLDERS"),
         Setting("hadoop.webhdfs.connection", "webhdfs_default", "",
                 "Under Airflow, the connection that gives the NameNodes and the user for `hdfs:///` paths."),
     ),

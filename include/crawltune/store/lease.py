@@ -56,6 +56,15 @@ def current_holder(files: Files) -> str | None:
     return _describe(record) if record and _is_alive(record) else None
 
 
+def extend(files: Files, holder: str, period: float) -> None:
+    """Make a run's lease last `period` from now, or with 0 end it, while none of its tasks need be running."""
+    number = _newest(files)
+    record = _read(files, number)
+    if record and record["holder"] == holder and record["expires"]:
+        record["expires"] = time.time() + period if period else 0
+        files.publish(_path(number), json.dumps(record).encode(), replace=True)
+
+
 def _describe(record: dict[str, Any]) -> str:
     return f"the run {record['holder']}" if record["holder"] else f"process {record['pid']} on {record['machine']}"
 

@@ -72,6 +72,7 @@ class Run:
     refetch: str | None = None  # a pattern for URLs that count as due
     interval: list[float] | None = None  # the start and end of a scheduled run's data interval
     limits: dict[str, Any] = field(default_factory=dict)  # the settings that explain its waits
+    changes_from: float | None = None  # when an earlier run began the same interval
 
     @property
     def clock(self) -> float:

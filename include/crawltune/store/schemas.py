@@ -45,6 +45,8 @@ HOST = pa.schema([
 
 LINK = pa.schema([("url", _TEXT), ("source", _TEXT), ("anchor", _TEXT), ("round", _INT)])
 
+CHANGE = pa.schema([*_pick(WEBPAGE, "url status fetch_time signature"), ("change", _TEXT)])
+
 # `signature`, `etag` and `last_modified` are those of the live copy, if any; `refetch` says that any copy or redirect
 # is stored; `is_new` that the URL was never tried. `turn` is its place in its host's queue, and `queue` names the
 # queue if hosts share them.

@@ -25,6 +25,10 @@ class Seed:
     is_fixed: bool = False  # the adaptive schedule leaves its interval alone
 
 
+def is_bare_host(text: str) -> bool:
+    return _BARE_HOST.match(text) is not None
+
+
 def is_blank(line: str) -> bool:
     return line.lstrip()[:1] in ("", "#")
 
@@ -60,7 +64,7 @@ def parse_seed(line: str, rules: UrlRules) -> Seed:
     score, interval = _number(fields, "nutch.score", MAX_SCORE), _number(fields, "nutch.fetchInterval", CENTURY)
     fixed = _number(fields, "nutch.fetchInterval.fixed", CENTURY)
     interval = interval if fixed is None else fixed
-    spelled, url = url, rules.admit(f"http://{url}" if _BARE_HOST.match(url) else url)
+    spelled, url = url, rules.admit(f"http://{url}" if is_bare_host(url) else url)
     if " " in spelled:
         raise RejectedError("it holds a space: write %20 in a URL, and put a tab before anything else")
     return Seed(url, score, None if interval is None else int(interval), fields, fixed is not None)

@@ -1,16 +1,12 @@
-"""The tuning report: one HTML page that needs no script and no other file."""
+"""The figures of the report's section on tuning."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
-
 from crawltune.report import accuracy
-from crawltune.report.words import counted
 from crawltune.tuning.profile import Profile
 
 Decision = dict[str, Any]
@@ -21,18 +17,14 @@ LISTED_HOSTS = 15
 _SHORTEST_PLOTTED = 0.001  # a logarithmic axis has no place for 0
 
 
-def render(location: str, profiles: list[Profile], decisions: list[Decision]) -> str:
-    """The page for the crawl at `location`. Both lists may be empty, and in any order."""
+def tuning_figures(profiles: list[Profile], decisions: list[Decision]) -> Row:
+    """Both lists may be empty, and in any order."""
     profiles, decisions = (
         sorted(rows, key=lambda row: (row["round"], row["started"])) for rows in (profiles, decisions)
     )
     reviews = [decision for decision in decisions if decision["action"] == "review"]
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"duration": _duration, "counted": counted, "error": accuracy.error_in_words}
-    template = environment.from_string(files("crawltune.report").joinpath("page.html.jinja").read_text("utf-8"))
     rounds = _rounds(profiles, reviews)
-    return template.render(
-        location=location,
+    return dict(  # noqa: C408 - these are the template's names
         profiles=profiles,
         engines=sorted({profile["engine"] for profile in profiles}),
         rounds=rounds,
@@ -49,7 +41,7 @@ def render(location: str, profiles: list[Profile], decisions: list[Decision]) ->
     )
 
 
-def _duration(seconds: float) -> str:
+def job_time(seconds: float) -> str:
     if seconds >= 7200:
         return f"{seconds / 3600:,.1f} h"
     if seconds >= 120:

@@ -1,0 +1,18 @@
+FROM python:3.11-slim-bookworm
+
+# Java submits jobs to Hadoop, and Maven fetches it for the `hadoop` profile.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends curl maven openjdk-17-jdk-headless procps \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home crawltune
+
+WORKDIR /opt/crawltune
+COPY requirements.txt .
+RUN pip install --no-cache-dir --no-deps -r requirements.txt
+COPY . .
+RUN pip install --no-cache-dir --no-deps . \
+    && mkdir .airflow .hadoop crawls \
+    && chown crawltune .airflow .hadoop crawls
+
+USER crawltune
+CMD ["python", "-m", "dev.airflow_server", "--host", "0.0.0.0"]

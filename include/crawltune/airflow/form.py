@@ -1,0 +1,75 @@
+"""Checks what was typed into a form, which must not reach the workers' files or programs."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import conf
+
+from crawltune.errors import BadInputError
+from crawltune.settings import Settings, load_settings
+from crawltune.settings.table import FUNCTION_SETTINGS, SETTINGS, Value
+
+_RULE_FILES = ("urlfilter.regex.file", "urlnormalizer.regex.file")
+_RESERVED = ("storage.", "metadata.", "airflow.", "hadoop.python", "hadoop.webhdfs", "http.proxy.", "index.")
+_FILE_SCHEMES = ("hdfs://", "webhdfs://", "swebhdfs://", "file://")
+
+
+def dags_folder() -> Path:
+    return Path(conf.get("core", "dags_folder")).resolve()
+
+
+def input_folders(site: Settings) -> list[str]:
+    named = [folder.strip().rstrip("/") for folder in site["airflow.input.folders"].split(",") if folder.strip()]
+    return named or [str(dags_folder().parent / "include")]
+
+
+def confined(path: str, folders: list[str]) -> str:
+    """`path` in full, if it lies in one of the folders. A relative one starts from the first that has it."""
+    found = []
+    for folder in folders:
+        if "://" in folder:
+            plain = posixpath.normpath(path.removeprefix(folder + "/"))
+            if not re.search(r"^/|^\.\.(/|$)|[%?#:]", plain):
+                found.append(f"{folder}/{plain}")
+        elif "://" not in (local := path.removeprefix("file://")) and "\0" not in local:
+            root = Path(folder).expanduser().resolve()
+            if (resolved := (root / local).resolve()).is_relative_to(root):
+                found.append(str(resolved))
+    if not found:
+        raise BadInputError(f"{path!r:.200} lies outside {', '.join(folders)} (airflow.input.folders).")
+    return next((each for each in found if Path(each).exists()), found[0])
+
+
+def typed_seeds(seeds: str | list[Any], site: Settings) -> str | list[str]:
+    """Seed lines, or the path of a seed list. The form gives a list even for one path, and keeps blank lines."""
+    from crawltune.urls.seeds import is_bare_host
+
+    lines = seeds.splitlines() if isinstance(seeds, str) else [str(line) for line in seeds]
+    filled = [line.strip() for line in lines if line.strip()]
+    if len(filled) != 1 or ("://" in filled[0] and not filled[0].startswith(_FILE_SCHEMES)):
+        return lines
+    path = confined(filled[0], input_folders(site))
+    is_host = is_bare_host(filled[0]) and not filled[0].lower().endswith((".txt", ".csv", ".tsv"))
+    return lines if is_host and not Path(path).exists() else path
+
+
+def typed_settings(table: Mapping[str, Any], site: Settings) -> dict[str, Value]:
+    given = load_settings(None, table).given
+    for name, value in given.items():
+        if name in _RULE_FILES:
+            # Loading made a relative path start from this process's folder, which means nothing to the user.
+            given[name] = value and confined(str(value).removeprefix(f"{Path.cwd()}/"), input_folders(site))
+        elif name.startswith(_RESERVED) or name in FUNCTION_SETTINGS or (name in SETTINGS and SETTINGS[name].is_path):
+            raise BadInputError(
+                f"A form cannot set {name}. Put it in a crawl definition, or in the file that CRAWLTUNE_CONFIG names."
+            )
+        elif name.startswith(("mapreduce.", "yarn.", "hadoop.")) and not re.fullmatch(
+            r"-?[\w.]+", str(value), re.ASCII
+        ):
+            raise BadInputError(f"In a form, {name} must be a number or one word: Hadoop hands some values to a shell.")
+    return given

@@ -1,0 +1,31 @@
+"""The plugin that mounts the dashboard."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from airflow.plugins_manager import AirflowPlugin
+from airflow.sdk import conf
+
+PREFIX = "/crawltune"
+
+
+async def _app(scope: Any, receive: Any, send: Any) -> None:
+    """Every Airflow process loads its plugins, and only the API server should pay for importing the pages."""
+    from crawltune.airflow.dashboard import app
+
+    await app(scope, receive, send)
+
+
+class CrawltunePlugin(AirflowPlugin):
+    name = "crawltune"
+    fastapi_apps: ClassVar[list[Any]] = [{"app": _app, "url_prefix": PREFIX, "name": "crawltune"}]  # type: ignore[misc]
+    external_views: ClassVar[list[Any]] = [  # type: ignore[misc]
+        {
+            "name": "Crawls",
+            "href": f"{urlsplit(conf.get('api', 'base_url', fallback='')).path.rstrip('/')}{PREFIX}/",
+            "destination": "nav",
+            "url_route": "crawls",
+        }
+    ]

@@ -1,0 +1,140 @@
+"""The HTML of `crawltune report` and of the dashboard. A page needs no script and no other file."""
+
+from __future__ import annotations
+
+import re
+import time
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from crawltune.errors import BadInputError, CrawlError
+from crawltune.files import Files
+from crawltune.policy.outcomes import LIVE, Outcome
+from crawltune.report import accuracy
+from crawltune.report.diagnosis import diagnose
+from crawltune.report.frontier import read_frontier
+from crawltune.report.status import status
+from crawltune.report.tuning import job_time, tuning_figures
+from crawltune.report.words import counted, outcomes_in_words, plain_time
+from crawltune.settings import Settings
+from crawltune.store import folder, parquet
+from crawltune.store.manifest import Manifest
+from crawltune.store.schemas import PARSED, WEBPAGE
+from crawltune.tuning.history import read_history
+from crawltune.tuning.profile import Profile
+
+LISTED, LISTED_ROUNDS = 12, 30
+SERVED_PROFILES = 600
+_COLOURS = {Outcome.SUCCESS.value: "fetched", Outcome.RETRY.value: "gone", Outcome.DEFERRED.value: "unfetched"}
+
+Row = dict[str, Any]
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([\w. -]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+@cache
+def _environment() -> Environment:
+    loader = PackageLoader("crawltune.report")
+    made = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    made.filters |= {"duration": job_time, "counted": counted, "error": accuracy.error_in_words}
+    made.filters |= {"number": "{:,}".format, "plain_time": plain_time, "code": _with_code}
+    return made
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(f"{template}.html.jinja").render({"refresh": False} | values)
+
+
+def _overview(files: Files, manifest: Manifest) -> Row:
+    found, run = status(files, manifest), manifest.run
+    state = "running" if found["writer"] else "interrupted" if run and not run.finished else "idle"
+    return found | {"state": state, "time": manifest.time, "pages": sum(found["statuses"][each] for each in LIVE)}
+
+
+def _progress(manifest: Manifest) -> str:
+    run, segment = manifest.run, manifest.open_segment
+    if not run:
+        return "no run has begun"
+    if run.finished:
+        return f"run {run.number} ended after {counted(run.rounds_done, 'round')}"
+    text = f"run {run.number} has done {run.rounds_done} of {run.depth or 'its'} rounds"
+    return text + (f"; the next has {counted(segment.urls, 'URL')} and is {segment.stage}" if segment else "")
+
+
+def _segments(manifest: Manifest, profiles: list[Profile]) -> list[Row]:
+    started = {each["round"]: each["started"] for each in profiles if each["job"] == "GenerateB"}
+    return [
+        {
+            "round": each.round,
+            "run": each.run,
+            "started": started.get(each.round),
+            "tries": sum(each.outcomes.values()) or each.urls,
+            "words": outcomes_in_words(each.outcomes) if each.outcomes else f"{each.urls:,} to fetch",
+            "parts": [(_COLOURS.get(name, name), count) for name, count in each.outcomes.items()] or [("unfetched", 1)],
+        }
+        for each in manifest.segments[-LISTED_ROUNDS:]
+    ]
+
+
+def _best_pages(files: Files, manifest: Manifest) -> list[Row]:
+    columns, order = (
+        ["url", "score", "status", "text_file", "text_row"],
+        [("score", "descending"), ("url", "ascending")],
+    )
+    best = WEBPAGE.empty_table().select(columns)
+    for path in manifest.paths("webpage"):
+        for pages in parquet.read(files, path, WEBPAGE, columns):
+            live = pages.filter(pc.field("status").isin([each.value for each in LIVE]))
+            best = pa.concat_tables([best, live]).sort_by(order).slice(0, LISTED)
+    rows: list[Row] = best.to_pylist()
+    for row in rows:
+        (copy,) = parquet.pick(files, row["text_file"], pa.schema([PARSED.field("title")]), [row["text_row"]])
+        row["title"] = copy["title"][0].as_py() or ""
+    return rows
+
+
+def crawl_page(files: Files, settings: Settings, *, served: bool = False) -> str:
+    manifest, history_error = folder.require(files), None
+    try:
+        profiles, decisions = read_history(files, manifest.id, settings, SERVED_PROFILES if served else None)
+    except CrawlError as error:
+        profiles, decisions, history_error = [], [], str(error)
+    crawl = _overview(files, manifest)
+    return render(
+        "crawl",
+        title=files.location.rstrip("/").rpartition("/")[2],
+        served=served,
+        refresh=served and crawl["state"] == "running",
+        crawl=crawl,
+        progress=_progress(manifest),
+        frontier=diagnose(read_frontier(files, manifest, Settings(), time.time()), crawl["state"] == "running"),
+        listed=LISTED,
+        segments=_segments(manifest, profiles),
+        best=_best_pages(files, manifest),
+        history_error=history_error,
+        **tuning_figures(profiles, decisions),
+    )
+
+
+def list_page(root: str, crawls: dict[str, Files]) -> str:
+    rows = []
+    for name, files in crawls.items():
+        try:
+            rows.append({"name": name, **_overview(files, folder.require(files))})
+        except BadInputError:
+            continue  # not a crawl, or not yet
+        except (CrawlError, OSError) as error:
+            rows.append({"name": name, "state": "damaged", "error": str(error), "time": 0})
+    rows.sort(key=lambda row: -row["time"])
+    return render("crawls", title="Crawls", root=root, crawls=rows, refresh=True)
+
+
+def message_page(message: str) -> str:
+    return render("base", title=message)

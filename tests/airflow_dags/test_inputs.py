@@ -1,0 +1,103 @@
+"""Forms and crawl definitions, without a running Airflow."""
+
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from crawltune.airflow import StageOperator, check_definitions, recrawl_dags
+from crawltune.airflow.definitions import read_definition
+from crawltune.airflow.session import Session
+from crawltune.errors import BadInputError, CrawlError
+
+TASK = SimpleNamespace(dag_id="crawl", run_id="run")
+VALID = 'seeds = ["http://a.test/"]\nschedule = "@daily"\n'
+
+
+@pytest.fixture(autouse=True)
+def inputs(tmp_path, monkeypatch):
+    (folder := tmp_path / "inputs").mkdir()
+    (folder / "seeds.txt").write_text("http://a.test/")
+    (folder / "link").symlink_to(tmp_path)
+    monkeypatch.setenv("CRAWLTUNE_INPUT_FOLDERS", f"{folder},hdfs:///seeds")
+    monkeypatch.setenv("CRAWLTUNE_ROOT", str(tmp_path / "crawls"))
+    return folder
+
+
+def test_seeds_may_be_pasted_or_named(inputs):
+    def seeds(typed):
+        return Session(TASK, {"seeds": typed}).seeds
+
+    assert seeds(["", " seeds.txt "]) == seeds(str(inputs / "seeds.txt")) == str(inputs / "seeds.txt")
+    assert seeds("hdfs:///seeds/a.txt") == "hdfs:///seeds/a.txt"
+    assert seeds("example.org") == ["example.org"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "reason"),
+    [
+        ({"crawl_id": "../up"}, "cannot be a crawl id"),
+        *(({"seeds": path}, "lies outside") for path in ("../x.txt", "/x.txt", "file:///x.txt", "hdfs:///seeds/../x")),
+        ({"definition": "/x.toml"}, "lies outside"),
+        ({"settings": {"urlfilter.regex.file": "../rules.txt"}}, "lies outside"),
+        ({"settings": {"storage": {"root": "/"}}}, "cannot set storage.root"),
+        ({"settings": {"http.requests.session": "a:b"}}, "cannot set"),
+        ({"settings": {"http.auth.file": "a"}}, "cannot set"),
+        ({"settings": {"mapreduce.map.java.opts": "-Xmx1g; true"}}, "one word"),
+    ],
+)
+def test_a_form_cannot_lead_outside(typed, reason):
+    with pytest.raises(BadInputError, match=reason):
+        _ = (session := Session(TASK, typed)).files, session.seeds
+
+
+def test_a_symbolic_link_does_not_lead_outside(inputs, monkeypatch):
+    monkeypatch.setenv("CRAWLTUNE_INPUT_FOLDERS", str(inputs))
+    with pytest.raises(BadInputError, match="lies outside"):
+        _ = Session(TASK, {"seeds": "link/other.txt"}).seeds
+
+
+def test_the_forms_fields_become_settings_and_a_dags_author_has_the_last_word():
+    typed = {"scope": "anywhere", "delay": 3, "settings": {"http.timeout": 5}}
+    given = Session(TASK, typed, {"settings": {"http.timeout": 7}}).settings.given
+    assert given == {"db.ignore.external.links": False, "fetcher.server.delay": 3, "http.timeout": 7}
+    with pytest.raises(ValueError, match="but not seed"):
+        StageOperator(task_id="inject", stage="inject", crawl={"seed": []})
+
+
+def test_a_worker_that_cannot_see_the_crawl_says_so():
+    with pytest.raises(CrawlError, match="cannot see the crawl"):
+        Session(TASK, {}).require_folder()
+
+
+@pytest.mark.parametrize(
+    ("schedule", "seconds"), [("@daily", 86_400), ("0 3 * * 1-5", 86_400), ("*/5 * * * *", 300), ("6h", 21_600)]
+)
+def test_revisits_start_from_the_schedules_period(inputs, schedule, seconds):
+    (path := inputs / "news.toml").write_text(VALID.replace("@daily", schedule))
+    assert read_definition(path).settings == {"db.fetch.interval.default": seconds}
+    assert read_definition(path).schedule in (schedule, timedelta(seconds=seconds))
+    path.write_text(VALID + "[settings]\ndb.fetch.interval.default = 9")
+    assert read_definition(path).settings == {"db.fetch.interval.default": 9}
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (VALID.replace("@daily", "often"), "key schedule"),
+        (VALID.replace("@daily", "0 0 31 2 *"), "key schedule"),
+        (VALID + "dept = 3", "Did you mean depth"),
+        (VALID + "depth = true", "key depth"),
+        (VALID + 'timezone = "Mars"', "key timezone"),
+        (VALID + '[settings]\nhttp.timeout = "long"', "http.timeout"),
+        ('schedule = "1d"', "key seeds"),
+        ("seeds = [", "not valid TOML"),
+    ],
+)
+def test_a_broken_definition_is_named_and_takes_no_other_down(inputs, text, named):
+    (inputs / "good.toml").write_text(VALID)
+    (inputs / "bad.toml").write_text(text)
+    assert [dag.dag_id for dag in recrawl_dags(inputs)] == ["recrawl_good"]
+    with pytest.raises(BadInputError, match=named) as error:
+        check_definitions(inputs)
+    assert "bad.toml" in str(error.value)

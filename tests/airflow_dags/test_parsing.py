@@ -1,0 +1,22 @@
+import subprocess
+import sys
+
+from dev.dag_runner import ROOT, environment
+
+PARSE = """
+import pathlib, runpy, sys
+import airflow.sdk
+
+def refuse(event, arguments):
+    assert event not in ("socket.connect", "socket.getaddrinfo", "sqlite3.connect"), event
+
+sys.addaudithook(refuse)
+for path in pathlib.Path("dags").glob("*.py"):
+    runpy.run_path(str(path.absolute()))
+print(sorted({"pyarrow", "aiohttp", "optuna", "duckdb", "psycopg2"} & sys.modules.keys()))
+"""
+
+
+def test_dag_files_touch_no_database_or_network_and_load_no_crawler(tmp_path):
+    output = subprocess.check_output([sys.executable, "-c", PARSE], cwd=ROOT, env=environment(tmp_path), text=True)
+    assert output.splitlines()[-1] == "[]"

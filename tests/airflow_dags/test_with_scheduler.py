@@ -1,0 +1,243 @@
+"""The whole path, under a real scheduler on PostgreSQL."""
+
+import os
+import shutil
+import signal
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from types import SimpleNamespace
+
+import psutil
+import psycopg2
+import pyarrow.parquet as pq
+import pytest
+import requests
+from playwright.sync_api import expect, sync_playwright
+
+from dev.airflow_client import Client
+from dev.airflow_server import running
+from dev.dag_runner import ROOT
+from dev.web import Response, page, serve
+from dev.web.sites import with_validators
+from tests.crawling import json_lines, wait_until
+from tests.postgres_server import free_port
+
+pytestmark = [pytest.mark.services, pytest.mark.timeout(900)]
+
+FORM, CHANGING, ALONE, TOGETHER, SLOW, CLUSTER = (f"127.40.0.{n}" for n in range(1, 7))
+SCRIPT = "<script>document.body.remove()</script>"
+TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+OWN_DAG = """
+from airflow.sdk import DAG, chain
+from crawltune.airflow import StageOperator
+
+crawl = {"crawl_id": "own", "seeds": ["%s"], "settings": {"fetcher.server.delay": 0}}
+with DAG("own", is_paused_upon_creation=False):
+    stages = ("inject", "generate", "fetch", "parse", "updatedb", "finish")
+    chain(*(StageOperator(task_id=stage, stage=stage, crawl=crawl) for stage in stages))
+"""
+
+
+def levels(wait=0.0):
+    site = {"/": page("0", "/1a", "/1b"), "/1a": page("1a", "/2"), "/1b": page("1b"), "/2": page("2", "/3")}
+    return {path: Response(each.body, wait=wait) for path, each in (site | {"/3": page("3")}).items()}
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory, postgres, hadoop):
+    project = tmp_path_factory.mktemp("project")
+    changing = {"/": page("Home", "/a", "/b"), "/a": page("A"), "/b": page("B", text="old")}
+    sites = {
+        FORM: levels() | {"/1b": page(SCRIPT)},
+        CHANGING: with_validators(changing),
+        ALONE: levels(),
+        TOGETHER: levels(wait=1),
+        SLOW: lambda request: page(request.path),
+        CLUSTER: levels(),
+    }
+    with serve(sites) as web:
+        for name in ("dags", "plugins"):
+            shutil.copytree(ROOT / name, project / name)
+        (project / "dags/own.py").write_text(OWN_DAG % web.url("/3", FORM))
+        (definitions := project / "include/crawls").mkdir(parents=True)
+        (definitions / "broken.toml").write_text('seeds = ["http://a.test/"]\nschedule = "often"')
+        past = f'schedule = "@daily"\nstart_date = {TODAY - timedelta(9):%Y-%m-%d}\ndepth = 1'
+        cluster = f'storage.root = "{hadoop["CRAWLTUNE_HDFS"]}/{project.parent.name}-{web.port}"'
+        for name, host, keys, settings in (
+            ("changing", CHANGING, 'schedule = "45s"\ndepth = 1', 'db.fetch.schedule.class = "fixed"'),
+            ("alone", ALONE, past, ""),
+            ("together", TOGETHER, past, ""),
+            ("cluster", CLUSTER, 'schedule = "52w"\ndepth = 2\nengine = "hadoop"', cluster),
+        ):
+            seeds = [web.url(path, host) for path in (changing if host == CHANGING else ["/"])]
+            text = f"seeds = {seeds}\n{keys}\n[settings]\nfetcher.server.delay = 0.1\n{settings}"
+            (definitions / f"{name}.toml").write_text(text)
+        quiet = {"AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600", "CRAWLTUNE_ROOT": str(project / "crawls")}
+        with running(project / "home", free_port(), postgres, project, **quiet) as airflow:
+            yield SimpleNamespace(
+                web=web, api=Client(airflow), airflow=airflow, root=project / "crawls", changing=changing
+            )
+
+
+def titles(world, crawl_id):
+    return {each["title"] for each in json_lines("export", "--dir", world.root / crawl_id) if each["title"]}
+
+
+def set_paused(world, dag, paused):
+    world.api.call("PATCH", "dags", dag, body={"is_paused": paused})
+
+
+def backfill(world, dag, **more):
+    dates = {"from_date": (TODAY - timedelta(8)).isoformat(), "to_date": (TODAY - timedelta(6)).isoformat()}
+    world.api.call("POST", "backfills", body={"dag_id": dag, "max_active_runs": 3, **dates, **more})
+    wait_until(lambda: len(world.api.runs(dag, "backfill")) == 3)
+    return [run["dag_run_id"] for run in world.api.runs(dag, "backfill")]
+
+
+def test_a_crawl_from_the_form_shows_on_the_dashboard(world):
+    url = world.airflow.url
+    for path in ("/crawltune/", "/crawltune/crawls/form"):
+        assert requests.get(url + path).status_code == 401
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium") or "chromium")
+        tab = browser.new_page(viewport={"width": 1300, "height": 1100})
+        tab.goto(f"{url}/dags/crawl")
+        tab.fill("[name=username]", "admin")
+        tab.fill("[name=password]", world.airflow.password)
+        tab.click("[type=submit]")
+        tab.get_by_role("button", name="Trigger").first.click()
+        tab.fill("#element_crawl_id", "form")
+        tab.fill("#element_seeds", f"\n  {world.web.url('/', FORM)} \n")
+        tab.fill("[name=element_depth]", "3")
+        tab.fill("[name=element_delay]", "0.1")
+        tab.get_by_role("dialog").get_by_role("button", name="Trigger").last.click()
+        run = wait_until(lambda: world.api.runs("crawl"))[-1]["dag_run_id"]
+        assert world.api.end_of("crawl", run) == "success"
+        rounds = world.api.runs("crawl_round", "form__")
+        assert [each["dag_run_id"][-7:] for each in rounds] == ["depth_1", "depth_2", "depth_3"]
+        assert "2 fetched" in world.api.log("crawl_round", rounds[1]["dag_run_id"], "fetch")
+
+        tab.get_by_role("link", name="Crawls").click()
+        dashboard = tab.frame_locator("iframe")
+        dashboard.get_by_role("link", name="form").click()
+        for text in (SCRIPT, world.web.url("/2", FORM), "Settings before and after", "Predicted against measured"):
+            expect(dashboard.get_by_text(text, exact=True)).to_be_visible()
+        assert dashboard.locator("script").count() == 0
+        browser.close()
+    assert titles(world, "form") == {"0", "1a", SCRIPT, "2"}
+    events = world.api.call("GET", "assets", "events", source_run_id=run)["asset_events"]
+    assert [(each["name"], each["extra"]["new"]) for each in events] == [("crawltune_form", 4)]
+
+
+def test_bad_input_fails_the_first_task_and_a_failed_round_fails_the_crawl(world):
+    no_seed = world.api.trigger("crawl", crawl_id="none", seeds=["ftp://a.test/", " "])
+    settings = {"fetcher.retry.count": 0}
+    dead = world.api.trigger("crawl", crawl_id="dead", seeds=[f"http://{FORM}:{free_port()}/"], settings=settings)
+    assert [world.api.end_of("crawl", run) for run in (no_seed, dead)] == ["failed", "failed"]
+    assert "not an http or https URL" in world.api.log("crawl", no_seed, "check_input")
+    assert "its log says why" in world.api.log("crawl", dead, "follow_rounds")
+    assert json_lines("status", "--dir", world.root / "dead", "--json")[0]["writer"] is None
+    (error,) = world.api.call("GET", "importErrors")["import_errors"]
+    assert "broken.toml: the key schedule" in error["stack_trace"]
+
+
+def test_stage_operators_in_a_dag_of_ones_own(world):
+    assert world.api.end_of("own", world.api.trigger("own")) == "success"
+    assert titles(world, "own") == {"3"}
+
+
+def test_a_scheduled_run_downloads_only_what_changed(world):
+    def asked():
+        return [(hit.path, hit.status) for hit in world.web.log if hit.host == CHANGING and hit.path != "/robots.txt"]
+
+    set_paused(world, "recrawl_changing", False)
+    wait_until(lambda: len(asked()) == 3, 200)
+    world.changing["/b"] = page("B", text="new")
+    wait_until(lambda: len(asked()) >= 6, 300)
+    assert dict(asked()[3:6]) == {"/": 304, "/a": 304, "/b": 200}
+    files = wait_until(
+        lambda: found if len(found := sorted(world.root.glob("changing/changes/*.parquet"))) > 1 else 0, 200
+    )
+    set_paused(world, "recrawl_changing", True)
+    changes = [row for file in files[1:] for row in pq.read_table(file).to_pylist()]
+    assert [(row["url"], row["change"]) for row in changes] == [(world.web.url("/b", CHANGING), "changed")]
+
+
+def test_each_interval_of_a_backfill_fetches_its_own_urls_once(world):
+    runs = backfill(world, "recrawl_alone")
+    assert [world.api.end_of("recrawl_alone", run) for run in runs] == ["success"] * 3
+    changes = [pq.read_table(file).to_pylist() for file in sorted(world.root.glob("alone/changes/*.parquet"))]
+    paths = [sorted(row["url"].rpartition("/")[2] for row in rows) for rows in changes]
+    assert paths == [[""], ["1a", "1b"], ["2"]]
+    assert all(row["fetch_time"] > TODAY for rows in changes for row in rows)
+    wait_until(lambda: world.api.call("GET", "backfills", dag_id="recrawl_alone")["backfills"][0]["completed_at"], 120)
+    runs = backfill(world, "recrawl_alone", reprocess_behavior="completed")
+    for run in runs:
+        wait_until(lambda run=run: world.api.tasks("recrawl_alone", run)["take_turn"]["state"] == "skipped", 120)
+        assert world.api.end_of("recrawl_alone", run) == "success"
+    assert len(world.web.paths(ALONE)) == 4
+
+
+def test_a_backfill_and_a_manual_run_take_turns(world):
+    runs = [*backfill(world, "recrawl_together"), world.api.trigger("recrawl_together")]
+    set_paused(world, "recrawl_together", False)
+    assert [world.api.end_of("recrawl_together", run) for run in runs] == ["success"] * 4
+    assert min(world.web.gaps(TOGETHER)) >= 0.1
+    assert len(world.web.paths(TOGETHER)) == len(set(world.web.paths(TOGETHER))) > 0
+    spans = sorted((run["start_date"], run["end_date"]) for run in world.api.runs("crawl_round", "together__"))
+    assert all(before[1] <= after[0] for before, after in pairwise(spans))
+
+
+def slow_crawl(world, name, pages):
+    """Starts a crawl, and waits until it is fetching. Returns its run, its round's run and the fetch task's process."""
+    seeds = [world.web.url(f"/{name}/{n}", SLOW) for n in range(pages)]
+    run = world.api.trigger("crawl", crawl_id=name, seeds=seeds, depth=1, delay=0.25)
+    wait_until(lambda: sum(name in path for path in world.web.paths(SLOW)) > 2, 200)
+    round_run = world.api.runs("crawl_round", f"{name}__")[-1]["dag_run_id"]
+    return run, round_run, psutil.Process(world.api.tasks("crawl_round", round_run)["fetch"]["pid"])
+
+
+def test_a_killed_fetch_task_is_retried_and_loses_no_page(world):
+    run, round_run, task = slow_crawl(world, "killed", 30)
+    os.kill(task.pid, signal.SIGKILL)
+    assert world.api.end_of("crawl", run) == "success"
+    assert world.api.tasks("crawl_round", round_run)["fetch"]["try_number"] == 2
+    assert len(titles(world, "killed")) == 30
+    assert sum("killed" in path for path in world.web.paths(SLOW)) <= 31
+
+
+@pytest.mark.parametrize("action", ["failed", "cleared"])
+def test_failing_or_clearing_a_run_stops_its_rounds(world, action):
+    run, round_run, task = slow_crawl(world, action, 60)
+    processes = [task, *task.children(recursive=True)]
+    if action == "failed":
+        world.api.call("PATCH", "dags", "crawl", "dagRuns", run, body={"state": "failed"})
+    else:
+        world.api.call("POST", "dags", "crawl", "dagRuns", run, "clear", body={"dry_run": False})
+    assert world.api.end_of("crawl_round", round_run) == "failed"
+    assert psutil.wait_procs(processes, 20)[1] == []
+    if action == "failed":
+        assert json_lines("status", "--dir", world.root / action, "--json")[0]["writer"] is None
+        assert sum(action in path for path in world.web.paths(SLOW)) < 60
+    else:
+        assert world.api.end_of("crawl", run) == "success"
+        assert len(titles(world, action)) == 60
+
+
+def test_a_scheduled_crawl_on_hadoop_is_tuned_through_xcom(world, postgres):
+    set_paused(world, "recrawl_cluster", False)
+    run = wait_until(lambda: world.api.runs("recrawl_cluster", "scheduled"))[0]["dag_run_id"]
+    assert world.api.end_of("recrawl_cluster", run, 800) == "success"
+    first = world.api.runs("crawl_round", "cluster__")[0]["dag_run_id"]
+    path = ("dags", "crawl_round", "dagRuns", first, "taskInstances", "tune", "xcomEntries", "job_conf")
+    tuned = world.api.call("GET", *path)["value"]["UpdateDB"]
+    assert tuned["mapreduce.job.ubertask.enable"] is True  # not Hadoop's default, and not a setting of this crawl
+    with psycopg2.connect(postgres) as database, database.cursor() as cursor:
+        cursor.execute(
+            "SELECT details FROM crawltune_profile WHERE engine = 'hadoop' AND job = 'UpdateDB' AND round = 2 "
+            "ORDER BY started DESC"
+        )
+        job = cursor.fetchone()[0]["tracking_url"].rstrip("/").rpartition("_")
+    job_id = f"job_{job[0].rpartition('_')[2]}_{job[2]}"
+    conf = requests.get(f"http://127.0.0.1:19888/ws/v1/history/mapreduce/jobs/{job_id}/conf").json()["conf"]["property"]
+    assert {each["name"]: each["value"] for each in conf}["mapreduce.job.ubertask.enable"] == "true"
