@@ -16,7 +16,7 @@ class Client:
         self.airflow, self.http = airflow, requests.Session()
         self.http.trust_env = False
         login = self.http.post(f"{airflow.url}/auth/token", json={"username": "admin", "password": airflow.password})
-        self.http.headers |= {"Authorization": f"Bearer {login.json()['access_token']}", "Connection": "close"}
+        self.http.headers.update({"Authorization": f"Bearer {login.json()['access_token']}", "Connection": "close"})
 
     def call(self, method: str, *path: str, body: Any = None, **query: Any) -> Any:
         url = f"{self.airflow.url}/api/v2/{'/'.join(quote(part, safe='') for part in path)}"

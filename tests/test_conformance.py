@@ -9,6 +9,7 @@ import pytest
 from crawltune.fetch.robots import Robots, robots_text
 from crawltune.parse.charset import to_utf8
 from crawltune.parse.document import parse_document
+from crawltune.settings import load_settings
 from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.rulefiles import parse_filter, parse_rewrites
 from crawltune.urls.rules import UrlRules
@@ -98,3 +99,10 @@ def test_nutchs_default_files_work_unchanged():
     assert rules.admit("http://a.test/a//b;jsessionid=1") == "http://a.test/a/b"
     with pytest.raises(ValueError, match="rejected by filter line"):
         rules.admit("http://a.test/a.gif")
+
+
+def test_nutchs_default_settings_load_unchanged():
+    settings = load_settings(str(SETS / "nutch/nutch-default.xml"))
+    assert (settings["fetcher.server.delay"], settings["db.fetch.schedule.class"]) == (5, "fixed")
+    assert "plugin.includes" in settings.ignored
+    assert UrlRules.from_settings(settings).filter_name == "regex-urlfilter.txt.template"

@@ -110,3 +110,26 @@ def test_a_faulty_file_is_named(file, text, message):
 def test_an_unreadable_file_is_named(tmp_path, name, reason):
     with pytest.raises(BadInputError, match=f"Cannot read the settings file .*{reason}"):
         load_settings(str(tmp_path / name))
+
+
+def nutch_site(tmp_path, encoding="utf-8", **properties):
+    body = "".join(f"<property><name> {k} </name><value>{v}</value></property>" for k, v in properties.items())
+    text = f'<?xml version="1.0" encoding="{encoding}"?>\r\n<configuration>{body}</configuration>'
+    (path := tmp_path / "nutch-site.xml").write_bytes(text.encode(encoding))
+    return str(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
+def test_a_nutch_site_file(tmp_path, encoding):
+    properties = {"base": "4", "http.timeout": "${base}000", "plugin.includes": "é", "http.agent.name": ""}
+    settings = load_settings(nutch_site(tmp_path, encoding, **properties), {"fetcher.server.delay": "2"})
+    assert settings.given == {"http.timeout": 4000, "fetcher.server.delay": 2}
+    assert settings.ignored == ("base", "plugin.includes")
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"), [("${no}", "not set"), ("${http.timeout}", "itself"), ("<", "not valid XML")]
+)
+def test_a_faulty_nutch_site_file(tmp_path, value, reason):
+    with pytest.raises(BadInputError, match=reason):
+        load_settings(nutch_site(tmp_path, **{"http.timeout": value}))

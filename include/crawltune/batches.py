@@ -110,7 +110,7 @@ def sort_stream(tables: Iterable[pa.Table], columns: Sequence[str], scratch: str
 
 
 class _Side:
-    """One of two sorted streams, read as far as the other needs."""
+    """One of some sorted streams, read as far as the others need."""
 
     def __init__(self, tables: Iterable[pa.Table], schema: pa.Schema, column: str) -> None:
         self._tables, self._column = iter(tables), column
@@ -135,20 +135,24 @@ class _Side:
         return taken
 
 
+def align_all(streams: Sequence[tuple[Iterable[pa.Table], pa.Schema]], column: str) -> Iterator[tuple[pa.Table, ...]]:
+    """Cut streams sorted by `column` at the same places, so that all the rows with one value come together."""
+    sides = [_Side(tables, schema, column) for tables, schema in streams]
+    while True:
+        for side in sides:
+            side.fill()
+        limits = [side.last() for side in sides if not side.ended]
+        if not limits:
+            if any(len(side.held) for side in sides):
+                yield tuple(side.held for side in sides)
+            return
+        yield tuple(side.take_before(min(limits)) for side in sides)
+
+
 def align(
     left: Iterable[pa.Table], left_schema: pa.Schema, right: Iterable[pa.Table], right_schema: pa.Schema, column: str
-) -> Iterator[tuple[pa.Table, pa.Table]]:
-    """Cut two streams sorted by `column` into pairs, so that all the rows with one value fall in one pair."""
-    a, b = _Side(left, left_schema, column), _Side(right, right_schema, column)
-    while True:
-        for side in (a, b):
-            side.fill()
-        limits = [side.last() for side in (a, b) if not side.ended]
-        if not limits:
-            if len(a.held) or len(b.held):
-                yield a.held, b.held
-            return
-        yield a.take_before(min(limits)), b.take_before(min(limits))
+) -> Iterator[tuple[pa.Table, ...]]:
+    return align_all([(left, left_schema), (right, right_schema)], column)
 
 
 def rechunk(tables: Iterable[pa.Table], rows: int = CHUNK_ROWS) -> Iterator[pa.Table]:

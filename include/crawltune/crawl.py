@@ -11,12 +11,13 @@ from crawltune.engines.contract import Conf, Engine
 from crawltune.errors import BadInputError, BusyError
 from crawltune.fetch.access import Access
 from crawltune.files import Files
-from crawltune.jobs import fetch, generate, inject, invertlinks, parse, updatedb
+from crawltune.indexing.writers import check_index_settings
+from crawltune.jobs import fetch, generate, index, inject, invertlinks, parse, prune, reparse, updatedb
 from crawltune.jobs.context import JOB_TYPES, Context, Observer
 from crawltune.jobs.seedlist import SeedList
 from crawltune.policy.outcomes import Status
 from crawltune.report.frontier import LIMITS
-from crawltune.report.words import outcomes_in_words
+from crawltune.report.words import counted, outcomes_in_words
 from crawltune.settings import Settings
 from crawltune.settings.table import FUNCTION_SETTINGS
 from crawltune.settings.user_code import user_function
@@ -84,25 +85,37 @@ class Crawl:
         if self.manifest.run:
             self._tuner.start(self._outlook(), self._context.conf)
 
-    def generate(self) -> Segment | None:
+    def generate(self, checks: generate.Checks | None = None) -> Segment | None:
         """The round to fetch, or None if the run has nothing left to do."""
+        self._apply_reparsed()
         is_over = self.run.finished or not self.run.has_depth_left
-        segment = None if is_over else generate.generate(self._context, self.run)
+        segment = None if is_over else generate.generate(self._context, self.run, checks or generate.Checks())
         if segment:
             self._say(f"round {segment.round}: {segment.urls:,} URLs to fetch")
         return segment
 
     @property
     def next_stage(self) -> str | None:
-        """What the open round waits for."""
+        """What the open round, or a round that was parsed again, waits for."""
+        if any(each.reparsed for each in self.manifest.segments):
+            return "updatedb"
         segment = self.manifest.open_segment
         return _NEXT_COMMAND[Stage(segment.stage)] if segment else None
 
-    def _segment_for(self, command: str) -> Segment | None:
+    def batch(self, number: int | None) -> list[Segment]:
+        """The round with this number, or with None all of them."""
+        found = [each for each in self.manifest.segments if number in (None, each.round)]
+        if number is not None and not found:
+            raise BadInputError(
+                f"There is no batch {number}: the last that generate printed is {self.manifest.last_round}."
+            )
+        return found
+
+    def _segment_for(self, command: str, batch: int | None) -> Segment | None:
         """The open round if `command` is its next stage; None if that stage has nothing to do."""
         segment, commands = self.manifest.open_segment, list(_NEXT_COMMAND.values())
-        if segment is None:
-            self._say(f"{command}: no round is open, so there is nothing to do")
+        if segment not in self.batch(batch) or segment is None:
+            self._say(f"{command}: {'no round is open' if batch is None else f'round {batch} is done'}; nothing to do")
             return None
         needed = _NEXT_COMMAND[Stage(segment.stage)]
         if commands.index(needed) < commands.index(command):
@@ -111,21 +124,55 @@ class Crawl:
             self._say(f"round {segment.round}: {command} is already done")
         return segment if needed == command else None
 
-    def fetch(self) -> None:
-        if segment := self._segment_for("fetch"):
-            start = time.monotonic()
-            fetch.fetch(self._context, segment)
-            outcomes = outcomes_in_words(self.manifest.segment(segment.round).outcomes)
-            self._say(f"round {segment.round}: {outcomes} in {time.monotonic() - start:.1f} s")
+    def fetch(self, batch: int | None = None, tasks: int | None = None) -> None:
+        if not (segment := self._segment_for("fetch", batch)):
+            return
+        if tasks and tasks != len(segment.lists):
+            if self._writer.files.names(f"{segment.folder}/warc"):
+                self._say(f"round {segment.round}: it has begun, so it stays with {len(segment.lists)} tasks")
+            else:
+                generate.deal_again(self._context, segment, tasks)
+        start = time.monotonic()
+        fetch.fetch(self._context, self.manifest.segment(segment.round))
+        outcomes = outcomes_in_words(self.manifest.segment(segment.round).outcomes)
+        self._say(f"round {segment.round}: {outcomes} in {time.monotonic() - start:.1f} s")
 
-    def parse(self) -> None:
-        if segment := self._segment_for("parse"):
+    def parse(self, batch: int | None = None) -> None:
+        if segment := self._segment_for("parse", batch):
             parse.parse(self._context, segment)
 
-    def updatedb(self) -> None:
-        if segment := self._segment_for("updatedb"):
+    def parse_again(self, batch: int | None) -> None:
+        chosen, is_open = self.batch(batch), self.manifest.open_segment
+        if is_open in chosen and is_open and (batch or is_open.stage != Stage.GENERATED):
+            parse.parse(self._context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
+        if applied := [each for each in chosen if each != is_open]:
+            self.invertlinks()  # it reads the parse files that are about to be replaced
+            for segment in applied:
+                reparse.reparse(self._context, segment)
+            self._say(f"parse: read the standing copies of {counted(len(applied), 'round')} again")
+
+    def _apply_reparsed(self) -> bool:
+        if segments := [each for each in self.manifest.segments if each.reparsed]:
+            self._say(f"updatedb: {updatedb.apply_reparsed(self._context, segments):,} new URLs from parsing again")
+        return bool(segments)
+
+    def updatedb(self, batch: int | None = None) -> None:
+        self.batch(batch)
+        if self._apply_reparsed() and self.next_stage != "updatedb":
+            return
+        if segment := self._segment_for("updatedb", batch):
             new = updatedb.updatedb(self._context, segment)
             self._say(f"round {segment.round}: {new:,} new URLs, {self.manifest.statuses.total():,} known")
+
+    def index(self, *, everything: bool = False) -> None:
+        self.invertlinks()  # anchors and duplicates come from it
+        index.index(self._context, everything=everything)
+        self.store_profiles()
+
+    def prune(self, before: float, *, dry_run: bool) -> int:
+        if not dry_run:
+            self.invertlinks()  # it still needs the outlinks of rounds that it has not seen
+        return prune.prune(self._writer, before, dry_run=dry_run)
 
     def store_profiles(self) -> None:
         self._tuner.history.store()
@@ -189,6 +236,7 @@ def open_crawl(
     """
     engine.check(files)
     rules = UrlRules.from_settings(settings)
+    check_index_settings(settings)
     _check_named_code_and_files(settings, engine)
     if seeds is None:
         folder.require(files)
@@ -212,6 +260,10 @@ def open_crawl(
 
 def _check_named_code_and_files(settings: Settings, engine: Engine) -> None:
     """On a cluster they may exist only on the workers."""
+    if settings.selectors:
+        from crawltune.parse.fields import check_selectors
+
+        check_selectors(settings.selectors)
     if engine.name == "local":
         Access(settings["http.auth.file"])
         for name in filter(settings.__getitem__, FUNCTION_SETTINGS):

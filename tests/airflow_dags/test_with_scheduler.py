@@ -110,6 +110,7 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world):
         tab.fill("#element_seeds", f"\n  {world.web.url('/', FORM)} \n")
         tab.fill("[name=element_depth]", "3")
         tab.fill("[name=element_delay]", "0.1")
+        tab.locator("label:has([name=element_index])").click()
         tab.get_by_role("dialog").get_by_role("button", name="Trigger").last.click()
         run = wait_until(lambda: world.api.runs("crawl"))[-1]["dag_run_id"]
         assert world.api.end_of("crawl", run) == "success"
@@ -123,6 +124,9 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world):
         for text in (SCRIPT, world.web.url("/2", FORM), "Settings before and after", "Predicted against measured"):
             expect(dashboard.get_by_text(text, exact=True)).to_be_visible()
         assert dashboard.locator("script").count() == 0
+        dashboard.get_by_role("searchbox").fill("remove")
+        dashboard.get_by_role("button", name="Search").click()
+        expect(dashboard.get_by_role("heading", name=SCRIPT)).to_be_visible()
         browser.close()
     assert titles(world, "form") == {"0", "1a", SCRIPT, "2"}
     events = world.api.call("GET", "assets", "events", source_run_id=run)["asset_events"]

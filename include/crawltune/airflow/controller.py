@@ -1,4 +1,4 @@
-"""The tasks of a whole crawl: check the input, wait for the crawl's turn, start its rounds, follow them, publish."""
+"""The tasks of a whole crawl: check the input, take a turn, start its rounds, follow them, index, publish."""
 
 from __future__ import annotations
 
@@ -141,6 +141,16 @@ class FollowRounds(_Wait):
             observer.say(f"Depth {depth}: {run_id} is {state}.")
             # A round starts the next before it ends.
             return bool(state == "success" and not self._has_run(task, session.chain, depth + 1))
+
+
+class Index(_Step):
+    def execute(self, context: Any) -> None:
+        with self.session(context) as (session, observer):
+            if not session.params["index"]:
+                observer.say("This crawl does not ask for an index.")
+                return
+            with session.open(observer) as crawl:
+                crawl.index()
 
 
 class Publish(_Step):

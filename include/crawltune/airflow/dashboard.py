@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from airflow.api_fastapi.core_api.security import requires_access_dag
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Query, Request
 from fastapi.responses import HTMLResponse
 
 from crawltune.airflow.connections import located, with_metadata_store
@@ -49,9 +49,11 @@ def crawl_list() -> HTMLResponse:
 
 
 @app.get("/crawls/{crawl_id}")
-def crawl(crawl_id: str) -> HTMLResponse:
+def crawl(crawl_id: str, q: str = "", page: int = Query(1, ge=1)) -> HTMLResponse:
     site = site_settings()
     settings = with_metadata_store(_defined(site).get(crawl_id, site))
+    if q.strip():
+        return HTMLResponse(pages.search_page(_files(crawl_id, settings), settings, q, page))
     return HTMLResponse(pages.crawl_page(_files(crawl_id, settings), settings, served=True))
 
 

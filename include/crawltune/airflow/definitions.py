@@ -67,10 +67,12 @@ _KEYS: dict[str, tuple[Callable[[Any], object], str]] = {
     "top_n": (_is_count, "a whole number from 1"),
     "engine": (ENGINES.__contains__, f"one of {', '.join(ENGINES)}"),
     "tune": (TUNING_MODES.__contains__, f"one of {', '.join(TUNING_MODES)}"),
+    "index": (lambda value: isinstance(value, bool), "true or false"),
+    "fields": (lambda value: isinstance(value, dict), "a table"),
     "settings": (lambda value: isinstance(value, dict), "a table"),
 }
 _REQUIRED = ("seeds", "schedule")
-_SCHEDULING = ("schedule", "timezone", "start_date", "settings")
+_SCHEDULING = ("schedule", "timezone", "start_date", "settings", "fields")
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ def read_definition(path: Path) -> Definition:
     start = start if isinstance(start, datetime) else datetime(start.year, start.month, start.day)
     schedule = table["schedule"]
     settings = {"db.fetch.interval.default": round(_period(schedule))} | values_in(path, table.get("settings", {}))
+    settings |= values_in(path, {"fields": table.get("fields", {})})
     start = start.replace(tzinfo=start.tzinfo or ZoneInfo(zone))
     return Definition(path.stem, _every(schedule) or schedule, zone, start, params, settings)
 

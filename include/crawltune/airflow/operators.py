@@ -85,6 +85,8 @@ def _finish(session: Session, crawl: Crawl, observer: LineObserver) -> None:
     observer.say(summary.text)
     if summary.all_failed:
         raise AirflowFailException("Every request of this run failed.")
+    if session.params["index"] and not session.params["parent"]:  # a parent has a task of its own for it
+        crawl.index()
 
 
 class StageOperator(CrawlOperator):

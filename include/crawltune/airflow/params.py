@@ -41,6 +41,7 @@ def crawl_params() -> dict[str, Any]:
         "tune": _field("continuous", "string", "Tuning",
                        "Learn from every round, from every fifth, or not at all. It never changes politeness.",
                        enum=list(TUNING_MODES)),
+        "index": _field(False, "boolean", "Index", "Bring the search index up to date when the crawl has ended."),
         "settings": _field({}, ["object", "null"], "Settings",
                            'Such as {"http.agent.name": "examplebot"}. `crawltune settings` lists them.'),
     }

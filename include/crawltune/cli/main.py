@@ -9,7 +9,7 @@ import sys
 
 import click
 
-from crawltune.cli import checks, hadoop, reading, stages, tuning
+from crawltune.cli import checks, data, hadoop, reading, stages, tuning
 from crawltune.errors import CrawlError, describe
 
 INTERRUPTED = 130
@@ -22,7 +22,14 @@ class _InOrder(click.Group):
 
 @click.group(
     cls=_InOrder,
-    commands=[*stages.COMMANDS, *reading.COMMANDS, *tuning.COMMANDS, *checks.COMMANDS, hadoop.hadoop_archive],
+    commands=[
+        *stages.COMMANDS,
+        *data.COMMANDS,
+        *reading.COMMANDS,
+        *tuning.COMMANDS,
+        *checks.COMMANDS,
+        hadoop.hadoop_archive,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="crawltune")

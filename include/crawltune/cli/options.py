@@ -24,13 +24,16 @@ def _settings(config: str | None, defines: tuple[str, ...]) -> Settings:
         if not found:
             raise BadInputError(f"-D takes name=value, not {define!r}.")
         values[name.strip()] = value
-    return load_settings(config, values)
+    settings = load_settings(config, values)
+    if settings.ignored:
+        click.echo(f"These properties of {config} have no effect here: {', '.join(settings.ignored)}", err=True)
+    return settings
 
 
 def with_settings(command: Command) -> Command:
     """Passes `settings`."""
 
-    @click.option("--config", metavar="FILE", help="A TOML file of settings.")
+    @click.option("--config", metavar="FILE", help="A TOML file of settings, or a nutch-site.xml.")
     @click.option("-D", "defines", metavar="NAME=VALUE", multiple=True, help="A setting; see `crawltune settings`.")
     @functools.wraps(command)
     def wrapper(config: str | None, defines: tuple[str, ...], **others: Any) -> Any:
@@ -124,3 +127,20 @@ def moment(_: click.Context, __: click.Parameter, value: str | None) -> float | 
         return given.replace(tzinfo=given.tzinfo or UTC).timestamp()
     except ValueError:
         raise click.BadParameter("must be a date or a time such as 2026-01-31 or 2026-01-31T08:00:00Z.") from None
+
+
+def with_batch(command: Command) -> Command:
+    """Passes `batch`: a round's number, or None for all."""
+
+    @click.argument("batch", type=click.IntRange(min=1), required=False)
+    @click.option("--all", "-all", "every", is_flag=True, help="Every round that needs it, as without BATCH.")
+    @functools.wraps(command)
+    def wrapper(batch: int | None, every: bool, **others: Any) -> Any:
+        if batch and every:
+            raise BadInputError("Give either BATCH or -all, not both.")
+        return command(batch=batch, **others)
+
+    return wrapper
+
+
+resume_option = click.option("--resume", "-resume", is_flag=True, expose_value=False, help="Always on.")

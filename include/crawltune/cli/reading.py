@@ -1,34 +1,16 @@
-"""The commands that read a crawl. They take no lock, and work while it is being written."""
+"""The commands that say where a crawl stands. They take no lock, and work while it is being written."""
 
 from __future__ import annotations
 
 import json
-import sys
 import time
 
 import click
 
-from crawltune.cli.options import json_option, moment, with_crawl
+from crawltune.cli.options import json_option, with_crawl
 from crawltune.files import Files
 from crawltune.settings import Settings
 from crawltune.store.folder import require
-
-
-@click.command()
-@with_crawl
-@click.option("--changed-since", metavar="TIME", callback=moment, help="Only pages that are new, changed or gone.")
-def export(files: Files, settings: Settings, changed_since: float | None) -> None:
-    """Print every known URL, with its text, as JSON Lines."""
-    from crawltune.batches import keep_pandas_out
-    from crawltune.report.export import records
-
-    keep_pandas_out()
-    for record in records(files, require(files), changed_since):
-        line = json.dumps(record, ensure_ascii=False)
-        for end in "\x85\u2028\u2029":  # valid in JSON, but many readers end a line there
-            line = line.replace(end, f"\\u{ord(end):04x}")
-        sys.stdout.buffer.write(line.encode() + b"\n")
-    sys.stdout.buffer.flush()
 
 
 @click.command()
@@ -59,4 +41,16 @@ def frontier(files: Files, settings: Settings, as_json: bool, hosts: int) -> Non
     click.echo(json.dumps(diagnosis) if as_json else diagnosis_text(diagnosis, hosts))
 
 
-COMMANDS = (export, status, frontier)
+@click.command()
+@with_crawl
+@json_option
+@click.option("--by-host", "-sort", "by_host", is_flag=True, help="Count each status by host.")
+def stats(files: Files, settings: Settings, as_json: bool, by_host: bool) -> None:
+    """Show statuses, scores, intervals and retries, as Nutch's readdb -stats does."""
+    from crawltune.report.statistics import statistics, statistics_text
+
+    found = statistics(files, require(files), by_host=by_host)
+    click.echo(json.dumps(found) if as_json else statistics_text(found))
+
+
+COMMANDS = (status, frontier, stats)

@@ -12,8 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawltune.cli.options import add_days_option, top_n_option, with_crawl, with_engine, with_refetch
-from crawltune.errors import CrawlError
+from crawltune.cli.options import (
+    add_days_option,
+    resume_option,
+    top_n_option,
+    with_batch,
+    with_crawl,
+    with_engine,
+    with_refetch,
+)
+from crawltune.errors import BadInputError, CrawlError
 from crawltune.files import Files
 from crawltune.settings import Settings
 from crawltune.store.manifest import Stage
@@ -69,11 +77,14 @@ def _stage(seeds: SeedList | None = None, **common: Any) -> Iterator[Crawl]:
 @top_n_option
 @add_days_option
 @with_refetch
+@click.option("--index", "indexes", is_flag=True, help="Bring the index up to date at the end.")
 @with_engine
-def crawl(seeds: str, depth: int | None, top_n: int, add_days: float, refetch: str | None, **common: Any) -> None:
+def crawl(
+    seeds: str, depth: int | None, top_n: int, add_days: float, refetch: str | None, indexes: bool, **common: Any
+) -> None:
     """Inject SEEDS, then fetch what is due, in rounds.
 
-    SEEDS is a file with a URL on each line, a folder of such files, or one URL.
+    SEEDS is a file with a URL on each line, a CSV file, a folder of such files, or one URL.
     """
     with _writing(seeds=(seed_list := _seed_list(seeds)), **common) as opened:
         from crawltune.crawl import Request
@@ -81,11 +92,14 @@ def crawl(seeds: str, depth: int | None, top_n: int, add_days: float, refetch: s
 
         opened.run_to_end(Request(depth, top_n, add_days, refetch=refetch), seed_list)
         summary = summarize(common["files"], opened.manifest)
+        if indexes:
+            opened.index()
     click.echo(summary.text, err=True)
     if summary.all_failed:
         raise CrawlError("Every request of this run failed.")
     where = f"--dir {shlex.quote(common['files'].location)}"
-    click.echo(f"Next: crawltune export {where} > pages.jsonl\n  or: crawltune frontier {where}", err=True)
+    other = "search WORDS" if indexes and not common["settings"]["index.url"] else "frontier"
+    click.echo(f"Next: crawltune export {where} > pages.jsonl\n  or: crawltune {other} {where}", err=True)
 
 
 @click.command()
@@ -103,58 +117,101 @@ def inject(seeds: str, **common: Any) -> None:
 @top_n_option
 @add_days_option
 @with_refetch
+@click.option(
+    "--no-filter", "-noFilter", "no_filter", is_flag=True, help="Take stored URLs that the filter now rejects."
+)
+@click.option("--no-norm", "-noNorm", "no_norm", is_flag=True, help="Filter stored URLs without normalising them anew.")
 @with_engine
-def generate(top_n: int, add_days: float, refetch: str | None, **common: Any) -> None:
-    """Open a round with the best URLs that are due, and print its number."""
+def generate(top_n: int, add_days: float, refetch: str | None, no_filter: bool, no_norm: bool, **common: Any) -> None:
+    """Open a round with the best URLs that are due, and print its number: the BATCH of the next stages."""
     with _stage(**common) as opened:
         from crawltune.crawl import Request
+        from crawltune.jobs.generate import Checks
 
         segment = opened.manifest.open_segment
         if segment is None:
             opened.begin_run(Request(1, top_n, add_days, STEP_BY_STEP, refetch), resume=False)
-            segment = opened.generate()
+            segment = opened.generate(Checks(not no_filter, not no_norm))
         click.echo(segment.round if segment else "Nothing is due.", err=not segment)
 
 
 @click.command()
+@with_batch
 @with_crawl
+@resume_option
+@click.option(
+    "--num-tasks", "-numTasks", "tasks", type=click.IntRange(1, 100_000), metavar="N", help="Fetch in N tasks."
+)
 @with_engine
-def fetch(**common: Any) -> None:
+def fetch(batch: int | None, tasks: int | None, **common: Any) -> None:
     """Fetch the open round, or the rest of it."""
     with _stage(**common) as opened:
         from crawltune.report.summary import every_request_failed
 
-        opened.fetch()
+        opened.fetch(batch, tasks)
         segment = opened.manifest.open_segment
     if segment and every_request_failed(Counter(segment.outcomes), opened.manifest):
         raise CrawlError("Every request of this round failed. After parse and updatedb, export shows why.")
 
 
 @click.command()
+@with_batch
 @with_crawl
+@resume_option
+@click.option("--force", "-force", is_flag=True, help="Parse BATCH again, or every round, with today's settings.")
 @with_engine
-def parse(**common: Any) -> None:
+def parse(batch: int | None, force: bool, **common: Any) -> None:
     """Extract the open round's text and links."""
     with _stage(**common) as opened:
-        opened.parse()
+        (opened.parse_again if force else opened.parse)(batch)
 
 
 @click.command()
+@with_batch
 @with_crawl
 @with_engine
-def updatedb(**common: Any) -> None:
-    """Apply the open round to the tables, which closes it."""
+def updatedb(batch: int | None, **common: Any) -> None:
+    """Apply the open round to the tables, which closes it, and any round that was parsed again."""
     with _stage(**common) as opened:
-        opened.updatedb()
+        opened.updatedb(batch)
 
 
 @click.command()
 @with_crawl
 @with_engine
 def invertlinks(**common: Any) -> None:
-    """Bring the table of inlinks up to date."""
+    """Bring the table of inlinks up to date, and mark duplicates."""
     with _stage(**common) as opened:
         opened.invertlinks()
 
 
-COMMANDS = (crawl, inject, generate, fetch, parse, updatedb, invertlinks)
+@click.command()
+@with_batch
+@with_crawl
+@click.option("--reindex", "-reindex", is_flag=True, help="Send every page, not only what changed.")
+@with_engine
+def index(batch: int | None, reindex: bool, **common: Any) -> None:
+    """Send the index all that has changed since it was last written."""
+    with _writing(**common) as opened:
+        if batch and (segment := opened.batch(batch)[0]) == opened.manifest.open_segment:
+            raise BadInputError(
+                f"Round {segment.round} is not ready for index: run `crawltune {opened.next_stage}` first."
+            )
+        opened.index(everything=reindex)
+
+
+@click.command()
+@with_crawl
+@click.option(
+    "--older-than", "days", type=click.FloatRange(0, 36_500), default=0, metavar="DAYS", help="Spare newer rounds."
+)
+@click.option("--dry-run", is_flag=True, help="Only say how much would go.")
+@with_engine
+def prune(days: float, dry_run: bool, **common: Any) -> None:
+    """Delete responses and text that newer copies have replaced. Every page keeps its last good copy."""
+    with _writing(**common) as opened:
+        size = opened.prune(time.time() - days * 86_400, dry_run=dry_run)
+    click.echo(f"{'Would delete' if dry_run else 'Deleted'} {size / 1e6:,.2f} MB of WARC, with its text.", err=True)
+
+
+COMMANDS = (crawl, inject, generate, fetch, parse, updatedb, invertlinks, index, prune)

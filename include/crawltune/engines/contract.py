@@ -37,12 +37,16 @@ class Task:
     files: Files
     params: Json
     conf: Conf
-    attempt: str  # unique among all attempts of all jobs, and safe in a file name
+    attempt: str  # unique among all attempts of all jobs, and safe in a file name; it ends in its number
     scratch: str  # a local folder that the engine empties
     advance: Callable[[int], None]  # reports units of work done
     counters: Counter[str] = field(default_factory=Counter)
     timers: dict[str, float] = field(default_factory=dict)
     outputs: list[Json] = field(default_factory=list)
+
+    @property
+    def is_retry(self) -> bool:
+        return not self.attempt.endswith("-0")
 
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:

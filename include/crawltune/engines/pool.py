@@ -6,9 +6,7 @@ multiprocessing's spawn re-imports the main script, which breaks inside an Airfl
 
 from __future__ import annotations
 
-import os
 import subprocess
-import sys
 from collections import deque
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
@@ -16,23 +14,18 @@ from typing import Any
 
 from crawltune.engines.contract import Json, Watcher
 from crawltune.errors import JobError
+from crawltune.processes import python_command
 
 ATTEMPTS = 3
-WORKER_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    # Otherwise glibc gives the parser's memory back to the system after each page, and faults it in for the next.
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
-}
 
 
 class _Worker:
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), **WORKER_ENVIRONMENT}
+        command, environment = python_command("crawltune.engines.worker", str(theirs.fileno()))
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "crawltune.engines.worker", str(theirs.fileno())],
+                command,
                 stdin=subprocess.PIPE,  # never written: its closing tells the worker that this process is gone
                 pass_fds=[theirs.fileno()],
                 env=environment,

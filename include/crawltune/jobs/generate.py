@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import math
 import time
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,21 +17,31 @@ from crawltune import batches
 from crawltune.engines.contract import MAPS, Job, Json, Shuffle, Task
 from crawltune.engines.packing import pack
 from crawltune.fetch.queues import shared_queues
-from crawltune.jobs.context import Context, settings_of
+from crawltune.files import Files
+from crawltune.jobs.context import Context, rules_of, settings_of
 from crawltune.jobs.selection import CANDIDATE, ORDER, Limits, Selection, keep_best
 from crawltune.policy import due
 from crawltune.policy.hosts import Host
 from crawltune.policy.quotas import UNKNOWN_LATENCY
+from crawltune.settings import Settings
 from crawltune.settings.table import QUOTA_SECONDS
 from crawltune.store import parquet
 from crawltune.store.manifest import FileEntry, Manifest, Run, Segment, Stage, segment_folder
 from crawltune.store.schemas import FETCH_LIST, HOST, WEBPAGE
+from crawltune.urls.rules import UrlRules
 
 RETRY_WAIT = 30.0  # how long a run waits for a retry or a paused host when nothing else is due
 _COLUMNS = (*due.COLUMNS, "score", "url_hash")
 _HOST_COLUMNS = ("host", "paused_until", "pause_run", "next_request_time", "delay", "latency", "pages")
 _LISTED = pa.schema([("list", pa.int32()), *FETCH_LIST])
 _PLAN = pa.schema([("host", pa.string()), ("list", pa.int32()), ("queue", pa.string())])
+
+
+class Checks(NamedTuple):
+    """Whether stored URLs must pass today's filter, and in the form that today's normaliser gives them."""
+
+    filter: bool = True
+    normalize: bool = True
 
 
 def _known_hosts(task: Task, path: str | None) -> pa.Table:
@@ -64,8 +75,13 @@ def _candidates(task: Task, pages: pa.Table, hosts: pa.Table) -> pa.Table:
     )
 
 
+def _still_accepted(rules: UrlRules, pages: pa.Table, rewrite: bool) -> list[bool]:
+    pairs = zip(pages["url"].to_pylist(), pages["sitemap"].to_pylist(), strict=True)
+    return [bool(sitemap) or rules.still_accepts(url, rewrite=rewrite) for url, sitemap in pairs]
+
+
 def _find_due(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
-    params, wake, settings = task.params, math.inf, settings_of(task)
+    params, wake, settings, rules = task.params, math.inf, settings_of(task), rules_of(task)
     for split in splits:
         known = _known_hosts(task, split["hosts"])
         for pages in parquet.read(task.files, split["path"], WEBPAGE, _COLUMNS):
@@ -77,6 +93,8 @@ def _find_due(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
             times[due.is_over_budget(pages, hosts["pages"], settings["fetcher.host.budget"])] = np.inf
             ready = times <= params["now"]
             wake = float(times[~ready].min(initial=wake))
+            if params["refilter"]:
+                ready[ready] = _still_accepted(rules, pages.filter(ready), params["rewrite"])
             yield _candidates(task, pages.filter(ready), hosts.filter(ready))
     if math.isfinite(wake):
         task.outputs.append({"wake": wake})
@@ -91,18 +109,22 @@ def _keep_best(task: Task, candidates: pa.Table) -> pa.Table:
     return keep_best(candidates, _limits(task))
 
 
+def _write_plan(files: Files, path: str, taken: Mapping[str, int], lists: int, settings: Settings) -> None:
+    # A site's robots.txt often redirects to or from www., and only within a list can that keep the other's delay.
+    sites, queues = defaultdict(list), shared_queues(sorted(taken), settings["fetcher.queue.mode"])
+    for host in sorted(taken):
+        sites[queues.get(host) or host.removeprefix("www.")].append(host)
+    groups = pack(sites.values(), lambda hosts: sum(taken[host] for host in hosts), lists)
+    placed = ((host, number) for number, group in enumerate(groups) for hosts in group for host in hosts)
+    plan = [{"host": host, "list": number, "queue": queues.get(host)} for host, number in placed]
+    parquet.write(files, path, _PLAN, [pa.Table.from_pylist(plan, _PLAN)])
+
+
 def _select(task: Task, _: int, candidates: Iterator[pa.Table]) -> None:
     selection, stem = Selection(_limits(task), task.scratch), f"{task.params['folder']}/{task.attempt}"
     entry = parquet.write(task.files, f"{stem}-selected.parquet", FETCH_LIST, selection.choose(candidates))
     taken, score = selection.chosen.urls, selection.chosen.score
-    # A site's robots.txt often redirects to or from www., and only within a list can that keep the other's delay.
-    sites, queues = defaultdict(list), shared_queues(sorted(taken), settings_of(task)["fetcher.queue.mode"])
-    for host in sorted(taken):
-        sites[queues.get(host) or host.removeprefix("www.")].append(host)
-    lists = pack(sites.values(), lambda hosts: sum(taken[host] for host in hosts), task.params["lists"])
-    placed = ((host, number) for number, group in enumerate(lists) for hosts in group for host in hosts)
-    plan = [{"host": host, "list": number, "queue": queues.get(host)} for host, number in placed]
-    parquet.write(task.files, f"{stem}-plan.parquet", _PLAN, [pa.Table.from_pylist(plan, _PLAN)])
+    _write_plan(task.files, f"{stem}-plan.parquet", taken, task.params["lists"], settings_of(task))
     task.counters.update(output_records=entry["rows"], output_bytes=entry["bytes"], hosts=len(taken))
     findings = {"score_taken": score, "score_put_off": max(0.0, selection.by_score.score - score)}
     task.outputs.append({**entry, "plan": f"{stem}-plan.parquet", "shape": selection.shape(), "profile": findings})
@@ -145,7 +167,7 @@ def buckets_with_work(manifest: Manifest, run: Run, now: float) -> list[FileEntr
     ]
 
 
-def _try_round(context: Context, run: Run) -> float | None:
+def _try_round(context: Context, run: Run, checks: Checks) -> float | None:
     """Commit a segment if any URL is ready. If none is, return when one will be."""
     manifest, now = context.writer.manifest, time.time()
     number, hosts = manifest.last_round + 1, manifest.by_bucket("host")
@@ -164,6 +186,8 @@ def _try_round(context: Context, run: Run) -> float | None:
         fetch_conf = context.conf("Fetch")  # the lists' number and shape are the fetch's to tune
         params = {"folder": folder, "now": now, "top_n": run.top_n}
         params |= {"lists": fetch_conf[MAPS], "quota_seconds": fetch_conf[QUOTA_SECONDS]}
+        # Rules cost a Python call for each URL, so they are run only if some URL was admitted by others.
+        params |= {"refilter": checks.filter and manifest.rules != [context.rules.digest], "rewrite": checks.normalize}
         kept = run.top_n * (2 if fetch_conf[QUOTA_SECONDS] else 1)
         outputs = context.submit(GENERATE_A, number, splits, params, kept=kept).outputs
         selected = [output for output in outputs if "plan" in output]
@@ -180,10 +204,10 @@ def _try_round(context: Context, run: Run) -> float | None:
     return None
 
 
-def generate(context: Context, run: Run) -> Segment | None:
+def generate(context: Context, run: Run, checks: Checks) -> Segment | None:
     """The round to fetch next: one that is still open, or a new one. None if nothing is due."""
     while not context.writer.manifest.open_segment:
-        wake = _try_round(context, run)
+        wake = _try_round(context, run, checks)
         if wake is not None:
             wait = wake - time.time()
             if wait > RETRY_WAIT:
@@ -192,3 +216,18 @@ def generate(context: Context, run: Run) -> Segment | None:
                 context.observer.say(f"generate: only retries are left; waiting {wait:.0f} s")
             time.sleep(max(0.0, wait))
     return context.writer.manifest.open_segment
+
+
+def deal_again(context: Context, segment: Segment, count: int) -> None:
+    """Spread a round that has not begun to be fetched over another number of lists."""
+    files, taken = context.writer.files, Counter[str]()
+    for entry in segment.lists:
+        for table in parquet.read(files, entry["path"], FETCH_LIST, ["host"]):
+            taken.update(table["host"].to_pylist())
+    with context.work_folder() as folder:
+        _write_plan(files, plan := f"{folder}/plan.parquet", taken, count, context.settings)
+        splits = [entry | {"plan": plan} for entry in segment.lists]
+        listed = context.submit(GENERATE_B, segment.round, splits, {}, keys=count).outputs
+    with context.writer.commit() as draft:
+        draft.segment(segment.round).lists = sorted(listed, key=lambda entry: entry["list"])
+    context.writer.sweep(f"{segment.folder}/lists", [entry["path"] for entry in listed])

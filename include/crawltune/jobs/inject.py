@@ -19,7 +19,7 @@ from crawltune.urls.normalize import RejectedError, host_of
 from crawltune.urls.seeds import parse_seed
 
 LINES_PER_SPLIT = 50_000
-_LINES = pa.schema([("place", pa.string()), ("line", pa.string())])
+_LINES = pa.schema([("place", pa.string()), ("line", pa.string()), ("cells", pa.string()), ("fault", pa.string())])
 
 
 def _admit(task: Task, splits: list[Json]) -> None:
@@ -29,7 +29,7 @@ def _admit(task: Task, splits: list[Json]) -> None:
         for number, line in enumerate(parquet.read_rows(task.files, split["path"], _LINES), split["first"]):
             task.counters["input_records"] += 1
             try:
-                seed = parse_seed(line["line"], rules)
+                seed = parse_seed(line["line"], rules, line["cells"] and json.loads(line["cells"]), line["fault"])
             except RejectedError as reason:
                 rejects.append(rejection(line["place"], line["line"], reason))
                 continue
@@ -73,11 +73,19 @@ INJECT_B = Job("InjectB", _read_seeds, Shuffle(UPDATE, "bucket", ("url",), _merg
 def _upload(context: Context, seeds: SeedList, folder: str) -> Iterator[Json]:
     lines = iter(seeds)
     for first in count(0, LINES_PER_SPLIT):
-        rows = [{"place": place, "line": line} for place, line in islice(lines, LINES_PER_SPLIT)]
+        rows = [
+            {
+                "place": place,
+                "line": line.text,
+                "cells": json.dumps(line.cells) if line.cells else None,
+                "fault": line.fault,
+            }
+            for place, line in islice(lines, LINES_PER_SPLIT)
+        ]
         if not rows:
             return
         path = f"{folder}/lines-{first}.parquet"
-        yield {"first": first} | parquet.write(context.writer.files, path, _LINES, [pa.Table.from_pylist(rows)])
+        yield {"first": first} | parquet.write(context.writer.files, path, _LINES, [pa.Table.from_pylist(rows, _LINES)])
 
 
 def inject(context: Context, seeds: SeedList) -> None:
@@ -94,6 +102,7 @@ def inject(context: Context, seeds: SeedList) -> None:
         )
     with context.writer.commit() as draft:
         draft.replace(result.outputs)
+        draft.note_rules(context.rules.digest)
     accepted, rejected = admitted.counters["output_records"], admitted.counters["rejected"]
     message = f"inject: {accepted:,} seeds, {result.counters['new_urls']:,} of them new"
     context.observer.say(message + (f"; {rejected:,} rejected:{listing(rejects, rejected)}" if rejected else ""))

@@ -26,7 +26,9 @@ _REFETCHED = -1
 _SUPERSEDING = [Outcome.SUCCESS.value, Outcome.REDIRECT.value, Outcome.GONE.value]
 _INLINK = pa.schema([("bucket", pa.int32()), *LINK])
 _CURRENT = """
-    SELECT * FROM links ANTI JOIN refetched ON links.source = refetched.url AND links.round < refetched.round
+    SELECT * FROM stored ANTI JOIN refetched ON stored.source = refetched.url
+    UNION ALL
+    SELECT * FROM found ANTI JOIN refetched ON found.source = refetched.url AND found.round < refetched.round
     ORDER BY url
 """
 
@@ -73,11 +75,10 @@ def _merge(task: Task, splits: list[Json]) -> None:
         if not split["rows"]:
             task.outputs.append(split["files"][0])  # a bucket's first links are complete as they are
             continue
-        links = (table for entry in split["files"] for table in parquet.read(task.files, entry["path"], LINK))
-        again = parquet.read(task.files, refetched, LINK) if refetched else ()
         with batches.spilling_database(task.scratch) as database:
-            database.register("links", batches.reader(links, LINK))
-            database.register("refetched", batches.reader(again, LINK))
+            for name, path in (("stored", split["stored"]), ("found", split["found"]), ("again", refetched)):
+                database.register(name, batches.reader(parquet.read(task.files, path, LINK) if path else (), LINK))
+            database.execute("CREATE TEMPORARY TABLE refetched AS SELECT url, round FROM again")
             task.outputs.append(
                 write_bucket(task, "link", LINK, split["bucket"], batches.query(database, _CURRENT, LINK))
             )
@@ -92,7 +93,8 @@ def _link_merges(manifest: Manifest, new: dict[int, Json], is_refetched: bool) -
     for bucket in new.keys() | (old.keys() if is_refetched else ()):
         files = [side[bucket] for side in (old, new) if bucket in side]
         rows = sum(entry["rows"] for entry in files) if is_refetched or len(files) > 1 else 0  # those to be rewritten
-        yield {"bucket": bucket, "files": files, "rows": rows, "bytes": sum(entry["bytes"] for entry in files)}
+        paths = {"stored": old.get(bucket, {}).get("path"), "found": new.get(bucket, {}).get("path")}
+        yield {"bucket": bucket, "files": files, "rows": rows, "bytes": sum(each["bytes"] for each in files), **paths}
 
 
 def _markings(manifest: Manifest, outputs: list[Json]) -> Iterator[Json]:

@@ -11,9 +11,10 @@ from typing import IO, Any
 import ada_url
 
 from crawltune.fetch.robots import product_token
+from crawltune.jobs.parsers import Parsers
 from crawltune.parse import listings
 from crawltune.parse.compression import decompress
-from crawltune.parse.document import body_limit, media_type, parse_document, robots_directives
+from crawltune.parse.document import HTML_TYPES, body_limit, media_type, robots_directives
 from crawltune.parse.html import Content, refresh_target
 from crawltune.policy.opic import cash_to_pass
 from crawltune.policy.outcomes import MAX_REDIRECTS, Outcome
@@ -37,8 +38,8 @@ def _validator(value: str) -> str | None:
 
 
 class PageReader:
-    def __init__(self, settings: Settings, resolver: LinkResolver) -> None:
-        self._settings, self._resolver = settings, resolver
+    def __init__(self, settings: Settings, resolver: LinkResolver, parsers: Parsers) -> None:
+        self._settings, self._resolver, self._parsers = settings, resolver, parsers
         self._agent, self._follows_sitemaps = product_token(settings["http.agent.name"]), settings["sitemap.enabled"]
         self._most_links, self._anchor = settings["db.max.outlinks.per.page"], settings["linkdb.max.anchor.length"]
 
@@ -104,21 +105,24 @@ class PageReader:
         body, cut = decompress(sent, headers.get("content-encoding", ""), body_limit(self._settings, row["sitemap"]))
         content_type = headers.get("content-type", "")
         is_sitemap = bool(row["sitemap"]) or "sitemap" in row["url"].rpartition("/")[2].lower()
-        content = parse_document(body, content_type, is_sitemap=is_sitemap)
+        kind = media_type(content_type, body)
+        content = self._parsers.content(body, content_type, kind, is_sitemap)
         directives = robots_directives(content, [value for name, value in lines if name == "x-robots-tag"], self._agent)
         if content.listing:
             links, found = self._listing(row, content.listing)
         else:
             links, found = self._links(row, content, headers, "nofollow" not in directives)
+        if self._parsers.has_fields and kind in HTML_TYPES:
+            found |= self._parsers.fields(body, content_type)
         signature = digest if body == sent else warc.digest(body)
         return found | {
             "title": content.title,
             "text": content.text,
             "encoding": content.encoding,
             "language": content.language,
-            "content_type": media_type(content_type, body),
+            "content_type": kind,
             "noindex": "noindex" in directives,
-            "truncated": row["truncated"] or cut,
+            "truncated": row["truncated"] or cut or content.is_cut,
             "signature": signature,
             "etag": _validator(headers.get("etag", "")),
             "last_modified": _validator(headers.get("last-modified", "")),

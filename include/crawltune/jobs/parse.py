@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import closing
 from functools import lru_cache
 
 import pyarrow as pa
@@ -11,9 +12,10 @@ import pyarrow.compute as pc
 from crawltune.engines.contract import MAPS, Job, Json, Task
 from crawltune.jobs.context import Context, rules_of, settings_of
 from crawltune.jobs.page_reader import PageReader
+from crawltune.jobs.parsers import Parsers
 from crawltune.store import parquet
 from crawltune.store.hosts import marked_hosts
-from crawltune.store.manifest import Segment, Stage, segment_folder
+from crawltune.store.manifest import FileEntry, Segment, Stage, segment_folder
 from crawltune.store.schemas import FETCHED, PARSED
 from crawltune.urls.domains import Domains
 from crawltune.urls.outlinks import LinkResolver
@@ -39,8 +41,8 @@ def _resolver(rules: UrlRules, scope: Scope) -> LinkResolver:
     return LinkResolver(rules, scope)
 
 
-def _parsed(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
-    reader, rows, size = PageReader(settings_of(task), _resolver(rules_of(task), _scope(task))), [], 0
+def _parsed(task: Task, splits: list[Json], parsers: Parsers) -> Iterator[pa.Table]:
+    reader, rows, size = PageReader(settings_of(task), _resolver(rules_of(task), _scope(task)), parsers), [], 0
     for split in sorted(splits, key=lambda each: (each["path"], each["start"])):
         with task.files.open(split["path"]) as file:
             for index in parquet.read(task.files, split["index"], FETCHED):
@@ -62,7 +64,8 @@ def _parsed(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
 
 def _parse(task: Task, splits: list[Json]) -> None:
     path = f"{segment_folder(task.params['round'])}/parsed/{task.attempt}.parquet"
-    entry = parquet.write(task.files, path, PARSED, _parsed(task, splits))
+    with closing(Parsers(settings_of(task), wary=task.is_retry)) as parsers:
+        entry = parquet.write(task.files, path, PARSED, _parsed(task, splits, parsers))
     task.counters.update(input_records=entry["rows"], output_records=entry["rows"], output_bytes=entry["bytes"])
     task.outputs.append(entry | {"outlinks": task.counters["outlinks"]})
 
@@ -70,25 +73,32 @@ def _parse(task: Task, splits: list[Json]) -> None:
 PARSE = Job("Parse", _parse)
 
 
-def _splits(segment: Segment, tasks: int) -> Iterator[Json]:
+def _splits(parts: list[FileEntry], tasks: int) -> Iterator[Json]:
     """A record belongs to the range in which it starts.
 
     Ranges are long, so that a task stays with few fetch lists' hosts, whose links it then resolves only once.
     """
-    step = max(MIN_SPLIT_BYTES, sum(part["bytes"] for part in segment.fetched) // tasks + 1)
-    for part in segment.fetched:
+    step = max(MIN_SPLIT_BYTES, sum(part["bytes"] for part in parts) // tasks + 1)
+    for part in parts:
         for start in range(0, part["bytes"], step):
             yield {**part, "start": start, "bytes": min(step, part["bytes"] - start)}
 
 
-def parse(context: Context, segment: Segment) -> None:
-    splits = list(_splits(segment, context.conf(PARSE.name)[MAPS]))
+def parse_parts(context: Context, segment: Segment, parts: list[FileEntry]) -> list[FileEntry]:
+    """Parses the records that the parts' indexes list."""
+    splits = list(_splits(parts, context.conf(PARSE.name)[MAPS]))
     params = {"hosts": context.writer.manifest.paths("host")}
     # The input can be cut anywhere, so to the tuner it is as many pieces as it could be cut into.
     pieces = max(len(splits), sum(split["bytes"] for split in splits) // MIN_SPLIT_BYTES)
     workload: Json = {"records": segment.urls, "splits": pieces}
     outputs = context.submit(PARSE, segment.round, splits, params, progress=True, **workload).outputs
+    return [entry for entry in outputs if entry["rows"]]
+
+
+def parse(context: Context, segment: Segment) -> None:
+    parsed = parse_parts(context, segment, segment.fetched)
     with context.writer.commit() as draft:
         done = draft.segment(segment.round)
-        done.stage, done.parsed = Stage.PARSED, [entry for entry in outputs if entry["rows"]]
-    context.writer.sweep(f"{segment.folder}/parsed", [entry["path"] for entry in done.parsed])
+        done.stage, done.parsed = Stage.PARSED, parsed
+        draft.note_rules(context.rules.digest)
+    context.writer.sweep(f"{segment.folder}/parsed", [entry["path"] for entry in parsed])

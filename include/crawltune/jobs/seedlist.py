@@ -14,9 +14,11 @@ from crawltune.errors import BadInputError, describe
 from crawltune.files import open_files
 from crawltune.urls.normalize import RejectedError
 from crawltune.urls.rules import UrlRules
-from crawltune.urls.seeds import is_blank, parse_seed, shown
+from crawltune.urls.seeds import SeedLine, parse_seed, shown
+from crawltune.urls.seedtables import seed_lines
 
 LISTED_REJECTS = 200
+_PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 
 _Source = tuple[str, Callable[[], IO[bytes]]]
 
@@ -82,14 +84,16 @@ class SeedList:
         else:
             self._sources, self._name = _local(source), f"The seed list {source}"
 
-    def __iter__(self) -> Iterator[tuple[str, str]]:
+    def __iter__(self) -> Iterator[tuple[str, SeedLine]]:
         """Each line that is not blank or a comment, after the place where it stands."""
-        yield from ((f"line {n}", line) for n, line in enumerate(self._given, 1) if not is_blank(line))
+        yield from ((f"line {n}", line) for n, line in seed_lines(self._given))
         for name, opened in self._sources:
             try:
                 with opened() as file:
-                    lines = enumerate(textfile.lines(file), 1)
-                    yield from ((f"{name} line {n}", line) for n, line in lines if not is_blank(line))
+                    if file.read(4).startswith(_PACKED):
+                        raise BadInputError(f"{name} is a workbook or an archive. Save the seeds as CSV or plain text.")
+                    file.seek(0)
+                    yield from ((f"{name} line {n}", line) for n, line in seed_lines(textfile.lines(file), name))
             except OSError as error:
                 raise BadInputError(f"Cannot read the seed file {describe(error)}.") from None
 
@@ -98,11 +102,11 @@ class SeedList:
         rejects, total = [], 0
         for place, line in self:
             try:
-                parse_seed(line, rules)
+                parse_seed(line.text, rules, line.cells, line.fault)
             except RejectedError as reason:
                 total += 1
                 if total <= LISTED_REJECTS:
-                    rejects.append(rejection(place, line, reason))
+                    rejects.append(rejection(place, line.text, reason))
             else:
                 return
         if not total:

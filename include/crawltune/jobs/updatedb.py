@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune import batches
-from crawltune.engines.contract import Job, Json, Shuffle, Task
+from crawltune.engines.contract import Job, JobResult, Json, Shuffle, Task
 from crawltune.jobs.context import Context, settings_of
 from crawltune.jobs.merge import UPDATE, Row, merge_hosts, merge_pages, sum_links, table_params, table_workload
 from crawltune.policy.hosts import Host
 from crawltune.policy.opic import as_shares
 from crawltune.policy.outcomes import Outcome
 from crawltune.policy.schedule import Schedule
-from crawltune.policy.transitions import EVENT_COLUMNS, after_fetch, after_note
+from crawltune.policy.transitions import EVENT_COLUMNS, after_fetch, after_note, after_reparse
 from crawltune.store import parquet
-from crawltune.store.manifest import Segment, Stage
+from crawltune.store.manifest import FileEntry, Segment, Stage
 from crawltune.store.schemas import HOST, PARSED, buckets_of, url_buckets
 
 PAGES_AT_ONCE = 2048
@@ -88,6 +89,8 @@ def _merge(task: Task, bucket: int, updates: Iterator[pa.Table]) -> None:
     schedule, run = Schedule.from_settings(settings_of(task), task.params["interval"]), task.params["run"]
 
     def apply(page: Row, event: Row, is_new: bool) -> Row:
+        if "outcome" in event and task.params["reparsed_at"]:
+            return after_reparse(page, event, task.params["reparsed_at"])
         if "outcome" in event:
             return after_fetch(page, event, run, schedule)
         return after_note(page, event, run, task.params["due_from"], is_new=is_new)
@@ -99,19 +102,29 @@ def _merge(task: Task, bucket: int, updates: Iterator[pa.Table]) -> None:
 UPDATE_DB = Job("UpdateDB", _read_updates, Shuffle(UPDATE, "bucket", ("url",), _merge, _combine))
 
 
-def updatedb(context: Context, segment: Segment) -> int:
-    """Returns the number of new URLs."""
+def _submit(context: Context, number: int, parsed: list[FileEntry], params: Json) -> JobResult:
     manifest = context.writer.manifest
     assert manifest.run
-    params = {
-        **table_params(manifest),
-        "visited": [entry["path"] for entry in segment.hosts],
-        "due_from": manifest.run.due_from,
-    }
-    emitted = sum(entry["rows"] + entry["outlinks"] for entry in segment.parsed)
-    result = context.submit(
-        UPDATE_DB, segment.round, segment.parsed, params, emitted=emitted, **table_workload(manifest)
-    )
+    params = {**table_params(manifest), "due_from": manifest.run.due_from, "visited": [], "reparsed_at": None} | params
+    emitted = sum(entry["rows"] + entry["outlinks"] for entry in parsed)
+    return context.submit(UPDATE_DB, number, parsed, params, emitted=emitted, **table_workload(manifest))
+
+
+def apply_reparsed(context: Context, segments: list[Segment]) -> int:
+    """Returns the number of new URLs."""
+    parsed = [entry for segment in segments for entry in segment.reparsed]
+    result = _submit(context, segments[-1].round, parsed, {"reparsed_at": time.time()})
+    with context.writer.commit() as draft:
+        draft.replace(result.outputs)
+        for done in (draft.segment(segment.round) for segment in segments):
+            done.earlier_parsed += done.parsed
+            done.stage, done.parsed, done.reparsed = Stage.APPLIED, done.reparsed, []
+    return result.counters["new_urls"]
+
+
+def updatedb(context: Context, segment: Segment) -> int:
+    """Returns the number of new URLs."""
+    result = _submit(context, segment.round, segment.parsed, {"visited": [entry["path"] for entry in segment.hosts]})
     with context.writer.commit() as draft:
         assert draft.run
         draft.replace(result.outputs)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import codecs
 import re
 
+import numpy as np
+
 from crawltune.parse import listings
 from crawltune.parse.charset import to_utf8, with_encoded_query
 from crawltune.parse.compression import decompress
@@ -12,13 +14,15 @@ from crawltune.parse.html import Content, parse_html, squeeze
 from crawltune.settings import Settings
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
+PDF = "application/pdf"
+MAX_TAGS = 1_000_000  # the parser needs some hundred bytes for each
 _UNTOLD = ("", "application/octet-stream", "unknown/unknown", "application/unknown", "*/*")
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
     rb"<(?:!--|(?:!doctype\s+html|html|head|body|title|meta|script|style|iframe|table|div|font|h1|br|[abp])[\s>])",
     re.IGNORECASE,
 )
-_BINARY = re.compile(rb"^%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 # In XHTML these are complete elements. An HTML parser would take the rest of the page for their content.
 _EMPTY_ELEMENT = re.compile(rb"<(script|style|title|textarea|iframe|template|noframes|a)((?:\s[^<>]*)?)/>")
 _HTML_START = re.compile(rb"\s*<(?:!doctype\s+)?html", re.IGNORECASE)
@@ -37,6 +41,8 @@ def media_type(content_type: str, body: bytes) -> str:
     if declared not in _UNTOLD:
         return declared
     head = body[:1024]
+    if head.startswith(b"%PDF-"):
+        return PDF
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         head = head.decode("utf-16", "replace").encode()
     if _LOOKS_LIKE_HTML.match(head):
@@ -69,17 +75,40 @@ def _as_listing(body: bytes, content_type: str, is_sitemap: bool) -> Content | N
     return Content(encoding=encoding, listing=listings.parse_listing(utf8.decode(errors="replace")))
 
 
-def parse_document(body: bytes, content_type: str, *, is_sitemap: bool = False) -> Content:
-    """A type that has no parser gives no title, text or links."""
+def within_tag_limit(utf8: bytes) -> bytes:
+    if len(utf8) < 3 * MAX_TAGS or utf8.count(b"<") <= MAX_TAGS:
+        return utf8
+    return utf8[: np.flatnonzero(np.frombuffer(utf8, np.uint8) == ord("<"))[MAX_TAGS]]
+
+
+def _parse_markup(utf8: bytes, parser: str) -> Content:
+    read = parse_html
+    if parser == "soup":
+        from crawltune.parse.soup import parse_with_soup as read
+    content = read(kept := within_tag_limit(utf8))
+    content.is_cut = len(kept) < len(utf8)
+    return content
+
+
+def parse_document(body: bytes, content_type: str, is_sitemap: bool = False, parser: str = "fast") -> Content:
+    """A type that has no parser gives no title, text or links. Only a PDF can raise an error."""
     if listing := _as_listing(body, content_type, is_sitemap):
         return listing
     kind = media_type(content_type, body)
+    if kind == PDF or body.startswith(b"%PDF-"):
+        from crawltune.parse.pdf import parse_pdf
+
+        content = parse_pdf(body)
+        content.links += written_links(content.text or "")
+        return content
     if kind not in (*HTML_TYPES, "text/plain"):
         return Content()
     utf8, encoding = to_utf8(body, content_type, is_html=kind in HTML_TYPES)
     if kind == "application/xhtml+xml":
         utf8 = _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", utf8)
-    content = parse_html(utf8) if kind in HTML_TYPES else Content(text=squeeze(utf8.decode(errors="replace")))
+    content = (
+        _parse_markup(utf8, parser) if kind in HTML_TYPES else Content(text=squeeze(utf8.decode(errors="replace")))
+    )
     content.encoding = encoding
     if kind == "text/plain":
         content.links = written_links(content.text or "")

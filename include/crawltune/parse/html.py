@@ -28,6 +28,7 @@ class Content:
     canonical: str | None = None
     feeds: list[str] = field(default_factory=list)
     listing: Listing | None = None  # if the document is a sitemap or a feed
+    is_cut: bool = False  # only its start was read
 
 
 def refresh_target(value: str) -> str | None:

@@ -88,6 +88,16 @@ def after_fetch(page: Row, event: Row, run: int, schedule: Schedule) -> Row:
     return new
 
 
+def after_reparse(page: Row, event: Row, now: float) -> Row:
+    """A stored response was read again. Status, score and schedule stay."""
+    if event["outcome"] == Outcome.SUCCESS:
+        error = page["error"] if page["tries"] or page["failed_runs"] else event["error"]
+        return {**page, **{name: event[name] for name in COPY_COLUMNS}, "error": error, "parse_time": now}
+    if event["outcome"] == Outcome.REDIRECT:
+        return {**page, "redirect_to": event["redirect_to"], "error": event["error"]}
+    return page
+
+
 def after_note(page: Row, note: Row, run: int, due_from: float, *, is_new: bool) -> Row:
     """What another page tells of this one: that it is a sitemap, a redirect's target, or was modified at some time."""
     new = dict(page)

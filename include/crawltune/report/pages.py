@@ -14,6 +14,8 @@ from markupsafe import Markup, escape
 
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.files import Files
+from crawltune.indexing.embedded import index_path
+from crawltune.indexing.search import Results, has_index, search
 from crawltune.policy.outcomes import LIVE, Outcome
 from crawltune.report import accuracy
 from crawltune.report.diagnosis import diagnose
@@ -111,6 +113,7 @@ def crawl_page(files: Files, settings: Settings, *, served: bool = False) -> str
         "crawl",
         title=files.location.rstrip("/").rpartition("/")[2],
         served=served,
+        searchable=served and has_index(index_path(files, manifest.id, settings)),
         refresh=served and crawl["state"] == "running",
         crawl=crawl,
         progress=_progress(manifest),
@@ -121,6 +124,15 @@ def crawl_page(files: Files, settings: Settings, *, served: bool = False) -> str
         history_error=history_error,
         **tuning_figures(profiles, decisions),
     )
+
+
+def search_page(files: Files, settings: Settings, query: str, page: int) -> str:
+    try:
+        found, message = search(index_path(files, folder.require(files).id, settings), query, page=page), ""
+    except BadInputError as error:
+        found, message = Results(0, []), str(error)
+    title = files.location.rstrip("/").rpartition("/")[2]
+    return render("search", title=title, query=query, page=page, found=found, message=message)
 
 
 def list_page(root: str, crawls: dict[str, Files]) -> str:

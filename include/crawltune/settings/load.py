@@ -15,17 +15,26 @@ from typing import Any
 
 from crawltune import textfile
 from crawltune.errors import BadInputError, describe
-from crawltune.settings.table import HADOOP_PREFIXES, SETTINGS, Setting, Value
+from crawltune.settings.table import FIELD_PREFIX, FUNCTION_SETTINGS, HADOOP_PREFIXES, SETTINGS, Setting, Value
 
 MAX_FILE_BYTES = 16 << 20
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _NUTCH_CLASSES = {"DefaultFetchSchedule": "fixed", "AdaptiveFetchSchedule": "adaptive"}
+_TOML_SLIPS = (
+    ("[“”‘’]", 'Use straight quotes (").'),
+    (r"=\s*\d+,\d", "Write numbers with a decimal point, and without separators."),
+    (r'"[^"]*\\', "Put text with backslashes in single quotes."),
+    (r"=\s*(True|TRUE|False|FALSE)", "Write true and false in lower case."),
+    (r"=\s*[A-Za-z/]", "Put text in quotes."),
+    (r"^[^=]*:", "Write name = value."),
+)
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 @dataclass(frozen=True)
 class Settings:
     given: dict[str, Value] = field(default_factory=dict)  # what the user chose, already checked
+    ignored: tuple[str, ...] = ()  # properties of a nutch-site.xml that have no effect here
 
     def __getitem__(self, name: str) -> Any:
         if name in self.given:
@@ -33,10 +42,16 @@ class Settings:
         setting = SETTINGS[name]
         return (setting.variable and os.environ.get(setting.variable)) or setting.default
 
+    @property
+    def selectors(self) -> dict[str, str]:
+        return {k.removeprefix(FIELD_PREFIX): str(v) for k, v in self.given.items() if k.startswith(FIELD_PREFIX)}
+
     def for_tasks(self) -> dict[str, Value]:
         """What may travel with a job. The metadata store's URL can hold a password, and no task needs it."""
         from_variables = {name: self[name] for name in ("http.auth.file", "http.proxy.password") if self[name]}
-        return from_variables | {name: value for name, value in self.given.items() if name != "metadata.url"}
+        files = {name: self[name].rpartition(":")[0] for name in FUNCTION_SETTINGS if ".py:" in self[name]}
+        sources = {f"{name}.source": read_text(path, name) for name, path in files.items()}  # workers may lack the file
+        return from_variables | sources | {name: value for name, value in self.given.items() if name != "metadata.url"}
 
 
 def read_text(path: str | Path, what: str) -> str:
@@ -100,6 +115,8 @@ def _checked(name: str, raw: object, origin: str) -> Value:
         if not re.fullmatch(r"[\w.-]+", name) or not isinstance(raw, Value):
             raise BadInputError(f"Cannot pass {name!r}{origin} to Hadoop: it needs a plain name and a single value.")
         return raw
+    if name.startswith(FIELD_PREFIX):
+        setting = Setting(name, "", "", "")
     if setting is None:
         close = difflib.get_close_matches(name.lower(), SETTINGS, n=1)
         hint = f"Did you mean {close[0]}?" if close else "`crawltune settings` lists them all."
@@ -128,16 +145,25 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 def _values(table: Mapping[str, Any], origin: str, base: Path) -> Iterator[tuple[str, Value]]:
     for name, raw in _flattened(table):
         value = _checked(name, raw, origin)
-        if isinstance(value, str) and value and name in SETTINGS and SETTINGS[name].is_path and "://" not in value:
+        is_path = (name in SETTINGS and SETTINGS[name].is_path) or (name in FUNCTION_SETTINGS and ".py:" in str(value))
+        if isinstance(value, str) and value and is_path and "://" not in value:
             value = str((base / Path(value).expanduser()).absolute())
         yield name, value
 
 
-def read_toml(file: str | Path, what: str) -> dict[str, Any]:
+def _toml(text: str, name: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(file, what))
+        # Web pages and word processors indent with no-break spaces.
+        return tomllib.loads(re.sub(r"(?m)^[ \t\xa0]+|(?<==)\xa0|\xa0(?==)|\xa0+$", " ", text))
     except tomllib.TOMLDecodeError as error:
-        raise BadInputError(f"The {what} {file} is not valid TOML: {error}.") from None
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        hint = next((advice for pattern, advice in _TOML_SLIPS if re.search(pattern, line)), "")
+        raise BadInputError(f"The {name} is not valid TOML: {error}. {hint}".strip()) from None
+
+
+def read_toml(file: str | Path, what: str) -> dict[str, Any]:
+    return _toml(read_text(file, what), f"{what} {file}")
 
 
 def values_in(file: str | Path, table: Mapping[str, Any]) -> dict[str, Value]:
@@ -146,5 +172,12 @@ def values_in(file: str | Path, table: Mapping[str, Any]) -> dict[str, Value]:
 
 
 def load_settings(file: str | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
-    given = values_in(file, read_toml(file, "settings file")) if file else {}
-    return Settings(given | dict(_values(overrides or {}, "", Path())))
+    table: Mapping[str, Any] = {}
+    ignored: list[str] = []
+    if file and (text := read_text(file, "settings file")).lstrip().startswith("<"):
+        from crawltune.settings.nutch_site import read_properties
+
+        table, ignored = read_properties(text, file)
+    elif file:
+        table = _toml(text, f"settings file {file}")
+    return Settings(values_in(file or "", table) | dict(_values(overrides or {}, "", Path())), tuple(ignored))

@@ -13,7 +13,8 @@ DEFAULT_TOP_N = 50_000
 ENGINES = ("local", "hadoop")
 HADOOP_PREFIXES = ("mapreduce.", "yarn.")  # any setting named so is passed to Hadoop
 _HEADER_TEXT = (r"[ -~]+", "printable ASCII")
-_FUNCTION = (r"[\w.]+:\w+", "a function's name in the form module:function")
+_FUNCTION = (r"(?:[\w.]+|.+\.py):\w+", "a function's name in the form module:function or file.py:function")
+FIELD_PREFIX = "fields."  # any setting named so holds a CSS selector
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ SECTIONS: dict[str, tuple[Setting, ...]] = {
         Setting("http.protocol", "aiohttp", "", "The library that makes the requests.",
                 choices=("aiohttp", "requests")),
         Setting("http.requests.session", "", "",
-                "`module:function`, which returns your own `requests.Session`. It selects the `requests` protocol.",
+                "`file.py:function` or `module:function`, which returns your own `requests.Session`. "
+                "It selects the `requests` protocol.",
                 pattern=_FUNCTION),
     ),
     "Scope": (
@@ -154,6 +156,29 @@ SECTIONS: dict[str, tuple[Setting, ...]] = {
                 "How long, in all, a round stays open for one host's `Retry-After`.", low=0),
         Setting("fetcher.timelimit.mins", 180.0, "minutes",
                 "What a round has not fetched by then is left for the next. Negative: no limit.", nutch=True),
+    ),
+    "Parsing": (
+        Setting("parser.html", "fast", "", "The HTML parser: selectolax, or Beautiful Soup.", choices=("fast", "soup")),
+        Setting("parser.timeout", 30.0, "s", "The limit on parsing one document. Below 0.1: none.", nutch=True),
+        Setting("parser.extractor", "", "",
+                "`file.py:function` or `module:function`, which gets a Beautiful Soup tree and returns "
+                "[fields](data.md#your-own-fields).", pattern=_FUNCTION),
+    ),
+    "Index": (
+        Setting("index.writer", "tantivy", "", "Where `index` sends documents. `search` reads only the first.",
+                choices=("tantivy", "opensearch", "elasticsearch", "solr")),
+        Setting("index.url", "", "URL",
+                "A server's index or core: `http://host:9200/pages`, `http://host:8983/solr/pages`. Its password goes "
+                "in `http.auth.file`.",
+                pattern=(r"https?://[^/@\s]+/[^?#\s]*[^?#\s/]/?", "the URL of an index or core, without a password")),
+        Setting("index.path", "", "path",
+                "The embedded index. Empty: `index` in the crawl folder or, for HDFS, in `~/.local/state/crawltune`.",
+                is_path=True),
+        Setting("index.batch.size", 500, "documents", "The most documents in one request.", low=1),
+        Setting("index.retry.count", 4, "tries", "How often a request is repeated, after 0.5 s, 1 s, 2 s and so on.",
+                low=0, high=12),
+        Setting("indexer.score.power", 0.5, "", "A document's `boost` is its score to this power.",
+                low=0, high=4, nutch=True),
     ),
     "Storage": (
         Setting("storage.root", "crawls", "path", "The folder that holds crawls named by an id.",

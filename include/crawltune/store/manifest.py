@@ -37,6 +37,8 @@ class Segment:
     hosts: list[FileEntry] = field(default_factory=list)
     parsed: list[FileEntry] = field(default_factory=list)
     outcomes: dict[str, int] = field(default_factory=dict)
+    reparsed: list[FileEntry] = field(default_factory=list)  # from `parse -force`, and waiting for updatedb
+    earlier_parsed: list[FileEntry] = field(default_factory=list)  # replaced by those, until they are pruned
 
     @property
     def folder(self) -> str:
@@ -100,6 +102,8 @@ class Manifest:
     tables: dict[str, list[FileEntry]] = field(default_factory=lambda: {name: [] for name in TABLES})
     segments: list[Segment] = field(default_factory=list)
     retired: dict[str, float] = field(default_factory=dict)  # superseded files, and since when
+    rules: list[str] = field(default_factory=list)  # a digest of each set of URL rules that has admitted URLs
+    indexes: dict[str, dict[str, Any]] = field(default_factory=dict)  # by target: what it has been sent
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self), separators=(",", ":")).encode()
@@ -122,6 +126,9 @@ class Manifest:
             new = [{k: v for k, v in entry.items() if k != "table"} for entry in outputs if entry.get("table") == name]
             merged = {entry["bucket"]: entry for entry in self.tables[name] + new}
             self.tables[name] = [merged[bucket] for bucket in sorted(merged)]
+
+    def note_rules(self, digest: str) -> None:
+        self.rules = sorted({*self.rules, digest})
 
     def segment(self, round_number: int) -> Segment:
         return next(segment for segment in self.segments if segment.round == round_number)

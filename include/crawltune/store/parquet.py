@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,7 +24,11 @@ def _is_time(field: pa.Field) -> bool:
     return bool(field.metadata)
 
 
-def _stored(table: pa.Table, schema: pa.Schema, on_disk: pa.Schema) -> pa.Table:
+def stored_schema(schema: pa.Schema) -> pa.Schema:
+    return pa.schema([(field.name, _TIMESTAMP if _is_time(field) else field.type) for field in schema])
+
+
+def stored(table: pa.Table, schema: pa.Schema, on_disk: pa.Schema) -> pa.Table:
     columns = [
         pc.round(pc.multiply(column, 1e6)).cast(pa.int64(), safe=False).cast(_TIMESTAMP) if _is_time(field) else column
         for field, column in zip(schema, batches.conform(table, schema).columns, strict=True)
@@ -40,26 +44,38 @@ def _loaded(table: pa.Table, schema: pa.Schema) -> pa.Table:
     return batches.conform(table, schema)
 
 
-def write(files: Files, path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> dict[str, Any]:
-    """Each table becomes a row group. Returns the file's path, rows and bytes."""
-    on_disk = pa.schema([(field.name, _TIMESTAMP if _is_time(field) else field.type) for field in schema])
+@contextmanager
+def writing_to(file: IO[bytes], schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+    """Yields a function that writes a table as a row group."""
+    on_disk = stored_schema(schema)
     leaves = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in schema]
     repeating = [name for name in leaves if name not in _UNIQUE]
+    with pq.ParquetWriter(
+        file,
+        on_disk,
+        compression="zstd",
+        compression_level={name: -1 if name == "text" else 1 for name in leaves},  # text is most of the work
+        use_dictionary=repeating,
+        write_statistics=[name for name in repeating if "." not in name],
+        write_page_checksum=True,
+    ) as writer:
+        yield lambda table: writer.write_table(stored(table, schema, on_disk)) if len(table) else None
+
+
+@contextmanager
+def writing(files: Files, path: str, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+    with files.create(path) as file, writing_to(file, schema) as add:
+        yield add
+
+
+def write(files: Files, path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> dict[str, Any]:
+    """Each table becomes a row group. Returns the file's path, rows and bytes."""
     rows = 0
     with files.create(path) as file:
-        with pq.ParquetWriter(
-            file,
-            on_disk,
-            compression="zstd",
-            compression_level={name: -1 if name == "text" else 1 for name in leaves},  # text is most of the work
-            use_dictionary=repeating,
-            write_statistics=[name for name in repeating if "." not in name],
-            write_page_checksum=True,
-        ) as writer:
+        with writing_to(file, schema) as add:
             for table in tables:
-                if len(table):
-                    writer.write_table(_stored(table, schema, on_disk))
-                    rows += len(table)
+                add(table)
+                rows += len(table)
         return {"path": path, "rows": rows, "bytes": file.tell()}
 
 

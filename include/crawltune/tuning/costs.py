@@ -41,6 +41,7 @@ SHAPES = {
     "UpdateDB": Shape(0.005, 3e-5, key=0.018, shuffled=5e-6, table_record=8e-7, emitted=50, combined=0.2),
     "LinkDBA": Shape(split=0.004, record=2.2e-5, key=0.003, shuffled=4e-7, emitted=50),
     "LinkDBB": Shape(split=0.001, record=1e-6),
+    "Index": Shape(split=0.01, record=2e-5, key=0.01, shuffled=1e-4, emitted=1),
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,6 +48,19 @@ class UrlRules:
         rules = cls(settings["db.max.outlink.length"], *files, settings["db.max.segment.repeats"])
         _ = rules._filters, rules._rewrites  # a faulty file is refused now, before any work starts
         return rules
+
+    @property
+    def digest(self) -> str:
+        rules = (self.max_length, self.max_repeats, bool(self.filter_name), self.filter_text, self.rewrite_text)
+        return hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
+
+    def still_accepts(self, url: str, *, rewrite: bool) -> bool:
+        """For a URL that was stored under other rules."""
+        try:
+            self.admit(url) if rewrite else self._filter(url, _ignore)
+        except (RejectedError, TimeoutError):
+            return False
+        return True
 
     @cached_property
     def _filters(self) -> list[FilterRule]:

@@ -1,0 +1,145 @@
+"""The commands that get data out of a crawl. They take no lock."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from crawltune.cli.options import Command, json_option, moment, pattern, with_crawl
+from crawltune.errors import BadInputError, describe
+from crawltune.files import Files
+from crawltune.policy.outcomes import Status
+from crawltune.report.words import counted, printable
+from crawltune.settings import Settings
+from crawltune.store.folder import require
+
+FORMATS = ("jsonl", "csv", "parquet")
+
+
+def _output_options(command: Command) -> Command:
+    text = "The default is the output's suffix, or else jsonl."
+    command = click.option("--format", "form", type=click.Choice(FORMATS), help=text)(command)
+    kind = click.Path(dir_okay=False, path_type=Path)
+    return click.option("--output", "-o", type=kind, metavar="FILE", help="In place of standard output.")(command)
+
+
+@contextmanager
+def _opened(output: Path | None) -> Iterator[IO[bytes]]:
+    """A file appears whole or not at all, so a failure never costs an earlier export."""
+    if output is None:
+        yield sys.stdout.buffer
+        return
+    is_stream = output.exists() and not output.is_file()
+    draft = output if is_stream else output.resolve().with_name(f".{output.name}.part")
+    try:
+        file = draft.open("wb")
+    except OSError as error:
+        raise BadInputError(f"Cannot write {describe(error).replace(str(draft), str(output))}.") from None
+    try:
+        with file:
+            yield file
+        if not is_stream:
+            draft.replace(output.resolve())
+    finally:
+        if not is_stream:
+            draft.unlink(missing_ok=True)
+
+
+def _write(tables: Any, schema: Any, form: str | None, output: Path | None) -> None:
+    from crawltune.batches import keep_pandas_out
+    from crawltune.report.formats import write_tables
+
+    keep_pandas_out()
+    suffix = output.suffix[1:].lower() if output else ""
+    form = form or (suffix if suffix in FORMATS else "jsonl")
+    if form == "parquet" and not output and sys.stdout.isatty():
+        raise BadInputError("Parquet is not for a terminal. Give --output FILE.")
+    with _opened(output) as file:
+        write_tables(tables, schema, form, file)
+
+
+def _host_name(text: str) -> str:
+    from crawltune.urls.normalize import RejectedError, host_of, normalize
+
+    try:
+        return host_of(normalize(text if "://" in text else f"http://{text}"))
+    except RejectedError:
+        raise BadInputError(f"{text!r} is not a host's name.") from None
+
+
+@click.command()
+@with_crawl
+@_output_options
+@click.option("--status", "statuses", multiple=True, type=click.Choice([each.value for each in Status]))
+@click.option("--host", "hosts", multiple=True, metavar="HOST", help="Like --status, it may be repeated.")
+@click.option("--match", "pattern", metavar="REGEX", callback=pattern, help="Only URLs that match.")
+@click.option("--min-score", type=float, metavar="N")
+@click.option("--changed-since", metavar="TIME", callback=moment, help="Only pages that are new, changed or gone.")
+@click.option("--fields", default="", metavar="A,B,...", help="Only these fields.")
+def export(
+    files: Files, settings: Settings, form: str | None, output: Path | None, hosts: list[str], fields: str, **only: Any
+) -> None:
+    """Write every known URL, with its text, as JSON Lines, CSV or Parquet."""
+    from crawltune.report.export import Choice, tables
+
+    choice = Choice(hosts=list(map(_host_name, hosts)), fields=fields.replace(",", " ").split(), **only)
+    _write(tables(files, require(files), choice), choice.schema, form, output)
+
+
+@click.command()
+@with_crawl
+@_output_options
+def links(files: Files, settings: Settings, form: str | None, output: Path | None) -> None:
+    """Write the link graph: each link's target (url), source and anchor."""
+    from crawltune.store import parquet
+    from crawltune.store.schemas import LINK
+
+    paths = require(files).paths("link")
+    _write((table for path in paths for table in parquet.read(files, path, LINK)), LINK, form, output)
+
+
+@click.command()
+@click.argument("url")
+@with_crawl
+def show(url: str, files: Files, settings: Settings) -> None:
+    """Print one URL's whole record as JSON, with headers, inlinks and outlinks."""
+    from crawltune.report.record import full_record
+    from crawltune.urls.rules import UrlRules
+
+    record = full_record(files, require(files), url, UrlRules.from_settings(settings))
+    click.echo(json.dumps(record, indent=2, ensure_ascii=False).encode(errors="backslashreplace"))
+
+
+@click.command()
+@click.argument("query", nargs=-1, required=True)
+@with_crawl
+@click.option("--host", metavar="HOST", help="Only pages of this host.")
+@click.option("--page", type=click.IntRange(min=1), default=1, metavar="N", help="Show the N-th page of hits.")
+@click.option("--limit", type=click.IntRange(min=1), default=10, metavar="N", help="Hits on a page.")
+@json_option
+def search(
+    query: tuple[str, ...], files: Files, settings: Settings, host: str | None, page: int, limit: int, as_json: bool
+) -> None:
+    """Search the embedded index for all the words of QUERY. It may hold "phrases" and -excluded words."""
+    from crawltune.indexing import search as searching
+    from crawltune.indexing.embedded import index_path
+
+    path = index_path(files, require(files).id, settings)
+    found = searching.search(path, " ".join(query), host=_host_name(host) if host else "", page=page, limit=limit)
+    for number, hit in enumerate(found.hits, (page - 1) * limit + 1):
+        if as_json:
+            click.echo(json.dumps({"url": hit.url, "title": hit.title, "snippet": hit.snippet, "score": hit.score}))
+        else:
+            snippet = "".join(click.style(printable(piece), bold=bool(n % 2)) for n, piece in enumerate(hit.pieces))
+            click.echo(f"{number}. {printable(hit.title) or hit.url}\n   {hit.url}\n   {snippet}\n")
+    more = f" --page {page + 1} shows more." if found.total > page * limit else ""
+    click.echo(f"{counted(found.total, 'hit')}.{more}", err=True)
+
+
+COMMANDS = (export, links, show, search)

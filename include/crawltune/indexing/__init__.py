@@ -1,0 +1,1 @@
+"""Documents, the writers that send them to an index, and search."""

@@ -1,0 +1,87 @@
+"""What the writers for index servers share: batches, retries, and errors that name the cause."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import requests
+
+from crawltune.errors import CrawlError
+from crawltune.indexing.documents import Document
+from crawltune.settings import Settings
+
+BATCH_CHARACTERS = 4 << 20
+TIMEOUT = (10, 120)  # seconds to connect, and to answer
+FIRST_WAIT = 0.5
+PASSING = (429, 502, 503, 504)
+_AGAIN = "Run `crawltune index` again when that is mended, and it will catch up."
+
+
+def plain_fields(document: Document) -> dict[str, Any]:
+    """As JSON wants them, without the empty ones."""
+    when = datetime.fromtimestamp(document["fetch_time"], UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    objects = {name: json.loads(document[name] or "{}") for name in ("metadata", "fields")}
+    return {name: value for name, value in (document | objects | {"fetch_time": when}).items() if value or value == 0}
+
+
+class Server:
+    def __init__(self, settings: Settings, headers: dict[str, str]) -> None:
+        self.url = settings["index.url"].rstrip("/")
+        self._size, self._retries = settings["index.batch.size"], settings["index.retry.count"]
+        self._session = requests.Session()
+        self._session.headers.update(headers)
+        self.refusals: list[str] = []
+
+    def failure(self, reason: str) -> CrawlError:
+        return CrawlError(f"The index server {self.url} {reason}. {_AGAIN}")
+
+    def tries(self) -> Iterator[None]:
+        """Yields once for each try, after its wait."""
+        for number in range(self._retries + 1):
+            time.sleep(FIRST_WAIT * 2 ** (number - 1) if number else 0)
+            yield
+
+    def call(self, method: str, path: str, body: Any = None, *, allow: int = 0) -> tuple[int, Any]:
+        """The status and the JSON of an answer that is a success, or has the status `allow`."""
+        kind = "application/x-ndjson" if isinstance(body, bytes) else "application/json"
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        options: dict[str, Any] = {"data": data, "headers": {"Content-Type": kind}, "allow_redirects": False}
+        for _ in self.tries():
+            try:
+                answer = self._session.request(method, self.url + path, timeout=TIMEOUT, **options)
+            except requests.exceptions.SSLError:
+                raise self.failure("failed the TLS check; REQUESTS_CA_BUNDLE can name its certificate") from None
+            except requests.RequestException as error:
+                reason = "does not answer in time" if isinstance(error, requests.Timeout) else "cannot be reached"
+                continue
+            reason = f"answers HTTP {answer.status_code}: {' '.join(answer.text[:300].split())!a}"
+            if answer.status_code in (200, 201, allow):
+                try:
+                    return answer.status_code, answer.json()
+                except ValueError:
+                    break
+            if answer.status_code not in PASSING:
+                break
+        raise self.failure(reason)
+
+    def batches(self, documents: Iterable[Document]) -> Iterator[list[Document]]:
+        batch, size = [], 0
+        for document in documents:
+            batch.append(document)
+            size += len(document["text"] or "")
+            if len(batch) == self._size or size >= BATCH_CHARACTERS:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def refuse(self, document: Document, reason: object) -> None:
+        self.refusals.append(f"{document['url']}: {str(reason)[:300]!a}")
+
+    def check_refusals(self) -> None:
+        if self.refusals:
+            raise self.failure(f"took the others, but refused {len(self.refusals):,}, such as {self.refusals[0]}")

@@ -1,0 +1,74 @@
+"""Runs the parsers on a body. Only the fast one, on a body of usual size, runs in the task's own process."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from crawltune.jobs.sandbox import Sandbox, SandboxError, deadline
+from crawltune.parse.charset import to_utf8
+from crawltune.parse.document import PDF, parse_document, within_tag_limit
+from crawltune.parse.fields import select_fields
+from crawltune.parse.html import Content
+from crawltune.settings import Settings
+from crawltune.settings.user_code import user_function
+
+USUAL_BYTES = 2 << 20
+EXTRACTOR = "parser.extractor"
+T = TypeVar("T")
+
+
+@lru_cache(1)
+def _extractor(name: str, source: str) -> Callable[..., Any]:
+    return user_function(Settings({EXTRACTOR: name, f"{EXTRACTOR}.source": source}), EXTRACTOR)
+
+
+def _extract(name: str, source: str, utf8: bytes) -> str:
+    from crawltune.parse.soup import make_soup
+
+    fields = _extractor(name, source)(make_soup(utf8))
+    if not isinstance(fields, dict | None):
+        raise TypeError(f"it must return a dict, not {type(fields).__name__}")
+    return json.dumps(fields or {}, default=str, allow_nan=False)
+
+
+class Parsers:
+    """A task that a document has killed or stalled is tried again `wary`: with every document in the sandbox."""
+
+    def __init__(self, settings: Settings, *, wary: bool) -> None:
+        self._seconds, self._parser, self._selectors = (
+            settings["parser.timeout"],
+            settings["parser.html"],
+            settings.selectors,
+        )
+        self._extractor = settings[EXTRACTOR], str(settings.given.get(f"{EXTRACTOR}.source", ""))
+        self._sandbox, self._is_wary = Sandbox(self._seconds), wary or self._parser != "fast"
+        self.has_fields = bool(self._selectors or settings[EXTRACTOR])
+        if settings[EXTRACTOR]:
+            _extractor(*self._extractor)  # one that this worker lacks fails the job, and not each page
+
+    def _run(self, is_risky: bool, function: Callable[..., T], body: bytes, *arguments: Any) -> T:
+        if is_risky or self._is_wary or len(body) > USUAL_BYTES:
+            return self._sandbox.call(function, body, *arguments)
+        with deadline(self._seconds):
+            return function(body, *arguments)
+
+    def content(self, body: bytes, content_type: str, kind: str, is_sitemap: bool) -> Content:
+        is_pdf = kind == PDF or body.startswith(b"%PDF-")
+        return self._run(is_pdf, parse_document, body, content_type, is_sitemap, self._parser)
+
+    def fields(self, body: bytes, content_type: str) -> dict[str, Any]:
+        """The columns `fields` and, if the user's function fails, `error`. The page's text is kept either way."""
+        utf8, failure = within_tag_limit(to_utf8(body, content_type)[0]), {}
+        found = self._run(False, select_fields, utf8, self._selectors) if self._selectors else {}
+        if self._extractor[0]:
+            try:
+                found |= json.loads(self._sandbox.call(_extract, *self._extractor, utf8))
+            except SandboxError as error:
+                failure["error"] = f"{EXTRACTOR} failed: {error!s:.200}".encode(errors="replace").decode()
+        return {"fields": json.dumps(found), **failure}
+
+    def close(self) -> None:
+        self._sandbox.close()

@@ -1,0 +1,95 @@
+"""A process for work that may crash, hang or eat memory, so that a document costs only itself."""
+
+from __future__ import annotations
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, TypeVar
+
+from crawltune.processes import end_with_parent, python_command
+
+MEMORY_BYTES = 1 << 30
+T = TypeVar("T")
+
+
+class SandboxError(Exception):
+    pass
+
+
+@contextmanager
+def deadline(seconds: float) -> Iterator[None]:
+    """Ends this whole process if the block takes longer. Nothing gentler stops a loop in C."""
+    signal.setitimer(signal.ITIMER_REAL, seconds if seconds >= 0.1 else 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+class Sandbox:
+    """Its process starts with the first call, and again after each loss."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
+        ours, theirs = Pipe()
+        with theirs:
+            command, environment = python_command(__name__, str(theirs.fileno()), str(os.getpid()))
+            # On Hadoop the standard streams are the shuffle.
+            return subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=2, pass_fds=[theirs.fileno()], env=environment
+            ), ours
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        _, connection = self._running = self._running or self._start()
+        try:
+            connection.send((function, arguments, self._seconds))
+            failure, value = connection.recv()
+        except (EOFError, OSError):
+            timed_out = self.close() == -signal.SIGALRM
+            raise SandboxError(
+                "it takes longer than parser.timeout" if timed_out else "it crashed its parser"
+            ) from None
+        if failure:
+            raise SandboxError(failure)
+        return value  # type: ignore[no-any-return]
+
+    def close(self) -> int | None:
+        if self._running is None:
+            return None
+        (process, connection), self._running = self._running, None
+        connection.close()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+        process.kill()
+        return process.wait()
+
+
+def main() -> None:
+    end_with_parent(int(sys.argv[2]))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError):  # the limit is already lower
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    connection = Connection(int(sys.argv[1]))
+    with suppress(EOFError, ConnectionError):
+        while True:
+            function, arguments, seconds = connection.recv()
+            try:
+                with deadline(seconds):
+                    reply = "", function(*arguments)
+            except Exception as error:
+                reply = f"{type(error).__name__}: {error}".removesuffix(": "), None
+            connection.send(reply)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""The `soup` parser: what `html.py` finds, found the plain way with Beautiful Soup. It is many times slower."""
+
+from __future__ import annotations
+
+import warnings
+
+from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
+
+from crawltune.parse.blocks import BLOCK_TAGS
+from crawltune.parse.html import MAX_TITLE, Content, refresh_target, squeeze
+
+
+def make_soup(utf8: bytes) -> BeautifulSoup:
+    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
+        return BeautifulSoup(utf8.decode(errors="replace"), "html.parser", on_duplicate_attribute="ignore")
+
+
+def _value(tag: Tag | None, name: str) -> str:
+    value = tag.get(name) if tag else None
+    return " ".join(value) if isinstance(value, list) else value or ""
+
+
+def _read_head(soup: BeautifulSoup, content: Content) -> None:
+    for meta in soup("meta"):
+        value = _value(meta, "content")
+        if name := _value(meta, "name"):
+            content.robots.append((name.strip().lower(), value.lower()))
+        elif _value(meta, "http-equiv").strip().lower() == "refresh" and (href := refresh_target(value)):
+            content.links.append((href, ""))
+    for link in soup("link", href=True):
+        relations, kind = _value(link, "rel").lower().split(), _value(link, "type").lower()
+        if "canonical" in relations:
+            content.canonical = content.canonical or _value(link, "href")
+        elif "alternate" in relations and ("rss+xml" in kind or "atom+xml" in kind):
+            content.feeds.append(_value(link, "href"))
+
+
+def parse_with_soup(utf8: bytes) -> Content:
+    soup = make_soup(utf8)
+    title = next((each for each in soup("title") if not each.find_parent("svg")), None)
+    content = Content(title=squeeze(title.get_text())[:MAX_TITLE] if title else "")
+    content.language = _value(soup.html, "lang").strip()[:35] or None
+    content.base = next((_value(base, "href") for base in soup("base", href=True)), None)
+    for tag in soup(["script", "style", "template"]):
+        tag.extract()
+    for tag in soup(BLOCK_TAGS.split()):
+        tag.insert_before(" ")
+        tag.insert_after(" ")
+    for link in soup("a", href=True):
+        anchor = link.get_text()
+        content.links.append(
+            (_value(link, "href"), anchor if anchor.strip() else _value(link.find("img", alt=True), "alt"))
+        )
+    for name, attribute in (("area", "href"), ("frame", "src"), ("iframe", "src")):
+        content.links += [(href, _value(tag, "alt")) for tag in soup(name) if (href := _value(tag, attribute))]
+    _read_head(soup, content)
+    for tag in soup(["title", "iframe", "noembed", "noframes"]):
+        tag.extract()
+    content.text = squeeze(soup.get_text())
+    return content
