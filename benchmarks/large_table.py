@@ -43,20 +43,27 @@ def job_figures(profile: dict[str, Any]) -> Figures:
     return {f"{profile['job']} {name}": value for name, value in figures.items() if value is not None}
 
 
-def run_round(number: int, location: str, web: Web, rules: Path, options: argparse.Namespace) -> Figures:
+def run_round(number: int, location: str, web: Web, options: argparse.Namespace) -> Figures:
+    peaks = {}
+
     def stage(name: str, *arguments: str) -> float:
-        return time_command([CRAWLTUNE, name, "--dir", location, *arguments]).seconds
+        timing = time_command([CRAWLTUNE, name, "--dir", location, *arguments])
+        peaks[name] = timing.peak_mb
+        return timing.seconds
 
     measured = ["--engine", options.engine, *(part for define in options.defines for part in ("-D", define))]
     # Without quotas, every round has its full size.
     generate = stage("generate", "--top-n", str(options.pages), "-D", "generate.quota.seconds=0", *measured)
     web.clear()
-    stage("fetch", "-D", "fetcher.server.delay=0")
+    fetch = stage("fetch", "-D", "fetcher.server.delay=0")
     served = sum(hit.status == 200 and hit.path != "/robots.txt" for hit in web.log)
-    if served != options.pages:
+    if served < options.pages - options.hosts:  # one URL of each host is forbidden by robots.txt
         raise BenchmarkError(f"Round {number} fetched {served} pages, not {options.pages}.")
-    stage("parse", "-D", f"urlfilter.regex.file={rules}")
+    parse = stage("parse")
     figures = {"generate command, s": generate, "updatedb command, s": stage("updatedb", *measured)}
+    figures["generate and updatedb, s"] = sum(figures.values())
+    figures["fetch and parse, s"] = fetch + parse
+    figures["largest process of generate and updatedb, MB"] = max(peaks["generate"], peaks["updatedb"])
     figures["table records"] = status_of(location)["urls"]
     jobs = {each["job"]: each for each in profiles_of(location) if each["round"] == number}
     figures["fixed cost (smallest job), s"] = min(
@@ -72,13 +79,12 @@ def digits(name: str) -> int:
 def measure(options: argparse.Namespace, pages_of_host: int) -> list[Figures]:
     runs, sites = [], wide_sites(options.hosts, pages_of_host)
     with serve(sites) as web, scratch(options.engine) as (folder, location):
-        seeds, rules = Path(folder, "seeds.txt"), Path(folder, "urlfilter.txt")
+        seeds = Path(folder, "seeds.txt")
         write_table_seeds(seeds, web, list(sites), wide_paths(pages_of_host), options.urls)
-        rules.write_text("-/private/\n+.\n")  # every page links there, so it would outscore the real pages
         seconds = time_command([CRAWLTUNE, "inject", seeds, "--dir", location]).seconds
         print(f"injected {options.urls} URLs in {seconds:.1f} s", file=sys.stderr)
         for number in range(1, options.runs + 1):
-            runs.append(run_round(number, location, web, rules, options))
+            runs.append(run_round(number, location, web, options))
             lines = (f"  {name:<44}{value:.{digits(name)}f}" for name, value in runs[-1].items())
             print(f"run {number}:", *lines, sep="\n", file=sys.stderr)
     return runs

@@ -27,6 +27,7 @@ class BenchmarkError(Exception):
 class Timing:
     seconds: float
     cpu_seconds: float  # user and system, of the command and all its descendants
+    peak_mb: float  # of its largest process
 
 
 def time_command(command: Sequence[str | Path]) -> Timing:
@@ -48,7 +49,7 @@ def time_command(command: Sequence[str | Path]) -> Timing:
             output.seek(0)
             shown = shlex.join(map(str, command))
             raise BenchmarkError(f"{shown} ended with status {process.returncode}:\n{output.read()[-2000:]}")
-    return Timing(seconds, cpu_seconds)
+    return Timing(seconds, cpu_seconds, usage.ru_maxrss / 1024)
 
 
 def _adopt_orphans() -> None:

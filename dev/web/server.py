@@ -7,7 +7,7 @@ import ssl
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import responses
@@ -18,6 +18,7 @@ from dev.web.messages import Request, Response, Site
 CHUNK_BYTES = 1000
 DRIP_SECONDS = 0.1
 PORT_ATTEMPTS = 20
+MOST_LISTENERS = 500
 
 
 @dataclass(slots=True)
@@ -86,8 +87,14 @@ def serve(sites: dict[str, Site], tls: ssl.SSLContext | None = None) -> Iterator
             raise server.errors[0]
 
 
-def _listen(hosts: Iterable[str]) -> tuple[int, list[socket.socket]]:
+def _listen(hosts: Collection[str]) -> tuple[int, list[socket.socket]]:
     """The kernel picks a port that is free on the first address; it may be taken on another."""
+    if len(hosts) > MOST_LISTENERS:
+        # A socket for each would use up the open files. This one takes every address, but only on the loopback device.
+        every = socket.socket()
+        every.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+        every.bind(("0.0.0.0", 0))
+        return every.getsockname()[1], [every]
     for _ in range(PORT_ATTEMPTS):
         port, listeners = 0, []
         with ExitStack() as opened:

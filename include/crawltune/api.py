@@ -52,6 +52,8 @@ class Results:
 
     def pages(self, *, fields: Sequence[str] = (), changed_since: datetime | None = None) -> pa.RecordBatchReader:
         """What `crawltune export` writes, text included."""
+        if isinstance(fields, str) or not isinstance(changed_since, datetime | None):
+            raise BadInputError("fields must be a list of names, and changed_since a datetime.")
         choice = export.Choice(fields=fields, changed_since=changed_since.timestamp() if changed_since else None)
         return _reader(export.tables(self._files, folder.require(self._files), choice), choice.schema)
 
@@ -78,6 +80,8 @@ def crawl(
         raise BadInputError(f"engine must be one of {', '.join(ENGINES)}, and tune one of {', '.join(TUNING_MODES)}.")
     if top_n < 1 or (depth is not None and depth < 1):
         raise BadInputError("depth and top_n must be at least 1.")
+    if not abs(add_days) <= 36_500:
+        raise BadInputError("add_days must be a number of days within 100 years.")
     values, files = load_settings(os.fspath(config) if config else None, settings), open_files(os.fspath(directory))
     seed_list = SeedList(os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds)
     observer = LineObserver(logging.getLogger("crawltune").info)

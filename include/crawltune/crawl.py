@@ -251,7 +251,7 @@ def open_crawl(
         writer = folder.Writer(files, lease, settings)
         tuner = Tuner(tune, History(files, writer.manifest.id, settings, observer.say), engine, settings, observer.say)
         if job_conf is None:
-            tuner.resume()
+            tuner.resume(writer.manifest.last_round)
         else:
             tuner.chosen = job_conf
         crawl = Crawl(Context(writer, engine, settings, rules, observer, tuner), tuner)

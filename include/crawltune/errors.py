@@ -1,5 +1,7 @@
 """Errors whose message is all that a user needs, so they are shown without a traceback."""
 
+import errno
+
 
 class CrawlError(Exception):
     """The work could not be done."""
@@ -24,4 +26,6 @@ class JobError(CrawlError):
 def describe(error: OSError) -> str:
     """An operating system error as a phrase, without the errno."""
     reason = error.strerror or str(error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        reason += " (make room, and repeat the command: what was committed is intact)"
     return f"{error.filename}: {reason}" if error.filename else reason

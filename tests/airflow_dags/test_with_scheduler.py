@@ -62,6 +62,7 @@ def world(tmp_path_factory, postgres, hadoop):
         (definitions := project / "include/crawls").mkdir(parents=True)
         (definitions / "broken.toml").write_text('seeds = ["http://a.test/"]\nschedule = "often"')
         past = f'schedule = "@daily"\nstart_date = {TODAY - timedelta(9):%Y-%m-%d}\ndepth = 1'
+        past += f"\nend_date = {TODAY - timedelta(4):%Y-%m-%d}"  # so that only backfills run
         cluster = f'storage.root = "{hadoop["CRAWLTUNE_HDFS"]}/{project.parent.name}-{web.port}"'
         for name, host, keys, settings in (
             ("changing", CHANGING, 'schedule = "45s"\ndepth = 1', 'db.fetch.schedule.class = "fixed"'),
@@ -88,6 +89,7 @@ def set_paused(world, dag, paused):
 
 
 def backfill(world, dag, **more):
+    set_paused(world, dag, False)
     dates = {"from_date": (TODAY - timedelta(8)).isoformat(), "to_date": (TODAY - timedelta(6)).isoformat()}
     world.api.call("POST", "backfills", body={"dag_id": dag, "max_active_runs": 3, **dates, **more})
     wait_until(lambda: len(world.api.runs(dag, "backfill")) == 3)
@@ -154,17 +156,19 @@ def test_a_scheduled_run_downloads_only_what_changed(world):
     def asked():
         return [(hit.path, hit.status) for hit in world.web.log if hit.host == CHANGING and hit.path != "/robots.txt"]
 
+    def changed():
+        rows = (
+            row for file in world.root.glob("changing/changes/*.parquet") for row in pq.read_table(file).to_pylist()
+        )
+        return [(row["url"], row["change"]) for row in rows if row["change"] != "new"]
+
     set_paused(world, "recrawl_changing", False)
     wait_until(lambda: len(asked()) == 3, 200)
     world.changing["/b"] = page("B", text="new")
     wait_until(lambda: len(asked()) >= 6, 300)
     assert dict(asked()[3:6]) == {"/": 304, "/a": 304, "/b": 200}
-    files = wait_until(
-        lambda: found if len(found := sorted(world.root.glob("changing/changes/*.parquet"))) > 1 else 0, 200
-    )
+    assert wait_until(changed, 200) == [(world.web.url("/b", CHANGING), "changed")]
     set_paused(world, "recrawl_changing", True)
-    changes = [row for file in files[1:] for row in pq.read_table(file).to_pylist()]
-    assert [(row["url"], row["change"]) for row in changes] == [(world.web.url("/b", CHANGING), "changed")]
 
 
 def test_each_interval_of_a_backfill_fetches_its_own_urls_once(world):
@@ -184,7 +188,6 @@ def test_each_interval_of_a_backfill_fetches_its_own_urls_once(world):
 
 def test_a_backfill_and_a_manual_run_take_turns(world):
     runs = [*backfill(world, "recrawl_together"), world.api.trigger("recrawl_together")]
-    set_paused(world, "recrawl_together", False)
     assert [world.api.end_of("recrawl_together", run) for run in runs] == ["success"] * 4
     assert min(world.web.gaps(TOGETHER)) >= 0.1
     assert len(world.web.paths(TOGETHER)) == len(set(world.web.paths(TOGETHER))) > 0

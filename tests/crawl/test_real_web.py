@@ -6,6 +6,8 @@ import zlib
 import brotli
 import pytest
 
+from crawltune.crawl import Request
+from crawltune.jobs.seedlist import SeedList
 from crawltune.parse.compression import zstd
 from dev.web import Response, page, redirect, serve
 from tests.certificates import self_signed
@@ -134,3 +136,27 @@ def test_sitemap_indexes_nest_only_so_deep(folder):
     with serve({HOME: site}) as web:
         folder.crawl(web.url("/s"))
     assert web.paths() == ["/" + "s" * n for n in range(1, 6)]
+
+
+@pytest.mark.parametrize("again", [{"add_days": 45}, {"refetch": "/$"}])
+def test_a_cookie_wall_is_passed_again_on_a_recrawl(folder, again):
+    def home(request):
+        return page("Home") if request.headers.get("cookie") == cookie else redirect("/gate")
+
+    def gate(request):
+        return Response(status=302, headers={"Location": "/", "Set-Cookie": cookie})
+
+    with serve({HOME: {"/": home, "/gate": gate}}) as web:
+        cookie = "ok=1"
+        folder.crawl(web.url())
+        cookie = "ok=2"
+        with folder.open(seeds := SeedList([web.url()]), tune="off") as crawl:
+            crawl.run_to_end(Request(None, 10, **again), seeds)
+    assert folder.pages()["/"]["status"] in ("fetched", "notmodified")
+
+
+def test_a_feed_that_redirects_to_a_page_does_not_make_it_a_feed(folder):
+    home = Response('<link rel=alternate type="application/rss+xml" href="/feed">')
+    with serve({HOME: {"/": home, "/feed": redirect("/")}}) as web:
+        folder.crawl(web.url())
+    assert {row["url"]: row["sitemap"] for row in folder.table("webpage")} == {web.url(): None, web.url("/feed"): 1}

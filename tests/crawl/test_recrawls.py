@@ -68,3 +68,9 @@ def test_duplicates_are_marked_across_hosts_and_unmarked_when_they_part(folder):
         assert marks(folder.crawl(*seeds)) == {"/copy": "/a", mirror: "/a", "/x": "/the/real/one"}
         site["/a"] = site["/x"] = Response(status=404)
         assert marks(folder.crawl(*seeds, add_days=45)) == {mirror: "/copy"}
+
+
+def test_pages_that_were_cut_are_no_duplicates(folder):
+    with serve({HOME: {path: Response("x" * 300 + path) for path in ("/a", "/b")}}) as web:
+        pages = folder.crawl(web.url("/a"), web.url("/b"), settings={"http.content.limit": 200})
+    assert [each["duplicate_of"] for each in pages.values()] == [None, None]

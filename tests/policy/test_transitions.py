@@ -195,6 +195,7 @@ def test_the_schedule_comes_from_the_settings():
         (None, EARLIER - 1, RUN, False),
         (100, 101, RUN, True),  # a bare date, before the fetch of the same day
         (NOW * 9, NOW * 9, RUN, False),  # a date in the future counts once
+        (9 * DAY, EARLIER + 1, RUN, True),  # and does not hide later, true ones
         (None, EARLIER + 1, RUN - 1, False),  # this run has already fetched it
     ],
 )

@@ -74,8 +74,10 @@ def recrawl_dag(file: str | Path, *, round_dag_id: str = ROUND_DAG, **dag_argume
         schedule = DeltaDataIntervalTimetable(schedule)
     else:
         schedule = CronDataIntervalTimetable(schedule, definition.timezone)
-    own = {"schedule": schedule, "start_date": definition.start_date, "catchup": False}
-    with _dag(f"recrawl_{definition.name}", dag_arguments, description=f"Recrawls {path.name}.", **own) as dag:
+    own = {"schedule": schedule, "start_date": definition.start_date, "end_date": definition.end_date}
+    with _dag(
+        f"recrawl_{definition.name}", dag_arguments, description=f"Recrawls {path.name}.", catchup=False, **own
+    ) as dag:
         _add_crawl_tasks(round_dag_id, path)
     return dag
 

@@ -63,6 +63,7 @@ _KEYS: dict[str, tuple[Callable[[Any], object], str]] = {
     "schedule": (_period, 'a cron expression, a preset such as "@daily", or a period such as "6h"'),
     "timezone": (_is_zone, 'a name such as "Europe/Paris"'),
     "start_date": (lambda value: isinstance(value, date), "a date without quotes, such as 2026-01-31"),
+    "end_date": (lambda value: isinstance(value, date), "a date without quotes, such as 2026-01-31"),
     "depth": (_is_count, "a whole number from 1"),
     "top_n": (_is_count, "a whole number from 1"),
     "engine": (ENGINES.__contains__, f"one of {', '.join(ENGINES)}"),
@@ -72,7 +73,7 @@ _KEYS: dict[str, tuple[Callable[[Any], object], str]] = {
     "settings": (lambda value: isinstance(value, dict), "a table"),
 }
 _REQUIRED = ("seeds", "schedule")
-_SCHEDULING = ("schedule", "timezone", "start_date", "settings", "fields")
+_SCHEDULING = ("schedule", "timezone", "start_date", "end_date", "settings", "fields")
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Definition:
     schedule: str | timedelta
     timezone: str
     start_date: datetime
+    end_date: datetime | None
     params: dict[str, Any]  # as the round DAG names them
     settings: dict[str, Value]
 
@@ -102,6 +104,11 @@ def _check(path: Path, table: dict[str, Any]) -> None:
             raise BadInputError(f"{path}: the key {key} is missing. It must be {_KEYS[key][1]}, above [settings].")
 
 
+def _moment(day: date, zone: str) -> datetime:
+    given = day if isinstance(day, datetime) else datetime(day.year, day.month, day.day)
+    return given.replace(tzinfo=given.tzinfo or ZoneInfo(zone))
+
+
 def read_definition(path: Path) -> Definition:
     table = read_toml(path, "crawl definition")
     _check(path, table)
@@ -109,12 +116,11 @@ def read_definition(path: Path) -> Definition:
     if isinstance(seeds := params["seeds"], str) and "://" not in seeds:
         params["seeds"] = str(path.parent / Path(seeds).expanduser())
     zone, start = table.get("timezone", "UTC"), table.get("start_date", _START)
-    start = start if isinstance(start, datetime) else datetime(start.year, start.month, start.day)
     schedule = table["schedule"]
     settings = {"db.fetch.interval.default": round(_period(schedule))} | values_in(path, table.get("settings", {}))
     settings |= values_in(path, {"fields": table.get("fields", {})})
-    start = start.replace(tzinfo=start.tzinfo or ZoneInfo(zone))
-    return Definition(path.stem, _every(schedule) or schedule, zone, start, params, settings)
+    end = _moment(table["end_date"], zone) if "end_date" in table else None
+    return Definition(path.stem, _every(schedule) or schedule, zone, _moment(start, zone), end, params, settings)
 
 
 def definition_files(folder: str | Path) -> list[Path]:

@@ -57,6 +57,8 @@ def _write(tables: Any, schema: Any, form: str | None, output: Path | None) -> N
 
     keep_pandas_out()
     suffix = output.suffix[1:].lower() if output else ""
+    if not form and suffix not in ("", "json", "ndjson", *FORMATS):
+        raise BadInputError(f"Cannot tell the format of a .{suffix} file. Give --format: {', '.join(FORMATS)}.")
     form = form or (suffix if suffix in FORMATS else "jsonl")
     if form == "parquet" and not output and sys.stdout.isatty():
         raise BadInputError("Parquet is not for a terminal. Give --output FILE.")

@@ -58,7 +58,7 @@ def with_crawl(command: Command) -> Command:
     return wrapper
 
 
-def _finite(_: click.Context, __: click.Parameter, value: float) -> float:
+def finite_days(_: click.Context, __: click.Parameter, value: float) -> float:
     if not abs(value) <= 36_500:
         raise click.BadParameter("must be a number of days within 100 years.")
     return value
@@ -90,7 +90,7 @@ add_days_option = click.option(
     "add_days",
     metavar="N",
     default=0.0,
-    callback=_finite,
+    callback=finite_days,
     help="Also fetch what falls due in the next N days.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

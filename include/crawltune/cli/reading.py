@@ -8,9 +8,11 @@ import time
 import click
 
 from crawltune.cli.options import json_option, with_crawl
+from crawltune.errors import CrawlError
 from crawltune.files import Files
 from crawltune.settings import Settings
 from crawltune.store.folder import require
+from crawltune.store.manifest import TABLES
 
 
 @click.command()
@@ -53,4 +55,30 @@ def stats(files: Files, settings: Settings, as_json: bool, by_host: bool) -> Non
     click.echo(json.dumps(found) if as_json else statistics_text(found))
 
 
-COMMANDS = (status, frontier, stats)
+@click.command()
+@with_crawl
+def verify(files: Files, settings: Settings) -> None:
+    """Read every file of the crawl, and name those that are damaged."""
+    from crawltune.store.verify import verify as check_files
+    from crawltune.tuning.history import read_history
+
+    manifest = require(files)
+    found = check_files(files, manifest)
+    named = {path for table in TABLES for path in require(files).paths(table)}
+    # A writer may have replaced a table's file meanwhile.
+    faults = {p: fault for p, fault in found.items() if fault and (p in named or p.partition("/")[0] not in TABLES)}
+    try:
+        if manifest.last_round and not read_history(files, manifest.id, settings, newest=1)[0]:
+            click.echo("The metadata store holds no profile of this crawl. That loses only tuning history.", err=True)
+    except CrawlError as error:
+        faults["metadata"] = f"{error} No page depends on it."
+    for path, fault in faults.items():
+        click.echo(f"{path}: {fault}")
+    if faults:
+        raise CrawlError(
+            f"{len(faults):,} of {len(found):,} files are damaged. Restore them from a copy of the folder."
+        )
+    click.echo(f"All {len(found):,} files of commit {manifest.version} are intact.")
+
+
+COMMANDS = (status, frontier, stats, verify)

@@ -14,6 +14,7 @@ import click
 
 from crawltune.cli.options import (
     add_days_option,
+    finite_days,
     resume_option,
     top_n_option,
     with_batch,
@@ -203,7 +204,13 @@ def index(batch: int | None, reindex: bool, **common: Any) -> None:
 @click.command()
 @with_crawl
 @click.option(
-    "--older-than", "days", type=click.FloatRange(0, 36_500), default=0, metavar="DAYS", help="Spare newer rounds."
+    "--older-than",
+    "days",
+    type=click.FloatRange(0),
+    callback=finite_days,
+    default=0,
+    metavar="DAYS",
+    help="Spare newer rounds.",
 )
 @click.option("--dry-run", is_flag=True, help="Only say how much would go.")
 @with_engine

@@ -20,6 +20,7 @@ from crawltune.engines import tasks
 from crawltune.engines.contract import Job, Json, Shuffle, Task, TaskReport, find_job
 from crawltune.errors import CrawlError, describe
 from crawltune.files import open_files
+from crawltune.processes import end_with_parent
 
 PROGRESS_SECONDS = 0.2
 
@@ -94,6 +95,7 @@ def _exit_with_parent() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    end_with_parent(os.getppid())  # the thread below cannot act while a parser holds the interpreter
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     tasks.prepare_process()
     connection = Connection(int(sys.argv[1]))

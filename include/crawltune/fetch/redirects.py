@@ -15,41 +15,52 @@ from crawltune.urls.rules import UrlRules
 
 Row = dict[str, Any]
 _UNKNOWN = dict.fromkeys(FETCH_LIST.names) | {"cash": 0.0, "seed": False, "tries": 0, "refetch": False, "is_new": True}
-# Given a URL: whether this round may still fetch it, and its entry if the table knows it. May block.
-Consult = Callable[[str], tuple[bool, Row | None]]
+# Given a URL: whether it is in this list, whether it is due, and its entry if the table knows it. May block.
+Consult = Callable[[str], tuple[bool, bool, Row | None]]
+REMEMBERED = 20_000  # redirects of one task
 
 
 class Redirects:
     def __init__(self, rules: UrlRules, most: int, consult: Consult, followed: set[str]) -> None:
         self._rules, self._most, self._consult, self._followed = rules, most, consult, followed
         self._consulting = asyncio.Lock()
+        self._redirected: dict[str, Row] = {}
+
+    async def _entry_for(self, url: str, source: Row, cookies: str) -> Row | None:
+        if earlier := self._redirected.get(url):
+            # Sent round by a page that hands out a cookie. With that, it will answer otherwise.
+            if earlier.get("is_repeat") or earlier["cookies"] == cookies:
+                return None
+            earlier["is_repeat"] = True
+            return earlier | {"cash": 0.0, "is_new": False}
+        if url in self._followed:
+            return None
+        async with self._consulting:
+            is_listed, is_due, stored = await asyncio.to_thread(self._consult, url)
+        # A target that once led back here is such a page, so it is worth a request even if it is not due.
+        if is_listed or not (is_due or (stored and stored["redirect_to"] == source["url"])):
+            return None
+        self._followed.add(url)
+        return _UNKNOWN | (stored or {"url": url, "host": source["host"], "hops": source["hops"] + 1})
 
     async def target(self, entry: Row, location: str, cookies_for: Callable[[str], str]) -> Row | None:
-        """The entry to fetch next. Any other target is left to a later round, as an outlink.
+        """The entry to fetch next. Any other target is left to its own turn, or to a later round as an outlink.
 
-        An entry's `chain` holds those that led to it, each with the `cookies` that it was asked with.
+        `entry` holds the `cookies` that it was asked with.
         """
-        chain, redirects = [*entry.get("chain", ()), entry], (entry["redirects"] or 0) + 1
+        self._redirected[entry["url"]] = entry
+        if len(self._redirected) > REMEMBERED:
+            self._followed.add(oldest := next(iter(self._redirected)))
+            del self._redirected[oldest]
+        at_once, redirects = entry.get("at_once", 0) + 1, (entry["redirects"] or 0) + 1
         try:
             url = self._rules.admit(ada_url.join_url(entry["url"], location), filtered=not entry["sitemap"])
         except ValueError:
             return None
-        if host_of(url) != entry["host"] or url == entry["url"] or len(chain) > self._most or redirects > MAX_REDIRECTS:
+        if host_of(url) != entry["host"] or url == entry["url"] or at_once > self._most or redirects > MAX_REDIRECTS:
             return None
-        if earlier := [each for each in chain if each["url"] == url]:
-            # Sent round by a page that hands out a cookie. With that, the first URL will answer otherwise.
-            if len(earlier) > 1 or earlier[0]["cookies"] == cookies_for(url):
-                return None
-            known = earlier[0] | {"cash": 0.0, "is_new": False}
-        else:
-            async with self._consulting:
-                is_free, stored = (
-                    (False, None) if url in self._followed else await asyncio.to_thread(self._consult, url)
-                )
-            if not is_free:
-                return None
-            self._followed.add(url)
-            known = _UNKNOWN | (stored or {"url": url, "host": entry["host"], "hops": entry["hops"] + 1})
+        if not (known := await self._entry_for(url, entry, cookies_for(url))):
+            return None
         return known | {
             "cash": known["cash"] + entry["cash"],
             "seed": known["seed"] or entry["seed"],
@@ -57,5 +68,5 @@ class Redirects:
             "sitemap": known["sitemap"] or entry["sitemap"],
             "redirects": redirects,
             "position": None,
-            "chain": chain,
+            "at_once": at_once,
         }

@@ -27,8 +27,9 @@ _MARKS = pa.schema([WEBPAGE.field("url"), WEBPAGE.field("duplicate_of")])
 
 def copies(task: Task, path: str) -> Iterator[pa.Table]:
     """The original may be indexed and names no other as canonical; among such, it has the shortest URL."""
-    columns = ("url", "status", "signature", "duplicate_of", "canonical", "noindex")
+    columns = ("url", "status", "signature", "duplicate_of", "canonical", "noindex", "truncated")
     is_live = pc.field("status").isin([status.value for status in LIVE]) & pc.field("signature").is_valid()
+    is_live &= ~pc.field("truncated")  # equal starts do not make equal pages
     for table in parquet.read(task.files, path, WEBPAGE, columns):
         pages = table.filter(is_live)
         letters = pc.index_in(pc.utf8_slice_codeunits(pages["signature"], 5, 6), _LETTERS).to_numpy()

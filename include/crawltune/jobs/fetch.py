@@ -69,7 +69,9 @@ class _List:
         self.hosts = _load_hosts(task, list(queues))
         self.queues = {host: queue for host, queue in queues.items() if queue}
         self.followed: set[str] = set()  # redirects' targets
-        self._table = Lookup(task.files, task.params["webpage"], task.params["buckets"], WEBPAGE, due.COLUMNS)
+        self._table = Lookup(
+            task.files, task.params["webpage"], task.params["buckets"], WEBPAGE, (*due.COLUMNS, "redirect_to")
+        )
         self.journal = Journal(task.files, f"{self._folder}/warc", split["list"], software)
         self._is_done = np.zeros(split["rows"], bool)
         self._figures: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -119,15 +121,16 @@ class _List:
         rows = parquet.read_rows(self._task.files, self._split["path"], FETCH_LIST, ["url"])
         return np.sort(np.fromiter((hash(row["url"]) for row in rows), np.int64))
 
-    def consult(self, url: str) -> tuple[bool, Row | None]:
-        """Whether a redirect may be followed to this URL, and its entry if the table knows it."""
+    def consult(self, url: str) -> tuple[bool, bool, Row | None]:
+        """Whether a URL is in this list, whether it is due, and its entry if the table knows it."""
         page, params = self._table.find(url), self._task.params
         if not len(page):
-            return True, None
+            return False, True, None
         place = self._listed.searchsorted(hash(url))
         is_listed = hash(url) in self._listed[place : place + 1]
         is_due = due.available_from(page, params["run"], params["clock"], params["refetch"])[0] == 0
-        return bool(is_due and not is_listed), pa.table(due.entries(page, params["refetch"])).to_pylist()[0]
+        entry = pa.table(due.entries(page, params["refetch"]) | {"redirect_to": page["redirect_to"]}).to_pylist()[0]
+        return is_listed, bool(is_due), entry
 
     async def show_progress(self) -> None:
         """Keeps the hosts' state where `frontier` can read it while this runs."""

@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune import batches
-from crawltune.engines.contract import MAPS, Job, Json, Shuffle, Task
+from crawltune.engines.contract import COMBINE, MAPS, Job, Json, Shuffle, Task
 from crawltune.engines.packing import pack
 from crawltune.fetch.queues import shared_queues
 from crawltune.files import Files
 from crawltune.jobs.context import Context, rules_of, settings_of
-from crawltune.jobs.selection import CANDIDATE, ORDER, Limits, Selection, keep_best
+from crawltune.jobs.selection import CANDIDATE, ORDER, Limits, Selection, Shortlist, keep_best
 from crawltune.policy import due
 from crawltune.policy.hosts import Host
 from crawltune.policy.quotas import UNKNOWN_LATENCY
@@ -56,18 +56,16 @@ def _known_hosts(task: Task, path: str | None) -> pa.Table:
     return hosts.append_column("until", [until])
 
 
-def _candidates(task: Task, pages: pa.Table, hosts: pa.Table) -> pa.Table:
-    """`hosts` has a row for each page."""
-    settings, entries = settings_of(task), due.entries(pages, task.params["refetch"])
+def _contenders(pages: pa.Table, hosts: pa.Table, settings: Settings) -> pa.Table:
+    """What the choice among pages depends on. `hosts` has a row for each."""
+    room = pa.nulls(len(pages), pa.int64())
     if budget := settings["fetcher.host.budget"]:
-        is_charged = pc.and_(entries["is_new"], pc.is_null(pages["sitemap"]))
-        entries["room"] = pc.if_else(is_charged, pc.subtract(budget, pc.fill_null(hosts["pages"], 0)), None)
+        room = pc.if_else(due.is_charged(pages), pc.subtract(budget, pc.fill_null(hosts["pages"], 0)), None)
     return pa.table(
         {
-            **entries,
-            "url_hash": pages["url_hash"],
-            "all": np.zeros(len(pages), np.int32),
+            **{name: pages[name] for name in ("url", "host", "url_hash")},
             "rank": pc.subtract(0.0, pages["score"]),
+            "room": room,
             "latency": pc.fill_null(hosts["latency"], UNKNOWN_LATENCY),
             "delay": pc.max_element_wise(hosts["delay"], settings["fetcher.server.delay"]),
             "needs_robots": pc.is_null(hosts["latency"]),
@@ -82,6 +80,7 @@ def _still_accepted(rules: UrlRules, pages: pa.Table, rewrite: bool) -> list[boo
 
 def _find_due(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
     params, wake, settings, rules = task.params, math.inf, settings_of(task), rules_of(task)
+    shortlist = Shortlist(_limits(task))
     for split in splits:
         known = _known_hosts(task, split["hosts"])
         for pages in parquet.read(task.files, split["path"], WEBPAGE, _COLUMNS):
@@ -95,7 +94,14 @@ def _find_due(task: Task, splits: list[Json]) -> Iterator[pa.Table]:
             wake = float(times[~ready].min(initial=wake))
             if params["refilter"]:
                 ready[ready] = _still_accepted(rules, pages.filter(ready), params["rewrite"])
-            yield _candidates(task, pages.filter(ready), hosts.filter(ready))
+            task.counters["due_records"] += int(ready.sum())
+            contenders = _contenders(pages, hosts, settings).append_column("row", [np.arange(len(pages))])
+            contenders = contenders if ready.all() else contenders.filter(ready)
+            if task.conf.get(COMBINE, True):
+                contenders = shortlist.add(contenders)
+            entries = due.entries(pages.take(contenders["row"]), params["refetch"])
+            chosen_by = {name: contenders[name] for name in contenders.schema.names}
+            yield pa.table(entries | chosen_by | {"all": np.zeros(len(contenders), np.int32)})
     if math.isfinite(wake):
         task.outputs.append({"wake": wake})
 
@@ -214,7 +220,8 @@ def generate(context: Context, run: Run, checks: Checks) -> Segment | None:
                 break
             if wait >= 1:
                 context.observer.say(f"generate: only retries are left; waiting {wait:.0f} s")
-            time.sleep(max(0.0, wait))
+            # A little longer, so that retries which fall due close together share a round.
+            time.sleep(max(0.0, wait) + min(1.0, context.settings["fetcher.retry.delay"] / 2))
     return context.writer.manifest.open_segment
 
 

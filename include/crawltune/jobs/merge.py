@@ -6,11 +6,13 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from crawltune import batches
 from crawltune.engines.contract import Json, Task
@@ -22,6 +24,9 @@ from crawltune.policy.outcomes import Status
 from crawltune.store import parquet
 from crawltune.store.manifest import Manifest
 from crawltune.store.schemas import HOST, WEBPAGE, hosts_of, text_hash
+
+SLICE_ROWS = 1000  # stretches of unchanged rows are not even copied, if they are this long on average
+_SIDES = ("left", "right")
 
 Row = dict[str, Any]
 # A record is a link to `url`, with a share of cash, or an event that befell it, as JSON.
@@ -88,15 +93,30 @@ def _with_links(pages: pa.Table, links: pa.Table) -> pa.Table:
     return pages
 
 
+def _spliced(old: pa.Table, rows: pa.Table, places: NDArray[np.int64], is_new: NDArray[np.bool_]) -> pa.Table:
+    """`old` with each of the sorted `rows` at its place: before the row that is there if it is new, else instead."""
+    order = np.arange(len(old))
+    numbers = np.arange(len(old), len(old) + len(rows))
+    order[places[~is_new]] = numbers[~is_new]
+    order = np.insert(order, places[is_new], numbers[is_new])
+    both, starts = pa.concat_tables([old, rows]), [0, *(np.flatnonzero(np.diff(order) != 1) + 1).tolist()]
+    if len(starts) * SLICE_ROWS > len(order):
+        return both.take(order)
+    return pa.concat_tables(both.slice(order[start], end - start) for start, end in pairwise([*starts, len(order)]))
+
+
 def merged(old: pa.Table, updates: pa.Table, defaults: Row, apply: Apply) -> pa.Table:
-    """`old` with the updates for its range of URLs, still sorted."""
+    """`old` with the updates for its range of URLs, still sorted. Rows without an update are only copied."""
     if not len(updates):
         return old
-    links = sum_links(updates, ["url"])
-    unknown = links["url"].filter(pc.invert(pc.is_in(links["url"], old["url"]))).combine_chunks()
-    pages = pa.concat_tables([old, _new_rows(unknown, defaults)])
-    pages = _with_links(_with_events(pages, updates, len(old), apply), links)
-    return pages.sort_by("url") if len(unknown) else pages
+    links = batches.sort(sum_links(updates, ["url"]), ["url"])
+    urls = links["url"].combine_chunks()
+    places, ends = (pc.search_sorted(old["url"], urls, side=side).to_numpy().astype(np.int64) for side in _SIDES)
+    is_new = places == ends
+    known = old.take(places[~is_new])
+    pages = pa.concat_tables([known, _new_rows(urls.filter(is_new), defaults)])
+    pages = _with_links(_with_events(pages, updates, len(known), apply), links)
+    return _spliced(old, pages.take(pc.index_in(urls, pages["url"])), places, is_new)
 
 
 class _Statistics:

@@ -22,7 +22,7 @@ from crawltune.policy.transitions import is_unchanged
 from crawltune.settings import Settings
 from crawltune.store import warc
 from crawltune.urls.normalize import normalize
-from crawltune.urls.outlinks import LinkResolver
+from crawltune.urls.outlinks import MAX_SLOW_LINKS, LinkResolver
 
 Row = dict[str, Any]
 _VALIDATOR = re.compile(r"[ -~]{1,1024}")  # it goes back into a header
@@ -59,6 +59,8 @@ class PageReader:
         return found | {"notes": [_note(target, redirects=redirects, sitemap=row["sitemap"])]}
 
     def _resolved(self, base: str, href: str, *, filtered: bool = True) -> str | None:
+        if self._resolver.slow_links >= MAX_SLOW_LINKS:
+            return None
         try:
             return self._resolver.resolve(base, href, filtered=filtered)
         except ValueError:
@@ -137,7 +139,8 @@ class PageReader:
         if row["outcome"] != Outcome.SUCCESS:
             return {}
         file.seek(row["warc_offset"])
-        response = warc.split_response(file.read(row["warc_length"]))
+        if not (response := warc.split_response(file.read(row["warc_length"]))):
+            return {"outcome": Outcome.RETRY.value, "error": f"its response is damaged in {row['warc_file']}"}
         try:
             return self._page(row, *response)
         except Exception as error:  # whatever a page does to a parser, it costs only that page
@@ -146,7 +149,10 @@ class PageReader:
             return failure | ({"outcome": Outcome.RETRY.value} if row["refetch"] else {})
 
     def read(self, row: Row, file: IO[bytes]) -> Row:
+        self._resolver.slow_links = 0
         parsed = {**row, "cash_passed": 0.0, **self._content(row, file)}
+        if self._resolver.slow_links and not parsed["error"]:
+            parsed["error"] = "links were dropped: a rule's pattern takes too long on them"
         if row["sitemaps"]:
             parsed["notes"] = [*parsed.get("notes", ()), *self._sitemaps(row["url"], row["sitemaps"], filtered=False)]
         return parsed

@@ -15,6 +15,7 @@ from crawltune import batches
 from crawltune.policy import quotas
 from crawltune.store.schemas import FETCH_LIST
 
+SHORTLIST_ROWS = 200_000  # a longer one would cost more to compare with than it saves
 # Equal scores go by hash: in the order of their URLs, a round would hold few hosts, and wait on them.
 ORDER = ("rank", "url_hash", "url")
 # `rank` is minus the score. `room` is what is left of the host's budget, for a URL that counts against it.
@@ -65,9 +66,8 @@ def _within_cap(candidates: pa.Table, seen: Counter[str], charged: Counter[str],
     turns = _turns(candidates, seen)
     costs = pc.add(candidates["latency"], candidates["delay"]).to_numpy()
     late = quotas.lateness(turns, costs, limits.quota_seconds or np.inf)
-    table = candidates.set_column(CANDIDATE.get_field_index("turn"), "turn", pa.array(turns)).append_column(
-        "late", [late]
-    )
+    others = [name for name in candidates.schema.names if name != "turn"]
+    table = candidates.select(others).append_column("turn", [turns]).append_column("late", [late])
     return table.filter(turns < limits.host_cap) if limits.host_cap > 0 else table
 
 
@@ -88,6 +88,22 @@ def keep_best(candidates: pa.Table, limits: Limits) -> pa.Table:
     kept = np.arange(len(allowed)) < top_n
     kept[np.argsort(allowed["late"].to_numpy(), kind="stable")[:top_n]] = True
     return allowed.filter(kept)
+
+
+class Shortlist:
+    """Lets through only what is among the best so far, so that a map builds whole records for few of its URLs."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._best: pa.Table | None = None
+
+    def add(self, contenders: pa.Table) -> pa.Table:
+        """The rows that survive. Their column `row` must be 0 or more."""
+        pool = contenders if self._best is None else pa.concat_tables([self._best, contenders])
+        kept = keep_best(pool, self._limits).select(contenders.schema.names)
+        if len(kept) <= SHORTLIST_ROWS:
+            self._best = kept.set_column(kept.schema.get_field_index("row"), "row", pa.repeat(-1, len(kept)))
+        return kept.filter(pc.greater_equal(kept["row"], 0))
 
 
 @dataclass

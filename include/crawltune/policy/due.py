@@ -37,13 +37,16 @@ def available_from(pages: pa.Table, run: int, clock: float, refetch: str | None 
     return np.where(pages["tries"].to_numpy() > 0, next_time, np.where(due, 0.0, np.inf))
 
 
-def is_over_budget(pages: pa.Table, taken_by_host: pa.Array, budget: int) -> NDArray[np.bool_]:
+def is_charged(pages: pa.Table) -> pa.Array:
     """A budget counts the pages that were ever tried. Sitemaps and revisits are free."""
+    return pc.and_(pc.is_null(pages["fetch_time"]), pc.is_null(pages["sitemap"]))
+
+
+def is_over_budget(pages: pa.Table, taken_by_host: pa.Array, budget: int) -> NDArray[np.bool_]:
     if not budget:
         return np.zeros(len(pages), bool)
-    is_charged = pc.and_(pc.is_null(pages["fetch_time"]), pc.is_null(pages["sitemap"]))
     is_spent = pc.greater_equal(pc.fill_null(taken_by_host, 0), budget)
-    return np.asarray(pc.and_(is_charged, is_spent).to_numpy(zero_copy_only=False))
+    return np.asarray(pc.and_(is_charged(pages), is_spent).to_numpy(zero_copy_only=False))
 
 
 def entries(pages: pa.Table, refetch: str | None) -> dict[str, pa.Array]:

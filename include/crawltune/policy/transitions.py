@@ -14,7 +14,7 @@ Row = dict[str, Any]
 # fmt: off
 COPY_COLUMNS = (
     "signature", "content_type", "warc_file", "warc_offset", "text_file", "text_row",
-    "etag", "last_modified", "canonical", "noindex", "sitemap",
+    "etag", "last_modified", "canonical", "noindex", "sitemap", "truncated",
 )
 # fmt: on
 # What a transition reads from a row of a segment's parse table.
@@ -101,14 +101,17 @@ def after_reparse(page: Row, event: Row, now: float) -> Row:
 def after_note(page: Row, note: Row, run: int, due_from: float, *, is_new: bool) -> Row:
     """What another page tells of this one: that it is a sitemap, a redirect's target, or was modified at some time."""
     new = dict(page)
-    if level := note.get("sitemap"):
+    is_page = page["signature"] and not page["sitemap"]  # a dead feed often redirects to the home page
+    if (level := note.get("sitemap")) and not is_page:
         new["sitemap"] = min(level, page["sitemap"] or level)
     if is_new and "redirects" in note:
         new["redirects"] = note["redirects"]
     if (modified := note.get("modified")) is not None:
         # Against the sitemap's own earlier word, where there is one: its clock may be off, or its dates bare.
-        known = page["fetch_time"] if page["listed_time"] is None else page["listed_time"]
-        if page["status"] in (*LIVE, Status.GONE) and page["run"] != run and modified > known:
+        listed, fetched = page["listed_time"], page["fetch_time"] or due_from
+        if listed is not None and listed > fetched + DAY and modified != listed:
+            listed = None  # it was in the future, and has been corrected
+        if page["status"] in (*LIVE, Status.GONE) and page["run"] != run and modified > (listed or fetched):
             new["next_fetch_time"] = min(page["next_fetch_time"], due_from)
-        new["listed_time"] = max(modified, page["listed_time"] or modified)
+        new["listed_time"] = max(modified, listed or modified)
     return new

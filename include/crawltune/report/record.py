@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from crawltune.errors import BadInputError
+from crawltune.errors import BadInputError, CrawlError
 from crawltune.files import Files
 from crawltune.report.export import FIELDS, as_record
 from crawltune.store import parquet, warc
@@ -24,8 +24,10 @@ def _find(files: Files, manifest: Manifest, table: str, schema: pa.Schema, url: 
 
 def _headers(file: IO[bytes], offset: int) -> list[list[str]]:
     file.seek(offset)
-    member, _ = next(warc.intact_records(file))
-    return [list(line) for line in warc.header_lines(warc.split_response(member)[0])]
+    member, _ = next(warc.intact_records(file), (b"", {}))
+    if not (response := warc.split_response(member)):
+        raise CrawlError("The page's response is damaged in its WARC file. `crawltune verify` checks all files.")
+    return [list(line) for line in warc.header_lines(response[0])]
 
 
 def full_record(files: Files, manifest: Manifest, given: str, rules: UrlRules) -> dict[str, Any]:

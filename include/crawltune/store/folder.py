@@ -57,7 +57,10 @@ def _decode(files: Files, path: str) -> Manifest:
             )
         return Manifest.from_json(data)
     except (ValueError, TypeError, KeyError) as error:
-        raise CrawlError(f"The manifest {files.location}/{path} is damaged: {error!r}") from None
+        raise CrawlError(
+            f"The manifest {files.location}/{path} is damaged: {error!r:.200}. Moving it away returns the crawl to the "
+            "commit before; then run `crawltune verify`."
+        ) from None
 
 
 def latest(files: Files) -> Manifest | None:

@@ -88,13 +88,17 @@ class Lease:
         path = self._files.local_path(LOCK)
         if path is None:
             return False
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
         try:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
             stack.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise self._busy(current_holder(self._files) or "another process") from None
+        except OSError as error:
+            raise CrawlError(
+                f"Cannot write to {self._files.location}: {error.strerror}. It can still be read."
+            ) from None
         return True
 
     def _take(self, *, locked: bool) -> None:

@@ -16,8 +16,17 @@ from crawltune.errors import CrawlError
 from crawltune.files import Files
 
 _TIMESTAMP = pa.timestamp("us", "UTC")
-# Nearly every value of these differs, so a dictionary and statistics would only cost time.
+# Nearly every value of these differs, so a dictionary would only cost time.
+_SEARCHED = ("url", "host")  # only these get statistics, by which a reader skips row groups
 _UNIQUE = ("text", "title", "signature", "url_hash", "robots", "etag")
+
+
+class DamageError(CrawlError):
+    def __init__(self, files: Files, path: str, reason: str) -> None:
+        self.reason = ascii(" ".join(reason.split()))[1:-1].rstrip(".")
+        super().__init__(
+            f"Cannot read the crawl's file {files.location}/{path}: {self.reason}. `crawltune verify` checks them all."
+        )
 
 
 def _is_time(field: pa.Field) -> bool:
@@ -28,9 +37,15 @@ def stored_schema(schema: pa.Schema) -> pa.Schema:
     return pa.schema([(field.name, _TIMESTAMP if _is_time(field) else field.type) for field in schema])
 
 
+def _as_timestamps(seconds: pa.ChunkedArray) -> pa.ChunkedArray:
+    if seconds.null_count == len(seconds):
+        return pa.nulls(len(seconds), _TIMESTAMP)
+    return pc.floor(pc.add(pc.multiply(seconds, 1e6), 0.5)).cast(pa.int64(), safe=False).cast(_TIMESTAMP)
+
+
 def stored(table: pa.Table, schema: pa.Schema, on_disk: pa.Schema) -> pa.Table:
     columns = [
-        pc.round(pc.multiply(column, 1e6)).cast(pa.int64(), safe=False).cast(_TIMESTAMP) if _is_time(field) else column
+        _as_timestamps(column) if _is_time(field) else column
         for field, column in zip(schema, batches.conform(table, schema).columns, strict=True)
     ]
     return pa.table(columns, schema=on_disk)
@@ -50,13 +65,16 @@ def writing_to(file: IO[bytes], schema: pa.Schema) -> Iterator[Callable[[pa.Tabl
     on_disk = stored_schema(schema)
     leaves = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in schema]
     repeating = [name for name in leaves if name not in _UNIQUE]
+    by_prefix = ["url"] if "url_hash" in leaves else []  # sorted and distinct, so each starts like the one before
     with pq.ParquetWriter(
         file,
         on_disk,
         compression="zstd",
         compression_level={name: -1 if name == "text" else 1 for name in leaves},  # text is most of the work
-        use_dictionary=repeating,
-        write_statistics=[name for name in repeating if "." not in name],
+        use_dictionary=[name for name in repeating if name not in by_prefix],
+        column_encoding=dict.fromkeys(by_prefix, "DELTA_BYTE_ARRAY"),
+        write_batch_size=16_384,
+        write_statistics=[name for name in leaves if name in _SEARCHED],
         write_page_checksum=True,
     ) as writer:
         yield lambda table: writer.write_table(stored(table, schema, on_disk)) if len(table) else None
@@ -86,9 +104,9 @@ def _opened(files: Files, path: str) -> Iterator[pq.ParquetFile]:
         with pa.OSFile(local) if local else files.open(path) as file:
             yield pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
     except FileNotFoundError:
-        raise CrawlError(f"The crawl's file {files.location}/{path} is missing.") from None
-    except (pa.ArrowInvalid, OSError) as error:
-        raise CrawlError(f"Cannot read the crawl's file {files.location}/{path}: {error}") from None
+        raise DamageError(files, path, "it is missing") from None
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise DamageError(files, path, str(error)) from None
 
 
 def read(

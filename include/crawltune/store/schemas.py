@@ -33,7 +33,7 @@ WEBPAGE = pa.schema([
     ("warc_file", _TEXT), ("warc_offset", _LONG), ("text_file", _TEXT), ("text_row", _LONG),
     ("etag", _TEXT), ("last_modified", _TEXT), ("canonical", _TEXT), ("noindex", _FLAG),
     _time("first_copy_time"), _time("listed_time"), ("fixed_interval", _FLAG), ("sitemap", _INT), ("redirects", _INT),
-    _time("parse_time"),
+    _time("parse_time"), ("truncated", _FLAG),
 ])
 
 HOST = pa.schema([

@@ -46,9 +46,12 @@ def header_lines(head: bytes) -> Iterator[tuple[str, str]]:
         yield name.lower(), value.strip()
 
 
-def split_response(member: bytes) -> tuple[bytes, bytes, str]:
-    """The HTTP head, the body and the body's digest, from a response record."""
-    fields, head, rest = isal_zlib.decompress(member, _GZIP).split(_SEPARATOR, 2)
+def split_response(member: bytes) -> tuple[bytes, bytes, str] | None:
+    """The HTTP head, the body and the body's digest, from a response record. None if that is damaged."""
+    try:
+        fields, head, rest = isal_zlib.decompress(member, _GZIP).split(_SEPARATOR, 2)
+    except (isal_zlib.error, ValueError):  # type: ignore[misc]  # its stub declares an instance
+        return None
     return head, rest[: -len(_SEPARATOR)], fields.rpartition(_PAYLOAD_DIGEST)[2].partition(b"\r")[0].decode()
 
 

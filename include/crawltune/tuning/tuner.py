@@ -52,10 +52,12 @@ class Tuner:
     def _decisions(self, job: str) -> list[Decision]:
         return [each for each in self.history.decisions if each["job"] == job and each["engine"] == self._engine.name]
 
-    def resume(self) -> None:
+    def resume(self, rounds_done: int) -> None:
         """Start from what this crawl's earlier runs chose."""
         if self.mode != "off":
             with self._guarded():
+                if rounds_done > 1 and not self.history.profiles:
+                    self._say("Warning: the metadata store has no profile of this crawl, so tuning starts afresh.")
                 for job in {each["job"] for each in self.history.decisions} - {""}:
                     if decisions := self._decisions(job):
                         self.chosen[job] = dict(decisions[-1]["details"]["chosen"])
@@ -126,7 +128,7 @@ class Tuner:
     def _workloads(self, outlook: Outlook, profiles: list[Profile], ahead: int) -> dict[str, Json]:
         last_generate = next((each for each in reversed(profiles) if each["job"] == "GenerateA"), None)
         counters = last_generate["counters"] if last_generate else {}
-        due = max(outlook.unfetched, counters.get("map_output_records", 0) - counters.get("output_records", 0))
+        due = max(outlook.unfetched, counters.get("due_records", 0) - counters.get("output_records", 0))
         urls = max(1, min(due, outlook.top_n))
         if not outlook.round:
             return forecast.first_workloads(urls, outlook.table, outlook.buckets)

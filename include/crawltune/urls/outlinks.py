@@ -8,10 +8,11 @@ from collections.abc import Container, Iterable
 import ada_url
 
 from crawltune.urls.normalize import host_of, origin_of
-from crawltune.urls.rules import UrlRules
+from crawltune.urls.rules import SlowRuleError, UrlRules
 
 _Cache = dict[str, str]  # from a link as spelled to its stored form, or to nothing if it is rejected
 
+MAX_SLOW_LINKS = 4  # a page gives no more new links after this many on which a rule timed out
 CACHE_ENTRIES = 100_000
 _CACHED_LENGTH = 300
 _SPACE = "".join(map(chr, range(33)))
@@ -38,13 +39,18 @@ class LinkResolver:
         self._resolved: dict[str, dict[str, str]] = {}
         self._admitted: dict[str, str] = {}
         self._entries = 0
+        self.slow_links = 0  # of the page at hand, which its reader resets
 
     def resolve(self, base: str, href: str, *, anywhere: bool = False, filtered: bool = True) -> str:
         """The stored form of a link, or RejectedError, which is a ValueError as is a malformed link's."""
         return self._admit(ada_url.join_url(base, href), anywhere, filtered)
 
     def _admit(self, absolute: str, anywhere: bool, filtered: bool = True) -> str:
-        url = self._rules.admit(absolute, filtered=filtered)
+        try:
+            url = self._rules.admit(absolute, filtered=filtered)
+        except SlowRuleError:
+            self.slow_links += 1
+            raise
         if not anywhere and self._scope is not None and host_of(url) not in self._scope:
             raise ValueError("off the seeds' hosts (db.ignore.external.links)")
         return url
@@ -64,6 +70,8 @@ class LinkResolver:
             # Most links are spelled just as they were cached.
             target = by_site.get(href) or by_folder.get(href)
             if target is None:
+                if self.slow_links >= MAX_SLOW_LINKS:
+                    continue
                 target = self._look_up(base, href.strip(_SPACE).partition("#")[0], by_site, by_folder, by_page)
             if target and target != page and not found.get(target):
                 if len(found) == limit and target not in found:

@@ -23,6 +23,10 @@ _SKIPPED_SUFFIX = re.compile(
 )
 
 
+class SlowRuleError(RejectedError):
+    pass
+
+
 def _ignore(_: str) -> None:
     pass
 
@@ -83,7 +87,7 @@ class UrlRules:
             if filtered:
                 self._filter(url, note)
         except TimeoutError:
-            raise RejectedError("a rule's pattern takes too long on it") from None
+            raise SlowRuleError("a rule's pattern takes too long on it") from None
         return url
 
     def _too_long(self) -> RejectedError:
