@@ -247,4 +247,4 @@ def test_a_scheduled_crawl_on_hadoop_is_tuned_through_xcom(world, postgres):
         job = cursor.fetchone()[0]["tracking_url"].rstrip("/").rpartition("_")
     job_id = f"job_{job[0].rpartition('_')[2]}_{job[2]}"
     conf = requests.get(f"http://127.0.0.1:19888/ws/v1/history/mapreduce/jobs/{job_id}/conf").json()["conf"]["property"]
-    assert {each["name"]: each["value"] for each in conf}["mapreduce.job.ubertask.enable"] == "true"
+    assert {each["name"]: str(each["value"]).lower() for each in conf}["mapreduce.job.ubertask.enable"] == "true"
