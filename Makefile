@@ -23,8 +23,9 @@ PORT ?= 8080
 airflow: install
 	@exec $(BIN)/python -m dev.airflow_server --port $(PORT)
 
+# Many tests wait for delays and time-outs, so three run at once even on two cores.
 test: install
-	$(BIN)/pytest -m "not services"
+	$(BIN)/pytest -m "not services" -n 3 --dist loadfile
 
 # TESTS="-m services" leaves out what `make test` has run.
 test-all: install

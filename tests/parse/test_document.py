@@ -25,7 +25,7 @@ TYPES = ["", "text/html", "text/html; charset=utf-8", "text/html;charset=utf-16"
         ("application/octet-stream", b"<p>a", "text/html"),
         ("application/octet-stream", b"words", "application/octet-stream"),
         ("", b"words", "text/plain"),
-        ("", b"%PDF-1.7", "application/octet-stream"),
+        ("", b"%PDF-1.7", "application/pdf"),
         ("", b"\x89PNG\r\n\x1a\n\0", "application/octet-stream"),
     ],
 )

@@ -6,6 +6,7 @@ import os
 import tempfile
 import uuid
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,10 @@ def usable_cores() -> int:
 class LocalEngine(Engine):
     name = "local"
 
-    def __init__(self, workers: int = 0, *, warm: bool = True) -> None:
-        """With `warm`, the workers start now, and not when the first job needs them."""
+    def __init__(self, workers: int = 0, *, warm: bool = True, preload: Sequence[str] = ()) -> None:
+        """With `warm`, the workers start now, and import the modules in `preload` until a job needs them."""
         self.workers = workers or usable_cores()
-        self._pool = Pool(self.workers, warm=warm)
+        self._pool = Pool(self.workers, warm=warm, preload=preload)
 
     def stock_conf(self, job_name: str) -> Conf:
         return {MAPS: self.workers, REDUCES: self.workers}

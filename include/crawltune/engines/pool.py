@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import subprocess
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
@@ -20,9 +21,9 @@ ATTEMPTS = 3
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, preload: Sequence[str] = ()) -> None:
         self.connection, theirs = Pipe()
-        command, environment = python_command("crawltune.engines.worker", str(theirs.fileno()))
+        command, environment = python_command("crawltune.engines.worker", str(theirs.fileno()), *preload)
         with theirs:
             self.process = subprocess.Popen(
                 command,
@@ -39,9 +40,9 @@ class _Worker:
 
 
 class Pool:
-    def __init__(self, size: int, *, warm: bool = True) -> None:
+    def __init__(self, size: int, *, warm: bool = True, preload: Sequence[str] = ()) -> None:
         self._size = size
-        self._idle = [_Worker() for _ in range(size if warm else 0)]
+        self._idle = [_Worker(preload) for _ in range(size if warm else 0)]
         self._busy: dict[Connection, tuple[_Worker, Json]] = {}
 
     def run(self, orders: list[Json], watcher: Watcher, *, all_at_once: bool) -> list[Any]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import importlib
 import os
 import signal
 import sys
@@ -100,6 +102,11 @@ def main() -> None:
     tasks.prepare_process()
     connection = Connection(int(sys.argv[1]))
     with suppress(EOFError, ConnectionError):
+        # While the driver loads its own libraries, or runs a job that needs only one worker.
+        for module in sys.argv[2:]:
+            if not connection.poll():
+                importlib.import_module(module)
+        gc.freeze()
         while True:
             order = connection.recv()
             reply: tuple[str, Any]

@@ -21,7 +21,7 @@ from crawltune.store import parquet
 from crawltune.store.schemas import LINK, WEBPAGE, url_buckets
 
 FIRST_KEY = -2  # and downwards
-_LETTERS = pa.array("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567")
+_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 _MARKS = pa.schema([WEBPAGE.field("url"), WEBPAGE.field("duplicate_of")])
 
 
@@ -32,7 +32,7 @@ def copies(task: Task, path: str) -> Iterator[pa.Table]:
     is_live &= ~pc.field("truncated")  # equal starts do not make equal pages
     for table in parquet.read(task.files, path, WEBPAGE, columns):
         pages = table.filter(is_live)
-        letters = pc.index_in(pc.utf8_slice_codeunits(pages["signature"], 5, 6), _LETTERS).to_numpy()
+        letters = pc.index_in(pc.utf8_slice_codeunits(pages["signature"], 5, 6), pa.array(_LETTERS)).to_numpy()
         flaws = [pc.is_valid(pages["canonical"]), pc.fill_null(pages["noindex"], False)]
         points_away, is_hidden = (flaw.cast(pa.int32()).to_numpy() for flaw in flaws)
         lengths = np.minimum(pc.utf8_length(pages["url"]).to_numpy(), (1 << 20) - 1)

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import IO, Any
 
 import ada_url
@@ -41,7 +42,8 @@ class PageReader:
     def __init__(self, settings: Settings, resolver: LinkResolver, parsers: Parsers) -> None:
         self._settings, self._resolver, self._parsers = settings, resolver, parsers
         self._agent, self._follows_sitemaps = product_token(settings["http.agent.name"]), settings["sitemap.enabled"]
-        self._most_links, self._anchor = settings["db.max.outlinks.per.page"], settings["linkdb.max.anchor.length"]
+        self._most_links, longest = settings["db.max.outlinks.per.page"], settings["linkdb.max.anchor.length"]
+        self._tidy = lru_cache(4096)(lambda anchor: " ".join(anchor.split())[:longest])  # menus repeat their anchors
 
     def _redirect(self, row: Row) -> Row:
         try:
@@ -129,7 +131,7 @@ class PageReader:
             "etag": _validator(headers.get("etag", "")),
             "last_modified": _validator(headers.get("last-modified", "")),
             "outlinks": list(links),
-            "anchors": [" ".join(anchor.split())[: self._anchor] for anchor in links.values()],
+            "anchors": list(map(self._tidy, links.values())),
             "cash_passed": cash_to_pass(row["cash"], len(links), is_unchanged(row["old_signature"], signature)),
         }
 

@@ -7,6 +7,8 @@ before each block tag in the source instead. It is white space to HTML, and URL 
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -56,12 +58,20 @@ class TagNames:
     """Which elements a page may have. Asking here is far quicker than a search of the tree that finds none."""
 
     def __init__(self, letters: tuple[NDArray[np.intp], ...]) -> None:
-        self._seen = np.zeros((32, 32, 32), bool)
-        self._seen[letters] = True
+        self._codes = (letters[0] << 10 | letters[1] << 5 | letters[2]).astype(">u2").tobytes().decode("utf-16-be")
+
+    def count(self, tag: str) -> int:
+        """The start and end tags that begin like this name, which has three letters or more."""
+        return self._codes.count(_code(tag))
 
     def __contains__(self, tag: str) -> bool:
-        """For a name of three letters or more."""
-        return bool(self._seen[ord(tag[0]) - 96, ord(tag[1]) - 96, ord(tag[2]) - 96])
+        return _code(tag) in self._codes
+
+
+@cache
+def _code(tag: str) -> str:
+    first, second, third = (int(_LETTER[byte]) for byte in tag.encode()[:3])
+    return chr(first << 10 | second << 5 | third)
 
 
 def separate_blocks(html: bytes) -> tuple[bytes, TagNames]:

@@ -31,6 +31,10 @@ class Content:
     is_cut: bool = False  # only its start was read
 
 
+def is_feed(media_type: str) -> bool:
+    return "rss+xml" in media_type.lower() or "atom+xml" in media_type.lower()
+
+
 def refresh_target(value: str) -> str | None:
     match = _REFRESH.match(value)
     return match[match.lastindex or 0] if match else None
@@ -52,16 +56,22 @@ def _in_drawing(node: LexborNode) -> bool:
     return parent is not None and parent.tag == "svg"
 
 
-def _title(tree: LexborHTMLParser) -> str:
-    for node in tree.tags("title"):
+def _elements(tree: LexborHTMLParser, head: list[LexborNode], tag: str, count: int) -> list[LexborNode]:
+    """A search of the whole tree is needed only if the head has fewer than `count`."""
+    found = [node for node in head if node.tag == tag]
+    return found if len(found) >= count else tree.tags(tag)
+
+
+def _title(nodes: list[LexborNode]) -> str:
+    for node in nodes:
         if not _in_drawing(node):
             # In a title a tag is plain text, so the tab that was put before it must go again.
             return squeeze(node.text().replace("\t<", "<"))[:MAX_TITLE]
     return ""
 
 
-def _read_meta(tree: LexborHTMLParser, content: Content) -> None:
-    for node in tree.tags("meta"):
+def _read_meta(nodes: list[LexborNode], content: Content) -> None:
+    for node in nodes:
         attributes = node.attributes
         value = attributes.get("content") or ""
         if name := attributes.get("name"):
@@ -70,18 +80,19 @@ def _read_meta(tree: LexborHTMLParser, content: Content) -> None:
             content.links.append((href, ""))
 
 
-def _read_relations(tree: LexborHTMLParser, content: Content) -> None:
-    for node in tree.css('link[rel~="canonical" i][href], link[rel~="alternate" i][type*="+xml" i][href]'):
-        href, kind = node.attrs.get("href") or "", (node.attrs.get("type") or "").lower()
-        if "canonical" in (node.attrs.get("rel") or "").lower():
-            content.canonical = content.canonical or href
-        elif "rss+xml" in kind or "atom+xml" in kind:
+def _read_relations(nodes: list[LexborNode], content: Content) -> None:
+    for node in nodes:
+        relations = (node.attrs.get("rel") or "").lower().split()
+        if "canonical" in relations:
+            content.canonical = content.canonical or node.attrs.get("href")
+        elif "alternate" in relations and is_feed(node.attrs.get("type") or "") and (href := node.attrs.get("href")):
             content.feeds.append(href)
 
 
 def _read_links(tree: LexborHTMLParser, content: Content, present: TagNames) -> None:
     for node in tree.tags("a"):
-        if (href := node.attrs.get("href")) is not None:
+        # Without a base, a bare fragment leads to the page itself. Manuals have hundreds.
+        if (href := node.attrs.get("href")) is not None and (content.base or href[:1] != "#"):
             anchor = node.text()
             if not anchor.strip():
                 image = node.css_first("img[alt]")
@@ -96,15 +107,16 @@ def _read_links(tree: LexborHTMLParser, content: Content, present: TagNames) -> 
 def parse_html(utf8: bytes) -> Content:
     source, present = separate_blocks(utf8)
     tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
-    content = Content(title=_title(tree))
+    head = list(tree.head.iter()) if tree.head else []
+    content = Content(title=_title(_elements(tree, head, "title", "title" in present)))
     content.language = (tree.root.attrs.get("lang") or "").strip()[:35] or None if tree.root else None
     if "base" in present:
         content.base = next((node.attrs.get("href") for node in tree.tags("base") if "href" in node.attrs), None)
     tree.strip_tags([tag for tag in _NOT_TEXT[:2] if tag in present])  # before the links: anchors may hold scripts
     _read_links(tree, content, present)
-    _read_meta(tree, content)
-    if "link" in present:
-        _read_relations(tree, content)
+    head = list(tree.head.iter()) if tree.head else []  # anew, without the scripts
+    _read_meta(_elements(tree, head, "meta", present.count("meta")), content)
+    _read_relations(_elements(tree, head, "link", present.count("link")), content)
     tree.strip_tags([tag for tag in _NOT_TEXT[2:] if tag in present])
     content.text = squeeze(tree.body.text()) if tree.body else ""
     return content

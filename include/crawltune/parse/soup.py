@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 
 from crawltune.parse.blocks import BLOCK_TAGS
-from crawltune.parse.html import MAX_TITLE, Content, refresh_target, squeeze
+from crawltune.parse.html import MAX_TITLE, Content, is_feed, refresh_target, squeeze
 
 
 def make_soup(utf8: bytes) -> BeautifulSoup:
@@ -28,10 +29,10 @@ def _read_head(soup: BeautifulSoup, content: Content) -> None:
         elif _value(meta, "http-equiv").strip().lower() == "refresh" and (href := refresh_target(value)):
             content.links.append((href, ""))
     for link in soup("link", href=True):
-        relations, kind = _value(link, "rel").lower().split(), _value(link, "type").lower()
+        relations = _value(link, "rel").lower().split()
         if "canonical" in relations:
             content.canonical = content.canonical or _value(link, "href")
-        elif "alternate" in relations and ("rss+xml" in kind or "atom+xml" in kind):
+        elif "alternate" in relations and is_feed(_value(link, "type")):
             content.feeds.append(_value(link, "href"))
 
 
@@ -46,7 +47,7 @@ def parse_with_soup(utf8: bytes) -> Content:
     for tag in soup(BLOCK_TAGS.split()):
         tag.insert_before(" ")
         tag.insert_after(" ")
-    for link in soup("a", href=True):
+    for link in soup("a", href=True if content.base else re.compile("^(?!#)")):
         anchor = link.get_text()
         content.links.append(
             (_value(link, "href"), anchor if anchor.strip() else _value(link.find("img", alt=True), "alt"))

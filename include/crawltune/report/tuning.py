@@ -12,7 +12,16 @@ from crawltune.tuning.profile import Profile
 Decision = dict[str, Any]
 Row = dict[str, Any]
 
-STAGES = ("Inject", "Generate", "Fetch", "Parse", "UpdateDB", "LinkDB", "Index", "Tuning")  # a job's name starts with its stage
+STAGES = (
+    "Inject",
+    "Generate",
+    "Fetch",
+    "Parse",
+    "UpdateDB",
+    "LinkDB",
+    "Index",
+    "Tuning",
+)  # a job's name starts with its stage
 LISTED_HOSTS = 15
 _SHORTEST_PLOTTED = 0.001  # a logarithmic axis has no place for 0
 
