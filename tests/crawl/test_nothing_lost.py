@@ -41,7 +41,9 @@ def test_a_few_kills():
 def test_ctrl_c_stops_a_fetch_that_hangs_and_says_how_to_carry_on(tmp_path):
     with serve({HOME: {"/": Response(fault="hang")}}) as web:
         command = [COMMAND, "crawl", web.url(), "--dir", tmp_path, *NO_DELAY, "-D", "http.timeout=900000"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as crawl:
+        # A test run in the background would hand down its deafness to SIGINT.
+        listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "process_group": 0}
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **listening) as crawl:
             wait_until(web.paths)
             os.killpg(crawl.pid, signal.SIGINT)
             assert "Repeat the command" in crawl.communicate(timeout=60)[1]
