@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.crawls import profiles_of, scratch, status_of
+from benchmarks.filler import fill
 from benchmarks.measure import CRAWLTUNE, BenchmarkError, median_with_range, time_command
 from crawltune.errors import CrawlError
 from dev.web import Web, serve
@@ -20,12 +21,8 @@ from dev.web.sites import wide_paths, wide_sites
 Figures = dict[str, float]
 
 
-def write_table_seeds(path: Path, web: Web, hosts: list[str], paths: list[str], urls: int) -> None:
-    """The real pages, with a high score, then as many other URLs as make `urls`."""
-    with path.open("w") as seeds:
-        seeds.writelines(f"{web.url(page, host)}\tnutch.score=1000\n" for host in hosts for page in paths)
-        for number in range(urls - len(hosts) * len(paths)):
-            seeds.write(f"{web.url(f'/archive/{number % 97}/{number}.html', hosts[number % len(hosts)])}\n")
+def write_table_seeds(path: Path, web: Web, hosts: list[str], paths: list[str]) -> None:
+    path.write_text("".join(f"{web.url(page, host)}\n" for host in hosts for page in paths))
 
 
 def job_figures(profile: dict[str, Any]) -> Figures:
@@ -80,9 +77,10 @@ def measure(options: argparse.Namespace, pages_of_host: int) -> list[Figures]:
     runs, sites = [], wide_sites(options.hosts, pages_of_host)
     with serve(sites) as web, scratch(options.engine) as (folder, location):
         seeds = Path(folder, "seeds.txt")
-        write_table_seeds(seeds, web, list(sites), wide_paths(pages_of_host), options.urls)
-        seconds = time_command([CRAWLTUNE, "inject", seeds, "--dir", location]).seconds
-        print(f"injected {options.urls} URLs in {seconds:.1f} s", file=sys.stderr)
+        write_table_seeds(seeds, web, list(sites), wide_paths(pages_of_host))
+        filler = options.urls // options.hosts - pages_of_host
+        fill(location, [web.url("/", host) for host in sites], filler, pages_of_host)
+        time_command([CRAWLTUNE, "inject", seeds, "--dir", location])
         for number in range(1, options.runs + 1):
             runs.append(run_round(number, location, web, options))
             lines = (f"  {name:<44}{value:.{digits(name)}f}" for name, value in runs[-1].items())
@@ -111,8 +109,8 @@ def main() -> None:
     if min(options.hosts, options.pages, options.runs) < 1:
         parser.error("--hosts, --pages and --runs must be at least 1")
     pages_of_host = math.ceil(options.pages * options.runs / options.hosts)
-    if options.urls < pages_of_host * options.hosts:
-        parser.error(f"--urls must be at least {pages_of_host * options.hosts}, to hold the pages of all runs")
+    if options.urls <= (pages_of_host + 1) * options.hosts:
+        parser.error(f"--urls must be over {(pages_of_host + 1) * options.hosts}, to hold the pages of all runs")
     try:
         runs = measure(options, pages_of_host)
     except (BenchmarkError, CrawlError, OSError) as error:
