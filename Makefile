@@ -6,12 +6,14 @@ INSTALLED := .venv/.installed
 
 install: $(INSTALLED)
 
+# pip compiles what it copies, but not an editable package, and PYTHONDONTWRITEBYTECODE would leave it to every start.
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "crawltune needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	@echo "Installing into .venv. The first time, this takes a few minutes."
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-deps -r requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q include/crawltune
 	@touch $@
 
 demo: install
@@ -49,7 +51,9 @@ requirements:
 	@touch $@
 
 bench: install .venv-peers/.installed
+	$(BIN)/python -m compileall -q include/crawltune
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed --web docs
 
 hadoop-up:
 	@$(PYTHON) dev/hadoop/cluster.py up

@@ -16,9 +16,9 @@ from crawltune.errors import CrawlError
 from crawltune.files import Files
 
 _TIMESTAMP = pa.timestamp("us", "UTC")
-# Nearly every value of these differs, so a dictionary would only cost time.
-_SEARCHED = ("url", "host")  # only these get statistics, by which a reader skips row groups
-_UNIQUE = ("text", "title", "signature", "url_hash", "robots", "etag")
+_SEARCHED = ("url",)  # only these get statistics, by which a reader skips row groups
+# Most values of these differ, so a dictionary would only cost time.
+_UNIQUE = ("text", "title", "signature", "url_hash", "robots", "etag", "score", "cash", "warc_offset")
 
 
 class DamageError(CrawlError):
@@ -64,7 +64,9 @@ def writing_to(file: IO[bytes], schema: pa.Schema) -> Iterator[Callable[[pa.Tabl
     """Yields a function that writes a table as a row group."""
     on_disk = stored_schema(schema)
     leaves = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in schema]
-    repeating = [name for name in leaves if name not in _UNIQUE]
+    repeating = [
+        name for name, field in zip(leaves, schema, strict=True) if name not in _UNIQUE and not _is_time(field)
+    ]
     by_prefix = ["url"] if "url_hash" in leaves else []  # sorted and distinct, so each starts like the one before
     with pq.ParquetWriter(
         file,

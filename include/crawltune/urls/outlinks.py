@@ -67,8 +67,9 @@ class LinkResolver:
         self._entries += 1
         found: dict[str, str] = {}
         for href, anchor in links:
-            # Most links are spelled just as they were cached.
-            target = by_site.get(href) or by_folder.get(href)
+            # Most links are spelled just as they were cached, but for a fragment.
+            path = href.partition("#")[0] if "#" in href else href
+            target = by_folder.get(path) or by_site.get(path)
             if target is None:
                 if self.slow_links >= MAX_SLOW_LINKS:
                     continue
