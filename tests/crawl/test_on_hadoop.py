@@ -131,6 +131,20 @@ def test_the_dag_waits_for_seeds_and_finds_hdfs_and_postgres_through_connections
     assert (jobs["Parse"]["uberized"], jobs["Fetch"]["uberized"]) == (True, False)
 
 
+def test_own_fields_are_extracted_and_pages_are_indexed(hdfs_folder, tmp_path):
+    (tmp_path / "own.py").write_text("def extract(soup):\n    return {'letters': len(soup.title.string)}\n")
+    (config := tmp_path / "crawl.toml").write_text('parser.extractor = "own.py:extract"\n[fields]\nname = "title"\n')
+    where = ("--dir", hdfs_folder, "--config", config)
+    with serve({"127.0.0.1": {"/": page("Herons")}}) as web:
+        run("inject", web.url(), *where)
+        run("generate", *where)
+        run("fetch", *where, *NO_DELAY)
+    for stage in (("parse", *ON_HADOOP), ("updatedb",), ("invertlinks",), ("index", *ON_HADOOP)):
+        run(*stage, *where)
+    assert [each["fields"] for each in json_lines("export", *where)] == [{"name": "Herons", "letters": 6}]
+    assert web.url() in run("search", "heron", *where).stdout
+
+
 def test_a_folder_on_a_disk_is_refused_before_it_is_made(hadoop, tmp_path):
     result = run("crawl", "http://127.0.0.1:1/", "--dir", tmp_path / "new", *ON_HADOOP, expect=2)
     assert "needs a folder on HDFS" in result.stderr
