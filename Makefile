@@ -25,9 +25,9 @@ PORT ?= 8080
 airflow: install
 	@exec $(BIN)/python -m dev.airflow_server --port $(PORT)
 
-# Many tests wait for delays and time-outs, so three run at once even on two cores.
+# Many tests wait for delays and time-outs, so three run at once even on two cores. In order, the slow files come first.
 test: install
-	$(BIN)/pytest -m "not services" -n 3 --dist loadfile
+	$(BIN)/pytest -m "not services" -n 3 --dist loadfile --no-loadscope-reorder
 
 # TESTS="-m services" leaves out what `make test` has run.
 test-all: install
