@@ -1,4 +1,4 @@
-"""A real PostgreSQL on loopback, for as long as the tests run."""
+"""A real PostgreSQL on loopback, for as long as a file of tests runs."""
 
 import os
 import shutil
@@ -15,9 +15,9 @@ def free_port():
         return probe.getsockname()[1]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def postgres():
-    """The URL of an empty database."""
+    """The URL of an empty database. Each test file gets its own, as Airflow leaves tables behind."""
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if not initdb:
         pytest.fail("PostgreSQL is not installed: initdb was not found")
