@@ -1,4 +1,5 @@
 from contextlib import suppress
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -69,6 +70,16 @@ def test_the_first_anchor_with_text_is_kept():
 def test_links_are_relative_to_the_base_not_the_page():
     found = LinkResolver(UrlRules(), None).outlinks(PAGE, "http://a.test/other/", [("a", ""), ("", "")], -1)
     assert list(found) == ["http://a.test/other/a", "http://a.test/other/"]
+
+
+@pytest.mark.parametrize("base", [*BASES, "http://a.test//a%2Fb/%C3%A9/c", "http://[::1]:8/a/"])
+def test_plain_paths_give_what_the_url_parser_gives(base):
+    starts = ["", "/", "//", "../", "../../../", "//a.test/", "//a.test", "http://a.test/", "http://b:8/", "//[::1]:8/"]
+    for start, path in product(starts, ["", "a", "a/b.c", "a/", "a//b", "/a", "../a", "a/../b", "a./..b", ":80/a"]):
+        resolver, expected = LinkResolver(UrlRules(), None), set()
+        with suppress(ValueError):
+            expected = {resolver.resolve(base, start + path)} - {base}
+        assert set(resolver.outlinks(base, base, [(start + path, "")], -1)) == expected
 
 
 @pytest.mark.parametrize("cache_entries", [5, 1000])

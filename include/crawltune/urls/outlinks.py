@@ -19,13 +19,20 @@ _SPACE = "".join(map(chr, range(33)))
 _PLAIN_PATH = re.compile(r"(/|(?:\.\./)*+)((?:[\w-][\w.-]*+/?)++)", re.ASCII)
 
 
-def _join(base: str, href: str) -> str:
-    """Most links are plain paths, which need no parser. The mark keeps spaces that stood before a fragment."""
-    if not (plain := _PLAIN_PATH.fullmatch(href)):
-        return ada_url.join_url(base, href + "#")
+def _join_plain(base: str, href: str) -> str | None:
+    """Most links are plain paths on their own site, which need no parser and come out normalised. Else None."""
     root = base.index("/", 8)
-    end = root if plain[1] == "/" else base.partition("?")[0].rindex("/")
-    for _ in range(len(plain[1]) // 3):
+    if "//" in href:
+        site = base[base.index("/") if href[0] == "/" else 0 : root + 1]
+        if not href.startswith(site):
+            return None
+        href = href[len(site) - 1 :]
+    if not (plain := _PLAIN_PATH.fullmatch(href)):
+        return None
+    if (start := plain[1]) == "/":
+        return base[:root] + href
+    end = base.partition("?")[0].rindex("/")
+    for _ in range(len(start) // 3):
         end = max(root, base.rindex("/", 0, end))
     return f"{base[:end]}/{plain[2]}"
 
@@ -45,9 +52,9 @@ class LinkResolver:
         """The stored form of a link, or RejectedError, which is a ValueError as is a malformed link's."""
         return self._admit(ada_url.join_url(base, href), anywhere, filtered)
 
-    def _admit(self, absolute: str, anywhere: bool, filtered: bool = True) -> str:
+    def _admit(self, absolute: str, anywhere: bool, filtered: bool = True, is_normal: bool = False) -> str:
         try:
-            url = self._rules.admit(absolute, filtered=filtered)
+            url = self._rules.admit(absolute, filtered=filtered, is_normal=is_normal)
         except SlowRuleError:
             self.slow_links += 1
             raise
@@ -58,7 +65,9 @@ class LinkResolver:
     def outlinks(self, page: str, base: str, links: Iterable[tuple[str, str]], limit: int) -> dict[str, str]:
         """Each distinct accepted target but the page itself, with its first anchor text. `base` is normalised."""
         if self._entries > CACHE_ENTRIES:
-            self._resolved, self._admitted, self._entries = {}, {}, 0
+            self._resolved, self._entries = {}, 0
+        if len(self._admitted) > CACHE_ENTRIES:  # it fills more slowly, since a URL has many spellings
+            self._admitted = {}
         # What a link means depends on the site if it starts with a slash, and otherwise on the folder, unless it
         # has no path at all.
         by_site = self._resolved.setdefault(origin_of(base), {})
@@ -94,14 +103,15 @@ class LinkResolver:
         return target
 
     def _target(self, base: str, href: str) -> str:
+        plain = _join_plain(base, href)
         try:
-            absolute = _join(base, href)
+            absolute = plain or ada_url.join_url(base, href + "#")  # the mark keeps spaces before a fragment
         except ValueError:
             return ""
         target = self._admitted.get(absolute)
         if target is None:
             try:
-                target = self._admit(absolute, anywhere=False)
+                target = self._admit(absolute, anywhere=False, is_normal=bool(plain))
             except ValueError:
                 target = ""
             if len(absolute) < _CACHED_LENGTH:

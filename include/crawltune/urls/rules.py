@@ -74,12 +74,14 @@ class UrlRules:
     def _rewrites(self) -> list[RewriteRule]:
         return parse_rewrites(self.rewrite_text, self.rewrite_name) if self.rewrite_name else []
 
-    def admit(self, raw: str, note: Callable[[str], None] = _ignore, *, filtered: bool = True) -> str:
+    def admit(
+        self, raw: str, note: Callable[[str], None] = _ignore, *, filtered: bool = True, is_normal: bool = False
+    ) -> str:
         """The URL as the crawl stores it, or RejectedError. `note` is told of each rule that acts on it."""
         if len(raw) > 4 * self.max_length:
             raise self._too_long()
         try:
-            url = self._rewritten(normalize(raw), note)
+            url = self._rewritten(raw if is_normal else normalize(raw), note)
             if len(url) > self.max_length:
                 raise self._too_long()
             if self.max_repeats and (part := repeated_part(url, self.max_repeats)) is not None:
