@@ -7,13 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune import batches
-from crawltune.engines.contract import Task
-from crawltune.files import open_files
-from crawltune.jobs.merge import write_pages
+from crawltune.model.files import TableFiles
 from crawltune.settings import Settings
-from crawltune.store.folder import Writer
-from crawltune.store.lease import Lease
-from crawltune.store.schemas import WEBPAGE, bucket_of
+from crawltune.storage.files import open_files
+from crawltune.storage.folder import Writer
+from crawltune.storage.lease import Lease
+from crawltune.storage.schemas import WEBPAGE, bucket_of
 from crawltune.urls.normalize import host_of
 
 _UNFETCHED = {"status": "unfetched", "seed": False, "hops": 3, "tries": 0, "failed_runs": 0}
@@ -35,11 +34,14 @@ def fill(location: str, sites: list[str], urls_each: int, real_pages: int) -> No
 
     lease = Lease(files, 600)
     try:
-        writer, task = Writer(files, lease, Settings()), Task(files, {"run": 0}, {}, "filler-0", "", lambda _: None)
-        buckets = {site: bucket_of(host_of(site), writer.manifest.buckets) for site in sites}
-        for bucket in set(buckets.values()):
-            write_pages(task, bucket, pages([site for site in sites if buckets[site] == bucket]))
+        writer = Writer(files, lease, Settings())
+        table = writer.snapshot.pages
+        buckets = {site: bucket_of(host_of(site), table.bucket_count) for site in sites}
+        written = [
+            table.replace(bucket, pages([site for site in sites if buckets[site] == bucket]), "filler-0", run=0)
+            for bucket in set(buckets.values())
+        ]
         with writer.commit() as draft:
-            draft.replace(task.outputs)
+            draft.tables.replace([TableFiles(written)])
     finally:
         lease.close()

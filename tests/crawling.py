@@ -1,22 +1,31 @@
-"""Two ways to drive a crawl: in this process, on workers that tests share, and through the installed command."""
+"""Ways to drive a crawl. All but `launch` run in this process, on workers that the tests share."""
 
+import io
 import json
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 
-from crawltune.crawl import Request, open_crawl
-from crawltune.files import open_files
-from crawltune.jobs.seedlist import SeedList
-from crawltune.report.export import records
+from crawltune.cli.main import run_command
+from crawltune.crawl import open_crawl
+from crawltune.engines import start
+from crawltune.engines.local import LocalEngine
+from crawltune.export.pages import records
+from crawltune.model.run import Request
 from crawltune.report.progress import LineObserver
-from crawltune.report.summary import summarize
+from crawltune.report.summary import summary
+from crawltune.seeds.seedlist import SeedList
 from crawltune.settings import load_settings
-from crawltune.store.folder import require
+from crawltune.stages.finish import run_result
+from crawltune.storage import folder
+from crawltune.storage.files import open_files
+from crawltune.storage.folder import require
 from crawltune.tuning.history import read_history
 
 COMMAND = str(Path(sys.executable).with_name("crawltune"))
@@ -24,9 +33,22 @@ QUICK = {"fetcher.server.delay": 0, "fetcher.retry.delay": 0.02, "storage.bucket
 NO_DELAY = ("-D", "fetcher.server.delay=0")
 
 
+class _SharedEngine(LocalEngine):
+    def close(self):
+        """Its workers end with this process."""
+
+
+@cache
+def shared_engine():
+    return _SharedEngine(2)
+
+
 class Folder:
-    def __init__(self, location, engine):
-        self.location, self.files, self.engine, self.said = str(location), open_files(str(location)), engine, []
+    def __init__(self, location):
+        self.location = str(location)
+        self.files = open_files(self.location)
+        self.engine = shared_engine()
+        self.said = []
 
     @contextmanager
     def open(self, seeds=None, settings=None, **options):
@@ -48,18 +70,25 @@ class Folder:
     def history(self):
         return read_history(self.files, self.manifest.id, load_settings())
 
+    @property
+    def snapshot(self):
+        return folder.snapshot(self.files)
+
+    def result(self):
+        return run_result(self.snapshot)
+
     def summary(self):
-        return summarize(self.files, self.manifest)
+        return summary(self.result())
 
     def pages(self):
         """By path for the usual test host, and by URL for others."""
-        found = list(records(self.files, self.manifest))
+        found = list(records(self.snapshot))
         pages = {short(page["url"]): page for page in found}
         assert len(pages) == len(found)
         return pages
 
     def table(self, name):
-        paths = [self.files.local_path(path) for path in self.manifest.paths(name)]
+        paths = [self.files.local_path(file.path) for file in getattr(self.manifest.tables, name)]
         return duckdb.read_parquet(paths).to_arrow_table().to_pylist() if paths else []
 
 
@@ -67,11 +96,30 @@ def short(url):
     return "/" + url.split("/", 3)[3] if url.split("/")[2].startswith("127.0.0.1:") else url
 
 
-def run(*arguments, expect=0, **options):
-    result = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+def _checked(result, expect):
     assert result.returncode == expect, result.stderr
-    assert expect == 1 or "Traceback" not in result.stderr
+    assert "Traceback" not in result.stderr
     return result
+
+
+def launch(*arguments, expect=0, **options):
+    """The installed command, in a process of its own. That takes seconds, so most tests use `run`."""
+    return _checked(subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **options), expect)
+
+
+def run(*arguments, expect=0):
+    def start_engine(name, *others, real=start.start_engine):
+        return shared_engine() if name == "local" else real(name, *others)
+
+    streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
+    with (
+        redirect_stdout(streams[0]),
+        redirect_stderr(streams[1]),
+        mock.patch.object(start, "start_engine", start_engine),
+    ):
+        status = run_command(list(map(str, arguments)))
+    output = (stream.buffer.getvalue().decode() for stream in streams)
+    return _checked(subprocess.CompletedProcess(arguments, status, *output), expect)
 
 
 def json_lines(*arguments):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from crawltune.files import open_files
+from crawltune.storage.files import open_files
 
 ROOT = Path(__file__).parents[1]
 

@@ -8,7 +8,7 @@ import pytest
 
 from crawltune.fetch.robots import Robots, robots_text
 from crawltune.parse.charset import to_utf8
-from crawltune.parse.document import parse_document
+from crawltune.parse.reading import parse_document
 from crawltune.settings import load_settings
 from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.rulefiles import parse_filter, parse_rewrites
@@ -43,11 +43,12 @@ def test_encodings():
 
 def test_robots():
     wrong = []
-    for case in (every := cases("robots.jsonl")):
+    for case in cases("robots.jsonl"):
         rules = Robots(robots_text(base64.b64decode(case["robots_b64"])), case["agent"])
         if rules.allows(normalize(case["url"] or "http://a.test/")) != case["allowed"]:
             wrong.append(case["id"])
-    assert len(wrong) <= 0.03 * len(every), wrong
+    # On purpose: /robots.txt itself is always allowed, and an agent's name may hold digits (the second case).
+    assert wrong == ["stress/327748/0/5", "stress/369883/0/7", "stress/369883/0/9", "stress/860237/0/9"]
 
 
 def test_sitemaps():

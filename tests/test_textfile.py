@@ -1,7 +1,6 @@
-import io
-
 import pytest
 
+from crawltune.errors import BadInputError
 from crawltune.textfile import decode, lines
 
 LINES = ["http://a.test/café", "", "http://b.test/"]
@@ -16,7 +15,7 @@ LINES = ["http://a.test/café", "", "http://b.test/"]
     ],
 )
 def test_encodings_and_line_ends(mark, encoding, end):
-    assert list(lines(io.BytesIO((mark + end.join(LINES) + end).encode(encoding)))) == LINES
+    assert list(lines((mark + end.join(LINES) + end).encode(encoding), "file")) == LINES
 
 
 @pytest.mark.parametrize(
@@ -31,8 +30,21 @@ def test_encodings_and_line_ends(mark, encoding, end):
     ],
 )
 def test_quirks(data, text):
-    assert decode(data) == text
+    assert decode(data, "file") == text
 
 
 def test_an_endless_line_is_cut_and_stays_one_line():
-    assert [len(line) for line in lines(io.BytesIO(b"a" * 3_000_000 + b"\nbb"))] == [1 << 20, 2]
+    assert [len(line) for line in lines(b"a" * 3_000_000 + b"\nbb", "file")] == [1 << 20, 2]
+
+
+@pytest.mark.parametrize(("encoding", "said"), [("utf-8", None), ("cp1252", "windows-1252"), ("utf-16", "utf-16")])
+def test_an_encoding_other_than_utf8_is_named_once(caplog, encoding, said):
+    for _ in range(2):
+        decode("http://a.test/é".encode(encoding), f"{encoding}.txt")
+    expected = [f"{encoding}.txt is not utf-8, and was read as {said}."] if said else []
+    assert [message.lower() for message in caplog.messages] == expected
+
+
+def test_a_file_that_is_not_text_is_refused():
+    with pytest.raises(BadInputError, match=r"logo\.png is not a text file"):
+        decode(b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "logo.png")

@@ -52,6 +52,38 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     return pa.table(columns, schema=schema)
 
 
+def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
+    """With these in place of its columns of the same names."""
+    for name, column in columns.items():
+        place = table.schema.get_field_index(name)
+        table = table.set_column(place, table.schema.field(place), column)
+    return table
+
+
+def beside(*tables: pa.Table) -> pa.Table:
+    """The columns of equally long tables. Of two with one name, the later counts."""
+    return pa.table({name: table[name] for table in tables for name in table.schema.names})
+
+
+def gather(tables: Iterable[pa.Table], schema: pa.Schema) -> pa.Table:
+    return pa.concat_tables([schema.empty_table(), *tables])
+
+
+def peek(tables: Iterator[pa.Table]) -> tuple[pa.Table, Iterator[pa.Table]]:
+    """The first table of a stream that has one, and the whole stream."""
+    first = next(tables)
+    return first, chain([first], tables)
+
+
+def rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.to_pylist() for column in table.columns), strict=True)
+
+
+def counts(column: pa.ChunkedArray) -> dict[Any, int]:
+    found = pc.value_counts(column)
+    return dict(zip(found.field("values").to_pylist(), found.field("counts").to_pylist(), strict=True))
+
+
 def runs(table: pa.Table, column: str) -> Iterator[tuple[Any, pa.Table]]:
     """Each stretch of rows with one value in `column`, with that value."""
     if len(table):

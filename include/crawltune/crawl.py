@@ -5,45 +5,37 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
 
-from crawltune.engines.contract import Conf, Engine
+from crawltune.engines.context import JOB_TYPES, Context, Observer
+from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
 from crawltune.fetch.access import Access
-from crawltune.files import Files
 from crawltune.indexing.writers import check_index_settings
-from crawltune.jobs import fetch, generate, index, inject, invertlinks, parse, prune, reparse, updatedb
-from crawltune.jobs.context import JOB_TYPES, Context, Observer
-from crawltune.jobs.seedlist import SeedList
-from crawltune.policy.outcomes import Status
-from crawltune.report.frontier import LIMITS
-from crawltune.report.words import counted, outcomes_in_words
+from crawltune.model.page import Status
+from crawltune.model.run import Request, Run, RunResult
+from crawltune.model.values import Conf
+from crawltune.report.summary import summary
+from crawltune.seeds.seedlist import SeedList
 from crawltune.settings import Settings
 from crawltune.settings.table import FUNCTION_SETTINGS
 from crawltune.settings.user_code import user_function
-from crawltune.store import folder
-from crawltune.store.lease import Lease
-from crawltune.store.manifest import Manifest, Run, Segment, Stage
+from crawltune.stages import dedup, fetch, finish, index, inject, invertlinks, prune, updatedb
+from crawltune.stages.generate import rounds
+from crawltune.stages.parse.again import reparse
+from crawltune.stages.parse.job import parse
+from crawltune.storage import folder
+from crawltune.storage.files import Files
+from crawltune.storage.lease import Lease
+from crawltune.storage.manifest import Manifest, Segment, Stage
+from crawltune.storage.rules import keep_rules
 from crawltune.tuning.history import History, load_store_early
 from crawltune.tuning.tuner import Outlook, Tuner
 from crawltune.urls.rules import UrlRules
+from crawltune.words import counted, outcomes_in_words
 
 _NEXT_COMMAND = {Stage.GENERATED: "fetch", Stage.FETCHED: "parse", Stage.PARSED: "updatedb"}
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a run is asked to do. An unfinished run is taken up again by an equal request."""
-
-    depth: int | None
-    top_n: int
-    add_days: float = 0.0
-    name: str = ""
-    refetch: str | None = None  # a pattern for URLs that are fetched whether due or not
-    interval: list[float] | None = None  # a scheduled run's data interval, whose end is its clock
-
-    def is_that_of(self, run: Run) -> bool:
-        return all(getattr(run, name) == value for name, value in asdict(self).items())
+# A run keeps these, since `frontier` is not given the crawl's settings.
+_LIMITS = ("fetcher.server.delay", "fetcher.host.budget", "db.max.hops", "generate.max.count", "fetcher.retry.delay")
 
 
 class Crawl:
@@ -51,7 +43,9 @@ class Crawl:
 
     def __init__(self, context: Context, tuner: Tuner) -> None:
         self._tuner = tuner
-        self._context, self._writer, self._say = context, context.writer, context.observer.say
+        self._context = context
+        self._writer = context.writer
+        self._say = context.observer.say
 
     @property
     def manifest(self) -> Manifest:
@@ -63,16 +57,18 @@ class Crawl:
         return self.manifest.run
 
     def begin_run(self, request: Request, *, resume: bool = True) -> None:
+        keep_rules(self._writer.files, self._context.rules)
         old = self.manifest.run
         if resume and old and not old.finished and request.is_that_of(old):
-            self._say(f"Continuing run {old.number}, of which {old.rounds_done} rounds are done.")
+            self._say(f"Continuing run {old.number} after {counted(old.rounds_done, 'round')}.")
             return
-        number, limits = old.number + 1 if old else 1, {name: self._context.settings[name] for name in LIMITS}
+        number = old.number + 1 if old else 1
+        limits = {name: self._context.settings[name] for name in _LIMITS}
         with self._writer.commit() as draft:
             # To the millisecond, so that the time compares equal after it has been stored in a table.
-            draft.run = Run(number, started=round(time.time(), 3), limits=limits, **asdict(request))
+            draft.run = Run(number, started=round(time.time(), 3), limits=limits, **vars(request))
             if old and request.interval and old.interval == request.interval:
-                draft.run.changes_from = old.changes_from or old.started
+                draft.run.changes_from = old.changes_since
             if draft.open_segment:
                 draft.open_segment.run = number
 
@@ -85,11 +81,11 @@ class Crawl:
         if self.manifest.run:
             self._tuner.start(self._outlook(), self._context.conf)
 
-    def generate(self, checks: generate.Checks | None = None) -> Segment | None:
+    def generate(self, refiltering: rounds.Refiltering | None = None) -> Segment | None:
         """The round to fetch, or None if the run has nothing left to do."""
         self._apply_reparsed()
         is_over = self.run.finished or not self.run.has_depth_left
-        segment = None if is_over else generate.generate(self._context, self.run, checks or generate.Checks())
+        segment = None if is_over else rounds.generate(self._context, refiltering or rounds.Refiltering())
         if segment:
             self._say(f"round {segment.round}: {segment.urls:,} URLs to fetch")
         return segment
@@ -100,7 +96,7 @@ class Crawl:
         if any(each.reparsed for each in self.manifest.segments):
             return "updatedb"
         segment = self.manifest.open_segment
-        return _NEXT_COMMAND[Stage(segment.stage)] if segment else None
+        return _NEXT_COMMAND[segment.stage] if segment else None
 
     def batch(self, number: int | None) -> list[Segment]:
         """The round with this number, or with None all of them."""
@@ -117,7 +113,7 @@ class Crawl:
         if segment not in self.batch(batch) or segment is None:
             self._say(f"{command}: {'no round is open' if batch is None else f'round {batch} is done'}; nothing to do")
             return None
-        needed = _NEXT_COMMAND[Stage(segment.stage)]
+        needed = _NEXT_COMMAND[segment.stage]
         if commands.index(needed) < commands.index(command):
             raise BadInputError(f"Round {segment.round} is not ready for {command}: run `crawltune {needed}` first.")
         if needed != command:
@@ -131,7 +127,7 @@ class Crawl:
             if self._writer.files.names(f"{segment.folder}/warc"):
                 self._say(f"round {segment.round}: it has begun, so it stays with {len(segment.lists)} tasks")
             else:
-                generate.deal_again(self._context, segment, tasks)
+                rounds.repartition(self._context, segment, tasks)
         start = time.monotonic()
         fetch.fetch(self._context, self.manifest.segment(segment.round))
         outcomes = outcomes_in_words(self.manifest.segment(segment.round).outcomes)
@@ -139,17 +135,17 @@ class Crawl:
 
     def parse(self, batch: int | None = None) -> None:
         if segment := self._segment_for("parse", batch):
-            parse.parse(self._context, segment)
+            parse(self._context, segment)
 
     def parse_again(self, batch: int | None) -> None:
         chosen, is_open = self.batch(batch), self.manifest.open_segment
         if is_open in chosen and is_open and (batch or is_open.stage != Stage.GENERATED):
-            parse.parse(self._context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
+            parse(self._context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
         if applied := [each for each in chosen if each != is_open]:
             self.invertlinks()  # it reads the parse files that are about to be replaced
             for segment in applied:
-                reparse.reparse(self._context, segment)
-            self._say(f"parse: read the standing copies of {counted(len(applied), 'round')} again")
+                reparse(self._context, segment)
+            self._say(f"parse: parsed the stored pages of {counted(len(applied), 'round')} again")
 
     def _apply_reparsed(self) -> bool:
         if segments := [each for each in self.manifest.segments if each.reparsed]:
@@ -191,20 +187,24 @@ class Crawl:
         """Whether another round could find work, going by the manifest alone."""
         if self.run.finished or not self.run.has_depth_left:
             return False
-        return bool(generate.buckets_with_work(self.manifest, self.run, time.time()))
+        return bool(rounds.buckets_with_work(self._writer.snapshot, self.run, time.time()))
 
     def invertlinks(self) -> None:
-        invertlinks.invertlinks(self._context)
+        if segments := [each for each in self.manifest.segments if each.stage == Stage.APPLIED]:
+            dedup.dedup(self._context, segments[-1].round)  # first, since the next step marks the rounds as done
+            invertlinks.invertlinks(self._context, segments)
 
-    def finish_run(self) -> None:
+    def end_run(self, *, index: bool = False) -> RunResult:
+        """Every run ends here, whatever started it."""
         self.invertlinks()
-        if not self.run.finished:
-            with self._writer.commit() as draft:
-                assert draft.run
-                draft.run.finished = True
+        result = finish.finish(self._writer)
         self._tuner.finish(self.manifest.last_round)
+        self._say(summary(result))
+        if index:
+            self.index()
+        return result
 
-    def run_to_end(self, request: Request, seeds: SeedList) -> None:
+    def run_to_end(self, request: Request, seeds: SeedList, *, index: bool = False) -> RunResult:
         self.begin_run(request)
         self.inject(seeds)
         load_store_early()
@@ -213,7 +213,7 @@ class Crawl:
             self.parse()
             self.updatedb()
             self.tune()
-        self.finish_run()
+        return self.end_run(index=index)
 
 
 @contextmanager
@@ -244,7 +244,8 @@ def open_crawl(
         seeds.check(rules)
         folder.latest(files)
 
-    lease, crawl = Lease(files, settings["storage.lease.period"], holder), None
+    lease = Lease(files, settings.storage.lease_period, holder)
+    crawl = None
     with ExitStack() as stack:
         stack.callback(lambda: lease.close(keep=keep_lease or _is_unfinished(crawl, holder)))
         engine.stop_strays(files, observer)
@@ -265,7 +266,7 @@ def _check_named_code_and_files(settings: Settings, engine: Engine) -> None:
 
         check_selectors(settings.selectors)
     if engine.name == "local":
-        Access(settings["http.auth.file"])
+        Access(settings.access.auth_file)
         for name in filter(settings.__getitem__, FUNCTION_SETTINGS):
             user_function(settings, name)
 

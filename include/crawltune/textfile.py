@@ -1,54 +1,41 @@
-"""Reads text files as people save them: any common encoding, any line ends."""
+"""Reads text files as people save them: in any common encoding, with any line ends."""
 
 from __future__ import annotations
 
-import codecs
 import io
+import logging
 from collections.abc import Iterator
-from typing import IO
+from functools import cache
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CHUNK = 1 << 20
+from crawltune.errors import BadInputError
+
+MAX_LINE = 1 << 20  # characters
+_UTF8 = ("ascii", "utf-8", "utf-8-sig")
+_OTHERS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
-def _encoding(file: IO[bytes]) -> str:
-    head = file.read(4096)
-    for bom, name in _BOMS:
-        if head.startswith(bom):
-            return name
-    # URLs and settings are mostly ASCII, so UTF-16 without a mark shows as a NUL in every other byte.
-    for name, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high_bytes.count(0) * 2 > len(high_bytes):
-            return name
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        decoder.decode(head)
-        while chunk := file.read(_CHUNK):
-            decoder.decode(chunk)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+@cache
+def _announce(name: str, encoding: str) -> None:
+    logging.getLogger("crawltune").warning("%s is not UTF-8, and was read as %s.", name, encoding)
 
 
-def lines(file: IO[bytes]) -> Iterator[str]:
-    """The lines of a seekable file, without their ends. A line is cut after a million characters."""
-    encoding = _encoding(file)
-    file.seek(0)
-    with io.TextIOWrapper(file, encoding, errors="replace") as text:
-        while line := text.readline(_CHUNK):
-            rest = line
-            while rest and not rest.endswith("\n"):
-                rest = text.readline(_CHUNK)
-            # Joined files keep their marks in the middle, and DOS editors end a file with Ctrl-Z.
-            yield line.rstrip("\n\x1a").lstrip("\ufeff")
+def lines(data: bytes, name: str) -> Iterator[str]:
+    """The lines without their ends, each cut at MAX_LINE."""
+    import chardet
+
+    # DOS editors end a file with Ctrl-Z, which is no part of its text.
+    found = chardet.detect(data.rstrip(b"\x1a"), include_encodings=_UTF8 + _OTHERS, max_bytes=len(data) + 1)
+    if (encoding := found["encoding"]) is None:
+        raise BadInputError(f"{name} is not a text file. Save it as UTF-8.")
+    if encoding.lower() not in _UTF8:
+        _announce(name, encoding)
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace")
+    while line := text.readline(MAX_LINE):
+        rest = line
+        while rest and not rest.endswith("\n"):
+            rest = text.readline(MAX_LINE)
+        yield line.rstrip("\n\x1a").lstrip("\ufeff")  # joined files keep their marks in the middle
 
 
-def decode(data: bytes) -> str:
-    return "\n".join(lines(io.BytesIO(data)))
+def decode(data: bytes, name: str) -> str:
+    return "\n".join(lines(data, name))

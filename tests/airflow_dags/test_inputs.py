@@ -25,8 +25,8 @@ def inputs(tmp_path, monkeypatch):
 
 
 def test_seeds_may_be_pasted_or_named(inputs):
-    def seeds(typed):
-        return Session(TASK, {"seeds": typed}).seeds
+    def seeds(from_form):
+        return Session(TASK, {"seeds": from_form}).seeds
 
     assert seeds(["", " seeds.txt "]) == seeds(str(inputs / "seeds.txt")) == str(inputs / "seeds.txt")
     assert seeds("hdfs:///seeds/a.txt") == "hdfs:///seeds/a.txt"
@@ -34,7 +34,7 @@ def test_seeds_may_be_pasted_or_named(inputs):
 
 
 @pytest.mark.parametrize(
-    ("typed", "reason"),
+    ("from_form", "reason"),
     [
         ({"crawl_id": "../up"}, "cannot be a crawl id"),
         *(({"seeds": path}, "lies outside") for path in ("../x.txt", "/x.txt", "file:///x.txt", "hdfs:///seeds/../x")),
@@ -46,9 +46,9 @@ def test_seeds_may_be_pasted_or_named(inputs):
         ({"settings": {"mapreduce.map.java.opts": "-Xmx1g; true"}}, "one word"),
     ],
 )
-def test_a_form_cannot_lead_outside(typed, reason):
+def test_a_form_cannot_lead_outside(from_form, reason):
     with pytest.raises(BadInputError, match=reason):
-        _ = (session := Session(TASK, typed)).files, session.seeds
+        _ = (session := Session(TASK, from_form)).files, session.seeds
 
 
 def test_a_symbolic_link_does_not_lead_outside(inputs, monkeypatch):
@@ -58,8 +58,8 @@ def test_a_symbolic_link_does_not_lead_outside(inputs, monkeypatch):
 
 
 def test_the_forms_fields_become_settings_and_a_dags_author_has_the_last_word():
-    typed = {"scope": "anywhere", "delay": 3, "settings": {"http.timeout": 5}}
-    given = Session(TASK, typed, {"settings": {"http.timeout": 7}}).settings.given
+    from_form = {"scope": "anywhere", "delay": 3, "settings": {"http.timeout": 5}}
+    given = Session(TASK, from_form, {"settings": {"http.timeout": 7}}).settings.given
     assert given == {"db.ignore.external.links": False, "fetcher.server.delay": 3, "http.timeout": 7}
     with pytest.raises(ValueError, match="but not seed"):
         StageOperator(task_id="inject", stage="inject", crawl={"seed": []})

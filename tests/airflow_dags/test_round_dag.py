@@ -2,11 +2,13 @@
 
 import pytest
 
-from crawltune.jobs.context import JOB_TYPES
+from crawltune.engines.context import JOB_TYPES
 from dev.dag_runner import run_chain
 from dev.web import serve
 from dev.web.sites import sample_site
 from tests.crawling import comparable, json_lines
+
+pytestmark = pytest.mark.services
 
 TASKS = {"inject", "generate", "fetch", "parse", "updatedb", "tune", "next"}
 

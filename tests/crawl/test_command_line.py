@@ -13,10 +13,10 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from crawltune.jobs.context import JOB_TYPES
+from crawltune.engines.context import JOB_TYPES
 from dev.web import Response, page, serve
 from dev.web.sites import sample_site
-from tests.crawling import COMMAND, NO_DELAY, comparable, json_lines, run, snapshot, wait_until
+from tests.crawling import COMMAND, NO_DELAY, comparable, json_lines, launch, run, snapshot, wait_until
 from tests.postgres_server import free_port
 
 HOME = "127.0.0.1"
@@ -32,7 +32,7 @@ def web():
 @pytest.fixture(scope="module")
 def crawled(web, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli") / "a crawl é"
-    return folder, run("crawl", web.url(), "--dir", folder, *NO_DELAY)
+    return folder, launch("crawl", web.url(), "--dir", folder, *NO_DELAY)
 
 
 def test_the_summary_says_what_was_fetched_what_failed_and_what_to_type(crawled):

@@ -30,8 +30,8 @@ def test_a_bad_page(folder, protocol, response, status, reason, requests):
     assert (pages["/good"]["status"], pages["/bad"]["status"]) == ("fetched", status)
     assert reason in pages["/bad"]["error"]
     assert web.paths().count("/bad") == requests
-    assert reason in folder.summary().text
-    assert not folder.summary().all_failed
+    assert reason in folder.summary()
+    assert not folder.result().failure
 
 
 def test_a_passing_failure_is_tried_again_in_the_same_run(folder):
@@ -56,7 +56,7 @@ def test_a_host_without_an_answer_on_robots_is_left_alone_until_the_next_run(fol
         home = folder.crawl(web.url())["/"]
         assert [hit.path for hit in web.log] == ["/robots.txt"] * 4
         assert (home["status"], home["error"]) == ("unfetched", "robots.txt is unavailable: HTTP 503")
-        assert folder.summary().all_failed
+        assert folder.result().failure
         del site["/robots.txt"]
         assert folder.crawl(web.url())["/"]["status"] == "fetched"
 

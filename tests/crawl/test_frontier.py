@@ -14,7 +14,7 @@ HOME, OTHER = "127.0.0.1", "127.20.0.2"
 
 
 def frontier(folder):
-    found = diagnose(read_frontier(folder.files, folder.manifest, Settings(), time.time()), False)
+    found = diagnose(read_frontier(folder.snapshot, Settings(), time.time()), False)
     return found, {row["host"]: row for row in found["hosts"]}
 
 
@@ -122,3 +122,17 @@ def test_frontier_follows_a_running_fetch(tmp_path):
     assert 50 < found["seconds_left"] < 150
     assert "its robots.txt asks for 0.5 s" in text
     assert "should be done in about" in text
+
+
+def test_urls_that_a_tightened_filter_rejects_are_not_called_ready(folder, tmp_path):
+    (rules := tmp_path / "rules.txt").write_text("-/[01]$\n+.")
+    with serve({HOME: leaves(3)}) as web:
+        folder.crawl(web.url(), depth=1)
+        given = json.loads(
+            run("frontier", "--dir", folder.location, "--json", f"-Durlfilter.regex.file={rules}").stdout
+        )
+        assert (given["hosts"][0]["queued"], frontier(folder)[1][HOME]["queued"]) == (1, 3)
+        folder.crawl(web.url(), settings={"urlfilter.regex.file": str(rules)})
+    found, hosts = frontier(folder)
+    assert (hosts[HOME]["state"], hosts[HOME]["queued"], hosts[HOME]["left_out"]) == ("retired", 0, 2)
+    assert "2 URLs that today's URL rules reject" in found["also"][0]["text"]

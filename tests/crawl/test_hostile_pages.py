@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from dev.web import Response, page, serve
-from tests.crawling import NO_DELAY, json_lines, run, short
+from tests.crawling import NO_DELAY, json_lines, launch, short
 
 HOME = "127.0.0.1"
 
@@ -37,6 +37,7 @@ def endless_server():
         listener.shutdown(socket.SHUT_RDWR)
 
 
+@pytest.mark.services
 def test_bombs_endless_bodies_deep_nesting_many_links_and_slow_rules(tmp_path):
     site = {
         "/bomb": Response(gzip.compress(b"a " * 5_000_000) * 300, headers={"Content-Encoding": "gzip"}),
@@ -49,7 +50,7 @@ def test_bombs_endless_bodies_deep_nesting_many_links_and_slow_rules(tmp_path):
     with serve({HOME: site}) as web, endless_server() as endless:
         (seeds := tmp_path / "seeds.txt").write_text("\n".join([*map(web.url, site), endless]))
         options = ("--dir", tmp_path / "c", "--depth", 1, *NO_DELAY, "-D", f"urlfilter.regex.file={rules}")
-        run("crawl", seeds, *options, preexec_fn=capped(resource.RLIMIT_DATA, 1 << 30))
+        launch("crawl", seeds, *options, preexec_fn=capped(resource.RLIMIT_DATA, 1 << 30))
     pages = {short(each["url"]): each for each in json_lines("export", "--dir", tmp_path / "c")}
     assert (pages["/good"]["title"], pages["/nested"]["text"], pages["/next"]["status"]) == (
         "Good",
@@ -69,7 +70,9 @@ def test_20000_hosts_within_1024_open_files(tmp_path):
     try:
         with serve(sites) as web:
             (seeds := tmp_path / "seeds.txt").write_text("\n".join(web.url("/", host) for host in sites))
-            run("crawl", seeds, "--dir", tmp_path / "c", "--depth", 1, preexec_fn=capped(resource.RLIMIT_NOFILE, 1024))
+            launch(
+                "crawl", seeds, "--dir", tmp_path / "c", "--depth", 1, preexec_fn=capped(resource.RLIMIT_NOFILE, 1024)
+            )
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
     assert json_lines("status", "--dir", tmp_path / "c", "--json")[0]["statuses"]["fetched"] == 20_000

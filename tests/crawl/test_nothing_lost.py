@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from benchmarks.soak import soak
-from crawltune.report.export import records
-from crawltune.store.verify import verify
+from crawltune.export.pages import records
+from crawltune.storage.verify import verify
 from dev.web import Response, page, serve
-from tests.crawling import COMMAND, NO_DELAY, json_lines, run, wait_until
+from tests.crawling import COMMAND, NO_DELAY, json_lines, launch, run, wait_until
 
 HOME = "127.0.0.1"
 _PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE = 24, 1
@@ -34,6 +34,7 @@ def spoil(path):
     path.write_bytes(data)
 
 
+@pytest.mark.services
 def test_a_few_kills():
     assert soak(5, seed=7).startswith("5 kills")
 
@@ -55,7 +56,7 @@ def test_a_write_that_finds_no_room_leaves_the_last_commit(folder):
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     with serve({HOME: site()}) as web:
-        failed = run("crawl", web.url(), "--dir", folder.location, *NO_DELAY, expect=1, preexec_fn=limit).stderr
+        failed = launch("crawl", web.url(), "--dir", folder.location, *NO_DELAY, expect=1, preexec_fn=limit).stderr
         assert ("make room" in failed, "Traceback" in failed, titles(folder)) == (True, False, ["Home"])
         run("crawl", web.url(), "--dir", folder.location, *NO_DELAY)
     assert titles(folder) == ["A", "B", "Home"]
@@ -70,9 +71,9 @@ def test_a_read_only_folder_can_be_read(folder):
     where, options = ("--dir", folder.location), {"preexec_fn": without_roots_rights}
     subprocess.run(["chmod", "-R", "a-w", folder.location], check=True)
     try:
-        assert "Cannot write to" in run("crawl", web.url(), *where, expect=1, **options).stderr
-        assert len(run("export", *where, **options).stdout.splitlines()) == 3
-        assert "intact" in run("verify", *where, **options).stdout
+        assert "Cannot write to" in launch("crawl", web.url(), *where, expect=1, **options).stderr
+        assert len(launch("export", *where, **options).stdout.splitlines()) == 3
+        assert "intact" in launch("verify", *where, **options).stdout
     finally:
         subprocess.run(["chmod", "-R", "u+w", folder.location], check=True)
 
@@ -80,16 +81,16 @@ def test_a_read_only_folder_can_be_read(folder):
 def test_verify_names_each_file_that_is_damaged_cut_or_missing(folder):
     with serve({HOME: site()}) as web:
         folder.crawl(web.url())
-    intact = verify(folder.files, folder.manifest)
+    intact = verify(folder.snapshot)
     assert len(intact) > 10
     assert not any(intact.values())
     for name in intact:
         original = (path := Path(folder.location, name)).read_bytes()
         for harm in (spoil, lambda path: path.write_bytes(path.read_bytes()[:-9]), Path.unlink):
             harm(path)
-            assert [each for each, fault in verify(folder.files, folder.manifest).items() if fault] == [name]
+            assert [each for each, fault in verify(folder.snapshot).items() if fault] == [name]
             path.write_bytes(original)
-    Path(folder.location, name := folder.manifest.paths("webpage")[0]).write_bytes(b"PAR1")
+    Path(folder.location, name := folder.manifest.tables.webpage[0].path).write_bytes(b"PAR1")
     assert run("verify", "--dir", folder.location, expect=1).stdout.startswith(f"{name}: ")
     assert name in run("export", "--dir", folder.location, expect=1).stderr
 
@@ -99,7 +100,7 @@ def test_a_response_that_was_damaged_before_its_parse_is_fetched_again(folder):
         folder.crawl(web.url(), depth=1)
         for command in ("generate", "fetch"):
             run(command, "--dir", folder.location, *NO_DELAY)
-        spoil(Path(folder.location, folder.manifest.open_segment.fetched[0]["path"]))
+        spoil(Path(folder.location, folder.manifest.open_segment.fetched[0].path))
         folder.crawl(web.url())
     assert (titles(folder), web.paths().count("/a")) == (["A", "B", "Home"], 2)
 
@@ -116,14 +117,14 @@ def test_a_lost_metadata_store_costs_a_warning(folder, harm):
 
 def test_a_folder_of_format_1_opens_whole_and_can_be_crawled_on(folder):
     shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", folder.location)
-    old = {each["url"]: each for each in records(folder.files, folder.manifest)}
+    old = {each["url"]: each for each in records(folder.snapshot)}
     assert sum(bool(each["text"]) for each in old.values()) == 24
-    assert not any(verify(folder.files, folder.manifest).values())
+    assert not any(verify(folder.snapshot).values())
     assert {"Fetch", "UpdateDB", "Index"} <= {each["job"] for each in folder.history()[0]}
     assert json_lines("search", "acorns", "--dir", folder.location, "--json")[0]["title"] == "Oak"
     # Its own server is long gone, so the filter keeps the crawl to the new one.
     with serve({"127.20.0.2": {"/": page("New")}}) as web:
         (rules := Path(folder.location).with_name("rules.txt")).write_text(r"+//127\.20\.0\.2:")
         folder.crawl(web.url(), settings={"urlfilter.regex.file": str(rules)}, tune="continuous")
-    new = {each["url"]: each for each in records(folder.files, folder.manifest)}
+    new = {each["url"]: each for each in records(folder.snapshot)}
     assert (new.pop(web.url())["title"], new) == ("New", old)

@@ -6,9 +6,9 @@ import zlib
 import brotli
 import pytest
 
-from crawltune.crawl import Request
-from crawltune.jobs.seedlist import SeedList
+from crawltune.model.run import Request
 from crawltune.parse.compression import zstd
+from crawltune.seeds.seedlist import SeedList
 from dev.web import Response, page, redirect, serve
 from tests.certificates import self_signed
 
@@ -49,7 +49,7 @@ def test_an_endless_chain_of_redirects_ends(folder, at_once):
     with serve({HOME: lambda r: Response(status=404) if "robots" in r.path else redirect(f"{r.path}x")}) as web:
         folder.crawl(web.url(), settings={"http.redirect.max": at_once})
     assert len(web.paths()) == 21
-    assert "more than 20 in a row" in folder.summary().text
+    assert "more than 20 in a row" in folder.summary()
 
 
 def test_a_cookie_wall_is_passed_and_its_cookie_stays_on_its_host(folder, protocol):
@@ -141,7 +141,7 @@ def test_sitemap_indexes_nest_only_so_deep(folder):
 @pytest.mark.parametrize("again", [{"add_days": 45}, {"refetch": "/$"}])
 def test_a_cookie_wall_is_passed_again_on_a_recrawl(folder, again):
     def home(request):
-        return page("Home") if request.headers.get("cookie") == cookie else redirect("/gate")
+        return page("Home", text=cookie) if request.headers.get("cookie") == cookie else redirect("/gate")
 
     def gate(request):
         return Response(status=302, headers={"Location": "/", "Set-Cookie": cookie})
@@ -150,9 +150,11 @@ def test_a_cookie_wall_is_passed_again_on_a_recrawl(folder, again):
         cookie = "ok=1"
         folder.crawl(web.url())
         cookie = "ok=2"
+        web.clear()
         with folder.open(seeds := SeedList([web.url()]), tune="off") as crawl:
             crawl.run_to_end(Request(None, 10, **again), seeds)
-    assert folder.pages()["/"]["status"] in ("fetched", "notmodified")
+    assert {("/gate", 302), ("/", 200)} <= {(hit.path, hit.status) for hit in web.log}
+    assert (folder.pages()["/"]["status"], folder.pages()["/"]["text"]) == ("fetched", "ok=2")
 
 
 def test_a_feed_that_redirects_to_a_page_does_not_make_it_a_feed(folder):

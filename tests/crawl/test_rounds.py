@@ -158,9 +158,9 @@ def test_buckets_that_a_round_does_not_touch_are_carried_forward(folder):
     with serve(dict.fromkeys(hosts, lambda request: page("Any"))) as web:
         seeds = [web.url("/", host) for host in hosts]
         folder.crawl(*seeds, settings={"storage.grace.period": 0})
-        before = set(folder.manifest.paths("webpage"))
+        before = {file.path for file in folder.manifest.tables.webpage}
         folder.crawl(web.url("/new"), settings={"storage.grace.period": 0})
-    after = set(folder.manifest.paths("webpage"))
+    after = {file.path for file in folder.manifest.tables.webpage}
     assert len(before) > 1
     assert len(after - before) == 1
     assert {f"webpage/{name}" for name in folder.files.names("webpage")} == after

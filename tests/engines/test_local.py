@@ -1,7 +1,9 @@
 from contextlib import closing
 
+import pytest
+
 from crawltune.engines.local import LocalEngine
-from crawltune.files import open_files
+from crawltune.storage.files import open_files
 from tests.engines import driver, jobs
 
 
@@ -14,6 +16,7 @@ def test_workers_die_with_their_parent(tmp_path):
     driver.wait_for(lambda: not driver.alive(pid), seconds=5)
 
 
+@pytest.mark.services
 def test_a_large_shuffle_is_sorted_in_less_memory_than_it_takes(tmp_path):
     rows = 4_000_000
     with closing(LocalEngine(1)) as engine:

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune.parse.document import media_type, parse_document, robots_directives
-from crawltune.parse.html import Content
+from crawltune.parse.document import Document
+from crawltune.parse.reading import media_type, parse_document, robots_directives
 
 MARKUP = (
     "< </ > /> = \" ' <!-- --> <a <p> <svg> <title> <script> <template> <frameset> <table> <select> <base <meta <img "
@@ -35,15 +35,15 @@ def test_media_type(content_type, body, expected):
 
 def test_html_in_a_legacy_encoding():
     content = parse_document("<meta charset=latin1><title>Été</title><a href=é>à</a>".encode("cp1252"), "text/html")
-    assert content == Content("Été", "à", "windows-1252", links=[("é", "à")])
+    assert content == Document("Été", "à", "windows-1252", links=[("é", "à")])
 
 
 def test_plain_text_has_no_markup():
-    assert parse_document(b"<a href=a>\n b", "text/plain") == Content(text="<a href=a> b", encoding="UTF-8")
+    assert parse_document(b"<a href=a>\n b", "text/plain") == Document(text="<a href=a> b", encoding="UTF-8")
 
 
 def test_a_type_without_a_parser_gives_nothing():
-    assert parse_document(b"<title>a</title>", "image/png") == Content()
+    assert parse_document(b"<title>a</title>", "image/png") == Document()
 
 
 def test_an_empty_xhtml_element_does_not_swallow_the_page():
@@ -79,4 +79,4 @@ def test_any_bytes_give_text_that_can_be_stored(body, content_type):
     ],
 )
 def test_robots_directives(meta, headers, expected):
-    assert robots_directives(Content(robots=meta), headers, "crawltune") == expected
+    assert robots_directives(Document(robots=meta), headers, "crawltune") == expected

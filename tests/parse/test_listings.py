@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawltune.parse import listings
-from crawltune.parse.document import parse_document
 from crawltune.parse.listings import timestamp
+from crawltune.parse.reading import parse_document
 
 A, B = "http://a.test/a?x=1&copy=2", "http://a.test/b"
 ESCAPED = A.replace("&", "&amp;")

@@ -1,6 +1,8 @@
 import pytest
 
-from crawltune.policy.outcomes import Outcome, outcome_of
+from crawltune.model.failure import Failure
+from crawltune.model.fetching import Outcome
+from crawltune.policy.outcomes import outcome_of
 
 
 @pytest.mark.parametrize(
@@ -16,3 +18,8 @@ from crawltune.policy.outcomes import Outcome, outcome_of
 )
 def test_outcome_of_a_status_code(codes, has_location, outcome):
     assert {code: outcome_of(code, has_location) for code in codes} == dict.fromkeys(codes, outcome)
+
+
+def test_the_kind_of_a_failing_status():
+    kinds = {code: Failure.of_status(code).kind for code in (206, 404, 408, 425, 429, 503, 999)}
+    assert list(kinds.values()) == ["protocol", "permanent", "timeout", "reset", "429", "5xx", "permanent"]

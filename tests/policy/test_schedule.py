@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune.policy.outcomes import Outcome
+from crawltune.model.fetching import Outcome
 from crawltune.policy.schedule import Schedule
 from crawltune.settings import load_settings
 from tests.policy.test_transitions import DAY, OLD_COPY, after, stored
@@ -22,7 +22,7 @@ from tests.policy.test_transitions import DAY, OLD_COPY, after, stored
 def test_the_next_interval(given_settings, page, signature, days):
     schedule = Schedule.from_settings(load_settings(None, given_settings))
     new = after(stored("fetched", **page), "success", schedule, signature=signature)
-    assert new["fetch_interval"] == pytest.approx(days * DAY)
+    assert new.fetch_interval == pytest.approx(days * DAY)
 
 
 @settings(derandomize=True, deadline=None, database=None)
@@ -36,9 +36,9 @@ def test_the_next_visit_is_in_the_future_and_within_bounds(interval, tick, visit
     page, now = stored("unfetched", fetch_interval=interval), 1.7e9
     for outcome, signature in visits:
         page = after(page, outcome, schedule, signature=signature, time=now)
-        assert now < page["next_fetch_time"] <= now + 90 * DAY
-        assert 60 <= page["fetch_interval"] <= 90 * DAY
-        now = page["next_fetch_time"]
+        assert now < page.next_fetch_time <= now + 90 * DAY
+        assert 60 <= page.fetch_interval <= 90 * DAY
+        now = page.next_fetch_time
 
 
 @pytest.mark.parametrize("days_late", [0, 9])

@@ -2,8 +2,12 @@ from dataclasses import replace
 from itertools import product
 
 import pytest
+from msgspec import structs
 
-from crawltune.policy.outcomes import Outcome, Status
+from crawltune.model.failure import FailureKind
+from crawltune.model.fetching import Outcome
+from crawltune.model.page import Page, Status
+from crawltune.model.parsed import FetchEvent, Note
 from crawltune.policy.schedule import Schedule
 from crawltune.policy.transitions import COPY_COLUMNS, after_fetch, after_note
 from crawltune.settings import Settings
@@ -74,18 +78,18 @@ def stored(status, **changes):
     page |= {"fetch_interval": INTERVAL, "fetch_time": EARLIER, "change_time": EARLIER, "next_fetch_time": NOW}
     page |= {"http_status": None, "error": None, "redirect_to": OLD_TARGET if status == "redirect" else None}
     page |= {"fixed_interval": None, "listed_time": None}
-    return page | (dict.fromkeys(COPY_COLUMNS) if status == "unfetched" else OLD_COPY) | changes
+    return Page("http://a.test/", **page | ({} if status == "unfetched" else OLD_COPY) | changes)
 
 
 def after(page, outcome, schedule=SCHEDULE, **changes):
     event = {"outcome": outcome, "time": NOW, "http_status": None, "error": None, "not_before": None}
     event |= {"cash_passed": 0.0, "redirect_to": NEW_TARGET if outcome == "redirect" else None}
     event |= NEW_COPY if outcome == "success" else dict.fromkeys(COPY_COLUMNS)
-    return after_fetch(page, event | changes, RUN, schedule)
+    return after_fetch(page, FetchEvent(page.url, **event | changes), RUN, schedule)
 
 
 def copy_of(page):
-    return {name: page[name] for name in COPY_COLUMNS}
+    return {name: getattr(page, name) for name in COPY_COLUMNS}
 
 
 def test_the_table_has_every_status_with_every_outcome():
@@ -98,16 +102,16 @@ def test_transition(row):
     page = stored(status)
     new = after(page, outcome)
     assert [
-        new["status"],
-        new["next_fetch_time"] - NOW,
-        new["tries"],
-        new["change_time"],
-        new["redirect_to"],
+        new.status,
+        new.next_fetch_time - NOW,
+        new.tries,
+        new.change_time,
+        new.redirect_to,
     ] == expected
     assert copy_of(new) == (NEW_COPY if outcome == "success" else copy_of(page))
-    assert new["fetch_time"] == (EARLIER if outcome in ("blocked", "deferred") else NOW)
-    assert new["run"] == (RUN - 1 if outcome == "deferred" else RUN)
-    assert (new["cash"], new["score"], new["fetch_interval"]) == (1.0, 3.0, INTERVAL)
+    assert new.fetch_time == (EARLIER if outcome in ("blocked", "deferred") else NOW)
+    assert new.run == (RUN - 1 if outcome == "deferred" else RUN)
+    assert (new.cash, new.score, new.fetch_interval) == (1.0, 3.0, INTERVAL)
     assert page == stored(status)
 
 
@@ -123,11 +127,11 @@ def test_transition(row):
 )
 def test_the_same_content_is_no_change_unless_the_page_was_away(status, expected, change_time):
     new = after(stored(status), "success", signature=OLD_COPY["signature"])
-    assert (new["status"], new["change_time"]) == (expected, change_time)
+    assert (new.status, new.change_time) == (expected, change_time)
 
 
 def test_two_missing_signatures_are_not_the_same_content():
-    assert after(stored("fetched", signature=None), "success", signature=None)["status"] == "fetched"
+    assert after(stored("fetched", signature=None), "success", signature=None).status == "fetched"
 
 
 @pytest.mark.parametrize("status", ["unfetched", "fetched", "notmodified", "redirect", "blocked"])
@@ -135,7 +139,7 @@ def test_failures_back_off_until_the_page_is_gone_and_keep_its_copy(status):
     page, history = stored(status), []
     for _ in range(9):
         page = after(page, "retry")
-        history.append((page["status"], page["next_fetch_time"] - NOW))
+        history.append((page.status, page.next_fetch_time - NOW))
     in_a_run = [(status, TRY_DELAY), (status, 2 * TRY_DELAY)]
     assert history == [
         *[*in_a_run, (status, RUN_DELAY)],
@@ -145,41 +149,46 @@ def test_failures_back_off_until_the_page_is_gone_and_keep_its_copy(status):
     assert copy_of(page) == copy_of(stored(status))
 
 
+@pytest.mark.parametrize(("kind", "tries"), [(FailureKind.CERTIFICATE, 0), (FailureKind.TLS, 1)])
+def test_quick_tries_go_by_the_kind_of_failure_and_not_its_wording(kind, tries):
+    assert after(stored("fetched"), "retry", error="tls: bad certificate", failure_kind=kind).tries == tries
+
+
 def test_a_gone_page_gets_the_tries_of_one_run_only():
     new = after(stored("gone", tries=2), "retry")
-    assert (new["status"], new["tries"], new["next_fetch_time"]) == ("gone", 0, NOW + GONE_INTERVAL)
+    assert (new.status, new.tries, new.next_fetch_time) == ("gone", 0, NOW + GONE_INTERVAL)
 
 
 def test_backing_off_stops_at_the_longest_interval():
     new = after(stored("fetched", tries=2, failed_runs=50), "retry", replace(SCHEDULE, failed_runs=100))
-    assert (new["status"], new["next_fetch_time"]) == ("fetched", NOW + GONE_INTERVAL)
+    assert (new.status, new.next_fetch_time) == ("fetched", NOW + GONE_INTERVAL)
 
 
 @pytest.mark.parametrize("outcome", ["success", "notmodified", "redirect", "gone", "blocked"])
 def test_an_answer_clears_earlier_failures(outcome):
     new = after(stored("fetched", tries=1, failed_runs=2, error="timed out"), outcome)
-    assert (new["tries"], new["failed_runs"], new["error"]) == (0, 0, None)
+    assert (new.tries, new.failed_runs, new.error) == (0, 0, None)
 
 
 def test_a_deferred_url_is_charged_nothing():
     page = stored("fetched", failed_runs=2)
-    assert after(page, "deferred", error="the host is down") == page | {"error": "the host is down"}
+    assert after(page, "deferred", error="the host is down") == structs.replace(page, error="the host is down")
 
 
 def test_a_block_ends_when_it_says_or_with_a_shorter_interval():
-    assert after(stored("fetched"), "blocked", not_before=NOW + 5)["next_fetch_time"] == NOW + 5
-    assert after(stored("fetched", fetch_interval=60), "blocked")["next_fetch_time"] == NOW + 60
+    assert after(stored("fetched"), "blocked", not_before=NOW + 5).next_fetch_time == NOW + 5
+    assert after(stored("fetched", fetch_interval=60), "blocked").next_fetch_time == NOW + 60
 
 
 def test_a_304_that_nothing_asked_for_is_explained():
     new = after(stored("unfetched"), "notmodified", http_status=304)
-    assert (new["http_status"], new["error"]) == (304, "HTTP 304, although no copy was offered")
+    assert (new.http_status, new.error) == (304, "HTTP 304, although no copy was offered")
 
 
 @pytest.mark.parametrize(("passed", "left"), [(0.25, 0.75), (1.0, 0.0)])
 def test_cash_that_was_passed_on_leaves_the_page_but_not_its_score(passed, left):
     new = after(stored("unfetched"), "success", cash_passed=passed)
-    assert (new["cash"], new["score"]) == (left, 3.0)
+    assert (new.cash, new.score) == (left, 3.0)
 
 
 def test_the_schedule_comes_from_the_settings():
@@ -200,5 +209,5 @@ def test_the_schedule_comes_from_the_settings():
     ],
 )
 def test_lastmod_makes_a_page_due(listed, modified, run, is_due):
-    new = after_note(stored("fetched", listed_time=listed), {"modified": modified}, run, 7.0, is_new=False)
-    assert new["next_fetch_time"] == (7.0 if is_due else NOW)
+    new = after_note(stored("fetched", listed_time=listed), Note("", modified=modified), run, 7.0, is_new=False)
+    assert new.next_fetch_time == (7.0 if is_due else NOW)

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawltune.engines.context import JOB_TYPES
 from crawltune.engines.contract import MAPS, REDUCES, Resources
-from crawltune.jobs.context import JOB_TYPES
 from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS, SECTIONS
 from crawltune.tuning import names, shuffle
-from crawltune.tuning.planner import Problem, plan
+from crawltune.tuning.planner import Planner, Problem
 from crawltune.tuning.space import Space
 from crawltune.tuning.whatif import Model, finish_times
 
@@ -56,7 +56,7 @@ def test_the_model_is_scaled_to_what_was_measured():
 def test_small_jobs_are_uberized_and_large_ones_spread_out(sampler):
     def chosen(records, resources, fixed=()):
         problem = Problem(Model("hadoop", [], resources), "UpdateDB", workload(records), {}, fixed, [])
-        (change,), _ = plan([problem], 5, 3.0, sampler, 1)
+        (change,), _ = Planner(sampler).plan([problem], 5, 3.0, 1)
         assert change.values.keys() == change.reasons.keys()
         return change.values
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawltune import batches
-from crawltune.jobs.selection import CANDIDATE, ORDER, Limits, Selection, keep_best
+from crawltune.stages.generate.selection import CANDIDATE, ORDER, Limits, Selection, keep_best
 
 COSTS = [0.0, 0.01, 0.1, 0.3, 2.0]  # of host 0 to 4
 

@@ -99,7 +99,7 @@ def test_a_job_that_fails_on_a_tuned_conf_runs_again_on_the_last_good_one(folder
 
 
 def test_a_broken_tuner_costs_a_warning(folder, web, monkeypatch):
-    monkeypatch.setattr(tuner, "plan", lambda *_: 1 / 0)
+    monkeypatch.setattr(tuner.Planner, "plan", lambda *_: 1 / 0)
     folder.crawl(*web.seeds, tune="continuous", top_n=5, depth=2)
     assert folder.manifest.statuses["fetched"] == 10
     assert sum("the tuner failed" in line for line in folder.said) == 1

@@ -7,10 +7,10 @@ from urllib.parse import quote, urlencode
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 
+from crawltune.airflow.webhdfs import CONNECTED_HDFS, through_connection
 from crawltune.settings import Settings
 
 METADATA_CONNECTION = "crawltune_metadata"
-CONNECTED_HDFS = "hdfs:///"  # a path that leaves the NameNode to a connection
 
 
 def _connection(name: str) -> Connection | None:
@@ -22,7 +22,7 @@ def _connection(name: str) -> Connection | None:
 
 
 def with_metadata_store(settings: Settings) -> Settings:
-    found = None if settings["metadata.url"] else _connection(METADATA_CONNECTION)
+    found = None if settings.storage.metadata_url else _connection(METADATA_CONNECTION)
     if found is None:
         return settings
     user = ":".join(quote(each, safe="") for each in (found.login or "", found.password or "")).rstrip(":")
@@ -32,10 +32,8 @@ def with_metadata_store(settings: Settings) -> Settings:
 
 
 def located(path: str, settings: Settings) -> str:
-    name = settings["hadoop.webhdfs.connection"]
+    name = settings.airflow.webhdfs_connection
     # Without the connection, Hadoop's own configuration may still name the NameNode.
     if not path.startswith(CONNECTED_HDFS) or not ("hadoop.webhdfs.connection" in settings.given or _connection(name)):
         return path
-    from crawltune.airflow.hdfs import through_connection
-
     return through_connection(path, name)

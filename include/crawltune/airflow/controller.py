@@ -12,8 +12,9 @@ from crawltune.airflow.operators import CrawlOperator, RoundTrigger, round_run_i
 from crawltune.airflow.session import Session, chain_name
 from crawltune.airflow.watch import TURN_TASK
 from crawltune.errors import BusyError
-from crawltune.store import folder, intervals
-from crawltune.store.lease import Lease
+from crawltune.model.values import Json
+from crawltune.storage import folder, intervals
+from crawltune.storage.lease import Lease
 
 ANY_CRAWL = "crawltune_crawls"  # an asset alias
 QUEUE_PATIENCE = timedelta(minutes=1)
@@ -39,7 +40,7 @@ class _Step(CrawlOperator):
 
     def make_session(self, context: Any) -> Session:
         task = context["ti"]
-        link: dict[str, Any] = {"definition": self.definition, "interval": _interval(context)}
+        link: Json = {"definition": self.definition, "interval": _interval(context)}
         link["parent"] = [task.dag_id, task.run_id]
         link |= {"chain": task.xcom_pull(task_ids=TURN_TASK), "step": 1, "previous_run_id": None}
         return Session(task, ({} if self.definition else dict(context["params"])) | link)
@@ -61,7 +62,7 @@ class CheckInput(_Step):
         with self.session(context) as (session, observer):
             session.seed_list().check(UrlRules.from_settings(session.settings))
             folder.latest(session.files)
-            observer.say(f"The crawl {session.params['crawl_id']} is kept in {session.files.location}.")
+            observer.say(f"The crawl {session.params.crawl_id} is kept in {session.files.location}.")
 
 
 class TakeTurn(_Wait):
@@ -78,14 +79,14 @@ class TakeTurn(_Wait):
 
     def poke(self, context: Any) -> PokeReturnValue | bool:
         with self.session(context) as (session, observer):
-            if (interval := session.params["interval"]) and intervals.is_done(session.files, interval):
+            if (interval := session.params.data_interval) and intervals.is_done(session.files, interval):
                 raise AirflowSkipException("This interval has been crawled, so nothing is fetched again.")
             if interval and (older := self._older_run(context)):
                 observer.say(f"Waiting for the older run {older}.")
                 return False
-            chain = chain_name(session.params["crawl_id"], context["ti"].id)
+            chain = chain_name(session.params.crawl_id, context["ti"].id)
             try:
-                lease = Lease(session.files, session.settings["storage.lease.period"], chain)
+                lease = Lease(session.files, session.settings.storage.lease_period, chain)
             except BusyError as busy:
                 observer.say(f"Waiting: {busy}")
                 return False
@@ -126,7 +127,7 @@ class FollowRounds(_Wait):
     def poke(self, context: Any) -> bool:
         task = context["ti"]
         with self.session(context) as (session, observer):
-            if not session.params["chain"]:
+            if not session.params.chain:
                 raise AirflowSkipException("No round was started.")
             if not (depth := self._last_depth(task, session.chain)):
                 raise AirflowFailException("The run of the first round has been deleted.")
@@ -146,7 +147,7 @@ class FollowRounds(_Wait):
 class Index(_Step):
     def execute(self, context: Any) -> None:
         with self.session(context) as (session, observer):
-            if not session.params["index"]:
+            if not session.params.index:
                 observer.say("This crawl does not ask for an index.")
                 return
             with session.open(observer) as crawl:
@@ -161,23 +162,28 @@ class Publish(_Step):
 
     def execute(self, context: Any) -> None:
         from crawltune.batches import keep_pandas_out
-        from crawltune.report.changes import record_changes
-        from crawltune.report.summary import summarize
+        from crawltune.report.summary import summary
+        from crawltune.stages.finish import run_result
 
         keep_pandas_out()
         with self.session(context) as (session, observer):
             session.require_folder()
-            manifest = folder.require(session.files)
-            if not (manifest.run and manifest.run.name == session.chain and manifest.run.finished):
+            snapshot = folder.snapshot(session.files)
+            run = snapshot.manifest.run
+            if not (run and run.name == session.chain and run.finished):
                 raise AirflowFailException(
                     "This run did not finish its crawl, or another has followed it. Clear all of it."
                 )
-            changes = record_changes(session.files, manifest)
-            observer.say(summarize(session.files, manifest).text)
+            result = run_result(snapshot)
+            changes = {change: result.changes[change] for change in ("new", "changed", "gone")}
+            extra: Json = {"dir": session.files.location, **changes}
+            if path := intervals.record_changes(snapshot):
+                extra["changes"] = path
+            observer.say(summary(result))
             observer.say("Pages: {new:,} new, {changed:,} changed, {gone:,} gone.".format(**changes))
             session.release()
-        extra, outlet = {"dir": session.files.location, **changes}, self.outlets[0]
+        outlet = self.outlets[0]
         if isinstance(outlet, AssetAlias):
-            context["outlet_events"][outlet].add(crawl_asset(session.params["crawl_id"]), extra=extra)
+            context["outlet_events"][outlet].add(crawl_asset(session.params.crawl_id), extra=extra)
         else:
             context["outlet_events"][outlet].extra = extra

@@ -37,7 +37,7 @@ def round_dag(dag_id: str = ROUND_DAG, *, wait_for_seeds: timedelta | None = Non
         stages = [StageOperator(task_id=stage, stage=stage) for stage in STAGES]
         chain(*stages, NextOperator(task_id="next", trigger_dag_id=dag_id))
         if wait_for_seeds:
-            from crawltune.airflow.hdfs import SeedSensor
+            from crawltune.airflow.seed_sensor import SeedSensor
 
             sensor = SeedSensor(task_id="wait_for_seeds", timeout=wait_for_seeds, mode="reschedule", poke_interval=30)
             chain(sensor, stages[0])

@@ -14,10 +14,10 @@ from crawltune.airflow.definitions import definition_files, read_definition
 from crawltune.airflow.form import input_folders
 from crawltune.airflow.session import site_settings
 from crawltune.errors import BadInputError, CrawlError, describe
-from crawltune.files import Files, open_files
 from crawltune.report import pages
 from crawltune.settings import Settings
-from crawltune.store.folder import locate
+from crawltune.storage.files import Files, open_files
+from crawltune.storage.folder import locate
 
 app = FastAPI(dependencies=[Depends(requires_access_dag("GET"))], docs_url=None, redoc_url=None, openapi_url=None)
 
@@ -39,7 +39,7 @@ def _files(crawl_id: str, settings: Settings) -> Files:
 @app.get("/")
 def crawl_list() -> HTMLResponse:
     site = site_settings()
-    root = open_files(located(site["storage.root"], site))
+    root = open_files(located(site.storage.root, site))
     known = {entry.name: site for entry in root.list("") if entry.is_folder} | _defined(site)
     crawls = {}
     for name, settings in known.items():

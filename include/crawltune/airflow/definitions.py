@@ -9,34 +9,19 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from croniter import croniter  # type: ignore[import-untyped]
+from msgspec import Meta, convert
 
 from crawltune.errors import BadInputError
+from crawltune.model.values import Json, Value
 from crawltune.settings.load import read_toml, values_in
-from crawltune.settings.table import ENGINES, TUNING_MODES, Value
+from crawltune.settings.table import ENGINES, TUNING_MODES
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _START = datetime(2020, 1, 1, tzinfo=UTC)
-
-
-def _is_count(value: Any) -> bool:
-    return type(value) is int and value >= 1
-
-
-def _is_seeds(value: Any) -> bool:
-    lines = value if isinstance(value, list) else [value]
-    return all(isinstance(line, str) for line in lines) and any(line.strip() for line in lines)
-
-
-def _is_zone(value: Any) -> bool:
-    try:
-        ZoneInfo(value)
-    except (KeyError, ValueError, TypeError, OSError):
-        return False
-    return True
 
 
 def _every(schedule: str) -> timedelta | None:
@@ -44,10 +29,8 @@ def _every(schedule: str) -> timedelta | None:
     return timedelta(seconds=int(match[1]) * _UNITS[match[2]]) if match else None
 
 
-def _period(schedule: Any) -> float:
+def _period(schedule: str) -> float:
     """The shortest time between two runs; 0 if this is no schedule."""
-    if not isinstance(schedule, str):
-        return 0
     if every := _every(schedule):
         return every.total_seconds()
     try:
@@ -57,23 +40,40 @@ def _period(schedule: Any) -> float:
         return 0
 
 
-# Each key's test, and what it wants in words.
-_KEYS: dict[str, tuple[Callable[[Any], object], str]] = {
-    "seeds": (_is_seeds, "a list of URLs, or the path of a seed file"),
-    "schedule": (_period, 'a cron expression, a preset such as "@daily", or a period such as "6h"'),
-    "timezone": (_is_zone, 'a name such as "Europe/Paris"'),
-    "start_date": (lambda value: isinstance(value, date), "a date without quotes, such as 2026-01-31"),
-    "end_date": (lambda value: isinstance(value, date), "a date without quotes, such as 2026-01-31"),
-    "depth": (_is_count, "a whole number from 1"),
-    "top_n": (_is_count, "a whole number from 1"),
-    "engine": (ENGINES.__contains__, f"one of {', '.join(ENGINES)}"),
-    "tune": (TUNING_MODES.__contains__, f"one of {', '.join(TUNING_MODES)}"),
-    "index": (lambda value: isinstance(value, bool), "true or false"),
-    "fields": (lambda value: isinstance(value, dict), "a table"),
-    "settings": (lambda value: isinstance(value, dict), "a table"),
+_Count = Annotated[int, Meta(ge=1)]
+_DATE = "a date without quotes, such as 2026-01-31"
+# Each key's type, and what it wants in words.
+_KEYS: dict[str, tuple[Any, str]] = {
+    "seeds": (str | list[str], "a list of URLs, or the path of a seed file"),
+    "schedule": (str, 'a cron expression, a preset such as "@daily", or a period such as "6h"'),
+    "timezone": (str, 'a name such as "Europe/Paris"'),
+    "start_date": (date, _DATE),
+    "end_date": (date, _DATE),
+    "depth": (_Count, "a whole number from 1"),
+    "top_n": (_Count, "a whole number from 1"),
+    "engine": (Literal[ENGINES], f"one of {', '.join(ENGINES)}"),
+    "tune": (Literal[TUNING_MODES], f"one of {', '.join(TUNING_MODES)}"),
+    "index": (bool, "true or false"),
+    "fields": (dict, "a table"),
+    "settings": (dict, "a table"),
+}
+# What a value must mean, beyond its type.
+_MEANINGS: dict[str, Callable[[Any], object]] = {
+    "seeds": lambda seeds: "".join(seeds).strip(),
+    "schedule": _period,
+    "timezone": ZoneInfo,
 }
 _REQUIRED = ("seeds", "schedule")
 _SCHEDULING = ("schedule", "timezone", "start_date", "end_date", "settings", "fields")
+
+
+def _is_valid(key: str, value: object) -> bool:
+    try:
+        plain = value.date() if isinstance(value, datetime) else value
+        checked = convert(plain, _KEYS[key][0], builtin_types=(date,))
+        return key not in _MEANINGS or bool(_MEANINGS[key](checked))
+    except (KeyError, ValueError, OSError):
+        return False
 
 
 @dataclass(frozen=True)
@@ -83,11 +83,11 @@ class Definition:
     timezone: str
     start_date: datetime
     end_date: datetime | None
-    params: dict[str, Any]  # as the round DAG names them
+    params: Json  # as the round DAG names them
     settings: dict[str, Value]
 
 
-def _check(path: Path, table: dict[str, Any]) -> None:
+def _check(path: Path, table: Json) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,99}", path.stem, re.ASCII):
         raise BadInputError(
             f"{path}: its name becomes a DAG's, so use only letters, digits, dots, dashes and underscores."
@@ -97,7 +97,7 @@ def _check(path: Path, table: dict[str, Any]) -> None:
             close = difflib.get_close_matches(key.lower(), _KEYS, n=1)
             hint = f"Did you mean {close[0]}?" if close else "Settings go below a line [settings]."
             raise BadInputError(f"{path}: unknown key {key!r}. {hint}")
-        if not _KEYS[key][0](value):
+        if not _is_valid(key, value):
             raise BadInputError(f"{path}: the key {key} must be {_KEYS[key][1]}, not {value!r:.100}.")
     for key in _REQUIRED:
         if key not in table:
@@ -110,14 +110,16 @@ def _moment(day: date, zone: str) -> datetime:
 
 
 def read_definition(path: Path) -> Definition:
-    table = read_toml(path, "crawl definition")
+    table: Json = read_toml(path, "crawl definition")
     _check(path, table)
     params = {key: value for key, value in table.items() if key not in _SCHEDULING} | {"crawl_id": path.stem}
     if isinstance(seeds := params["seeds"], str) and "://" not in seeds:
         params["seeds"] = str(path.parent / Path(seeds).expanduser())
     zone, start = table.get("timezone", "UTC"), table.get("start_date", _START)
     schedule = table["schedule"]
-    settings = {"db.fetch.interval.default": round(_period(schedule))} | values_in(path, table.get("settings", {}))
+    settings: dict[str, Value] = {"db.fetch.interval.default": round(_period(schedule))} | values_in(
+        path, table.get("settings", {})
+    )
     settings |= values_in(path, {"fields": table.get("fields", {})})
     end = _moment(table["end_date"], zone) if "end_date" in table else None
     return Definition(path.stem, _every(schedule) or schedule, zone, _moment(start, zone), end, params, settings)

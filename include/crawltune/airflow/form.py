@@ -6,13 +6,13 @@ import posixpath
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from airflow.sdk import conf
 
 from crawltune.errors import BadInputError
+from crawltune.model.values import Value
 from crawltune.settings import Settings, load_settings
-from crawltune.settings.table import FUNCTION_SETTINGS, SETTINGS, Value
+from crawltune.settings.table import FUNCTION_SETTINGS, SETTINGS
 
 _RULE_FILES = ("urlfilter.regex.file", "urlnormalizer.regex.file")
 _RESERVED = ("storage.", "metadata.", "airflow.", "hadoop.python", "hadoop.webhdfs", "http.proxy.", "index.")
@@ -24,7 +24,7 @@ def dags_folder() -> Path:
 
 
 def input_folders(site: Settings) -> list[str]:
-    named = [folder.strip().rstrip("/") for folder in site["airflow.input.folders"].split(",") if folder.strip()]
+    named = [folder.strip().rstrip("/") for folder in site.airflow.input_folders.split(",") if folder.strip()]
     return named or [str(dags_folder().parent / "include")]
 
 
@@ -45,9 +45,9 @@ def confined(path: str, folders: list[str]) -> str:
     return next((each for each in found if Path(each).exists()), found[0])
 
 
-def typed_seeds(seeds: str | list[Any], site: Settings) -> str | list[str]:
+def form_seeds(seeds: str | list[object], site: Settings) -> str | list[str]:
     """Seed lines, or the path of a seed list. The form gives a list even for one path, and keeps blank lines."""
-    from crawltune.urls.seeds import is_bare_host
+    from crawltune.seeds.lines import is_bare_host
 
     lines = seeds.splitlines() if isinstance(seeds, str) else [str(line) for line in seeds]
     filled = [line.strip() for line in lines if line.strip()]
@@ -58,7 +58,7 @@ def typed_seeds(seeds: str | list[Any], site: Settings) -> str | list[str]:
     return lines if is_host and not Path(path).exists() else path
 
 
-def typed_settings(table: Mapping[str, Any], site: Settings) -> dict[str, Value]:
+def form_settings(table: Mapping[str, object], site: Settings) -> dict[str, Value]:
     given = load_settings(None, table).given
     for name, value in given.items():
         if name in _RULE_FILES:

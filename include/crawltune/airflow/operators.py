@@ -14,6 +14,7 @@ from crawltune.airflow.params import crawl_params
 from crawltune.airflow.session import Session
 from crawltune.airflow.watch import while_wanted
 from crawltune.errors import BadInputError, CrawlError, describe
+from crawltune.model.values import Json
 from crawltune.report.progress import LineObserver
 
 if TYPE_CHECKING:
@@ -77,16 +78,10 @@ class CrawlOperator(BaseOperator):
         raise AirflowException("The task was stopped.")
 
 
-def _finish(session: Session, crawl: Crawl, observer: LineObserver) -> None:
-    from crawltune.report.summary import summarize
-
-    crawl.finish_run()
-    summary = summarize(session.files, crawl.manifest)
-    observer.say(summary.text)
-    if summary.all_failed:
-        raise AirflowFailException("Every request of this run failed.")
-    if session.params["index"] and not session.params["parent"]:  # a parent has a task of its own for it
-        crawl.index()
+def _finish(session: Session, crawl: Crawl) -> None:
+    indexes = session.params.index and not session.params.parent  # a parent has a task of its own for it
+    if failure := crawl.end_run(index=indexes).failure:
+        raise AirflowFailException(failure)
 
 
 class StageOperator(CrawlOperator):
@@ -97,13 +92,14 @@ class StageOperator(CrawlOperator):
 
     operator_extra_links: Any = (TrackingLink(),)
 
-    def __init__(self, *, stage: str, crawl: dict[str, Any] | None = None, **kwargs: Any) -> None:
+    def __init__(self, *, stage: str, crawl: Json | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if stage not in (*STAGES, "finish"):
             raise ValueError(f"stage must be one of {', '.join(STAGES)} or finish, not {stage!r}")
         if unknown := (crawl or {}).keys() - crawl_params().keys():
             raise ValueError(f"crawl may hold {', '.join(crawl_params())}, but not {', '.join(sorted(unknown))}")
-        self.stage, self.crawl = stage, crawl
+        self.stage = stage
+        self.crawl = crawl
 
     def make_session(self, context: Any) -> Session:
         return Session(context["ti"], context["params"], self.crawl)
@@ -111,8 +107,8 @@ class StageOperator(CrawlOperator):
     def _run(self, session: Session, observer: LineObserver) -> Any:
         if self.stage != "inject":
             with session.open(observer, has_jobs=self.stage != "tune") as crawl:
-                return _finish(session, crawl, observer) if self.stage == "finish" else getattr(crawl, self.stage)()
-        if session.params["step"] > 1:
+                return _finish(session, crawl) if self.stage == "finish" else getattr(crawl, self.stage)()
+        if session.params.step > 1:
             return observer.say("The seeds were injected at depth 1.")
         with session.open(observer, seeds := session.seed_list()) as crawl:
             return crawl.inject(seeds)
@@ -120,7 +116,7 @@ class StageOperator(CrawlOperator):
     def execute(self, context: Any) -> None:
         with (
             self.session(context) as (session, observer),
-            while_wanted(context["ti"], session.params["parent"], session.chain),
+            while_wanted(context["ti"], session.params.parent, session.chain),
         ):
             result = self._run(session, observer)
         if self.stage == "tune":
@@ -134,7 +130,7 @@ class RoundTrigger(CrawlOperator, TriggerDagRunOperator):
         super().__init__(logical_date=None, skip_when_already_exists=True, **kwargs)
 
     def trigger(self, context: Any, session: Session, depth: int, **link: Any) -> None:
-        self.conf = session.typed | {"chain": session.chain, "step": depth, **link}
+        self.conf = session.from_form | {"chain": session.chain, "step": depth, **link}
         self.trigger_run_id = round_run_id(session.chain, depth)
         TriggerDagRunOperator.execute(self, context)
 
@@ -147,12 +143,12 @@ class NextOperator(RoundTrigger):
     def execute(self, context: Any) -> None:
         with (
             self.session(context) as (session, observer),
-            while_wanted(context["ti"], session.params["parent"], session.chain),
+            while_wanted(context["ti"], session.params.parent, session.chain),
             session.open(observer, has_jobs=False) as crawl,
         ):
-            step = session.params["step"]
+            step = session.params.step
             # A run whose generate found nothing has added no round.
             if not (crawl.run.rounds_done >= step and crawl.may_have_more()):
-                _finish(session, crawl, observer)
+                _finish(session, crawl)
                 return
         self.trigger(context, session, step + 1, previous_run_id=context["run_id"], seeds=[])

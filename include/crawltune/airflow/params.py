@@ -2,24 +2,54 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from airflow.sdk import Param
 
+from crawltune.model.run import Interval
+from crawltune.model.values import Json, Value
 from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
 
-SCOPES: dict[str, dict[str, Any]] = {
+SCOPES: dict[str, dict[str, Value]] = {
     "hosts": {},
     "domains": {"db.ignore.external.links.mode": "byDomain"},
     "anywhere": {"db.ignore.external.links": False},
 }
 
 
+@dataclass(frozen=True)
+class RoundParams:
+    """The values of `crawl_params` and `chain_params`."""
+
+    crawl_id: str
+    seeds: str | list[Any]
+    depth: int | None
+    top_n: int
+    scope: str
+    delay: float | None
+    engine: str
+    tune: str
+    index: bool
+    settings: Mapping[str, object] | None
+    chain: str | None
+    step: int
+    previous_run_id: str | None
+    parent: list[str] | None
+    definition: str | None
+    interval: list[float] | None
+
+    @property
+    def data_interval(self) -> Interval | None:
+        return (self.interval[0], self.interval[1]) if self.interval else None
+
+
 def _field(default: Any, kind: str | list[str], title: str, description: str, **rules: Any) -> Param:
     return Param(default, type=kind, title=title, description=description, **rules)
 
 
-def crawl_params() -> dict[str, Any]:
+def crawl_params() -> dict[str, Param]:
     """What a user fills in."""
     # fmt: off
     return {
@@ -48,7 +78,7 @@ def crawl_params() -> dict[str, Any]:
     # fmt: on
 
 
-def chain_params() -> dict[str, Any]:
+def chain_params() -> dict[str, Param]:
     """What a round's run is told by the run that starts it."""
     # fmt: off
     fields = {
@@ -67,5 +97,5 @@ def chain_params() -> dict[str, Any]:
     }
 
 
-def defaults() -> dict[str, Any]:
+def defaults() -> Json:
     return {name: param.value for name, param in (crawl_params() | chain_params()).items()}

@@ -14,16 +14,18 @@ from typing import TYPE_CHECKING, Any
 from crawltune.airflow import form
 from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import read_definition
-from crawltune.airflow.params import SCOPES, defaults
+from crawltune.airflow.params import SCOPES, RoundParams, defaults
 from crawltune.errors import CrawlError
-from crawltune.files import Files, open_files
+from crawltune.model.run import Request
+from crawltune.model.values import Conf, Json
 from crawltune.settings import Settings, load_settings
-from crawltune.store import folder, lease
+from crawltune.storage import folder, lease
+from crawltune.storage.files import Files, open_files
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
-    from crawltune.jobs.context import Observer
-    from crawltune.jobs.seedlist import SeedList
+    from crawltune.engines.context import Observer
+    from crawltune.seeds.seedlist import SeedList
 
 
 def site_settings() -> Settings:
@@ -37,43 +39,45 @@ def chain_name(crawl_id: str, *identity: object) -> str:
 
 
 class Session:
-    """`typed` came from a form. `coded` comes from a DAG's author, is trusted, and wins."""
+    """`from_code` comes from a DAG's author. Unlike what a form gives it is trusted, and it wins."""
 
-    def __init__(self, task_instance: Any, typed: Mapping[str, Any], coded: Mapping[str, Any] | None = None) -> None:
-        self._task, self._site, coded = task_instance, site_settings(), dict(coded or {})
-        self.typed = {name: typed.get(name, default) for name, default in defaults().items()}
-        settings = load_settings(None, coded.pop("settings", None)).given
-        if path := self.typed["definition"]:
+    def __init__(self, task_instance: Any, from_form: Mapping[str, Any], from_code: Json | None = None) -> None:
+        self._task = task_instance
+        self._site = site_settings()
+        self.from_form = {name: from_form.get(name, default) for name, default in defaults().items()}
+        trusted = dict(from_code or {})
+        settings = load_settings(None, trusted.pop("settings", None)).given
+        if path := self.from_form["definition"]:
             folders = [*form.input_folders(self._site), str(form.dags_folder())]
             definition = read_definition(Path(form.confined(path, folders)))
-            coded, settings = definition.params | coded, definition.settings | settings
-        self.params, self._has_coded_seeds = self.typed | coded, "seeds" in coded
-        delay = {} if self.params["delay"] is None else {"fetcher.server.delay": self.params["delay"]}
-        asked = form.typed_settings(SCOPES[self.params["scope"]] | delay, self._site)
-        asked |= form.typed_settings(self.typed["settings"] or {}, self._site)
+            trusted = definition.params | trusted
+            settings = definition.settings | settings
+        self.params = params = RoundParams(**self.from_form | trusted)
+        self._has_trusted_seeds = "seeds" in trusted
+        delay = {} if params.delay is None else {"fetcher.server.delay": params.delay}
+        asked = form.form_settings({**SCOPES[params.scope], **delay}, self._site)
+        asked |= form.form_settings(params.settings or {}, self._site)
         self.settings = Settings(self._site.given | asked | settings)
-        self.chain: str = self.params["chain"] or chain_name(
-            self.params["crawl_id"], self._task.dag_id, self._task.run_id
-        )
+        self.chain = params.chain or chain_name(params.crawl_id, self._task.dag_id, self._task.run_id)
 
     @cached_property
     def files(self) -> Files:
-        return open_files(located(folder.locate(None, self.params["crawl_id"], self.settings), self.settings))
+        return open_files(located(folder.locate(None, self.params.crawl_id, self.settings), self.settings))
 
     @property
     def seeds(self) -> str | list[str]:
-        given: str | list[str] = self.params["seeds"]
-        return given if self._has_coded_seeds else form.typed_seeds(given, self._site)
+        given = self.params.seeds
+        return given if self._has_trusted_seeds else form.form_seeds(given, self._site)
 
     def seed_list(self) -> SeedList:
-        from crawltune.jobs.seedlist import SeedList
+        from crawltune.seeds.seedlist import SeedList
 
         seeds = self.seeds
         return SeedList(located(seeds, self.settings) if isinstance(seeds, str) else seeds)
 
-    def _job_conf(self) -> dict[str, Any] | None:
-        if previous := self.params["previous_run_id"]:
-            conf: dict[str, Any] | None = self._task.xcom_pull(task_ids="tune", key="job_conf", run_id=previous)
+    def _job_conf(self) -> dict[str, Conf] | None:
+        if previous := self.params.previous_run_id:
+            conf: dict[str, Conf] | None = self._task.xcom_pull(task_ids="tune", key="job_conf", run_id=previous)
             return conf
         return None
 
@@ -87,30 +91,36 @@ class Session:
     @contextmanager
     def open(self, observer: Observer, seeds: SeedList | None = None, *, has_jobs: bool = True) -> Iterator[Crawl]:
         """With `seeds`, this begins the chain's run."""
-        from crawltune.jobs.engine import start_engine
+        from crawltune.engines.start import start_engine
 
         params = self.params
-        if seeds is None or params["parent"]:
+        if seeds is None or params.parent:
             self.require_folder()
         # The engine first: its workers load their libraries while this process loads its own.
-        with closing(start_engine(params["engine"], self.settings, warm=has_jobs)) as engine:
+        with closing(start_engine(params.engine, self.settings, warm=has_jobs)) as engine:
             from crawltune.batches import keep_pandas_out
-            from crawltune.crawl import Request, open_crawl
+            from crawltune.crawl import open_crawl
 
             keep_pandas_out()
-            options = {"seeds": seeds, "holder": self.chain, "job_conf": self._job_conf(), "tune": params["tune"]}
-            options["keep_lease"] = bool(params["parent"])  # the parent has work to do after the last round
-            with open_crawl(self.files, with_metadata_store(self.settings), engine, observer, **options) as crawl:
+            with open_crawl(
+                self.files,
+                with_metadata_store(self.settings),
+                engine,
+                observer,
+                seeds=seeds,
+                tune=params.tune,
+                holder=self.chain,
+                keep_lease=bool(params.parent),  # the parent has work to do after the last round
+                job_conf=self._job_conf(),
+            ) as crawl:
                 if seeds is None:
                     crawl.expect_run(self.chain)
                 else:
-                    crawl.begin_run(
-                        Request(params["depth"], params["top_n"], name=self.chain, interval=params["interval"])
-                    )
+                    crawl.begin_run(Request(params.depth, params.top_n, name=self.chain, interval=params.data_interval))
                 yield crawl
 
     def keep_lease(self) -> None:
-        lease.extend(self.files, self.chain, self.settings["storage.lease.period"])
+        lease.extend(self.files, self.chain, self.settings.storage.lease_period)
 
     def release(self) -> None:
         """Free the crawl for other writers, once this chain cannot go on."""

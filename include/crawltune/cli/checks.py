@@ -20,7 +20,7 @@ def check() -> None:
 @check.command()
 @click.argument("file", type=click.File("rb"))
 @click.argument("url")
-@click.option("--agent", metavar="NAME", default=Settings()["http.agent.name"], show_default=True)
+@click.option("--agent", metavar="NAME", default=Settings().politeness.agent_name, show_default=True)
 def robots(file: IO[bytes], url: str, agent: str) -> None:
     """Say whether the robots.txt in FILE allows URL."""
     from crawltune.fetch.robots import MAX_BYTES, Robots, robots_text
@@ -40,9 +40,9 @@ def robots(file: IO[bytes], url: str, agent: str) -> None:
 @with_settings
 def url(urls: tuple[str, ...], settings: Settings) -> None:
     """Show how each URL would be stored, or which rule rejects it."""
+    from crawltune.seeds.lines import shown
     from crawltune.urls.normalize import RejectedError
     from crawltune.urls.rules import UrlRules
-    from crawltune.urls.seeds import shown
 
     rules = UrlRules.from_settings(settings)
     for raw in urls:

@@ -13,11 +13,11 @@ import click
 
 from crawltune.cli.options import Command, json_option, moment, pattern, with_crawl
 from crawltune.errors import BadInputError, describe
-from crawltune.files import Files
-from crawltune.policy.outcomes import Status
-from crawltune.report.words import counted, printable
+from crawltune.model.page import Status
 from crawltune.settings import Settings
-from crawltune.store.folder import require
+from crawltune.storage.files import Files
+from crawltune.storage.folder import require, snapshot
+from crawltune.words import counted, printable
 
 FORMATS = ("jsonl", "csv", "parquet")
 
@@ -53,7 +53,7 @@ def _opened(output: Path | None) -> Iterator[IO[bytes]]:
 
 def _write(tables: Any, schema: Any, form: str | None, output: Path | None) -> None:
     from crawltune.batches import keep_pandas_out
-    from crawltune.report.formats import write_tables
+    from crawltune.export.formats import write_tables
 
     keep_pandas_out()
     suffix = output.suffix[1:].lower() if output else ""
@@ -88,10 +88,10 @@ def export(
     files: Files, settings: Settings, form: str | None, output: Path | None, hosts: list[str], fields: str, **only: Any
 ) -> None:
     """Write every known URL, with its text, as JSON Lines, CSV or Parquet."""
-    from crawltune.report.export import Choice, tables
+    from crawltune.export.pages import ExportQuery, tables
 
-    choice = Choice(hosts=list(map(_host_name, hosts)), fields=fields.replace(",", " ").split(), **only)
-    _write(tables(files, require(files), choice), choice.schema, form, output)
+    query = ExportQuery(hosts=list(map(_host_name, hosts)), fields=fields.replace(",", " ").split(), **only)
+    _write(tables(snapshot(files), query), query.schema, form, output)
 
 
 @click.command()
@@ -99,11 +99,8 @@ def export(
 @_output_options
 def links(files: Files, settings: Settings, form: str | None, output: Path | None) -> None:
     """Write the link graph: each link's target (url), source and anchor."""
-    from crawltune.store import parquet
-    from crawltune.store.schemas import LINK
-
-    paths = require(files).paths("link")
-    _write((table for path in paths for table in parquet.read(files, path, LINK)), LINK, form, output)
+    table = snapshot(files).links
+    _write(table.scan(), table.schema, form, output)
 
 
 @click.command()
@@ -111,10 +108,10 @@ def links(files: Files, settings: Settings, form: str | None, output: Path | Non
 @with_crawl
 def show(url: str, files: Files, settings: Settings) -> None:
     """Print one URL's whole record as JSON, with headers, inlinks and outlinks."""
-    from crawltune.report.record import full_record
+    from crawltune.export.record import full_record
     from crawltune.urls.rules import UrlRules
 
-    record = full_record(files, require(files), url, UrlRules.from_settings(settings))
+    record = full_record(snapshot(files), url, UrlRules.from_settings(settings))
     click.echo(json.dumps(record, indent=2, ensure_ascii=False).encode(errors="backslashreplace"))
 
 

@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Sequence
 
 import click
 
@@ -42,9 +43,10 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def _run() -> int:
+def run_command(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status."""
     try:
-        return cli.main(prog_name="crawltune", standalone_mode=False) or 0
+        return cli.main(arguments, prog_name="crawltune", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
         return error.exit_code
@@ -60,6 +62,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a spinning thread for each core
     gc.set_threshold(50_000, 20, 100)  # imports make many objects and little garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = _run()
+    status = run_command()
     gc.freeze()  # spares the interpreter a last collection over all that the libraries loaded
     sys.exit(status)

@@ -50,8 +50,8 @@ def with_crawl(command: Command) -> Command:
     @with_settings
     @functools.wraps(command)
     def wrapper(directory: str | None, crawl_id: str | None, settings: Settings, **others: Any) -> Any:
-        from crawltune.files import open_files
-        from crawltune.store.folder import locate
+        from crawltune.storage.files import open_files
+        from crawltune.storage.folder import locate
 
         return command(files=open_files(locate(directory, crawl_id, settings)), settings=settings, **others)
 

@@ -9,10 +9,9 @@ import click
 
 from crawltune.cli.options import json_option, with_crawl
 from crawltune.errors import CrawlError
-from crawltune.files import Files
 from crawltune.settings import Settings
-from crawltune.store.folder import require
-from crawltune.store.manifest import TABLES
+from crawltune.storage.files import Files
+from crawltune.storage.folder import require, snapshot
 
 
 @click.command()
@@ -22,11 +21,9 @@ def status(files: Files, settings: Settings, as_json: bool) -> None:
     """Show how many URLs have each status, and where the crawl stands."""
     from crawltune.report import status as report
 
-    manifest = require(files)
-    state = report.status(files, manifest)
-    click.echo(
-        json.dumps(state) if as_json else f"{report.status_text(state)}\n{report.next_due(manifest, time.time())}"
-    )
+    crawl = snapshot(files)
+    state, due = report.status(crawl), report.next_due(crawl.manifest.next_due, time.time())
+    click.echo(json.dumps(state) if as_json else f"{report.status_text(state)}\n{due}")
 
 
 @click.command()
@@ -37,9 +34,9 @@ def frontier(files: Files, settings: Settings, as_json: bool, hosts: int) -> Non
     """Explain what the crawl waits for, host by host, and when it should end."""
     from crawltune.report.diagnosis import diagnose, diagnosis_text
     from crawltune.report.frontier import read_frontier
-    from crawltune.store.lease import current_holder
+    from crawltune.storage.lease import current_holder
 
-    diagnosis = diagnose(read_frontier(files, require(files), settings, time.time()), bool(current_holder(files)))
+    diagnosis = diagnose(read_frontier(snapshot(files), settings, time.time()), bool(current_holder(files)))
     click.echo(json.dumps(diagnosis) if as_json else diagnosis_text(diagnosis, hosts))
 
 
@@ -51,7 +48,7 @@ def stats(files: Files, settings: Settings, as_json: bool, by_host: bool) -> Non
     """Show statuses, scores, intervals and retries, as Nutch's readdb -stats does."""
     from crawltune.report.statistics import statistics, statistics_text
 
-    found = statistics(files, require(files), by_host=by_host)
+    found = statistics(snapshot(files), by_host=by_host)
     click.echo(json.dumps(found) if as_json else statistics_text(found))
 
 
@@ -59,14 +56,13 @@ def stats(files: Files, settings: Settings, as_json: bool, by_host: bool) -> Non
 @with_crawl
 def verify(files: Files, settings: Settings) -> None:
     """Read every file of the crawl, and name those that are damaged."""
-    from crawltune.store.verify import verify as check_files
+    from crawltune.storage.verify import verify as check_files
     from crawltune.tuning.history import read_history
 
-    manifest = require(files)
-    found = check_files(files, manifest)
-    named = {path for table in TABLES for path in require(files).paths(table)}
-    # A writer may have replaced a table's file meanwhile.
-    faults = {p: fault for p, fault in found.items() if fault and (p in named or p.partition("/")[0] not in TABLES)}
+    crawl = snapshot(files)
+    manifest, found = crawl.manifest, check_files(crawl)
+    replaced = manifest.tables.paths - require(files).tables.paths  # by a writer, meanwhile
+    faults = {path: fault for path, fault in found.items() if fault and path not in replaced}
     try:
         if manifest.last_round and not read_history(files, manifest.id, settings, newest=1)[0]:
             click.echo("The metadata store holds no profile of this crawl. That loses only tuning history.", err=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import shlex
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -23,19 +22,20 @@ from crawltune.cli.options import (
     with_refetch,
 )
 from crawltune.errors import BadInputError, CrawlError
-from crawltune.files import Files
+from crawltune.model.run import Request
 from crawltune.settings import Settings
-from crawltune.store.manifest import Stage
+from crawltune.storage.files import Files
+from crawltune.storage.manifest import Stage
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
-    from crawltune.jobs.seedlist import SeedList
+    from crawltune.seeds.seedlist import SeedList
 
 STEP_BY_STEP = "generate"  # the name of a run of one round, made with the stages' own commands
 
 
 def _seed_list(source: str) -> SeedList:
-    from crawltune.jobs.seedlist import SeedList
+    from crawltune.seeds.seedlist import SeedList
 
     return SeedList(source)
 
@@ -44,7 +44,7 @@ def _seed_list(source: str) -> SeedList:
 def _writing(
     files: Files, settings: Settings, engine: str, tune: str, seeds: SeedList | None = None
 ) -> Iterator[Crawl]:
-    from crawltune.jobs.engine import start_engine
+    from crawltune.engines.start import start_engine
 
     # The engine first: its workers load their libraries while this process loads its own.
     with closing(start_engine(engine, settings)) as started:
@@ -88,18 +88,11 @@ def crawl(
     SEEDS is a file with a URL on each line, a CSV file, a folder of such files, or one URL.
     """
     with _writing(seeds=(seed_list := _seed_list(seeds)), **common) as opened:
-        from crawltune.crawl import Request
-        from crawltune.report.summary import summarize
-
-        opened.run_to_end(Request(depth, top_n, add_days, refetch=refetch), seed_list)
-        summary = summarize(common["files"], opened.manifest)
-        if indexes:
-            opened.index()
-    click.echo(summary.text, err=True)
-    if summary.all_failed:
-        raise CrawlError("Every request of this run failed.")
+        result = opened.run_to_end(Request(depth, top_n, add_days, refetch=refetch), seed_list, index=indexes)
+    if result.failure:
+        raise CrawlError(result.failure)
     where = f"--dir {shlex.quote(common['files'].location)}"
-    other = "search WORDS" if indexes and not common["settings"]["index.url"] else "frontier"
+    other = "search WORDS" if indexes and not common["settings"].index.url else "frontier"
     click.echo(f"Next: crawltune export {where} > pages.jsonl\n  or: crawltune {other} {where}", err=True)
 
 
@@ -126,13 +119,12 @@ def inject(seeds: str, **common: Any) -> None:
 def generate(top_n: int, add_days: float, refetch: str | None, no_filter: bool, no_norm: bool, **common: Any) -> None:
     """Open a round with the best URLs that are due, and print its number: the BATCH of the next stages."""
     with _stage(**common) as opened:
-        from crawltune.crawl import Request
-        from crawltune.jobs.generate import Checks
+        from crawltune.stages.generate.rounds import Refiltering
 
         segment = opened.manifest.open_segment
         if segment is None:
             opened.begin_run(Request(1, top_n, add_days, STEP_BY_STEP, refetch), resume=False)
-            segment = opened.generate(Checks(not no_filter, not no_norm))
+            segment = opened.generate(Refiltering(not no_filter, not no_norm))
         click.echo(segment.round if segment else "Nothing is due.", err=not segment)
 
 
@@ -147,11 +139,11 @@ def generate(top_n: int, add_days: float, refetch: str | None, no_filter: bool, 
 def fetch(batch: int | None, tasks: int | None, **common: Any) -> None:
     """Fetch the open round, or the rest of it."""
     with _stage(**common) as opened:
-        from crawltune.report.summary import every_request_failed
+        from crawltune.stages.finish import every_request_failed
 
         opened.fetch(batch, tasks)
         segment = opened.manifest.open_segment
-    if segment and every_request_failed(Counter(segment.outcomes), opened.manifest):
+    if segment and every_request_failed(segment.outcomes, opened.manifest):
         raise CrawlError("Every request of this round failed. After parse and updatedb, export shows why.")
 
 

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
 
 import click
 
 from crawltune.cli.options import json_option, with_crawl
 from crawltune.errors import BadInputError, describe
-from crawltune.files import Files
+from crawltune.model.profile import Decision, Profile
 from crawltune.settings import Settings
-from crawltune.store.folder import require
+from crawltune.storage.files import Files
+from crawltune.storage.folder import require
 from crawltune.tuning.history import read_history
 
 _HEADING = f"{'round':>5}  {'job':<10}{'seconds':>9}{'predicted':>11}{'tasks':>7}{'records in':>13}{'records out':>13}"
 _FACTOR = click.FloatRange(min=0.001, max=1e9)
 
 
-def _profile_line(each: dict[str, Any]) -> str:
+def _profile_line(each: Profile) -> str:
     count, predicted = each["counters"].get, each["predicted_seconds"]
     return (
         f"{each['round']:>5}  {each['job']:<10}{each['seconds']:>9.2f}{f'{predicted:.2f}' if predicted else '':>11}"
@@ -27,7 +27,7 @@ def _profile_line(each: dict[str, Any]) -> str:
     )
 
 
-def _decision_lines(each: dict[str, Any]) -> str:
+def _decision_lines(each: Decision) -> str:
     details = each["details"]
     if each["action"] == "review":
         return f"after round {each['round']}: {details['note']}"
@@ -44,11 +44,13 @@ def _decision_lines(each: dict[str, Any]) -> str:
 @click.option("--decisions", is_flag=True, help="List the tuner's decisions instead.")
 def profiles(files: Files, settings: Settings, as_json: bool, decisions: bool) -> None:
     """List each job that has run, with its time, records and conf."""
-    found = read_history(files, require(files).id, settings)[decisions]
-    if not as_json and not decisions:
-        click.echo(_HEADING)
-    for each in found:
-        click.echo(json.dumps(each) if as_json else _decision_lines(each) if decisions else _profile_line(each))
+    jobs, decided = read_history(files, require(files).id, settings)
+    if as_json:
+        lines = [json.dumps(each) for each in (decided if decisions else jobs)]
+    else:
+        lines = list(map(_decision_lines, decided)) if decisions else [_HEADING, *map(_profile_line, jobs)]
+    for line in lines:
+        click.echo(line)
 
 
 @click.command()

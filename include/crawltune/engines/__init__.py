@@ -1,1 +1,1 @@
-"""The job contract, and the engines that run it. Nothing here knows about crawling."""
+"""The job contract, the engines that run it, and the context through which a stage submits a job."""

@@ -14,15 +14,21 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import cached_property
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast, get_args, get_type_hints
 
-from crawltune.files import Files
+import msgspec
+
+from crawltune.model.values import Conf, Json
+from crawltune.storage.files import Files
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Json = dict[str, Any]
-Conf = dict[str, Any]  # the settings of one job that change its speed and nothing else
+P = TypeVar("P")  # a job's params
+S = TypeVar("S")  # one of its splits
+T = TypeVar("T")  # one of its outputs
 
 MAPS = "mapreduce.job.maps"
 REDUCES = "mapreduce.job.reduces"
@@ -31,18 +37,19 @@ LOADING = "loading"  # a timer for what a process does only once, such as import
 
 
 @dataclass
-class Task:
+class Task(Generic[P, T]):
     """What one attempt at a map or a reduce is given, and what it reports."""
 
     files: Files
-    params: Json
+    params: P
     conf: Conf
     attempt: str  # unique among all attempts of all jobs, and safe in a file name; it ends in its number
     scratch: str  # a local folder that the engine empties
     advance: Callable[[int], None]  # reports units of work done
     counters: Counter[str] = field(default_factory=Counter)
     timers: dict[str, float] = field(default_factory=dict)
-    outputs: list[Json] = field(default_factory=list)
+    outputs: list[T] = field(default_factory=list)
+    findings: Json = field(default_factory=dict)  # for the job's profile. Over all tasks, they are added up
 
     @property
     def is_retry(self) -> bool:
@@ -70,16 +77,19 @@ class Shuffle:
     schema: pa.Schema
     key: str
     order: tuple[str, ...]
-    reduce: Callable[[Task, Any, Iterator[pa.Table]], None]
-    combine: Callable[[Task, pa.Table], pa.Table] | None = None
+    reduce: Callable[[Task[Any, Any], Any, Iterator[pa.Table]], None]
+    combine: Callable[[Task[Any, Any], pa.Table], pa.Table] | None = None
 
 
 @dataclass(frozen=True)
-class Job:
-    """Must be a global of the module that defines its `map`, where workers look it up by name."""
+class Job(Generic[P, S, T]):
+    """Must be a global of the module that defines its `map`, where workers look it up by name.
+
+    Params, splits and outputs travel as JSON, and arrive as the types that `map` is annotated with.
+    """
 
     name: str
-    map: Callable[[Task, list[Json]], Iterable[pa.Table] | None]
+    map: Callable[[Task[P, T], list[S]], Iterable[pa.Table] | None]
     shuffle: Shuffle | None = None
     # Acts on the outside world: each split gets a task of its own, and a task never runs twice at once.
     exclusive: bool = False
@@ -88,15 +98,34 @@ class Job:
     def reference(self) -> str:
         return f"{self.map.__module__}:{self.name}"
 
+    @cached_property
+    def _types(self) -> tuple[Any, Any, Any]:
+        hints = get_type_hints(self.map)
+        params, output = get_args(hints.get("task", Task[Any, Any]))
+        return params, hints.get("splits", Any), GenericAlias(list, output)
 
-def find_job(reference: str) -> Job:
+    def read_params(self, params: Json) -> P:
+        return cast(P, msgspec.convert(params, self._types[0]))
+
+    def read_splits(self, splits: list[Json]) -> list[S]:
+        return cast(list[S], msgspec.convert(splits, self._types[1]))
+
+    def read_outputs(self, outputs: list[Json]) -> list[T]:
+        return cast(list[T], msgspec.convert(outputs, self._types[2]))
+
+
+AnyJob = Job[Any, Any, Any]
+AnyTask = Task[Any, Any]
+
+
+def find_job(reference: str) -> AnyJob:
     module, _, name = reference.partition(":")
     return next(v for v in vars(importlib.import_module(module)).values() if isinstance(v, Job) and v.name == name)
 
 
 @dataclass(frozen=True)
 class Submission:
-    job: Job
+    job: AnyJob
     files: Files
     splits: list[Json]  # the maps' input; an optional "bytes" in each is its weight
     params: Json
@@ -114,6 +143,7 @@ class TaskReport:
     counters: dict[str, int]
     timers: dict[str, float]
     outputs: list[Json]
+    findings: Json
 
 
 @dataclass

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from crawltune.engines.contract import MAPS, REDUCES, Conf, Engine, JobResult, Json, Resources, Submission, Watcher
+from crawltune.engines.contract import MAPS, REDUCES, Engine, JobResult, Resources, Submission, Watcher
 from crawltune.engines.packing import map_inputs, pack
 from crawltune.engines.pool import Pool
-from crawltune.files import Files
+from crawltune.model.values import Conf, Json
+from crawltune.storage.files import Files
 
 
 def usable_cores() -> int:
@@ -59,7 +60,8 @@ class LocalEngine(Engine):
                 for piece in pieces:
                     by_key[piece["key"]].append(piece)
             if by_key:
-                shares = pack(by_key.values(), lambda group: sum(p["bytes"] for p in group), submission.conf[REDUCES])
+                reducers = int(submission.conf[REDUCES])
+                shares = pack(by_key.values(), lambda group: sum(piece["bytes"] for piece in group), reducers)
                 done += run_all("reduce", shares)
         return JobResult([report for report, _ in done], {"slots": self.workers})
 

@@ -6,7 +6,8 @@ import heapq
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from crawltune.engines.contract import MAPS, Json, Submission
+from crawltune.engines.contract import MAPS, Submission
+from crawltune.model.values import Json
 
 T = TypeVar("T")
 
@@ -27,4 +28,4 @@ def map_inputs(submission: Submission) -> list[list[Json]]:
     """The splits of each map task."""
     if submission.job.exclusive:
         return [[split] for split in submission.splits]
-    return pack(submission.splits, lambda split: split.get("bytes", 1), submission.conf[MAPS])
+    return pack(submission.splits, lambda split: split.get("bytes", 1), int(submission.conf[MAPS]))

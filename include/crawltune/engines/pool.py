@@ -13,8 +13,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
-from crawltune.engines.contract import Json, Watcher
+from crawltune.engines.contract import Watcher
 from crawltune.errors import JobError
+from crawltune.model.values import Json
 from crawltune.processes import python_command
 
 ATTEMPTS = 3

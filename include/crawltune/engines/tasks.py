@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import resource
 import sys
 import time
@@ -10,15 +11,17 @@ from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 
+import msgspec
 import pyarrow as pa
 
 from crawltune import batches
-from crawltune.engines.contract import COMBINE, Job, Json, Shuffle, Task, TaskReport
+from crawltune.engines.contract import COMBINE, AnyJob, AnyTask, Shuffle, TaskReport
+from crawltune.model.values import Json
 
 BUFFER_BYTES = 32 << 20
 
 
-def _buffered(shuffle: Shuffle, task: Task, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _buffered(shuffle: Shuffle, task: AnyTask, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Gather a map's output. What the combiner shrinks well stays, to be combined with what follows."""
     combine = shuffle.combine if task.conf.get(COMBINE, True) else None
 
@@ -45,9 +48,9 @@ def _buffered(shuffle: Shuffle, task: Task, tables: Iterable[pa.Table]) -> Itera
         yield combined(held)
 
 
-def run_map(job: Job, task: Task, splits: list[Json], send: Callable[[pa.Table], None]) -> None:
+def run_map(job: AnyJob, task: AnyTask, splits: list[Json], send: Callable[[pa.Table], None]) -> None:
     task.counters["input_bytes"] += sum(split.get("bytes", 0) for split in splits)
-    output = job.map(task, splits)
+    output = job.map(task, job.read_splits(splits))
     if job.shuffle:
         for table in _buffered(job.shuffle, task, output or ()):
             task.counters["shuffle_records"] += len(table)
@@ -57,7 +60,7 @@ def run_map(job: Job, task: Task, splits: list[Json], send: Callable[[pa.Table],
                     send(table)
 
 
-def run_reduce(job: Job, task: Task, tables: Iterable[pa.Table]) -> None:
+def run_reduce(job: AnyJob, task: AnyTask, tables: Iterable[pa.Table]) -> None:
     """`tables` holds each key's records together and in order."""
     shuffle = job.shuffle
     assert shuffle
@@ -87,12 +90,13 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def measured(kind: str, index: int, task: Task, work: Callable[[], None]) -> TaskReport:
+def measured(kind: str, index: int, task: AnyTask, work: Callable[[], None]) -> TaskReport:
     start, cpu = time.perf_counter(), time.process_time()
     work()
     peak = _peak_bytes()
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu
-    return TaskReport(kind, index, seconds, cpu_seconds, peak, dict(task.counters), task.timers, task.outputs)
+    outputs, findings = msgspec.to_builtins([task.outputs, task.findings])
+    return TaskReport(kind, index, seconds, cpu_seconds, peak, dict(task.counters), task.timers, outputs, findings)
 
 
 def prepare_process() -> None:
@@ -100,6 +104,7 @@ def prepare_process() -> None:
     import gc
 
     batches.keep_pandas_out()
+    logging.getLogger("crawltune").setLevel(logging.ERROR)  # the driver has read the same files, and said so
     # Tasks are the unit of parallelism; Arrow's own threads would only compete with other tasks.
     pa.set_cpu_count(1)
     gc.freeze()

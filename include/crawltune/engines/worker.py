@@ -19,15 +19,16 @@ import pyarrow as pa
 
 from crawltune import batches
 from crawltune.engines import tasks
-from crawltune.engines.contract import Job, Json, Shuffle, Task, TaskReport, find_job
+from crawltune.engines.contract import AnyJob, AnyTask, Shuffle, Task, TaskReport, find_job
 from crawltune.errors import CrawlError, describe
-from crawltune.files import open_files
+from crawltune.model.values import Json
 from crawltune.processes import end_with_parent
+from crawltune.storage.files import open_files
 
 PROGRESS_SECONDS = 0.2
 
 
-def _map(job: Job, task: Task, splits: list[Json]) -> list[Json]:
+def _map(job: AnyJob, task: AnyTask, splits: list[Json]) -> list[Json]:
     """Returns where each key's records lie."""
     pieces: list[Json] = []
     path = os.path.join(task.scratch, f"{task.attempt}.arrow")
@@ -52,7 +53,7 @@ def _read(pieces: list[Json]) -> Iterator[pa.Table]:
             yield pa.Table.from_batches([pa.ipc.open_file(file).get_batch(piece["batch"])])
 
 
-def _in_order(shuffle: Shuffle, task: Task, keys: list[list[Json]]) -> Iterator[pa.Table]:
+def _in_order(shuffle: Shuffle, task: AnyTask, keys: list[list[Json]]) -> Iterator[pa.Table]:
     for pieces in keys:
         yield from batches.sort_stream(_read(pieces), shuffle.order, task.scratch) if shuffle.order else _read(pieces)
 
@@ -75,7 +76,8 @@ class _Progress:
 def _run(order: Json, connection: Connection) -> tuple[TaskReport, list[Json]]:
     job, progress = find_job(order["job"]), _Progress(connection)
     attempt = f"{order['id']}-{order['kind'][0]}{order['index']}-{order['attempt']}"
-    task = Task(open_files(order["location"]), order["params"], order["conf"], attempt, order["scratch"], progress.add)
+    params = job.read_params(order["params"])
+    task: AnyTask = Task(open_files(order["location"]), params, order["conf"], attempt, order["scratch"], progress.add)
     pieces: list[Json] = []
 
     def work() -> None:

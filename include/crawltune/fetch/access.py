@@ -9,8 +9,8 @@ from typing import Any
 
 from crawltune import textfile
 from crawltune.errors import BadInputError, describe
-from crawltune.files import open_files
 from crawltune.settings.load import read_text
+from crawltune.storage.files import open_files
 from crawltune.urls.normalize import RejectedError, host_of, normalize, origin_of
 
 Headers = dict[str, str]
@@ -22,7 +22,7 @@ def _text(path: str) -> str:
         return read_text(path, "http.auth.file")
     folder, _, name = path.rpartition("/")
     try:
-        return textfile.decode(open_files(folder).read(name))
+        return textfile.decode(open_files(folder).read(name), path)
     except OSError as error:
         raise BadInputError(f"Cannot read the http.auth.file {describe(error)}.") from None
 

@@ -22,14 +22,14 @@ SOFTWARE = f"crawltune/{version('crawltune')}"
 
 
 def user_agent(settings: Settings) -> str:
-    name, url = settings["http.agent.name"], settings["http.agent.url"]
-    notes = filter(None, ("" if name == "crawltune" else SOFTWARE, url and f"+{url}", settings["http.agent.email"]))
+    name, url = settings.politeness.agent_name, settings.politeness.agent_url
+    notes = filter(None, ("" if name == "crawltune" else SOFTWARE, url and f"+{url}", settings.politeness.agent_email))
     return f"{SOFTWARE if name == 'crawltune' else name} ({'; '.join(notes)})".removesuffix(" ()")
 
 
 def _proxy_url(settings: Settings) -> str | None:
-    user, password = (quote(settings[f"http.proxy.{name}"], safe="") for name in ("username", "password"))
-    host, port = settings["http.proxy.host"], settings["http.proxy.port"]
+    user, password = (quote(each, safe="") for each in (settings.access.proxy_username, settings.access.proxy_password))
+    host, port = settings.access.proxy_host, settings.access.proxy_port
     return f"http://{f'{user}:{password}@' if user else ''}{host}:{port}" if host else None
 
 
@@ -37,9 +37,9 @@ class HttpClient:
     """Must be made inside a running event loop."""
 
     def __init__(self, settings: Settings, guard: AddressGuard, resolver: AbstractResolver | None = None) -> None:
-        self._settings, self._guard, self._access = settings, guard, Access(settings["http.auth.file"])
+        self._settings, self._guard, self._access = settings, guard, Access(settings.access.auth_file)
         self._proxy = _proxy_url(settings)
-        self._direct = {host.strip().lower() for host in settings["http.proxy.exception.list"].split(",")}
+        self._direct = {host.strip().lower() for host in settings.access.proxy_exceptions.split(",")}
         self._headers = {
             "User-Agent": user_agent(settings),
             "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
@@ -47,8 +47,8 @@ class HttpClient:
         }
         inner = resolver or aiohttp.ThreadedResolver()
         self._resolver, self._checked = GuardedResolver(inner, guard), set[str]()
-        self.is_lenient = settings["http.protocol"] == "requests" or bool(settings["http.requests.session"])
-        self._strict = AiohttpProtocol(settings, GuardedResolver(inner, guard, settings["http.proxy.host"].lower()))
+        self.is_lenient = settings.access.protocol == "requests" or bool(settings.access.session)
+        self._strict = AiohttpProtocol(settings, GuardedResolver(inner, guard, settings.access.proxy_host.lower()))
 
     @cached_property
     def _lenient(self) -> FetchProtocol:

@@ -17,66 +17,86 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
+from crawltune.fetch.entries import Queued, Result
 from crawltune.fetch.redirects import Redirects
-from crawltune.fetch.visit import Result, Shared, Visit
-from crawltune.policy.outcomes import Outcome, failure_kind, may_pass_soon
-from crawltune.store.journal import Journal
+from crawltune.fetch.visit import FetchContext, Visit
+from crawltune.model.failure import FailureKind
+from crawltune.model.fetching import Attempt, Outcome
+from crawltune.policy.outcomes import may_pass_soon
+from crawltune.storage.journal import Journal
 
 QUEUED_URLS = 50_000  # the list is read no further ahead; its hosts take turns, so this rarely holds one up
 IDLE_CONNECTIONS = 300  # hosts that may keep a connection open, within the usual limit of 1,024 files
 OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
-_FROM_ENTRY = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "refetch", "is_new", "position")
-
-Row = dict[str, Any]
 
 
-def _journal_row(entry: Row, result: Result, visit: Visit) -> Row:
+def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
     response, host = result.response, visit.host
-    sitemaps, visit.sitemaps = visit.sitemaps, []
-    return {name: entry[name] for name in _FROM_ENTRY} | {
-        "old_signature": entry["signature"],
-        "outcome": result.outcome.value,
-        "time": time.time(),
-        "seconds": result.seconds,
-        "bytes": len(response.body) if response else 0,
-        "http_status": response.status if response else None,
-        "error": result.error,
-        "location": response.location if response and b"location" in response.headers else None,
-        "truncated": bool(response and response.truncated),
-        "not_before": result.not_before,
-        "host_delay": host.delay,
-        "host_paused_until": host.paused_until if host.paused_until and host.pause_run is None else None,
-        "sitemaps": sitemaps or None,
-    }
+    return Attempt(
+        url=entry.url,
+        host=entry.host,
+        cash=entry.cash,
+        seed=entry.seed,
+        hops=entry.hops,
+        tries=entry.tries,
+        sitemap=entry.sitemap,
+        redirects=entry.redirects,
+        refetch=entry.refetch,
+        is_new=entry.is_new,
+        position=entry.position,
+        old_signature=entry.signature,
+        outcome=result.outcome,
+        time=time.time(),
+        seconds=result.seconds,
+        bytes=len(response.body) if response else 0,
+        http_status=response.status if response else None,
+        error=result.error,
+        failure_kind=result.kind,
+        location=response.location if response and b"location" in response.headers else None,
+        truncated=bool(response and response.truncated),
+        not_before=result.not_before,
+        host_delay=host.delay,
+        host_paused_until=host.paused_until if host.paused_until and host.pause_run is None else None,
+        sitemaps=visit.take_sitemaps(),
+    )
 
 
 @dataclass
 class _Queue:
     visit: Visit
     patience: float  # seconds for which the round will still wait on Retry-After
-    fresh: deque[Row] = field(default_factory=deque)
-    carried: deque[Row] = field(default_factory=deque)  # retries from earlier rounds go behind the others
-    retries: list[tuple[float, int, Row]] = field(default_factory=list)  # a heap, by when they may be made
+    fresh: deque[Queued] = field(default_factory=deque)
+    carried: deque[Queued] = field(default_factory=deque)  # retries from earlier rounds go behind the others
+    retries: list[tuple[float, int, Queued]] = field(default_factory=list)  # a heap, by when they may be made
     is_served: bool = False
 
     @property
-    def listed(self) -> deque[Row]:
+    def listed(self) -> deque[Queued]:
         return self.fresh or self.carried
 
 
 class Fetcher:
-    def __init__(self, shared: Shared, redirects: Redirects, journal: Journal, done: Callable[[Row], None]) -> None:
-        self._shared, self._redirects, self._journal, self._done = shared, redirects, journal, done
+    def __init__(
+        self, context: FetchContext, redirects: Redirects, journal: Journal, done: Callable[[Attempt], None]
+    ) -> None:
+        self._context = context
+        self._redirects = redirects
+        self._journal = journal
+        self._done = done
         self._queues: dict[str, _Queue] = {}
         self._room = asyncio.Semaphore(QUEUED_URLS)
         self._connected: set[str] = set()
         self._syncing = asyncio.Lock()
-        self._holders, self._quiet, self._order = 0, asyncio.Event(), itertools.count()
-        minutes = shared.settings["fetcher.timelimit.mins"]
+        self._holders = 0
+        self._quiet = asyncio.Event()
+        self._order = itertools.count()
+        minutes = context.settings.failures.round_minutes
         self._deadline = time.time() + 60 * minutes if minutes >= 0 else math.inf
         self._has_begun = False  # the deadline waits for this, so that every round gets something done
 
-    async def run(self, entries: Iterable[Row], *beside: Coroutine[Any, Any, None]) -> None:
+    async def run(self, entries: Iterable[Queued], *beside: Coroutine[Any, Any, None]) -> None:
         """What runs `beside` is cancelled at the end."""
         try:
             async with asyncio.TaskGroup() as background:
@@ -93,15 +113,15 @@ class Fetcher:
             while isinstance(first, ExceptionGroup):
                 first = first.exceptions[0]
             raise first from None
-        for visit in self._shared.visits.values():
+        for visit in self._context.visits.values():
             visit.end()
 
-    def _enqueue(self, entry: Row, tasks: asyncio.TaskGroup) -> None:
-        name = entry["host"]
+    def _enqueue(self, entry: Queued, tasks: asyncio.TaskGroup) -> None:
+        name = entry.host
         if name not in self._queues:
-            self._queues[name] = _Queue(self._shared.visit(name), self._shared.settings["fetcher.snooze.wait"])
+            self._queues[name] = _Queue(self._context.visit(name), self._context.settings.failures.snooze_wait)
         queue = self._queues[name]
-        (queue.carried if entry["tries"] else queue.fresh).append(entry)
+        (queue.carried if entry.tries else queue.fresh).append(entry)
         if not queue.is_served:
             queue.is_served = True
             self._hold(1)
@@ -134,7 +154,7 @@ class Fetcher:
                 return f"the host is snoozed after {host.error}"
         return OUT_OF_TIME if self._has_begun and max(time.time(), queue.visit.free_at) > self._deadline else None
 
-    async def _next(self, queue: _Queue) -> Row | None:
+    async def _next(self, queue: _Queue) -> Queued | None:
         while not queue.listed:
             if not queue.retries:
                 return None
@@ -146,13 +166,13 @@ class Fetcher:
                 return heapq.heappop(queue.retries)[2]
         if obstacle := await self._obstacle(queue):
             while queue.listed:
-                if (entry := self._take(queue))["position"] is not None:
+                if (entry := self._take(queue)).position is not None:
                     await self._record(queue, entry, Result(Outcome.DEFERRED, obstacle))
             return None
         return self._take(queue)
 
-    def _take(self, queue: _Queue) -> Row:
-        if queue.listed[0]["position"] is not None:
+    def _take(self, queue: _Queue) -> Queued:
+        if queue.listed[0].position is not None:
             self._room.release()
         return queue.listed.popleft()
 
@@ -161,8 +181,8 @@ class Fetcher:
         if len(self._connected) < IDLE_CONNECTIONS:
             self._connected.add(host.host)
         while entry := await self._next(queue):
-            entry["cookies"] = visit.cookies_for(entry["url"])
-            result = await visit.fetch(entry, keep_alive=host.host in self._connected and not entry["tries"])
+            entry.cookies = visit.cookies_for(entry.url)
+            result = await visit.fetch(entry, keep_alive=host.host in self._connected and not entry.tries)
             self._has_begun = True
             await self._record(queue, entry, result)
             if result.outcome == Outcome.RETRY:
@@ -173,18 +193,18 @@ class Fetcher:
         queue.is_served = False
         self._hold(-1)
 
-    def _retry_later(self, queue: _Queue, entry: Row, result: Result) -> None:
-        schedule = self._shared.schedule
+    def _retry_later(self, queue: _Queue, entry: Queued, result: Result) -> None:
+        schedule = self._context.schedule
         # Another time-out would hold the round open once it had begun, and robots.txt is asked for once a round.
-        is_quick = result.seconds is not None and failure_kind(result.error or "") != "timeout"
-        if is_quick and entry["tries"] < schedule.tries and may_pass_soon(result.error):
-            again = entry | {"tries": entry["tries"] + 1, "position": None, "is_new": False}
-            heapq.heappush(queue.retries, (time.time() + schedule.retry_wait(entry["tries"]), next(self._order), again))
+        is_quick = result.seconds is not None and result.kind != FailureKind.TIMEOUT
+        if is_quick and entry.tries < schedule.tries and may_pass_soon(result.kind):
+            again = replace(entry, tries=entry.tries + 1, position=None, is_new=False)
+            heapq.heappush(queue.retries, (time.time() + schedule.retry_wait(entry.tries), next(self._order), again))
 
-    async def _record(self, queue: _Queue, entry: Row, result: Result) -> None:
-        row, response = _journal_row(entry, result, queue.visit), result.response
-        self._journal.add(row, response.head if response else b"", response.body if response else b"")
-        self._done(row)
+    async def _record(self, queue: _Queue, entry: Queued, result: Result) -> None:
+        attempt, response = _attempt(entry, result, queue.visit), result.response
+        self._journal.add(attempt, response.head if response else b"", response.body if response else b"")
+        self._done(attempt)
         if self._journal.is_full:
             async with self._syncing:
                 if self._journal.is_full:

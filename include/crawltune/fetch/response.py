@@ -7,28 +7,37 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from crawltune.model.failure import Failure, FailureKind
+
 MAX_HEADER_BYTES = 65_536
 MAX_HEADERS = 256
 
-# How a try can fail. Each message starts with its kind.
-NO_ADDRESS = "dns: the host's name does not resolve"
-REFUSED = "refused: connection refused"
-UNREACHABLE = "refused: the host cannot be reached"
-NO_PROXY = "refused: the proxy cannot be reached, or will not connect to this host"
-NO_HANDSHAKE = "tls: the handshake failed"
-NO_ANSWER = "timeout: no answer within http.timeout"
-TOO_SLOW = "timeout: the response took longer than http.time.limit"
-CUT_SHORT = "reset: the body was cut short"
-CLOSED = "reset: the server closed the connection without an answer"
-LARGE_HEAD = "protocol: the response's headers are too long or too many"
-MALFORMED = "protocol: the response is not valid HTTP"
+# How a try can fail.
+NO_ADDRESS = Failure.of(FailureKind.DNS, "the host's name does not resolve")
+REFUSED = Failure.of(FailureKind.REFUSED, "connection refused")
+UNREACHABLE = Failure.of(FailureKind.REFUSED, "the host cannot be reached")
+NO_PROXY = Failure.of(FailureKind.REFUSED, "the proxy cannot be reached, or will not connect to this host")
+NO_HANDSHAKE = Failure.of(FailureKind.TLS, "the handshake failed")
+NO_ANSWER = Failure.of(FailureKind.TIMEOUT, "no answer within http.timeout")
+TOO_SLOW = Failure.of(FailureKind.TIMEOUT, "the response took longer than http.time.limit")
+CUT_SHORT = Failure.of(FailureKind.RESET, "the body was cut short")
+CLOSED = Failure.of(FailureKind.RESET, "the server closed the connection without an answer")
+LARGE_HEAD = Failure.of(FailureKind.PROTOCOL, "the response's headers are too long or too many")
+MALFORMED = Failure.of(FailureKind.PROTOCOL, "the response is not valid HTTP")
 NO_FILES = "Too many open files. Raise `ulimit -n`, or lower fetcher.threads.fetch."
 
 
 class FetchError(Exception):
     """No whole response came."""
 
-    seconds: float | None = None  # how long the try took
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.text)
+        self.failure = failure
+        self.seconds: float | None = None  # how long the try took
+
+
+def bad_certificate(reason: str) -> FetchError:
+    return FetchError(Failure.of(FailureKind.CERTIFICATE, f"bad certificate: {reason}"))
 
 
 @dataclass(slots=True)

@@ -13,11 +13,11 @@ from yarl import URL
 from crawltune.errors import CrawlError
 from crawltune.fetch import response as r
 from crawltune.fetch.response import FetchError, Response
-from crawltune.policy.outcomes import BAD_CERTIFICATE
+from crawltune.model.failure import Failure
 from crawltune.settings import Settings
 
 # The first that fits names the failure.
-_FAILURES: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str], ...] = (
+_FAILURES: tuple[tuple[type[Exception] | tuple[type[Exception], ...], Failure], ...] = (
     ((aiohttp.ClientConnectorDNSError, UnicodeError), r.NO_ADDRESS),
     ((aiohttp.ClientSSLError, ssl.SSLError), r.NO_HANDSHAKE),
     (aiohttp.ServerTimeoutError, r.NO_ANSWER),
@@ -41,22 +41,22 @@ def _failure(error: Exception) -> Exception:
     if code in (errno.EMFILE, errno.ENFILE):  # this machine's fault, for which no URL should be charged
         return CrawlError(r.NO_FILES)
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return FetchError(f"{BAD_CERTIFICATE}: {getattr(error.certificate_error, 'verify_message', 'not trusted')}")
+        return r.bad_certificate(getattr(error.certificate_error, "verify_message", "not trusted"))
     if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
         return FetchError(r.NO_PROXY)
     if code == errno.ECONNREFUSED:
         return FetchError(r.REFUSED)
     message = str(getattr(error, "message", ""))
     other = r.LARGE_HEAD if "more than" in message or "Too many" in message else r.MALFORMED
-    return FetchError(next((text for kinds, text in _FAILURES if isinstance(error, kinds)), other))
+    return FetchError(next((failure for kinds, failure in _FAILURES if isinstance(error, kinds)), other))
 
 
 class AiohttpProtocol:
     """Must be made inside a running event loop."""
 
     def __init__(self, settings: Settings, resolver: AbstractResolver) -> None:
-        self._time_limit = settings["http.time.limit"] if settings["http.time.limit"] > 0 else None
-        timeout = settings["http.timeout"] / 1000
+        self._time_limit = settings.requests.time_limit if settings.requests.time_limit > 0 else None
+        timeout = settings.requests.timeout_ms / 1000
         self._sessions = {
             keep_alive: aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(
@@ -64,7 +64,7 @@ class AiohttpProtocol:
                     resolver=resolver,
                     ttl_dns_cache=300,
                     force_close=not keep_alive,
-                    ssl=settings["http.tls.certificates.check"],
+                    ssl=settings.requests.check_certificates,
                 ),
                 timeout=aiohttp.ClientTimeout(
                     connect=2 * timeout, sock_connect=timeout, sock_read=timeout, ceil_threshold=1e9

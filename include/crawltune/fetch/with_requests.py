@@ -22,13 +22,12 @@ from crawltune.errors import CrawlError
 from crawltune.fetch import response as r
 from crawltune.fetch.guard import AddressGuard, RefusedError
 from crawltune.fetch.response import FetchError, Response
-from crawltune.policy.outcomes import BAD_CERTIFICATE
+from crawltune.model.failure import Failure
 from crawltune.settings import Settings
-from crawltune.settings.table import FETCH_THREADS
 from crawltune.settings.user_code import user_function
 
 # The first that fits anything in the chain of causes names the failure.
-_FAILURES: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str], ...] = (
+_FAILURES: tuple[tuple[type[Exception] | tuple[type[Exception], ...], Failure], ...] = (
     (urllib3.exceptions.ProxyError, r.NO_PROXY),
     ((socket.gaierror, UnicodeError), r.NO_ADDRESS),
     (ssl.SSLError, r.NO_HANDSHAKE),
@@ -48,15 +47,15 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _failure(error: Exception, otherwise: str) -> Exception:
+def _failure(error: Exception, otherwise: Failure) -> Exception:
     causes = list(_causes(error))
     for cause in causes:
         if getattr(cause, "errno", None) in (errno.EMFILE, errno.ENFILE):
             return CrawlError(r.NO_FILES)
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return FetchError(f"{BAD_CERTIFICATE}: {cause.verify_message}")
-    texts = (text for kinds, text in _FAILURES if any(isinstance(cause, kinds) for cause in causes))
-    return FetchError(next(texts, otherwise))
+            return r.bad_certificate(cause.verify_message)
+    fitting = (failure for kinds, failure in _FAILURES if any(isinstance(cause, kinds) for cause in causes))
+    return FetchError(next(fitting, otherwise))
 
 
 class _Call:
@@ -96,21 +95,21 @@ _POOLS = {"http": _watched(urllib3.HTTPConnectionPool), "https": _watched(urllib
 
 
 def _session(settings: Settings) -> requests.Session:
-    if settings["http.requests.session"]:
+    if settings.access.session:
         session = user_function(settings, "http.requests.session")()
         if not isinstance(session, requests.Session):
-            raise CrawlError(f"{settings['http.requests.session']} must return a requests.Session.")
+            raise CrawlError(f"{settings.access.session} must return a requests.Session.")
     else:
         session = requests.Session()
         session.trust_env = False
         session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # each host's visit keeps its own
         for scheme in _POOLS:
-            session.mount(f"{scheme}://", HTTPAdapter(pool_connections=settings[FETCH_THREADS], pool_maxsize=1))
+            session.mount(f"{scheme}://", HTTPAdapter(pool_connections=settings.requests.threads, pool_maxsize=1))
     for adapter in session.adapters.values():
         if isinstance(adapter, HTTPAdapter):
             adapter.poolmanager.pool_classes_by_scheme = _POOLS
             adapter.max_retries = urllib3.Retry(0, read=False)  # a repeat would break the host's delay
-    if not settings["http.tls.certificates.check"]:
+    if not settings.requests.check_certificates:
         session.verify = False
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     elif session.verify is True:
@@ -122,8 +121,8 @@ def _session(settings: Settings) -> requests.Session:
 
 class RequestsProtocol:
     def __init__(self, settings: Settings, guard: AddressGuard) -> None:
-        self._session, self._guard, self._timeout = _session(settings), guard, settings["http.timeout"] / 1000
-        self._time_limit = settings["http.time.limit"] if settings["http.time.limit"] > 0 else None
+        self._session, self._guard, self._timeout = _session(settings), guard, settings.requests.timeout_ms / 1000
+        self._time_limit = settings.requests.time_limit if settings.requests.time_limit > 0 else None
         self._threads = ThreadPoolExecutor(10_000)  # they start as needed, and the fetcher limits the requests
 
     def _send(self, url: str, headers: dict[str, str], proxy: str | None) -> requests.Response:

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Protocol
 
-import pyarrow as pa
+from msgspec import Struct
 
-from crawltune.store.schemas import PARSED, WEBPAGE
+from crawltune.model.values import Time
 
 MAX_ANCHORS = 50  # the commonest distinct ones
-Document = dict[str, Any]
 
-# `metadata` and `fields` are JSON. A row without a `digest` deletes its URL.
-# fmt: off
-DOCUMENT = pa.schema([
-    *(WEBPAGE.field(name) for name in ("url", "host", "content_type", "fetch_time", "metadata")),
-    *(PARSED.field(name) for name in ("title", "text", "language", "anchors", "fields")),
-    ("digest", pa.string()), ("boost", pa.float64()),
-])
-# fmt: on
+
+class IndexDocument(Struct, gc=False):
+    """One without a `digest` deletes its URL."""
+
+    url: str
+    host: str | None = None
+    content_type: str | None = None
+    fetch_time: Time = 0.0
+    metadata: str | None = None  # JSON
+    title: str | None = None
+    text: str | None = None
+    language: str | None = None
+    anchors: list[str] | None = None
+    fields: str | None = None  # JSON
+    digest: str | None = None
+    boost: float = 0.0
 
 
 def document_id(url: str) -> str:
@@ -36,5 +43,5 @@ class IndexWriter(Protocol):
     def open(self) -> bool:
         """Makes the index if it is missing. Returns whether it is empty."""
 
-    def write(self, documents: Iterable[Document]) -> None:
+    def write(self, documents: Iterable[IndexDocument]) -> None:
         """Applies them all, durably and visibly."""

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 import tantivy
 
 from crawltune.errors import CrawlError
-from crawltune.files import Files
-from crawltune.indexing.documents import Document
+from crawltune.indexing.documents import IndexDocument
 from crawltune.settings import Settings
+from crawltune.storage.files import Files
 
 WORDS = "words"
 # These scripts put no spaces between words. Each character is a token, and a search for a word is one for a phrase.
@@ -27,7 +27,7 @@ _HEAP_BYTES = 200_000_000
 def index_path(files: Files, crawl_id: str, settings: Settings) -> Path:
     """Tantivy needs a disk, so a crawl on HDFS uses the user's state folder."""
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "crawltune", f"index-{crawl_id}")
-    return Path(settings["index.path"] or files.local_path("index") or state)
+    return Path(settings.index.path or files.local_path("index") or state)
 
 
 @cache
@@ -65,17 +65,17 @@ def open_index(path: Path, *, create: bool = False) -> tantivy.Index:
     return index
 
 
-def _entry(document: Document) -> tantivy.Document:
-    entry, anchors = tantivy.Document(), document["anchors"] or []
-    path = re.sub(r"\.\w{2,5}$", "", unquote(document["url"].split("/", 3)[3]))
-    texts = [*((name, document[name]) for name in (*_KEPT, "title", "text")), ("path", path)]
+def _entry(document: IndexDocument) -> tantivy.Document:
+    entry, anchors = tantivy.Document(), document.anchors or []
+    path = re.sub(r"\.\w{2,5}$", "", unquote(document.url.split("/", 3)[3]))
+    texts = [*((name, getattr(document, name)) for name in (*_KEPT, "title", "text")), ("path", path)]
     # What the page is called: a query that is just that, and no more, wants this page.
-    names = {name_key(each) for each in (document["title"] or "", path.rstrip("/").rpartition("/")[2], *anchors[:3])}
+    names = {name_key(each) for each in (document.title or "", path.rstrip("/").rpartition("/")[2], *anchors[:3])}
     for name, text in (*texts, *(("anchors", each) for each in anchors), *(("names", each) for each in names)):
         if text:
             entry.add_text(name, text)
-    entry.add_float("fetch_time", document["fetch_time"])
-    entry.add_float("boost", document["boost"])
+    entry.add_float("fetch_time", document.fetch_time)
+    entry.add_float("boost", document.boost)
     return entry
 
 
@@ -87,12 +87,12 @@ class TantivyWriter:
         self._path.mkdir(parents=True, exist_ok=True)
         return not open_index(self._path, create=True).searcher().num_docs
 
-    def write(self, documents: Iterable[Document]) -> None:
+    def write(self, documents: Iterable[IndexDocument]) -> None:
         try:
             writer = open_index(self._path).writer(_HEAP_BYTES, 2)
             for document in documents:
-                writer.delete_documents_by_term("url", document["url"])
-                if document["digest"]:
+                writer.delete_documents_by_term("url", document.url)
+                if document.digest:
                     writer.add_document(_entry(document))
             writer.commit()
             writer.wait_merging_threads()

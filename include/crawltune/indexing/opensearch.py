@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
-from crawltune.indexing.documents import Document, document_id
+from crawltune.indexing.documents import IndexDocument, document_id
 from crawltune.indexing.server import PASSING, Server, plain_fields
 
 _TYPES = {
@@ -21,9 +21,9 @@ _MAPPINGS = {
 }
 
 
-def _lines(document: Document) -> str:
-    address = {"_id": document_id(document["url"])}
-    parts = [{"index": address}, plain_fields(document)] if document["digest"] else [{"delete": address}]
+def _lines(document: IndexDocument) -> str:
+    address = {"_id": document_id(document.url)}
+    parts = [{"index": address}, plain_fields(document)] if document.digest else [{"delete": address}]
     return "".join(f"{json.dumps(part, ensure_ascii=False)}\n" for part in parts)
 
 
@@ -37,12 +37,12 @@ class BulkWriter:
             self._server.call("PUT", "", {"mappings": _MAPPINGS})
         return status == 404 or not answer["count"]
 
-    def _send(self, batch: list[Document]) -> None:
+    def _send(self, batch: list[IndexDocument]) -> None:
         for _ in self._server.tries():
             _, answer = self._server.call("POST", "/_bulk", "".join(map(_lines, batch)).encode(errors="replace"))
             if len(items := answer.get("items", ())) != len(batch):
                 raise self._server.failure(f"gave {len(items)} results for {len(batch)} documents")
-            results = [(document, *item.values()) for document, item in zip(batch, items, strict=True)]
+            results = [(document, next(iter(item.values()))) for document, item in zip(batch, items, strict=True)]
             for document, result in results:
                 if "error" in result and result["status"] not in PASSING:
                     self._server.refuse(document, result["error"].get("reason"))
@@ -50,7 +50,7 @@ class BulkWriter:
                 return
         raise self._server.failure(f"stays too busy or too full for {len(batch):,} documents")
 
-    def write(self, documents: Iterable[Document]) -> None:
+    def write(self, documents: Iterable[IndexDocument]) -> None:
         for batch in self._server.batches(documents):
             self._send(batch)
         self._server.call("POST", "/_refresh")

@@ -9,9 +9,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 import requests
+from msgspec.structs import asdict
 
 from crawltune.errors import CrawlError
-from crawltune.indexing.documents import Document
+from crawltune.indexing.documents import IndexDocument
+from crawltune.model.values import Json
 from crawltune.settings import Settings
 
 BATCH_CHARACTERS = 4 << 20
@@ -21,17 +23,21 @@ PASSING = (429, 502, 503, 504)
 _AGAIN = "Run `crawltune index` again when that is mended, and it will catch up."
 
 
-def plain_fields(document: Document) -> dict[str, Any]:
+def plain_fields(document: IndexDocument) -> Json:
     """As JSON wants them, without the empty ones."""
-    when = datetime.fromtimestamp(document["fetch_time"], UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    objects = {name: json.loads(document[name] or "{}") for name in ("metadata", "fields")}
-    return {name: value for name, value in (document | objects | {"fetch_time": when}).items() if value or value == 0}
+    when = datetime.fromtimestamp(document.fetch_time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    objects = {name: json.loads(getattr(document, name) or "{}") for name in ("metadata", "fields")}
+    return {
+        name: value
+        for name, value in (asdict(document) | objects | {"fetch_time": when}).items()
+        if value or value == 0
+    }
 
 
 class Server:
     def __init__(self, settings: Settings, headers: dict[str, str]) -> None:
-        self.url = settings["index.url"].rstrip("/")
-        self._size, self._retries = settings["index.batch.size"], settings["index.retry.count"]
+        self.url = settings.index.url.rstrip("/")
+        self._size, self._retries = settings.index.batch_size, settings.index.retries
         self._session = requests.Session()
         self._session.headers.update(headers)
         self.refusals: list[str] = []
@@ -68,19 +74,19 @@ class Server:
                 break
         raise self.failure(reason)
 
-    def batches(self, documents: Iterable[Document]) -> Iterator[list[Document]]:
+    def batches(self, documents: Iterable[IndexDocument]) -> Iterator[list[IndexDocument]]:
         batch, size = [], 0
         for document in documents:
             batch.append(document)
-            size += len(document["text"] or "")
+            size += len(document.text or "")
             if len(batch) == self._size or size >= BATCH_CHARACTERS:
                 yield batch
                 batch, size = [], 0
         if batch:
             yield batch
 
-    def refuse(self, document: Document, reason: object) -> None:
-        self.refusals.append(f"{document['url']}: {str(reason)[:300]!a}")
+    def refuse(self, document: IndexDocument, reason: object) -> None:
+        self.refusals.append(f"{document.url}: {str(reason)[:300]!a}")
 
     def check_refusals(self) -> None:
         if self.refusals:

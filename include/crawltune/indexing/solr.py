@@ -5,16 +5,17 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
 
-from crawltune.indexing.documents import Document, document_id
+from crawltune.indexing.documents import IndexDocument, document_id
 from crawltune.indexing.server import Server, plain_fields
+from crawltune.model.values import Json
 
 _SUFFIXES = {"title": "t", "text": "t", "anchors": "txt", "fetch_time": "dt", "boost": "f"}
 
 
-def _entry(document: Document) -> dict[str, Any]:
-    fields, entry = plain_fields(document), dict[str, Any](id=document_id(document["url"]))
+def _entry(document: IndexDocument) -> Json:
+    fields = plain_fields(document)
+    entry: Json = {"id": document_id(document.url)}
     for group in ("metadata", "fields"):
         for name, value in fields.pop(group, {}).items():
             values = [each for each in (value if isinstance(value, list) else [value]) if each is not None]
@@ -30,7 +31,7 @@ class SolrWriter:
     def open(self) -> bool:
         return not self._server.call("GET", "/select?q=*:*&rows=0&wt=json")[1]["response"]["numFound"]
 
-    def _add(self, batch: list[Document]) -> None:
+    def _add(self, batch: list[IndexDocument]) -> None:
         """Solr refuses a request as a whole, so halving it finds the documents at fault."""
         status, answer = self._server.call("POST", "/update?wt=json", list(map(_entry, batch)), allow=400)
         if status == 400 and len(batch) == 1:
@@ -39,11 +40,11 @@ class SolrWriter:
             self._add(batch[: len(batch) // 2])
             self._add(batch[len(batch) // 2 :])
 
-    def write(self, documents: Iterable[Document]) -> None:
+    def write(self, documents: Iterable[IndexDocument]) -> None:
         for batch in self._server.batches(documents):
-            if gone := [document_id(each["url"]) for each in batch if not each["digest"]]:
+            if gone := [document_id(each.url) for each in batch if not each.digest]:
                 self._server.call("POST", "/update?wt=json", {"delete": gone})
-            if live := [each for each in batch if each["digest"]]:
+            if live := [each for each in batch if each.digest]:
                 self._add(live)
         self._server.call("POST", "/update?wt=json", {"commit": {}})
         self._server.check_refusals()

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from crawltune.errors import BadInputError
 from crawltune.fetch.access import Access
-from crawltune.files import Files
 from crawltune.indexing.documents import IndexWriter
 from crawltune.settings import Settings
+from crawltune.storage.files import Files
 
 
 def check_index_settings(settings: Settings) -> None:
-    if (settings["index.writer"] == "tantivy") == bool(settings["index.url"]):
+    if (settings.index.writer == "tantivy") == bool(settings.index.url):
         raise BadInputError(
             "An index server needs both settings: index.writer (opensearch, elasticsearch or solr) and index.url."
         )
 
 
 def make_writer(files: Files, crawl_id: str, settings: Settings) -> IndexWriter:
-    if settings["index.writer"] == "tantivy":
+    if settings.index.writer == "tantivy":
         from crawltune.indexing.embedded import TantivyWriter, index_path
 
-        return TantivyWriter(index_path(files, crawl_id, settings), is_default=not settings["index.path"])
+        return TantivyWriter(index_path(files, crawl_id, settings), is_default=not settings.index.path)
     from crawltune.indexing.opensearch import BulkWriter
     from crawltune.indexing.server import Server
     from crawltune.indexing.solr import SolrWriter
 
-    server = Server(settings, Access(settings["http.auth.file"]).headers(settings["index.url"]))
-    return SolrWriter(server) if settings["index.writer"] == "solr" else BulkWriter(server)
+    server = Server(settings, Access(settings.access.auth_file).headers(settings.index.url))
+    return SolrWriter(server) if settings.index.writer == "solr" else BulkWriter(server)

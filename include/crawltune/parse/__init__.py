@@ -1,1 +1,1 @@
-"""From a response's bytes to title, text and links. No I/O."""
+"""From a response to one Document: title, text and links. No network."""

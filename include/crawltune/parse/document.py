@@ -1,132 +1,22 @@
-"""Chooses how to read a body, from its declared type and its first bytes."""
+"""What a parser finds in a body."""
 
 from __future__ import annotations
 
-import codecs
-import re
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from crawltune.parse import listings
-from crawltune.parse.charset import to_utf8, with_encoded_query
-from crawltune.parse.compression import decompress
-from crawltune.parse.html import Content, parse_html, squeeze
-from crawltune.settings import Settings
-
-HTML_TYPES = ("text/html", "application/xhtml+xml")
-PDF = "application/pdf"
-MAX_TAGS = 1_000_000  # the parser needs some hundred bytes for each
-_UNTOLD = ("", "application/octet-stream", "unknown/unknown", "application/unknown", "*/*")
-_LOOKS_LIKE_HTML = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
-    rb"<(?:!--|(?:!doctype\s+html|html|head|body|title|meta|script|style|iframe|table|div|font|h1|br|[abp])[\s>])",
-    re.IGNORECASE,
-)
-_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
-# In XHTML these are complete elements. An HTML parser would take the rest of the page for their content.
-_EMPTY_ELEMENT = re.compile(rb"<(script|style|title|textarea|iframe|template|noframes|a)((?:\s[^<>]*)?)/>")
-_HTML_START = re.compile(rb"\s*<(?:!doctype\s+)?html", re.IGNORECASE)
-_WRITTEN_URL = re.compile(r"""https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)\]}]""")
-_GZIP = b"\x1f\x8b"
+from crawltune.parse.listings import Listing
 
 
-def body_limit(settings: Settings, sitemap: int | None) -> int:
-    """A valid sitemap may be larger than any page."""
-    is_lifted = sitemap and "http.content.limit" not in settings.given
-    return listings.MAX_BYTES if is_lifted else int(settings["http.content.limit"])
-
-
-def media_type(content_type: str, body: bytes) -> str:
-    declared = content_type.partition(";")[0].partition(",")[0].strip().lower()
-    if declared not in _UNTOLD:
-        return declared
-    head = body[:1024]
-    if head.startswith(b"%PDF-"):
-        return PDF
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        head = head.decode("utf-16", "replace").encode()
-    if _LOOKS_LIKE_HTML.match(head):
-        return "text/html"
-    return "application/octet-stream" if declared or _BINARY.search(head) else "text/plain"
-
-
-def written_links(text: str) -> list[tuple[str, str]]:
-    return [(url, "") for url in _WRITTEN_URL.findall(text)]
-
-
-def _unpacked(body: bytes, limit: int) -> bytes:
-    try:
-        return decompress(body, "gzip", limit)[0]
-    except ValueError:
-        return b""
-
-
-def _as_listing(body: bytes, content_type: str, is_sitemap: bool) -> Content | None:
-    """Sitemaps and feeds come under every type, so their first bytes decide."""
-    if _HTML_START.match(body):
-        return None
-    is_packed = body.startswith(_GZIP)
-    head = _unpacked(body, listings.SNIFF_BYTES)
-    start = head.decode("utf-16" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
-    is_text = (is_sitemap or is_packed) and start.lstrip().startswith(("http://", "https://", "#"))
-    if not (is_text or listings.is_listing(start)):
-        return None
-    utf8, encoding = to_utf8(_unpacked(body, listings.MAX_BYTES), content_type)
-    return Content(encoding=encoding, listing=listings.parse_listing(utf8.decode(errors="replace")))
-
-
-def within_tag_limit(utf8: bytes) -> bytes:
-    if len(utf8) < 3 * MAX_TAGS or utf8.count(b"<") <= MAX_TAGS:
-        return utf8
-    return utf8[: np.flatnonzero(np.frombuffer(utf8, np.uint8) == ord("<"))[MAX_TAGS]]
-
-
-def _parse_markup(utf8: bytes, parser: str) -> Content:
-    read = parse_html
-    if parser == "soup":
-        from crawltune.parse.soup import parse_with_soup as read
-    content = read(kept := within_tag_limit(utf8))
-    content.is_cut = len(kept) < len(utf8)
-    return content
-
-
-def parse_document(body: bytes, content_type: str, is_sitemap: bool = False, parser: str = "fast") -> Content:
-    """A type that has no parser gives no title, text or links. Only a PDF can raise an error."""
-    if listing := _as_listing(body, content_type, is_sitemap):
-        return listing
-    kind = media_type(content_type, body)
-    if kind == PDF or body.startswith(b"%PDF-"):
-        from crawltune.parse.pdf import parse_pdf
-
-        content = parse_pdf(body)
-        content.links += written_links(content.text or "")
-        return content
-    if kind not in (*HTML_TYPES, "text/plain"):
-        return Content()
-    utf8, encoding = to_utf8(body, content_type, is_html=kind in HTML_TYPES)
-    if kind == "application/xhtml+xml":
-        utf8 = _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", utf8)
-    content = (
-        _parse_markup(utf8, parser) if kind in HTML_TYPES else Content(text=squeeze(utf8.decode(errors="replace")))
-    )
-    content.encoding = encoding
-    if kind == "text/plain":
-        content.links = written_links(content.text or "")
-    if encoding != "UTF-8":
-        content.links = [(with_encoded_query(href, encoding), anchor) for href, anchor in content.links]
-    return content
-
-
-def robots_directives(content: Content, headers: list[str], agent: str) -> set[str]:
-    """What meta elements and X-Robots-Tag headers tell all crawlers or this one. `agent` is its product token."""
-    texts = [value for name, value in content.robots if name in ("robots", agent)]
-    for header in headers:
-        name, found, rest = header.lower().partition(":")
-        if not found or "," in name or name.strip().startswith(("max-", "unavailable_after")):
-            texts.append(header.lower())
-        elif name.strip() == agent:
-            texts.append(rest)
-    # A directive with a value is dropped whole: `max-image-preview: none` does not mean `none`.
-    plain = re.sub(r"(?<![\w-])[\w-]++\s*+:\s*+[^\s,;]*", "", ",".join(texts))
-    words = set(re.split(r"[\s,;]+", plain))
-    return {"noindex", "nofollow"} if "none" in words else words & {"noindex", "nofollow"}
+@dataclass
+class Document:
+    title: str | None = None
+    text: str | None = None
+    encoding: str | None = None
+    language: str | None = None
+    base: str | None = None
+    links: list[tuple[str, str]] = field(default_factory=list)  # href and anchor text, as the page spells them
+    robots: list[tuple[str, str]] = field(default_factory=list)  # name and content of meta elements, lower case
+    canonical: str | None = None
+    feeds: list[str] = field(default_factory=list)
+    listing: Listing | None = None  # if the document is a sitemap or a feed
+    is_cut: bool = False  # only its start was read

@@ -3,32 +3,16 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawltune.parse.blocks import TagNames, separate_blocks
-from crawltune.parse.listings import Listing
+from crawltune.parse.document import Document
 
 MAX_TITLE = 1000
 _NOT_TEXT = ["script", "style", "template", "title", "iframe", "noembed", "noframes"]
 _REFRESH = re.compile(r"""\s*+[\d.]++(?=[;,\s])[;,\s]*+(?:url\s*=\s*)?+(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE)
-
-
-@dataclass
-class Content:
-    title: str | None = None
-    text: str | None = None
-    encoding: str | None = None
-    language: str | None = None
-    base: str | None = None
-    links: list[tuple[str, str]] = field(default_factory=list)  # href and anchor text, as the page spells them
-    robots: list[tuple[str, str]] = field(default_factory=list)  # name and content of meta elements, lower case
-    canonical: str | None = None
-    feeds: list[str] = field(default_factory=list)
-    listing: Listing | None = None  # if the document is a sitemap or a feed
-    is_cut: bool = False  # only its start was read
 
 
 def is_feed(media_type: str) -> bool:
@@ -70,7 +54,7 @@ def _title(nodes: list[LexborNode]) -> str:
     return ""
 
 
-def _read_meta(nodes: list[LexborNode], content: Content) -> None:
+def _read_meta(nodes: list[LexborNode], content: Document) -> None:
     for node in nodes:
         attributes = node.attributes
         value = attributes.get("content") or ""
@@ -80,7 +64,7 @@ def _read_meta(nodes: list[LexborNode], content: Content) -> None:
             content.links.append((href, ""))
 
 
-def _read_relations(nodes: list[LexborNode], content: Content) -> None:
+def _read_relations(nodes: list[LexborNode], content: Document) -> None:
     for node in nodes:
         relations = (node.attrs.get("rel") or "").lower().split()
         if "canonical" in relations:
@@ -89,7 +73,7 @@ def _read_relations(nodes: list[LexborNode], content: Content) -> None:
             content.feeds.append(href)
 
 
-def _read_links(tree: LexborHTMLParser, content: Content, present: TagNames) -> None:
+def _read_links(tree: LexborHTMLParser, content: Document, present: TagNames) -> None:
     for node in tree.tags("a"):
         # Without a base, a bare fragment leads to the page itself. Manuals have hundreds.
         if (href := node.attrs.get("href")) is not None and (content.base or href[:1] != "#"):
@@ -104,11 +88,11 @@ def _read_links(tree: LexborHTMLParser, content: Content, present: TagNames) -> 
                 content.links.append((href, node.attrs.get("alt") or ""))
 
 
-def parse_html(utf8: bytes) -> Content:
+def parse_html(utf8: bytes) -> Document:
     source, present = separate_blocks(utf8)
     tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
     head = list(tree.head.iter()) if tree.head else []
-    content = Content(title=_title(_elements(tree, head, "title", "title" in present)))
+    content = Document(title=_title(_elements(tree, head, "title", "title" in present)))
     content.language = (tree.root.attrs.get("lang") or "").strip()[:35] or None if tree.root else None
     if "base" in present:
         content.base = next((node.attrs.get("href") for node in tree.tags("base") if "href" in node.attrs), None)

@@ -9,7 +9,8 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-from crawltune.parse.html import MAX_TITLE, Content, squeeze
+from crawltune.parse.document import Document
+from crawltune.parse.html import MAX_TITLE, squeeze
 
 MAX_TEXT = 16 << 20  # characters
 
@@ -24,9 +25,9 @@ def _link_targets(document: Any, page: Any) -> Iterator[str]:
             yield target.value.decode(errors="replace")
 
 
-def parse_pdf(body: bytes) -> Content:
+def parse_pdf(body: bytes) -> Document:
     """Raises PdfiumError for one that is damaged or needs a password."""
-    content, texts, size = Content(), [], 0
+    content, texts, size = Document(), [], 0
     with pypdfium2.PdfDocument(body) as document:
         content.title = squeeze(document.get_metadata_value("Title"))[:MAX_TITLE]
         for page in document:

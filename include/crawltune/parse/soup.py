@@ -8,7 +8,8 @@ import warnings
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 
 from crawltune.parse.blocks import BLOCK_TAGS
-from crawltune.parse.html import MAX_TITLE, Content, is_feed, refresh_target, squeeze
+from crawltune.parse.document import Document
+from crawltune.parse.html import MAX_TITLE, is_feed, refresh_target, squeeze
 
 
 def make_soup(utf8: bytes) -> BeautifulSoup:
@@ -21,7 +22,7 @@ def _value(tag: Tag | None, name: str) -> str:
     return " ".join(value) if isinstance(value, list) else value or ""
 
 
-def _read_head(soup: BeautifulSoup, content: Content) -> None:
+def _read_head(soup: BeautifulSoup, content: Document) -> None:
     for meta in soup("meta"):
         value = _value(meta, "content")
         if name := _value(meta, "name"):
@@ -36,10 +37,10 @@ def _read_head(soup: BeautifulSoup, content: Content) -> None:
             content.feeds.append(_value(link, "href"))
 
 
-def parse_with_soup(utf8: bytes) -> Content:
+def parse_with_soup(utf8: bytes) -> Document:
     soup = make_soup(utf8)
     title = next((each for each in soup("title") if not each.find_parent("svg")), None)
-    content = Content(title=squeeze(title.get_text())[:MAX_TITLE] if title else "")
+    content = Document(title=squeeze(title.get_text())[:MAX_TITLE] if title else "")
     content.language = _value(soup.html, "lang").strip()[:35] or None
     content.base = next((_value(base, "href") for base in soup("base", href=True)), None)
     for tag in soup(["script", "style", "template"]):

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crawltune.policy.outcomes import LIVE, Status
+from crawltune.model.page import LIVE, Status
+from crawltune.model.run import Run
+from crawltune.settings import Settings
+from crawltune.urls.rules import UrlRules
 
 _CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects")
 _OF_LIVE_COPY = ("signature", "etag", "last_modified")
 COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "fetch_time", "next_fetch_time", "run")
+JUDGED_BY = ("url", "hops", "sitemap", "tries", "fetch_time", "next_fetch_time", "run")
 
 
 def is_open(pages: pa.Table, run: int) -> NDArray[np.bool_]:
@@ -49,13 +56,47 @@ def is_over_budget(pages: pa.Table, taken_by_host: pa.Array, budget: int) -> NDA
     return np.asarray(pc.and_(is_charged(pages), is_spent).to_numpy(zero_copy_only=False))
 
 
-def entries(pages: pa.Table, refetch: str | None) -> dict[str, pa.Array]:
+class Verdicts(NamedTuple):
+    """For each row. One that is wanted but left out has one of the three reasons."""
+
+    available_from: NDArray[np.float64]  # infinity if it is not wanted, or is left out
+    too_far: NDArray[np.bool_]
+    over_budget: NDArray[np.bool_]
+    rejected: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Eligibility:
+    """What a run may fetch. Generate chooses by it, and `frontier` explains by it."""
+
+    run: Run
+    settings: Settings
+    rules: UrlRules | None  # that stored URLs must pass, if other rules have admitted some
+    normalize: bool = True  # whether they must pass in the form that these rules give them
+
+    def judge(self, pages: pa.Table, taken_by_host: pa.Array) -> Verdicts:
+        times = available_from(pages, self.run.number, self.run.clock, self.run.refetch)
+        left = np.isfinite(times)
+        too_far = left & (pages["hops"].to_numpy() > self.settings.scope.max_hops)
+        left &= ~too_far
+        over_budget = left & is_over_budget(pages, taken_by_host, self.settings.scope.host_budget)
+        left &= ~over_budget
+        rejected = np.zeros(len(pages), bool)
+        if self.rules:
+            checked = left & pc.is_null(pages["sitemap"]).to_numpy(zero_copy_only=False)
+            urls = pages["url"].filter(checked).to_pylist()
+            rejected[checked] = [not self.rules.still_accepts(url, rewrite=self.normalize) for url in urls]
+        return Verdicts(np.where(left & ~rejected, times, np.inf), too_far, over_budget, rejected)
+
+
+def entries(pages: pa.Table, refetch: str | None) -> pa.Table:
     """The columns of a fetch list. A forced URL is downloaded whole, whatever the server says of it."""
-    is_live = pc.is_in(pages["status"], pa.array([status.value for status in LIVE]))
+    is_live = pc.is_in(pages["status"], pa.array(LIVE))
     may_ask = pc.and_(is_live, pa.array(~is_forced(pages, refetch)))
-    return {
+    columns = {
         **{name: pages[name] for name in _CARRIED},
         **{name: pc.if_else(is_live if name == "signature" else may_ask, pages[name], None) for name in _OF_LIVE_COPY},
         "refetch": pc.or_(pc.is_valid(pages["signature"]), pc.equal(pages["status"], Status.REDIRECT.value)),
         "is_new": pc.is_null(pages["fetch_time"]),
     }
+    return pa.table(columns)

@@ -1,32 +1,10 @@
-"""The words for how a fetch ended, and for where a URL stands."""
+"""How a try ends."""
 
 from __future__ import annotations
 
-from enum import StrEnum
+from crawltune.model.failure import FailureKind
+from crawltune.model.fetching import Outcome
 
-
-class Status(StrEnum):
-    UNFETCHED = "unfetched"
-    FETCHED = "fetched"
-    NOTMODIFIED = "notmodified"
-    REDIRECT = "redirect"
-    GONE = "gone"
-    BLOCKED = "blocked"
-
-
-class Outcome(StrEnum):
-    SUCCESS = "success"
-    NOTMODIFIED = "notmodified"
-    REDIRECT = "redirect"
-    GONE = "gone"
-    BLOCKED = "blocked"  # a rule forbids the request
-    RETRY = "retry"  # a failure that may pass
-    DEFERRED = "deferred"  # not asked for, because of its host; the URL is charged nothing
-
-
-LIVE = (Status.FETCHED, Status.NOTMODIFIED)
-NO_ROBOTS = "robots.txt is unavailable: "
-BAD_CERTIFICATE = "tls: bad certificate"
 MAX_REDIRECTS = 20  # in a row, as in browsers
 
 
@@ -42,16 +20,6 @@ def outcome_of(http_status: int, has_location: bool) -> Outcome:
     return Outcome.GONE
 
 
-def failure_kind(error: str) -> str:
-    """dns, refused, reset, timeout, tls, protocol, 429, 5xx or permanent, from a try's error."""
-    reason = error.removeprefix(NO_ROBOTS)
-    if not reason.startswith("HTTP "):
-        return reason.partition(":")[0]
-    if reason.startswith("HTTP 5"):
-        return "5xx"
-    return {"429": "429", "408": "timeout", "425": "reset", "206": "protocol"}.get(reason[5:8], "permanent")
-
-
-def may_pass_soon(error: str | None) -> bool:
+def may_pass_soon(kind: FailureKind | None) -> bool:
     """A certificate is not mended within seconds."""
-    return not (error and error.removeprefix(NO_ROBOTS).startswith(BAD_CERTIFICATE))
+    return kind != FailureKind.CERTIFICATE

@@ -4,23 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crawltune.model.profile import HostGroup
+
 UNKNOWN_LATENCY = 0.05
-
-
-class HostGroup(NamedTuple):
-    """Hosts that look alike to the what-if model. A round's groups are its shape."""
-
-    hosts: int
-    urls: float  # of each, in the round
-    plain_urls: float  # of each, had the round been chosen by score alone
-    latency: float
-    delay: float
-    needs_robots: bool
 
 
 def lateness(turns: NDArray[np.int64], costs: NDArray[np.float64], seconds: float) -> NDArray[np.float64]:
@@ -33,7 +23,7 @@ def lateness(turns: NDArray[np.int64], costs: NDArray[np.float64], seconds: floa
     return np.where((turns == 0) | (finish <= seconds), 0.0, finish)
 
 
-def shape(hosts: Iterable[tuple[int, int, float, float, bool]]) -> list[HostGroup]:
+def host_groups(hosts: Iterable[tuple[int, int, float, float, bool]]) -> list[HostGroup]:
     """Groups hosts by their figures to two digits, so that a profile stays small however many there are."""
     groups = Counter(
         HostGroup(1, _rough(urls), _rough(plain), _rough(latency), _rough(delay), robots)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from crawltune.model.run import Interval
+from crawltune.model.values import CENTURY, DAY
 from crawltune.settings import Settings
-from crawltune.settings.table import CENTURY, DAY
 
 
 @dataclass(frozen=True)
@@ -20,23 +21,23 @@ class Schedule:
     shortest: float = 1.0
     longest: float = CENTURY
     sitemap_interval: float = DAY
-    ticks: tuple[float, float] | None = None  # a scheduled run's data interval
+    ticks: Interval | None = None  # a scheduled run's data interval
 
     @classmethod
-    def from_settings(cls, settings: Settings, interval: list[float] | None = None) -> Schedule:
-        adapts, prefix = settings["db.fetch.schedule.class"] == "adaptive", "db.fetch.schedule.adaptive."
+    def from_settings(cls, settings: Settings, interval: Interval | None = None) -> Schedule:
+        adapts = settings.rounds.schedule == "adaptive"
         return cls(
-            gone_interval=settings["db.fetch.interval.max"],
-            tries=settings["fetcher.retry.count"],
-            try_delay=settings["fetcher.retry.delay"],
-            failed_runs=settings["db.fetch.retry.max"],
-            run_delay=settings["db.fetch.retry.delay"],
-            growth=settings[prefix + "inc_rate"] * adapts,
-            shrinkage=settings[prefix + "dec_rate"] * adapts,
-            shortest=settings[prefix + "min_interval"],
-            longest=min(settings[prefix + "max_interval"], settings["db.fetch.interval.max"]),
-            sitemap_interval=settings["sitemap.interval"],
-            ticks=(interval[0], interval[1]) if interval and interval[1] > interval[0] else None,
+            gone_interval=settings.rounds.max_interval,
+            tries=settings.failures.retries,
+            try_delay=settings.failures.retry_delay,
+            failed_runs=settings.failures.failed_runs,
+            run_delay=settings.failures.run_delay,
+            growth=settings.rounds.growth * adapts,
+            shrinkage=settings.rounds.shrinkage * adapts,
+            shortest=settings.rounds.adaptive_min,
+            longest=min(settings.rounds.adaptive_max, settings.rounds.max_interval),
+            sitemap_interval=settings.rounds.sitemap_interval,
+            ticks=interval if interval and interval[1] > interval[0] else None,
         )
 
     def adapted(self, interval: float, *, changed: bool) -> float:

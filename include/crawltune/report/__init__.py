@@ -1,1 +1,1 @@
-"""Read-only views of a crawl."""
+"""Views of a crawl. They write nothing and decide nothing."""

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crawltune.tuning.profile import Profile
+from crawltune.model.profile import Profile
 
 FIRST_ROUND = 3  # before it, the model has too little to go by
 LEAST_SECONDS = 0.5  # a shorter job's time is mostly noise
@@ -59,7 +59,7 @@ def error_in_words(share: float | None) -> str:
 
 def _has_changed(last: Profile, profile: Profile) -> bool:
     old, new = (each["details"].get("workload", {}) for each in (last, profile))
-    sizes = [(old.get(unit, 0), new.get(unit, 0)) for unit in ("records", "bytes")]
+    sizes = [(old.get("records", 0), new.get("records", 0)), (old.get("bytes", 0), new.get("bytes", 0))]
     return last["conf"] != profile["conf"] or any(abs(now - was) > INPUT_CHANGE * was for was, now in sizes)
 
 

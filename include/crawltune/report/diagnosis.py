@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from crawltune.report.frontier import STATES, Frontier, Queue
-from crawltune.report.words import counted, duration, iso_time, plain_time, printable
+from crawltune.words import counted, duration, iso_time, plain_time, printable
 
 PAGES_A_SECOND = 500  # a rough figure for one small machine, where no host sets the pace
 
@@ -18,8 +18,37 @@ class Finding(NamedTuple):
     advice: str = ""
 
 
+class HostRow(TypedDict):
+    host: str
+    state: str
+    queued: int
+    left_out: int
+    wake_time: str | None
+    last_error: str | None
+    successes: int
+    failures: int
+    failure_kinds: dict[str, int]
+    robots_denials: int
+    bytes: int
+    delay: float
+    latency: float | None
+
+
+class Diagnosis(TypedDict):
+    """What `frontier --json` prints."""
+
+    limit: str
+    advice: str
+    ending: str
+    seconds_left: float
+    running: bool
+    also: list[dict[str, str]]
+    states: dict[str, int]
+    hosts: list[HostRow]
+
+
 def _pace(frontier: Frontier, ready: list[Queue]) -> tuple[Finding, float]:
-    least = frontier.settings["fetcher.server.delay"]
+    least = frontier.settings.politeness.delay
     slowest = max(ready, key=lambda queue: queue.queued * queue.seconds_each(least))
     host, seconds = slowest.host, slowest.queued * slowest.seconds_each(least)
     total, delay, latency = sum(queue.queued for queue in ready), max(host.delay, least), host.latency or 0.0
@@ -57,14 +86,21 @@ def _snooze(queue: Queue, now: float) -> Finding:
 
 
 def _left_out(frontier: Frontier) -> Iterator[Finding]:
-    for name, text, setting in (
-        ("over_budget", "beyond their host's budget", "fetcher.host.budget"),
-        ("too_far", "too many links away from a seed, as in a link trap", "db.max.hops"),
+    scope = frontier.settings.scope
+    for name, text, advice in (
+        ("over_budget", "beyond their host's budget", f"Raise `fetcher.host.budget` from {scope.host_budget:,}"),
+        (
+            "too_far",
+            "too many links away from a seed, as in a link trap",
+            f"Raise `db.max.hops` from {scope.max_hops:,}",
+        ),
+        ("rejected", "that today's URL rules reject", "`check url` names the rule. Change it"),
     ):
         if worst := max((q for q in frontier.queues if getattr(q, name)), key=lambda q: getattr(q, name), default=None):
             total = sum(getattr(queue, name) for queue in frontier.queues)
-            advice = f"Raise `{setting}` from {frontier.settings[setting]:,} to fetch them."
-            yield Finding(f"Left out: {counted(total, 'URL')} {text}, most on {worst.host.host}.", advice)
+            yield Finding(
+                f"Left out: {counted(total, 'URL')} {text}, most on {worst.host.host}.", f"{advice} to fetch them."
+            )
     if failed := [queue for queue in frontier.queues if queue.failed]:
         urls, host = counted(sum(queue.failed for queue in failed), "URL"), max(failed, key=lambda q: q.failed).host
         text = f"Waiting for a later run: {urls} whose tries all failed, most on {host.host} ({host.error})."
@@ -73,13 +109,15 @@ def _left_out(frontier: Frontier) -> Iterator[Finding]:
 
 def _findings(frontier: Frontier) -> tuple[list[Finding], float]:
     """The first is what limits the crawl. Then the seconds that the known URLs need."""
-    now, found, seconds = frontier.now, [], 0.0
+    now = frontier.now
+    found = []
+    seconds = 0.0
     if ready := [queue for queue in frontier.queues if queue.state(now) == "ready"]:
         pace, seconds = _pace(frontier, ready)
         found.append(pace)
     snoozed = [queue for queue in frontier.queues if queue.state(now) == "snoozed"]
     found += [_snooze(queue, now) for queue in snoozed[:3]]
-    least = frontier.settings["fetcher.server.delay"]
+    least = frontier.settings.politeness.delay
     for queue in snoozed:
         if (wait := (queue.wake(now) or now) - now) <= max(seconds, 30):  # a run does not wait for the others
             seconds = max(seconds, wait + (queue.queued + queue.retries) * queue.seconds_each(least))
@@ -96,13 +134,13 @@ def _ending(frontier: Frontier, seconds: float, is_running: bool) -> str:
     return f"{text} Links that they lead to will add to that."
 
 
-def _host_row(queue: Queue, now: float) -> dict[str, Any]:
+def _host_row(queue: Queue, now: float) -> HostRow:
     host = queue.host
     return {
         "host": host.host,
         "state": queue.state(now),
         "queued": queue.queued + queue.retries,
-        "left_out": queue.over_budget + queue.too_far,
+        "left_out": queue.left_out,
         "wake_time": iso_time(queue.wake(now)),
         "last_error": host.error,
         "successes": host.successes,
@@ -115,8 +153,9 @@ def _host_row(queue: Queue, now: float) -> dict[str, Any]:
     }
 
 
-def diagnose(frontier: Frontier, is_running: bool) -> dict[str, Any]:
-    (found, seconds), now = _findings(frontier), frontier.now
+def diagnose(frontier: Frontier, is_running: bool) -> Diagnosis:
+    found, seconds = _findings(frontier)
+    now = frontier.now
     counts = Counter(queue.state(now) for queue in frontier.queues)
     return {
         "limit": found[0].text,
@@ -130,7 +169,7 @@ def diagnose(frontier: Frontier, is_running: bool) -> dict[str, Any]:
     }
 
 
-def diagnosis_text(diagnosis: dict[str, Any], hosts: int) -> str:
+def diagnosis_text(diagnosis: Diagnosis, hosts: int) -> str:
     lines = [f"{diagnosis['limit']} {diagnosis['advice']}".strip(), diagnosis["ending"]]
     lines += [f"{each['text']} {each['advice']}" for each in diagnosis["also"]]
     lines += ["", "Hosts: " + ", ".join(f"{count:,} {state}" for state, count in diagnosis["states"].items())]
@@ -139,7 +178,7 @@ def diagnosis_text(diagnosis: dict[str, Any], hosts: int) -> str:
     titles = "".join(f"{title:>9}" for title in ("queue", "success", "failed", "denied", "MB"))
     lines.append(f"{'host':<{width}}  {'state':<9}{titles}  {'wakes (UTC)':<16}last error")
     for row in shown:
-        counts = "".join(f"{row[name]:>9,}" for name in ("queued", "successes", "failures", "robots_denials"))
+        counts = "".join(f"{n:>9,}" for n in (row["queued"], row["successes"], row["failures"], row["robots_denials"]))
         wakes = (row["wake_time"] or "")[5:19].replace("T", " ")
         line = f"{row['host']:<{width}}  {row['state']:<9}{counts}{row['bytes'] / 1e6:>9.1f}  {wakes:<16}"
         lines.append((line + (row["last_error"] or "")).rstrip())

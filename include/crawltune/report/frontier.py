@@ -6,41 +6,33 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import convert
+from msgspec.structs import replace
 
-from crawltune.files import Files
+from crawltune import batches
+from crawltune.model.host import Host, HostProgress
+from crawltune.model.page import Status
+from crawltune.model.run import Run
 from crawltune.policy import due
-from crawltune.policy.hosts import Host
 from crawltune.policy.quotas import UNKNOWN_LATENCY
 from crawltune.settings import Settings
-from crawltune.store import parquet
-from crawltune.store.manifest import Manifest, Run, Segment
-from crawltune.store.schemas import FETCH_LIST, HOST, WEBPAGE
+from crawltune.storage import parquet
+from crawltune.storage.files import Files
+from crawltune.storage.hosts import SMALL_COLUMNS
+from crawltune.storage.lists import urls_by_host
+from crawltune.storage.manifest import Segment
+from crawltune.storage.rules import kept_rules
+from crawltune.storage.snapshot import Snapshot
+from crawltune.urls.rules import UrlRules
 
 STATES = ("ready", "snoozed", "retired", "exhausted")
-# A run keeps these, since `frontier` is not given the crawl's settings.
-LIMITS = ("fetcher.server.delay", "fetcher.host.budget", "db.max.hops", "generate.max.count", "fetcher.retry.delay")
-_PAGE_COLUMNS = (
-    "url",
-    "host",
-    "hops",
-    "sitemap",
-    "tries",
-    "failed_runs",
-    "status",
-    "fetch_time",
-    "next_fetch_time",
-    "run",
-)
-_HOST_COLUMNS = [name for name in HOST.names if name not in ("robots", "cookies")]
-_COUNTS = ("queued", "retries", "failed", "over_budget", "too_far")
-
-Row = dict[str, Any]
+_PAGE_COLUMNS = (*due.JUDGED_BY, "host", "failed_runs", "status")
+_COUNTS = ("queued", "retries", "failed", "over_budget", "too_far", "rejected")
 
 
 @dataclass
@@ -51,14 +43,19 @@ class Queue:
     failed: int = 0  # waiting for a later run
     over_budget: int = 0
     too_far: int = 0
+    rejected: int = 0  # by today's URL rules
     next_retry: float = math.inf
+
+    @property
+    def left_out(self) -> int:
+        return self.over_budget + self.too_far + self.rejected
 
     def state(self, now: float) -> str:
         if self.queued and self.host.paused_until <= now:
             return "ready"
         if self.queued or self.retries:
             return "snoozed"
-        return "retired" if self.over_budget or self.too_far else "exhausted"
+        return "retired" if self.left_out else "exhausted"
 
     def wake(self, now: float) -> float | None:
         """When its next request may go. None if none is planned."""
@@ -84,66 +81,63 @@ class Frontier:
     now: float
 
 
-def _hosts(files: Files, paths: list[str]) -> Iterator[Host]:
-    for path in paths:
-        yield from map(Host.from_row, parquet.read_rows(files, path, HOST, _HOST_COLUMNS))
-
-
-def _tally(pages: pa.Table, taken: pa.Array, frontier: Frontier) -> list[Row]:
-    run, settings = frontier.run, frontier.settings
-    times = due.available_from(pages, run.number, run.clock, run.refetch)
-    wanted = np.isfinite(times)
-    too_far = wanted & (pages["hops"].to_numpy() > settings["db.max.hops"])
-    over_budget = wanted & ~too_far & due.is_over_budget(pages, taken, settings["fetcher.host.budget"])
-    allowed, later = wanted & ~too_far & ~over_budget, times > frontier.now
-    is_gone = pc.equal(pages["status"], "gone").to_numpy(zero_copy_only=False)
-    failed = ~wanted & (pages["failed_runs"].to_numpy() > 0) & ~is_gone
-    counts = dict(zip(_COUNTS, (allowed & ~later, allowed & later, failed, over_budget, too_far), strict=True))
-    table = pa.table({"host": pages["host"], **counts, "next_retry": np.where(allowed & later, times, np.inf)})
-    sums = table.group_by("host").aggregate([*((name, "sum") for name in _COUNTS), ("next_retry", "min")])
-    return list(sums.to_pylist())
+def _tally(pages: pa.Table, verdicts: due.Verdicts, now: float) -> pa.Table:
+    """For each host, the _COUNTS and the time of its next retry."""
+    times, left_out = verdicts.available_from, (verdicts.over_budget, verdicts.too_far, verdicts.rejected)
+    later = np.isfinite(times) & (times > now)
+    is_idle = ~(np.isfinite(times) | np.any(left_out, axis=0))
+    is_gone = pc.equal(pages["status"], Status.GONE.value).to_numpy(zero_copy_only=False)
+    failed = is_idle & (pages["failed_runs"].to_numpy() > 0) & ~is_gone
+    counts = dict(zip(_COUNTS, (times <= now, later, failed, *left_out), strict=True))
+    table = pa.table({"host": pages["host"], **counts, "next_retry": np.where(later, times, np.inf)})
+    return table.group_by("host").aggregate([*((name, "sum") for name in _COUNTS), ("next_retry", "min")])
 
 
 def _in_open_round(files: Files, segment: Segment) -> Iterator[tuple[Host, int]]:
     """The hosts as the round's fetch has left them so far, each with how many of its listed URLs are settled."""
     if segment.hosts:
-        listed: dict[str, int] = {}
-        for entry in segment.lists:
-            for table in parquet.read(files, entry["path"], FETCH_LIST, ["host"]):
-                for row in pc.value_counts(table["host"]).to_pylist():
-                    listed[row["values"]] = listed.get(row["values"], 0) + row["counts"]
-        for host in _hosts(files, [entry["path"] for entry in segment.hosts]):
-            yield host, 0 if host.paused_until > host.next_request_time else listed.get(host.host, 0)
+        listed = urls_by_host(files, segment)
+        for file in segment.hosts:
+            for host in parquet.read_records(files, file.path, Host, SMALL_COLUMNS):
+                yield host, 0 if host.paused_until > host.next_request_time else listed[host.host]
         return
     for name in files.names(segment.live_folder):
         with suppress(FileNotFoundError, ValueError):  # the fetch has just ended, or this is a draft
             for row in json.loads(files.read(f"{segment.live_folder}/{name}")) if name.endswith(".json") else ():
-                settled = row.pop("settled")
-                yield Host.from_row(row), settled
+                progress = convert({key: value for key, value in row.items() if value is not None}, HostProgress)
+                yield progress, progress.settled
 
 
-def read_frontier(files: Files, manifest: Manifest, settings: Settings, now: float) -> Frontier:
-    run = manifest.run or Run(0, "", now, 0.0, None, 0, finished=True)
+def _eligibility(snapshot: Snapshot, settings: Settings, now: float) -> due.Eligibility:
+    """By the last run's limits and rules, unless the reader gives others."""
+    run = snapshot.manifest.run or Run(0, "", now, finished=True)
     limits = Settings(run.limits | settings.given)
     if run.finished:
         run = replace(run, started=now, add_days=0.0, interval=None, refetch=None, number=run.number + 1)
-    frontier, queues = Frontier([], run, limits, now), dict[str, Queue]()
-    host_files = manifest.by_bucket("host")
-    for bucket, path in manifest.by_bucket("webpage").items():
-        hosts = list(_hosts(files, [host_files[bucket]] if bucket in host_files else []))
+    rules = UrlRules.from_settings(settings) if UrlRules.are_given(settings) else kept_rules(snapshot.files)
+    return due.Eligibility(run, limits, rules if rules and snapshot.manifest.has_other_rules(rules.digest) else None)
+
+
+def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontier:
+    eligibility = _eligibility(snapshot, settings, now)
+    queues: dict[str, Queue] = {}
+    for each in snapshot.pages.buckets:
+        hosts = list(snapshot.hosts.records([each.bucket]))
         queues.update((host.host, Queue(host)) for host in hosts)
         names, taken = pa.array([h.host for h in hosts], pa.string()), pa.array([h.pages for h in hosts], pa.int64())
-        for pages in parquet.read(files, path, WEBPAGE, _PAGE_COLUMNS):
-            for row in _tally(pages, taken.take(pc.index_in(pages["host"], names)), frontier):
-                queue = queues.setdefault(row["host"], Queue(Host(row["host"])))
-                queue.next_retry = min(queue.next_retry, row["next_retry_min"])
-                for name in _COUNTS:
-                    setattr(queue, name, getattr(queue, name) + row[f"{name}_sum"])
-    for host, settled in _in_open_round(files, manifest.open_segment) if manifest.open_segment else ():
+        for pages in snapshot.pages.scan(_PAGE_COLUMNS, [each.bucket]):
+            verdicts = eligibility.judge(pages, taken.take(pc.index_in(pages["host"], names)))
+            for name, *counts, next_retry in batches.rows(_tally(pages, verdicts, now)):
+                queue = queues.setdefault(name, Queue(Host(name)))
+                queue.next_retry = min(queue.next_retry, next_retry)
+                for kind, count in zip(_COUNTS, counts, strict=True):
+                    setattr(queue, kind, getattr(queue, kind) + count)
+    segment = snapshot.manifest.open_segment
+    for host, settled in _in_open_round(snapshot.files, segment) if segment else ():
         queue = queues[host.host]
-        queue.host, queue.queued = host, max(0, queue.queued - settled)
-    order = {state: place for place, state in enumerate(STATES)}
-    frontier.queues = sorted(
-        queues.values(), key=lambda q: (order[q.state(now)], -q.queued, -q.host.failures, q.host.host)
+        queue.host = host
+        queue.queued = max(0, queue.queued - settled)
+    ordered = sorted(
+        queues.values(), key=lambda q: (STATES.index(q.state(now)), -q.queued, -q.host.failures, q.host.host)
     )
-    return frontier
+    return Frontier(ordered, eligibility.run, eligibility.settings, now)

@@ -13,28 +13,30 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from crawltune.errors import BadInputError, CrawlError
-from crawltune.files import Files
 from crawltune.indexing.embedded import index_path
 from crawltune.indexing.search import Results, has_index, search
-from crawltune.policy.outcomes import LIVE, Outcome
+from crawltune.model.fetching import Outcome
+from crawltune.model.page import LIVE
+from crawltune.model.profile import Profile
+from crawltune.model.values import Json
 from crawltune.report import accuracy
 from crawltune.report.diagnosis import diagnose
 from crawltune.report.frontier import read_frontier
-from crawltune.report.status import status
+from crawltune.report.status import WAITS_FOR, status
 from crawltune.report.tuning import job_time, tuning_figures
-from crawltune.report.words import counted, outcomes_in_words, plain_time
 from crawltune.settings import Settings
-from crawltune.store import folder, parquet
-from crawltune.store.manifest import Manifest
-from crawltune.store.schemas import PARSED, WEBPAGE
+from crawltune.storage import folder
+from crawltune.storage.files import Files
+from crawltune.storage.manifest import Manifest
+from crawltune.storage.schemas import WEBPAGE
+from crawltune.storage.snapshot import Snapshot
+from crawltune.storage.texts import TEXT_PLACE
 from crawltune.tuning.history import read_history
-from crawltune.tuning.profile import Profile
+from crawltune.words import counted, outcomes_in_words, plain_time
 
 LISTED, LISTED_ROUNDS = 12, 30
 SERVED_PROFILES = 600
 _COLOURS = {Outcome.SUCCESS.value: "fetched", Outcome.RETRY.value: "gone", Outcome.DEFERRED.value: "unfetched"}
-
-Row = dict[str, Any]
 
 
 def _with_code(text: str) -> Markup:
@@ -54,10 +56,15 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(f"{template}.html.jinja").render({"refresh": False} | values)
 
 
-def _overview(files: Files, manifest: Manifest) -> Row:
-    found, run = status(files, manifest), manifest.run
+def _overview(snapshot: Snapshot) -> Json:
+    found, run = status(snapshot), snapshot.manifest.run
     state = "running" if found["writer"] else "interrupted" if run and not run.finished else "idle"
-    return found | {"state": state, "time": manifest.time, "pages": sum(found["statuses"][each] for each in LIVE)}
+    return {
+        **found,
+        "state": state,
+        "time": snapshot.manifest.time,
+        "pages": sum(found["statuses"][each] for each in LIVE),
+    }
 
 
 def _progress(manifest: Manifest) -> str:
@@ -66,11 +73,13 @@ def _progress(manifest: Manifest) -> str:
         return "no run has begun"
     if run.finished:
         return f"run {run.number} ended after {counted(run.rounds_done, 'round')}"
-    text = f"run {run.number} has done {run.rounds_done} of {run.depth or 'its'} rounds"
-    return text + (f"; the next has {counted(segment.urls, 'URL')} and is {segment.stage}" if segment else "")
+    text = f"run {run.number} is in round {run.rounds_done + 1}" + (f" of {run.depth}" if run.depth else "")
+    if segment:
+        return f"{text}, with {counted(segment.urls, 'URL')} {WAITS_FOR[segment.stage]}"
+    return f"run {run.number} has finished {counted(run.rounds_done, 'round')} so far"
 
 
-def _segments(manifest: Manifest, profiles: list[Profile]) -> list[Row]:
+def _segments(manifest: Manifest, profiles: list[Profile]) -> list[Json]:
     started = {each["round"]: each["started"] for each in profiles if each["job"] == "GenerateB"}
     return [
         {
@@ -85,30 +94,27 @@ def _segments(manifest: Manifest, profiles: list[Profile]) -> list[Row]:
     ]
 
 
-def _best_pages(files: Files, manifest: Manifest) -> list[Row]:
-    columns, order = (
-        ["url", "score", "status", "text_file", "text_row"],
-        [("score", "descending"), ("url", "ascending")],
-    )
+def _best_pages(snapshot: Snapshot) -> list[Json]:
+    columns = ["url", "score", "status", *TEXT_PLACE]
+    order = [("score", "descending"), ("url", "ascending")]
     best = WEBPAGE.empty_table().select(columns)
-    for path in manifest.paths("webpage"):
-        for pages in parquet.read(files, path, WEBPAGE, columns):
-            live = pages.filter(pc.field("status").isin([each.value for each in LIVE]))
-            best = pa.concat_tables([best, live]).sort_by(order).slice(0, LISTED)
-    rows: list[Row] = best.to_pylist()
-    for row in rows:
-        (copy,) = parquet.pick(files, row["text_file"], pa.schema([PARSED.field("title")]), [row["text_row"]])
-        row["title"] = copy["title"][0].as_py() or ""
-    return rows
+    for pages in snapshot.pages.scan(columns):
+        best = pa.concat_tables([best, pages.filter(pc.field("status").isin(LIVE))]).sort_by(order).slice(0, LISTED)
+    titled = list(snapshot.texts.join([best], ["title"]))
+    rows = pa.concat_tables(titled).sort_by(order).to_pylist() if titled else []
+    return [row | {"title": row["title"] or ""} for row in rows]
 
 
 def crawl_page(files: Files, settings: Settings, *, served: bool = False) -> str:
-    manifest, history_error = folder.require(files), None
+    snapshot = folder.snapshot(files)
+    manifest = snapshot.manifest
+    history_error = None
     try:
         profiles, decisions = read_history(files, manifest.id, settings, SERVED_PROFILES if served else None)
     except CrawlError as error:
-        profiles, decisions, history_error = [], [], str(error)
-    crawl = _overview(files, manifest)
+        profiles, decisions = [], []
+        history_error = str(error)
+    crawl = _overview(snapshot)
     return render(
         "crawl",
         title=files.location.rstrip("/").rpartition("/")[2],
@@ -117,10 +123,10 @@ def crawl_page(files: Files, settings: Settings, *, served: bool = False) -> str
         refresh=served and crawl["state"] == "running",
         crawl=crawl,
         progress=_progress(manifest),
-        frontier=diagnose(read_frontier(files, manifest, Settings(), time.time()), crawl["state"] == "running"),
+        frontier=diagnose(read_frontier(snapshot, Settings(), time.time()), crawl["state"] == "running"),
         listed=LISTED,
         segments=_segments(manifest, profiles),
-        best=_best_pages(files, manifest),
+        best=_best_pages(snapshot),
         history_error=history_error,
         **tuning_figures(profiles, decisions),
     )
@@ -139,7 +145,7 @@ def list_page(root: str, crawls: dict[str, Files]) -> str:
     rows = []
     for name, files in crawls.items():
         try:
-            rows.append({"name": name, **_overview(files, folder.require(files))})
+            rows.append({"name": name, **_overview(folder.snapshot(files))})
         except BadInputError:
             continue  # not a crawl, or not yet
         except (CrawlError, OSError) as error:

@@ -4,45 +4,61 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune.files import Files
-from crawltune.report.words import iso_time
-from crawltune.store import parquet
-from crawltune.store.manifest import Manifest
-from crawltune.store.schemas import WEBPAGE
+from crawltune import batches
+from crawltune.model.values import Json
+from crawltune.storage.snapshot import Snapshot
+from crawltune.words import iso_time
 
 _RANGES = ("score", "fetch_interval", "fetch_time", "next_fetch_time")
 
 
-def statistics(files: Files, manifest: Manifest, *, by_host: bool) -> dict[str, Any]:
-    ranges = dict.fromkeys(_RANGES, (math.inf, -math.inf, 0.0, 0))
-    retries, hosts, duplicates = Counter[int](), defaultdict[str, Counter[str]](Counter), 0
-    for path in manifest.paths("webpage"):
-        for pages in parquet.read(files, path, WEBPAGE, (*_RANGES, "host", "status", "failed_runs", "duplicate_of")):
-            for name, (low, high, total, count) in ranges.items():
-                if len(values := pages[name].drop_null().to_numpy()):
-                    ranges[name] = (
-                        min(low, values.min()),
-                        max(high, values.max()),
-                        total + values.sum(),
-                        count + len(values),
-                    )
-            retries.update({row["values"]: row["counts"] for row in pc.value_counts(pages["failed_runs"]).to_pylist()})
-            duplicates += pc.count(pages["duplicate_of"]).as_py()
-            for row in pages.group_by(["host", "status"]).aggregate([([], "count_all")]).to_pylist() if by_host else ():
-                hosts[row["host"]][row["status"]] += row["count_all"]
-    found: dict[str, Any] = {"urls": manifest.statuses.total(), "statuses": dict(sorted(manifest.statuses.items()))}
+@dataclass
+class _Range:
+    low: float = math.inf
+    high: float = -math.inf
+    total: float = 0.0
+    count: int = 0
+
+    def add(self, column: pa.ChunkedArray) -> None:
+        values = column.drop_null().to_numpy()
+        self.low = values.min(initial=self.low)
+        self.high = values.max(initial=self.high)
+        self.total += values.sum()
+        self.count += len(values)
+
+    def shown(self, show: Callable[[float], object]) -> dict[str, object]:
+        if not self.count:
+            return {}
+        return {"min": show(self.low), "avg": show(self.total / self.count), "max": show(self.high)}
+
+
+def statistics(snapshot: Snapshot, *, by_host: bool) -> Json:
+    ranges = {name: _Range() for name in _RANGES}
+    retries = Counter[int]()
+    hosts = defaultdict[str, Counter[str]](Counter)
+    duplicates = 0
+    for pages in snapshot.pages.scan((*_RANGES, "host", "status", "failed_runs", "duplicate_of")):
+        for name, span in ranges.items():
+            span.add(pages[name])
+        retries.update(batches.counts(pages["failed_runs"]))
+        duplicates += pc.count(pages["duplicate_of"]).as_py()
+        if by_host:
+            for host, status, count in batches.rows(pages.group_by(["host", "status"]).aggregate([([], "count_all")])):
+                hosts[host][status] += count
+    statuses = snapshot.manifest.statuses
+    found: Json = {"urls": statuses.total(), "statuses": dict(sorted(statuses.items()))}
     found |= {"duplicates": duplicates, "retries": dict(sorted(retries.items()))}
-    for name, (low, high, total, count) in ranges.items():
-        show = iso_time if name.endswith("_time") else float
-        found[name] = {"min": show(low), "avg": show(total / count), "max": show(high)} if count else {}
+    found |= {name: span.shown(iso_time if name.endswith("_time") else float) for name, span in ranges.items()}
     return found | ({"hosts": dict(sorted(hosts.items()))} if by_host else {})
 
 
-def statistics_text(found: dict[str, Any]) -> str:
+def statistics_text(found: Json) -> str:
     lines = [("TOTAL urls", found["urls"])]
     lines += [(f"{edge} {name.replace('_', ' ')}", value) for name in _RANGES for edge, value in found[name].items()]
     lines += [(f"retry {runs}", count) for runs, count in found["retries"].items()]

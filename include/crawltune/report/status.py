@@ -2,35 +2,67 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any
+from typing import TypedDict
 
-from crawltune.files import Files
-from crawltune.policy.outcomes import Status
-from crawltune.report.words import counted, iso_time, plain_time
-from crawltune.store.lease import current_holder
-from crawltune.store.manifest import Manifest
+from msgspec.structs import asdict
+
+from crawltune.model.page import Status
+from crawltune.model.values import Json
+from crawltune.storage.lease import current_holder
+from crawltune.storage.manifest import Stage
+from crawltune.storage.snapshot import Snapshot
+from crawltune.words import counted, iso_time, plain_time
+
+WAITS_FOR: dict[str, str] = {
+    Stage.GENERATED: "to be fetched",
+    Stage.FETCHED: "fetched and yet to be parsed",
+    Stage.PARSED: "parsed and yet to be added to the tables",
+}
 
 
-def status(files: Files, manifest: Manifest) -> dict[str, Any]:
+class OpenRound(TypedDict):
+    round: int
+    stage: str
+    urls: int
+
+
+class CrawlStatus(TypedDict):
+    """What `status --json` prints."""
+
+    dir: str
+    format: int
+    urls: int
+    statuses: dict[str, int]
+    hosts: int
+    links: int
+    warc_bytes: int
+    rounds: int
+    open_round: OpenRound | None
+    run: Json | None
+    next_due: str | None
+    writer: str | None
+
+
+def status(snapshot: Snapshot) -> CrawlStatus:
+    manifest = snapshot.manifest
     counts, run, segment = manifest.statuses, manifest.run, manifest.open_segment
     return {
-        "dir": files.location,
+        "dir": snapshot.files.location,
         "format": manifest.format,
         "urls": counts.total(),
         "statuses": {each.value: counts[each] for each in Status},
-        "hosts": sum(entry["rows"] for entry in manifest.tables["host"]),
-        "links": sum(entry["rows"] for entry in manifest.tables["link"]),
-        "warc_bytes": sum(part["bytes"] for each in manifest.segments for part in each.fetched),
+        "hosts": sum(file.rows for file in manifest.tables.host),
+        "links": sum(file.rows for file in manifest.tables.link),
+        "warc_bytes": sum(part.bytes for each in manifest.segments for part in each.fetched),
         "rounds": manifest.last_round,
         "open_round": {"round": segment.round, "stage": segment.stage, "urls": segment.urls} if segment else None,
         "run": asdict(run) | {"started": iso_time(run.started)} if run else None,
         "next_due": iso_time(manifest.next_due),
-        "writer": current_holder(files),
+        "writer": current_holder(snapshot.files),
     }
 
 
-def status_text(state: dict[str, Any]) -> str:
+def status_text(state: CrawlStatus) -> str:
     lines = [
         f"{state['dir']}: {counted(state['urls'], 'URL')} on {counted(state['hosts'], 'host')}, "
         f"after {counted(state['rounds'], 'round')}",
@@ -38,7 +70,7 @@ def status_text(state: dict[str, Any]) -> str:
         f"{counted(state['links'], 'link')}; {state['warc_bytes'] / 1e6:,.1f} MB of WARC",
     ]
     if segment := state["open_round"]:
-        lines.append(f"Round {segment['round']} ({counted(segment['urls'], 'URL')}) is {segment['stage']}.")
+        lines.append(f"Round {segment['round']} has {counted(segment['urls'], 'URL')}, {WAITS_FOR[segment['stage']]}.")
     if state["writer"]:
         lines.append(f"Being written by {state['writer']}.")
     elif state["run"] and not state["run"]["finished"] and state["run"]["name"] == "":
@@ -46,9 +78,7 @@ def status_text(state: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def next_due(manifest: Manifest, now: float) -> str:
-    if manifest.next_due is None:
+def next_due(due: float | None, now: float) -> str:
+    if due is None:
         return "No URL is known."
-    return (
-        "Some URLs are due." if manifest.next_due <= now else f"The next URL is due at {plain_time(manifest.next_due)}."
-    )
+    return "Some URLs are due." if due <= now else f"The next URL is due at {plain_time(due)}."

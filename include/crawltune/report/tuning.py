@@ -4,33 +4,22 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from typing import Any
+from operator import itemgetter
 
+from crawltune.model.profile import Decision, Profile
+from crawltune.model.values import Json
 from crawltune.report import accuracy
-from crawltune.tuning.profile import Profile
 
-Decision = dict[str, Any]
-Row = dict[str, Any]
-
-STAGES = (
-    "Inject",
-    "Generate",
-    "Fetch",
-    "Parse",
-    "UpdateDB",
-    "LinkDB",
-    "Index",
-    "Tuning",
-)  # a job's name starts with its stage
+# A job's name starts with its stage.
+STAGES = ("Inject", "Generate", "Fetch", "Parse", "UpdateDB", "LinkDB", "Dedup", "Index", "Tuning")
 LISTED_HOSTS = 15
 _SHORTEST_PLOTTED = 0.001  # a logarithmic axis has no place for 0
 
 
-def tuning_figures(profiles: list[Profile], decisions: list[Decision]) -> Row:
+def tuning_figures(profiles: list[Profile], decisions: list[Decision]) -> Json:
     """Both lists may be empty, and in any order."""
-    profiles, decisions = (
-        sorted(rows, key=lambda row: (row["round"], row["started"])) for rows in (profiles, decisions)
-    )
+    in_order = itemgetter("round", "started")
+    profiles, decisions = sorted(profiles, key=in_order), sorted(decisions, key=in_order)
     reviews = [decision for decision in decisions if decision["action"] == "review"]
     rounds = _rounds(profiles, reviews)
     return dict(  # noqa: C408 - these are the template's names
@@ -62,7 +51,7 @@ def _stage(job: str) -> str:
     return next((stage for stage in STAGES if job.startswith(stage)), job)
 
 
-def _rounds(profiles: list[Profile], reviews: list[Decision]) -> list[Row]:
+def _rounds(profiles: list[Profile], reviews: list[Decision]) -> list[Json]:
     times: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for profile in profiles:
         times[profile["round"]][_stage(profile["job"])] += profile["seconds"]
@@ -74,7 +63,7 @@ def _rounds(profiles: list[Profile], reviews: list[Decision]) -> list[Row]:
     ]
 
 
-def _errors(profiles: list[Profile]) -> list[Row]:
+def _errors(profiles: list[Profile]) -> list[Json]:
     judged = defaultdict(list)
     for profile in filter(accuracy.is_judged, profiles):
         judged[profile["job"]].append(profile)
@@ -89,13 +78,13 @@ def _errors(profiles: list[Profile]) -> list[Row]:
     ]
 
 
-def _plot(profiles: list[Profile]) -> Row | None:
+def _plot(profiles: list[Profile]) -> Json | None:
     """Points and ticks from 0 to 100, on two equal logarithmic axes."""
     predicted = [profile for profile in profiles if profile["predicted_seconds"] is not None]
     if not predicted:
         return None
     powers = [
-        [math.log10(max(profile[key], _SHORTEST_PLOTTED)) for key in ("seconds", "predicted_seconds")]
+        [math.log10(max(time, _SHORTEST_PLOTTED)) for time in (profile["seconds"], profile["predicted_seconds"] or 0)]
         for profile in predicted
     ]
     low = math.floor(min(map(min, powers)))
@@ -119,9 +108,9 @@ def _setting_value(value: object) -> str:
     return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _change(decision: Decision) -> Row:
+def _change(decision: Decision) -> Json:
     details = decision["details"]
-    before, after, reasons = (details.get(key) or {} for key in ("before", "after", "reasons"))
+    before, after, reasons = details.get("before", {}), details.get("after", {}), details.get("reasons", {})
     names = sorted(
         name for name in {*before, *after, *reasons} if name in reasons or before.get(name) != after.get(name)
     )
@@ -136,19 +125,19 @@ def _change(decision: Decision) -> Row:
     }
 
 
-def _quotas(profiles: list[Profile]) -> list[Row]:
+def _quotas(profiles: list[Profile]) -> list[Json]:
     """The rounds in which quotas put off any score."""
     rows = []
     for profile in profiles:
-        taken, put_off = (profile["details"].get(key) or 0 for key in ("score_taken", "score_put_off"))
+        taken, put_off = profile["details"].get("score_taken", 0), profile["details"].get("score_put_off", 0)
         if put_off > 0:
             rows.append({"round": profile["round"], "taken": taken, "put_off": put_off})
     return rows
 
 
-def _slowest_hosts(profiles: list[Profile]) -> list[Row]:
+def _slowest_hosts(profiles: list[Profile]) -> list[Json]:
     """A profile names only its round's slowest hosts, so a host's sums cover just those rounds."""
-    hosts: dict[str, Row] = defaultdict(lambda: defaultdict(int))
+    hosts: dict[str, Json] = defaultdict(lambda: defaultdict(int))
     for profile in profiles:
         for host in profile["details"].get("hosts", ()) if profile["job"] == "Fetch" else ():
             row = hosts[host["host"]]

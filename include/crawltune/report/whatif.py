@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from crawltune.engines.contract import Conf, Resources
+from crawltune.engines.contract import Resources
 from crawltune.errors import BadInputError
+from crawltune.model.profile import Profile
+from crawltune.model.values import Conf, Json
 from crawltune.tuning import forecast, search
 from crawltune.tuning.planner import Problem
-from crawltune.tuning.profile import Profile
 from crawltune.tuning.whatif import Model
 
 TRUSTED_GROWTH = 2  # beyond this many times the largest profiled input, the answer is an extrapolation
 
 
-def whatif(
-    profiles: list[Profile], table: int, given: Conf, scale: float, hosts: float, nodes: int | None
-) -> dict[str, Any]:
+def whatif(profiles: list[Profile], table: int, given: Conf, scale: float, hosts: float, nodes: int | None) -> Json:
     """The last round again, with `scale` times the URLs and table, on `hosts` times the hosts."""
     fetch = forecast.last(profiles, "Fetch")
     profiles = [each for each in profiles if fetch and each["engine"] == fetch["engine"]]
@@ -63,9 +60,9 @@ def _doubts(engine: str, growth: float, measured: Resources, cluster: Resources,
     return doubts
 
 
-def whatif_text(answer: dict[str, Any]) -> str:
+def whatif_text(answer: Json) -> str:
     columns = ("measured_seconds", "predicted_seconds", "tuned_seconds")
-    total: dict[str, Any] = {"job": "round", "tuned_conf": {}} | {
+    total: Json = {"job": "round", "tuned_conf": {}} | {
         name: sum(job[name] for job in answer["jobs"]) for name in columns
     }
     lines = [

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from crawltune.settings.table import SECTIONS, Setting
+from typing import Any
+
+from crawltune.settings.setting import Setting
+from crawltune.settings.table import SECTIONS
 
 INTRODUCTION = """\
 # Settings
@@ -24,7 +27,7 @@ A name marked † has the meaning and unit of the Nutch property of that name, t
 """
 
 
-def _row(setting: Setting) -> str:
+def _row(setting: Setting[Any]) -> str:
     default = str(setting.default).lower() if isinstance(setting.default, bool) else str(setting.default)
     notes = [setting.help]
     if setting.choices:

@@ -13,7 +13,7 @@ from crawltune.settings.load import Settings, read_text
 
 
 def _module(settings: Settings, name: str) -> ModuleType:
-    place = settings[name].rpartition(":")[0]
+    place = str(settings[name]).rpartition(":")[0]
     if not place.endswith(".py"):
         return importlib.import_module(place)
     source = settings.given.get(f"{name}.source") or read_text(place, name)
@@ -24,7 +24,7 @@ def _module(settings: Settings, name: str) -> ModuleType:
 
 def user_function(settings: Settings, name: str) -> Callable[..., Any]:
     try:
-        found = getattr(_module(settings, name), settings[name].rpartition(":")[2])
+        found = getattr(_module(settings, name), str(settings[name]).rpartition(":")[2])
     except BadInputError:
         raise
     except Exception as error:  # importing runs the user's code

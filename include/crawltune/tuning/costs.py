@@ -1,4 +1,4 @@
-"""What a job's own code costs, and how much it emits: a rough shape for each job type, scaled to its profiles."""
+"""What a job's own code costs, and how much it emits: rough unit costs for each job type, scaled to its profiles."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crawltune.engines.contract import COMBINE, LOADING, Json
-from crawltune.tuning.profile import Profile
+from crawltune.engines.contract import COMBINE, LOADING
+from crawltune.model.profile import Profile, TaskProfile, Workload
 
 MEMORY = 0.6  # the weight of a profile beside the next newer one
-# A tiny run is mostly start-up and says little of a large one, so the rough shape counts as this many seconds of work.
-SHAPE_WEIGHT = {"local": 0.3, "hadoop": 1.0}
+# A tiny run is mostly start-up and says little of a large one, so the rough costs count as this many seconds of work.
+PRIOR_SECONDS = {"local": 0.3, "hadoop": 1.0}
 PRIOR_FADING = 0.1  # what is left of that with each further profile
 
 Measure = Callable[[Profile], float]
 
 
-class Shape(NamedTuple):
+class UnitCosts(NamedTuple):
     """Seconds for each unit. Only their proportions matter once the job has run."""
 
     split: float = 0.0
@@ -31,27 +31,29 @@ class Shape(NamedTuple):
     combined: float = 1.0  # the share of those that the combiner leaves
 
 
-SHAPES = {
-    "InjectA": Shape(split=0.01, record=3e-5),
-    "InjectB": Shape(split=0.005, record=1e-6, key=0.018, shuffled=4e-5, table_record=8e-7, emitted=1),
-    "GenerateA": Shape(split=0.004, record=4e-7, key=0.01, shuffled=2.5e-6, emitted=1),
-    "GenerateB": Shape(split=0.003, record=6e-7, key=0.004, shuffled=1e-6, emitted=1),
-    "Fetch": Shape(split=0.05, record=5e-4),
-    "Parse": Shape(record=3e-4, byte=7e-8),
-    "UpdateDB": Shape(0.005, 3e-5, key=0.018, shuffled=5e-6, table_record=8e-7, emitted=50, combined=0.2),
-    "LinkDBA": Shape(split=0.004, record=2.2e-5, key=0.003, shuffled=4e-7, emitted=50),
-    "LinkDBB": Shape(split=0.001, record=1e-6),
-    "Index": Shape(split=0.01, record=2e-5, key=0.01, shuffled=1e-4, emitted=1),
+UNIT_COSTS = {
+    "InjectA": UnitCosts(split=0.01, record=3e-5),
+    "InjectB": UnitCosts(split=0.005, record=1e-6, key=0.018, shuffled=4e-5, table_record=8e-7, emitted=1),
+    "GenerateA": UnitCosts(split=0.004, record=4e-7, key=0.01, shuffled=2.5e-6, emitted=1),
+    "GenerateB": UnitCosts(split=0.003, record=6e-7, key=0.004, shuffled=1e-6, emitted=1),
+    "Fetch": UnitCosts(split=0.05, record=5e-4),
+    "Parse": UnitCosts(record=3e-4, byte=7e-8),
+    "UpdateDB": UnitCosts(0.005, 3e-5, key=0.018, shuffled=5e-6, table_record=8e-7, emitted=50, combined=0.2),
+    "LinkDBA": UnitCosts(split=0.004, record=2.2e-5, key=0.003, shuffled=4e-7, emitted=50),
+    "LinkDBB": UnitCosts(split=0.001, record=1e-6),
+    "DedupA": UnitCosts(split=0.004, record=8e-7, key=0.005, shuffled=1.5e-6, emitted=0.5),
+    "DedupB": UnitCosts(split=0.02, record=8e-7),
+    "Index": UnitCosts(split=0.01, record=2e-5, key=0.01, shuffled=1e-4, emitted=1),
 }
 
 
-def _map_work(shape: Shape, workload: Json) -> float:
-    return float(shape.split * workload["splits"] + shape.record * workload["records"] + shape.byte * workload["bytes"])
+def _map_work(units: UnitCosts, workload: Workload) -> float:
+    return float(units.split * workload["splits"] + units.record * workload["records"] + units.byte * workload["bytes"])
 
 
-def _reduce_work(shape: Shape, workload: Json, shuffled: float) -> float:
-    table = shape.table_record * workload.get("table_records", 0)
-    return float(shape.key * workload.get("keys", 1) + shape.shuffled * shuffled + table)
+def _reduce_work(units: UnitCosts, workload: Workload, shuffled: float) -> float:
+    table = units.table_record * workload.get("table_records", 0)
+    return float(units.key * workload.get("keys", 1) + units.shuffled * shuffled + table)
 
 
 def ratio(profiles: Sequence[Profile], top: Measure, bottom: Measure, prior: float, prior_weight: float = 0) -> float:
@@ -74,7 +76,7 @@ def _line_bytes(profile: Profile) -> float:
 
 @dataclass(frozen=True)
 class Costs:
-    shape: Shape
+    units: UnitCosts
     map_scale: float
     reduce_scale: float
     emitted: float
@@ -84,42 +86,44 @@ class Costs:
 
     @classmethod
     def learn(cls, job: str, profiles: Sequence[Profile], scale: float = 1.0) -> Costs:
-        shape, shuffled = SHAPES[job], _counter("shuffle_records")
-        # A fetch mostly waits, so what it costs is its CPU time.
-        clock = "cpu_seconds" if job == "Fetch" else "seconds"
+        units, shuffled = UNIT_COSTS[job], _counter("shuffle_records")
 
-        def spent(kind: str) -> Measure:
-            return lambda each: sum(
-                max(0.0, task[clock] - task["timers"].get(LOADING, 0)) for task in each["tasks"] if task["kind"] == kind
+        def working(task: TaskProfile) -> float:
+            """A fetch mostly waits, so what it costs is its CPU time."""
+            return max(
+                0.0, (task["cpu_seconds"] if job == "Fetch" else task["seconds"]) - task["timers"].get(LOADING, 0)
             )
 
-        def workload(each: Profile) -> Json:
-            return dict(each["details"]["workload"])
+        def spent(kind: str) -> Measure:
+            return lambda each: sum(working(task) for task in each["tasks"] if task["kind"] == kind)
+
+        def workload(each: Profile) -> Workload:
+            return each["details"]["workload"]
 
         combining = [each for each in profiles if each["conf"].get(COMBINE, True)]
         # A worker's first run of a job loads libraries, which later runs do not.
         warm = profiles[1:] if len(profiles) > 1 and profiles[0]["engine"] == "local" else profiles
-        weight = SHAPE_WEIGHT[profiles[0]["engine"]] if profiles else 0
+        weight = PRIOR_SECONDS[profiles[0]["engine"]] if profiles else 0
         return cls(
-            shape,
-            map_scale=ratio(warm, spent("map"), lambda each: _map_work(shape, workload(each)), scale, weight),
+            units,
+            map_scale=ratio(warm, spent("map"), lambda each: _map_work(units, workload(each)), scale, weight),
             reduce_scale=ratio(
-                warm, spent("reduce"), lambda p: _reduce_work(shape, workload(p), shuffled(p)), scale, weight
+                warm, spent("reduce"), lambda p: _reduce_work(units, workload(p), shuffled(p)), scale, weight
             ),
-            emitted=ratio(profiles, _counter("map_output_records"), lambda p: workload(p)["records"], shape.emitted),
-            combined=ratio(combining, shuffled, _counter("map_output_records"), shape.combined),
+            emitted=ratio(profiles, _counter("map_output_records"), lambda p: workload(p)["records"], units.emitted),
+            combined=ratio(combining, shuffled, _counter("map_output_records"), units.combined),
             width=ratio(profiles, _line_bytes, shuffled, 120.0),
             peak_mb=max((task["peak_bytes"] for each in profiles for task in each["tasks"]), default=250e6) / 2**20,
         )
 
-    def shuffled(self, workload: Json, combine: bool, maps: int) -> float:
+    def shuffled(self, workload: Workload, combine: bool, maps: int) -> float:
         emitted = workload.get("emitted") or workload["records"] * self.emitted
         if combine:  # `kept` is the most that each map's combiner lets through, where the job knows it
             emitted = min(emitted * self.combined, workload.get("kept", math.inf) * maps)
         return float(emitted)
 
-    def map_seconds(self, workload: Json) -> float:
-        return self.map_scale * _map_work(self.shape, workload)
+    def map_seconds(self, workload: Workload) -> float:
+        return self.map_scale * _map_work(self.units, workload)
 
-    def reduce_seconds(self, workload: Json, shuffled: float) -> float:
-        return self.reduce_scale * _reduce_work(self.shape, workload, shuffled)
+    def reduce_seconds(self, workload: Workload, shuffled: float) -> float:
+        return self.reduce_scale * _reduce_work(self.units, workload, shuffled)

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from crawltune.engines.contract import Json
+from crawltune.model.profile import Workload
 
 
-class FetchShape:
-    """A round's hosts, from the workload's `hosts` (see policy.quotas.HostGroup)."""
+class FetchHosts:
+    """A round's hosts, from the workload's `hosts`."""
 
-    def __init__(self, workload: Json) -> None:
+    def __init__(self, workload: Workload) -> None:
         columns = np.array(workload["hosts"], float).reshape(-1, 6).T
         self._hosts, self._urls, plain, self._latency, self._delay, self._robots = columns
         self._total, self._is_exact = workload["records"], workload.get("exact", False)
         self._has_choice = workload.get("due", np.inf) > self._total
         self._plain = plain * self._total / max(1.0, float(self._hosts @ plain))
         self._levelled: dict[float, np.ndarray] = {}
-        self.hosts = int(self._hosts.sum())
+        self.count = int(self._hosts.sum())
 
     def _level(self, least: float) -> np.ndarray:
         """Each host's URLs when all stop at the earliest time that fills the round."""

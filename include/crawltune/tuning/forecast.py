@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from crawltune.engines.contract import Json
+from crawltune.model.profile import Profile, Workload
 from crawltune.settings.table import QUOTA_SECONDS
-from crawltune.tuning.profile import Profile
 
 ROUND_JOBS = ("GenerateA", "GenerateB", "Fetch", "Parse", "UpdateDB")
 TYPICAL_BYTES, TYPICAL_LINKS = 10_000, 50  # of a stored page
@@ -16,17 +15,21 @@ def last(profiles: Sequence[Profile], job: str) -> Profile | None:
     return next((each for each in reversed(profiles) if each["job"] == job and each["tasks"]), None)
 
 
-def round_workloads(profiles: Sequence[Profile], urls: float, due: float, table: float) -> dict[str, Json]:
+def round_workloads(profiles: Sequence[Profile], urls: float, due: float, table: float) -> dict[str, Workload]:
     """Each job's workload in a round of `urls` out of `due`, on a table of `table` rows. Empty before any round."""
     latest = {job: found for job in ROUND_JOBS if (found := last(profiles, job))}
     if len(latest) < len(ROUND_JOBS):
         return {}
     workloads = {}
     for job, profile in latest.items():
-        workload = dict(profile["details"]["workload"])
+        workload = workloads[job] = profile["details"]["workload"].copy()
         growth = (table if job == "GenerateA" else urls) / max(1, workload["records"])
-        workload |= {name: workload[name] * growth for name in ("records", "bytes", "emitted") if name in workload}
-        workloads[job] = workload | ({"table_records": table} if "table_records" in workload else {})
+        workload["records"] *= growth
+        workload["bytes"] *= growth
+        if "emitted" in workload:
+            workload["emitted"] *= growth
+        if "table_records" in workload:
+            workload["table_records"] = table
     workloads["GenerateA"]["kept"] = max(urls, workloads["GenerateA"].get("kept", due))
     workloads["Parse"]["splits"] = max(workloads["Parse"]["splits"], int(workloads["Parse"]["bytes"]) >> 16)
     fetch = latest["Fetch"]
@@ -36,9 +39,9 @@ def round_workloads(profiles: Sequence[Profile], urls: float, due: float, table:
     return workloads
 
 
-def first_workloads(urls: float, table: float, buckets: int) -> dict[str, Json]:
+def first_workloads(urls: float, table: float, buckets: int) -> dict[str, Workload]:
     """A guess for a crawl that has only been injected. Nothing is known of its hosts, so Fetch is left out."""
-    pages = {"records": urls, "bytes": urls * TYPICAL_BYTES, "splits": max(2, int(urls * TYPICAL_BYTES) >> 16)}
+    pages = Workload(records=urls, bytes=urls * TYPICAL_BYTES, splits=max(2, int(urls * TYPICAL_BYTES) >> 16))
     return {
         "GenerateA": {"records": table, "bytes": 0, "splits": buckets},
         "GenerateB": {"records": urls, "bytes": 0, "splits": 1},
@@ -47,13 +50,20 @@ def first_workloads(urls: float, table: float, buckets: int) -> dict[str, Json]:
     }
 
 
-def closing_workloads(profiles: Sequence[Profile], rounds: dict[str, Json], buckets: int) -> dict[str, Json]:
-    """The link jobs that end a run, and the injects that begin the next."""
+def closing_workloads(profiles: Sequence[Profile], rounds: dict[str, Workload], buckets: int) -> dict[str, Workload]:
+    """The jobs that end a run, and the injects that begin the next."""
     updates = [each["details"]["workload"] for each in profiles if each["job"] == "UpdateDB"][-50:]
     links = sum(each.get("emitted", 0) for each in updates)
-    total = {name: sum(each[name] for each in updates) for name in ("records", "bytes", "splits")}
+    total = Workload(
+        records=sum(each["records"] for each in updates),
+        bytes=sum(each["bytes"] for each in updates),
+        splits=sum(each["splits"] for each in updates),
+    )
     keys = rounds["UpdateDB"].get("keys", buckets)
-    workloads = {
+    table = Workload(records=rounds["GenerateA"]["records"], bytes=0, splits=keys)
+    workloads: dict[str, Workload] = {
+        "DedupA": table | {"keys": max(1, buckets // 4)},
+        "DedupB": table,
         "LinkDBA": total | {"emitted": links, "keys": keys},
         "LinkDBB": {"records": links, "bytes": 0, "splits": keys},
     }

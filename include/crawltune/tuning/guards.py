@@ -5,8 +5,8 @@ from __future__ import annotations
 import statistics
 from collections.abc import Sequence
 
-from crawltune.engines.contract import Conf
-from crawltune.tuning.profile import Decision, Profile
+from crawltune.model.profile import Decision, Profile
+from crawltune.model.values import Conf
 
 LEAST_NOISE, MOST_NOISE = 0.05, 0.2
 LEAST_GAIN = 0.05  # seconds

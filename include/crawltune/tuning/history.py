@@ -11,12 +11,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
-from crawltune.engines.contract import JobResult, Json
+from crawltune.engines.contract import JobResult
 from crawltune.errors import CrawlError
-from crawltune.files import Files
+from crawltune.model.profile import Decision, Profile, Record
+from crawltune.model.values import Json
 from crawltune.settings import Settings
-from crawltune.tuning.profile import RUN_ENDED, Decision, Profile, completed
+from crawltune.storage.files import Files
+from crawltune.tuning.profile import RUN_ENDED, completed
 
 OUTBOX = "profiles"
 SQLITE_NAME = "metadata.db"
@@ -26,7 +29,7 @@ REMEMBERED = 300  # profiles that the tuner looks at
 def store_location(files: Files, settings: Settings) -> str | Path:
     """A URL, or an SQLite file. That needs a disk, so a crawl on HDFS uses the user's state folder."""
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "crawltune", SQLITE_NAME)
-    return str(settings["metadata.url"]) or Path(files.local_path(SQLITE_NAME) or state)
+    return settings.storage.metadata_url or Path(files.local_path(SQLITE_NAME) or state)
 
 
 def load_store_early() -> None:
@@ -45,7 +48,9 @@ def _waiting(files: Files) -> list[Json]:
 def _sorted_out(records: list[Json]) -> tuple[list[Profile], list[Decision]]:
     """Oldest first, without jobs that never finished."""
     ordered = sorted({each["id"]: each for each in records}.values(), key=lambda each: each["started"])
-    return [e for e in ordered if e.get("seconds") is not None], [e for e in ordered if "action" in e]
+    return [cast(Profile, e) for e in ordered if e.get("seconds")], [
+        cast(Decision, e) for e in ordered if "action" in e
+    ]
 
 
 def read_history(
@@ -64,7 +69,10 @@ class History:
     """The writer's view. A store that fails costs a warning, never the crawl."""
 
     def __init__(self, files: Files, crawl: str, settings: Settings, warn: Callable[[str], None]) -> None:
-        self._files, self._crawl, self._settings, self._warn = files, crawl, settings, warn
+        self._files = files
+        self._crawl = crawl
+        self._settings = settings
+        self._warn = warn
         self._is_down = False
 
     def _give_up(self, error: CrawlError) -> None:
@@ -87,7 +95,7 @@ class History:
     def decisions(self) -> list[Decision]:
         return self._records[1]
 
-    def _post(self, record: Json) -> None:
+    def _post(self, record: Record) -> None:
         self._files.publish(f"{OUTBOX}/{record['id']}.json", json.dumps(record).encode(), replace=True)
 
     def announce(self, profile: Profile) -> None:
@@ -97,7 +105,8 @@ class History:
         profile["details"]["profiling_seconds"] = time.perf_counter() - start
 
     def complete(self, profile: Profile, seconds: float, result: JobResult, *, in_full: bool) -> None:
-        start, profile = time.perf_counter(), completed(profile, seconds, result, in_full=in_full)
+        start = time.perf_counter()
+        profile = completed(profile, seconds, result, in_full=in_full)
         # The write below cannot time itself, so the like one before the job counts twice.
         profile["details"]["profiling_seconds"] = (
             2 * profile["details"]["profiling_seconds"] + time.perf_counter() - start

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from crawltune.engines.contract import COMBINE, MAPS, REDUCES, Conf
+from collections.abc import Mapping
+
+from crawltune.engines.contract import COMBINE, MAPS, REDUCES
+from crawltune.model.values import Value
 from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS
 
 SORT_MB = "mapreduce.task.io.sort.mb"
@@ -19,7 +22,9 @@ UBER = "mapreduce.job.ubertask.enable"
 
 HEAP_SHARE = 0.4  # of a container; the engine leaves the rest to Python
 
-DEFAULTS: Conf = {
+Numbers = dict[str, float]  # a conf of tunable settings alone
+
+DEFAULTS: Numbers = {
     MAPS: 2,
     REDUCES: 1,
     COMBINE: True,
@@ -39,7 +44,7 @@ DEFAULTS: Conf = {
 }
 
 
-def effective(conf: Conf) -> Conf:
+def effective(conf: Mapping[str, Value]) -> Numbers:
     """Every tunable setting, typed. A user's Hadoop settings arrive as text."""
     values = dict(DEFAULTS)
     for name in DEFAULTS.keys() & conf.keys():
@@ -48,5 +53,5 @@ def effective(conf: Conf) -> Conf:
     return values
 
 
-def heap_mb(conf: Conf, memory_setting: str) -> float:
+def heap_mb(conf: Numbers, memory_setting: str) -> float:
     return float(conf[memory_setting] * HEAP_SHARE)

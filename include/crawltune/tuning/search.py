@@ -7,19 +7,19 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from crawltune.engines.contract import Conf
+from crawltune.tuning.names import Numbers
 from crawltune.tuning.space import Knob, Space
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
-Cost = Callable[[Conf | None], float]  # predicted seconds; infinite for None, or for a conf that is ruled out
+Cost = Callable[[Numbers | None], float]  # predicted seconds; infinite for None, or for a conf that is ruled out
 MOST_TRIALS = 2000
 TRIALS_WITHOUT_GAIN = 40  # for each knob, before a search ends early
 WORTH_A_CHANGE = 0.01  # the share of a job's time that each changed setting must save
 
 
-def probe(space: Space, cost: Cost) -> Conf:
+def probe(space: Space, cost: Cost) -> Numbers:
     """Try each knob at its ends, keeping what helps. It needs no Optuna, so it tells whether a search could pay."""
     best, least = space.current, cost(space.current)
     for _ in range(2):
@@ -44,7 +44,7 @@ def distribution(knob: Knob) -> BaseDistribution:
     return distributions.FloatDistribution(knob.low, knob.high)
 
 
-def search(space: Space, cost: Cost, seconds: float, sampler: str, seed: int) -> Conf:
+def search(space: Space, cost: Cost, seconds: float, sampler: str, seed: int) -> Numbers:
     """The best conf that an in-memory study finds in the time."""
     import optuna
 
@@ -71,7 +71,7 @@ def search(space: Space, cost: Cost, seconds: float, sampler: str, seed: int) ->
     return best
 
 
-def explain(space: Space, cost: Cost, found: Conf) -> tuple[Conf, dict[str, str]]:
+def explain(space: Space, cost: Cost, found: Numbers) -> tuple[Numbers, dict[str, str]]:
     """Undo each change that saves next to nothing, and say what each of the others saves."""
     limit = cost(found) + WORTH_A_CHANGE * cost(space.current)
     changed = [knob for knob in space.knobs if found[knob.name] != space.current[knob.name]]

@@ -6,8 +6,8 @@ import heapq
 import math
 from dataclasses import dataclass
 
-from crawltune.engines.contract import Conf
 from crawltune.tuning import names
+from crawltune.tuning.names import Numbers
 
 RECORD_METADATA = 16  # bytes that the sort buffer spends on each record
 IN_MEMORY_SEGMENT = 0.25  # a larger share of the shuffle buffer goes straight to disk
@@ -42,17 +42,17 @@ def rewritten_spills(spills: int, factor: int) -> int:
     return total
 
 
-def _stored_share(conf: Conf) -> float:
+def _stored_share(conf: Numbers) -> float:
     return COMPRESSED_SHARE if conf[names.COMPRESS] else 1.0
 
 
-def map_side(records: float, width: float, reducers: int, conf: Conf) -> MapSide:
+def map_side(records: float, width: float, reducers: int, conf: Numbers) -> MapSide:
     """One map task that emits `records` lines of `width` bytes."""
     if records < 1:
         return MapSide(0.0, 0, 0.0)
     per_spill = max(1.0, conf[names.SORT_MB] * 2**20 * conf[names.SPILL_PERCENT] // (width + RECORD_METADATA))
     spills = math.ceil(records / per_spill)
-    writes = 1.0 if spills == 1 else 2 + rewritten_spills(spills, conf[names.SORT_FACTOR]) / spills
+    writes = 1.0 if spills == 1 else 2 + rewritten_spills(spills, int(conf[names.SORT_FACTOR])) / spills
     sorting = records * math.log2(max(2.0, min(records, per_spill) / reducers)) * COMPARISON
     size = records * width
     coding = size * (writes * COMPRESS_BYTE + (writes - 1) * DECOMPRESS_BYTE) if conf[names.COMPRESS] else 0.0
@@ -61,7 +61,7 @@ def map_side(records: float, width: float, reducers: int, conf: Conf) -> MapSide
     return MapSide(seconds, spills, records * writes)
 
 
-def reduce_side(records: float, width: float, maps: int, conf: Conf) -> float:
+def reduce_side(records: float, width: float, maps: int, conf: Numbers) -> float:
     """The seconds that one reducer takes to fetch and merge `records` lines."""
     size, heap = records * width, names.heap_mb(conf, names.REDUCE_MEMORY) * 2**20
     if size < 1:
@@ -73,7 +73,7 @@ def reduce_side(records: float, width: float, maps: int, conf: Conf) -> float:
         per_file = max(1, math.ceil(buffer * conf[names.SHUFFLE_MERGE] / segment))
         files, in_memory = maps // per_file, (maps % per_file) * segment
     on_disk = size - min(in_memory, heap * conf[names.REDUCE_BUFFER])
-    passes = 1 + rewritten_spills(files, conf[names.SORT_FACTOR]) / max(1, files)
+    passes = 1 + rewritten_spills(files, int(conf[names.SORT_FACTOR])) / max(1, files)
     coding = (size * DECOMPRESS_BYTE + on_disk * passes * (COMPRESS_BYTE + DECOMPRESS_BYTE)) * conf[names.COMPRESS]
     moving = (size * NETWORK_BYTE + 2 * on_disk * passes * DISK_BYTE) * _stored_share(conf)
     return float(records * (PIPE_RECORD + passes * MERGE_RECORD) + coding + moving)

@@ -6,9 +6,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from crawltune.engines.contract import COMBINE, MAPS, REDUCES, Conf, Json
+from crawltune.engines.contract import COMBINE, MAPS, REDUCES
+from crawltune.model.profile import Workload
+from crawltune.model.values import Conf
 from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS
 from crawltune.tuning import names
+from crawltune.tuning.names import Numbers
 from crawltune.tuning.whatif import MASTER_MB, UBER_MAPS, Model
 
 MOST_THREADS = 400  # with idle connections, within the usual limit of 1,024 open files
@@ -48,8 +51,10 @@ _SHUFFLE = (
 class Space:
     """The confs open to one job, around the one in force."""
 
-    def __init__(self, model: Model, job: str, workload: Json, current: Conf, fixed: Collection[str]) -> None:
-        self._model, self._job, self._workload = model, job, workload
+    def __init__(self, model: Model, job: str, workload: Workload, current: Conf, fixed: Collection[str]) -> None:
+        self._model = model
+        self._job = job
+        self._workload = workload
         self.current = names.effective(current)
         self.knobs = [knob for knob in self._all_knobs() if knob.name not in fixed]
         self._is_free = {knob.name for knob in self.knobs}.__contains__
@@ -72,14 +77,14 @@ class Space:
             knobs.append(
                 Knob(names.UBER, "Running a small job inside its master starts no containers", choices=(False, True))
             )
-        if model.costs(self._job).shape.emitted:
+        if model.costs(self._job).units.emitted:
             knobs.append(Knob(REDUCES, "Each reducer adds a core's work, and its own start", 1, most))
             if self._job in ("UpdateDB", "GenerateA"):
                 knobs.append(Knob(COMBINE, "The combiner shrinks the shuffle", choices=(True, False)))
             knobs += _SHUFFLE if on_hadoop else ()
         return knobs
 
-    def with_values(self, values: Conf) -> Conf | None:
+    def with_values(self, values: Numbers) -> Numbers | None:
         """The conf with these values, bent to fit each other where that is allowed. None if it cannot be valid."""
         conf = self.current | values
         if self._model.engine != "hadoop":
@@ -92,14 +97,14 @@ class Space:
                 conf[setting] = int(bound)
         return conf if conf == self.current or self._fits_in_memory(conf) else None
 
-    def _limits(self, conf: Conf) -> list[tuple[str, Callable[[], float]]]:
+    def _limits(self, conf: Numbers) -> list[tuple[str, Callable[[], float]]]:
         limits: list[tuple[str, Callable[[], float]]] = []
         if conf[names.UBER] and self._is_free(names.UBER):
             limits += [(REDUCES, lambda: 1), (MAPS, lambda: UBER_MAPS)]
             limits += [(names.MAP_MEMORY, lambda: MASTER_MB), (names.REDUCE_MEMORY, lambda: MASTER_MB)]
         return [*limits, (names.SORT_MB, lambda: names.heap_mb(conf, names.MAP_MEMORY) * SORT_SHARE_OF_HEAP)]
 
-    def _fits_in_memory(self, conf: Conf) -> bool:
+    def _fits_in_memory(self, conf: Numbers) -> bool:
         python, cluster = self._model.costs(self._job).peak_mb * MEMORY_MARGIN, self._model.resources
         if conf[names.UBER] and MASTER_OWN_MB + conf[names.SORT_MB] + python > MASTER_MB:
             return False

@@ -8,6 +8,7 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from crawltune.errors import CrawlError
+from crawltune.model.values import Json
 
 HEAD = "0002"  # the newest file in migrations/versions
 VERSION_TABLE = "crawltune_alembic_version"
@@ -102,7 +103,7 @@ class MetadataStore:
             reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise CrawlError(f"The metadata store {self._engine.url} failed: {reason}.") from None
 
-    def add(self, crawl: str, records: list[dict[str, Any]]) -> None:
+    def add(self, crawl: str, records: list[Json]) -> None:
         """Profiles and decisions. Adding one again changes nothing."""
         with self._engine.begin() as connection:
             _prepare(connection)
@@ -113,9 +114,9 @@ class MetadataStore:
                     connection.execute(table.delete().where(table.c.id.in_(batch)))
                     connection.execute(table.insert(), list(batch.values()))
 
-    def records(self, crawl: str, newest: int | None = None) -> list[dict[str, Any]]:
+    def records(self, crawl: str, newest: int | None = None) -> list[Json]:
         """The crawl's profiles, or only the `newest` of them, and all its decisions."""
-        found: list[dict[str, Any]] = []
+        found: list[Json] = []
         with self._engine.begin() as connection:
             _prepare(connection)
             for table, most in ((PROFILES, newest), (DECISIONS, None)):

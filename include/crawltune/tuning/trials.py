@@ -8,7 +8,7 @@ import optuna
 import sqlalchemy as sa
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from crawltune.tuning.profile import Decision, Profile
+from crawltune.model.profile import Decision, Profile
 from crawltune.tuning.store import database_url
 
 # Optuna and Airflow both name a table alembic_version, so Optuna gets a schema, or a file, of its own.

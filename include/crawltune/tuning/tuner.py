@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from crawltune.engines.contract import Conf, Engine, JobResult, Json
+from crawltune.engines.contract import Engine, JobResult
+from crawltune.model.profile import Decision, DecisionDetails, Profile, Workload
+from crawltune.model.values import Conf
 from crawltune.settings import Settings
 from crawltune.tuning import forecast, guards, names
 from crawltune.tuning.history import History
-from crawltune.tuning.planner import Problem, plan
-from crawltune.tuning.profile import RUN_ENDED, Decision, Profile, make_decision, make_profile
+from crawltune.tuning.planner import Planner, Problem
+from crawltune.tuning.profile import RUN_ENDED, make_decision, make_profile
 from crawltune.tuning.whatif import Model
 
 
@@ -34,8 +36,13 @@ class Tuner:
     def __init__(
         self, mode: str, history: History, engine: Engine, settings: Settings, say: Callable[[str], None]
     ) -> None:
-        self.mode, self.history, self._engine, self._settings, self._say = mode, history, engine, settings, say
+        self.mode = mode
+        self.history = history
+        self._engine = engine
+        self._settings = settings
+        self._say = say
         self.chosen: dict[str, Conf] = {}
+        self._planner = Planner(settings.tuning.sampler)
         self._seconds = 0.0
 
     @contextmanager
@@ -72,7 +79,7 @@ class Tuner:
         has_run = any(each["details"].get("decision") == decisions[-1]["id"] for each in self.history.profiles)
         return None if has_run else decisions[-1]
 
-    def predict(self, round_number: int, job: str, workload: Json, conf: Conf) -> Profile:
+    def predict(self, round_number: int, job: str, workload: Workload, conf: Conf) -> Profile:
         """The job's profile so far. It is stored now, before the job runs."""
         profile = make_profile(round_number, job, self._engine.name, conf, workload)
         if self.mode != "off":
@@ -88,21 +95,24 @@ class Tuner:
         return profile
 
     def record(self, profile: Profile, seconds: float, result: JobResult) -> None:
-        every = self._settings["tuning.interval"] if self.mode == "interval" else 1
+        every = self._settings.tuning.interval if self.mode == "interval" else 1
         self.history.complete(profile, seconds, result, in_full=(profile["round"] - 1) % every == 0)
 
-    def _decide(self, round_number: int, job: str, action: str, before: Conf, after: Conf, **details: object) -> None:
+    def _decide(self, round_number: int, job: str, action: str, details: DecisionDetails) -> None:
+        before, after = details["before"], details["after"]
         self.chosen[job] = self.chosen.get(job, {}) | after
         # Values that the user gave reach `chosen` through XCom; they must not outlive the run that gave them.
-        chosen = {k: v for k, v in self.chosen[job].items() if k in names.DEFAULTS and k not in self._settings.given}
-        record = {"before": before, "after": after, "chosen": chosen, **details}
-        self.history.add_decision(make_decision(round_number, job, self._engine.name, action, record))
+        details["chosen"] = {
+            k: v for k, v in self.chosen[job].items() if k in names.DEFAULTS and k not in self._settings.given
+        }
+        self.history.add_decision(make_decision(round_number, job, self._engine.name, action, details))
         changes = ", ".join(f"{name} {before[name]} -> {value}" for name, value in after.items())
         self._say(f"tune: {job}{'' if action == 'change' else f' ({action})'}: {changes}")
 
     def _undo(self, round_number: int, change: Decision, action: str, reason: str) -> None:
         before, after = change["details"]["after"], change["details"]["before"]
-        self._decide(round_number, change["job"], action, before, after, reasons=dict.fromkeys(after, reason))
+        details = DecisionDetails(before=before, after=after, reasons=dict.fromkeys(after, reason))
+        self._decide(round_number, change["job"], action, details)
 
     def fall_back(self, round_number: int, job: str) -> bool:
         """After a failure, return to the last conf on which the job ran well. False if that is the one in force."""
@@ -125,7 +135,7 @@ class Tuner:
                 reason = f"It took {seconds:.2f} s, where the old conf would have taken {expected:.2f} s."
                 self._undo(round_number, decisions[-1], "rollback", reason)
 
-    def _workloads(self, outlook: Outlook, profiles: list[Profile], ahead: int) -> dict[str, Json]:
+    def _workloads(self, outlook: Outlook, profiles: list[Profile], ahead: int) -> dict[str, Workload]:
         last_generate = next((each for each in reversed(profiles) if each["job"] == "GenerateA"), None)
         counters = last_generate["counters"] if last_generate else {}
         due = max(outlook.unfetched, counters.get("due_records", 0) - counters.get("output_records", 0))
@@ -157,13 +167,17 @@ class Tuner:
             if not (job in forecast.ROUND_JOBS and self._untried_change(job))
         ]
         round_seconds = sum(each["seconds"] for each in profiles if each["round"] == max(1, outlook.round))
-        changes, note = plan(problems, ahead, round_seconds, self._settings["tuning.sampler"], outlook.round)
+        changes, note = self._planner.plan(problems, ahead, round_seconds, outlook.round)
         for change in changes:
             before = {name: names.effective(conf_of(change.job))[name] for name in change.values}
-            predicted = {"predicted_before": change.predicted_before, "predicted_after": change.predicted_after}
-            self._decide(
-                outlook.round, change.job, "change", before, change.values, reasons=change.reasons, **predicted
+            details = DecisionDetails(
+                before=dict(before),
+                after=change.values,
+                reasons=change.reasons,
+                predicted_before=change.predicted_before,
+                predicted_after=change.predicted_after,
             )
+            self._decide(outlook.round, change.job, "change", details)
         return note
 
     def review(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> None:
@@ -182,7 +196,7 @@ class Tuner:
                 self._review(outlook, conf_of)
 
     def _note(self, round_number: int, note: str, storing: float) -> None:
-        details = {"seconds": self._seconds, "storing_seconds": storing, "note": note}
+        details = DecisionDetails(seconds=self._seconds, storing_seconds=storing, note=note)
         self.history.add_decision(make_decision(round_number, "", self._engine.name, "review", details))
         self._seconds = 0.0
 

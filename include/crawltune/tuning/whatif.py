@@ -1,24 +1,22 @@
-"""The what-if model: a job's time for a given input, conf and cluster, calibrated on the crawl's profiles.
-
-A workload is what is known of a job's input before it runs: `records`, `bytes` and `splits`, and where they apply
-`keys`, `table_records`, `emitted`, `kept` and `hosts`.
-"""
+"""The what-if model: a job's time for a given input, conf and cluster, calibrated on the crawl's profiles."""
 
 from __future__ import annotations
 
 import heapq
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from crawltune.engines.contract import COMBINE, MAPS, REDUCES, Conf, Json, Resources
+from crawltune.engines.contract import COMBINE, MAPS, REDUCES, Resources
+from crawltune.model.profile import Profile, Workload
+from crawltune.model.values import Value
 from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS
 from crawltune.tuning import names, shuffle
 from crawltune.tuning.costs import Costs, ratio
-from crawltune.tuning.fetching import FetchShape
-from crawltune.tuning.profile import Profile
+from crawltune.tuning.fetching import FetchHosts
+from crawltune.tuning.names import Numbers
 
 RECENT = 5  # profiles of one job type that count
 UBER_MAPS = 9
@@ -50,7 +48,7 @@ def shares(pieces: int, tasks: int) -> list[float]:
     return [(pieces // tasks + (number < pieces % tasks)) / pieces for number in range(tasks)]
 
 
-def runs_uberized(job: str, workload: Json, conf: Conf, has_reduce: bool) -> bool:
+def runs_uberized(job: str, workload: Workload, conf: Numbers, has_reduce: bool) -> bool:
     """Hadoop's own conditions. The engine never lets a fetch."""
     memory = max(conf[names.MAP_MEMORY], conf[names.REDUCE_MEMORY] if has_reduce else 0)
     is_small = min(conf[MAPS], workload["splits"]) <= UBER_MAPS and (not has_reduce or conf[REDUCES] == 1)
@@ -64,7 +62,7 @@ class Model:
         self._profiles = [each for each in profiles if each["engine"] == engine and each["tasks"]]
         self._costs: dict[str, Costs] = {}
         self._outside: dict[bool, float] = {}
-        self._shape: tuple[Json, FetchShape] | None = None
+        self._hosts: tuple[Workload, FetchHosts] | None = None
 
     def move_to(self, resources: Resources) -> None:
         """Predict for another cluster than the one that the profiles come from."""
@@ -80,12 +78,12 @@ class Model:
 
     @cached_property
     def _speed(self) -> float:
-        """How much longer than their rough shapes jobs take here. It stands in for what a job has not yet shown."""
+        """How much longer than their unit costs say jobs take here. It stands in for what a job has not yet shown."""
         scales = [Costs.learn(job, self.profiles(job)).map_scale for job in ("Parse", "UpdateDB") if self.profiles(job)]
         return statistics.geometric_mean(scales) if scales else 1.0
 
-    def predict(self, job: str, workload: Json, conf: Conf) -> Prediction:
-        conf = names.effective(conf)
+    def predict(self, job: str, workload: Workload, given: Mapping[str, Value]) -> Prediction:
+        conf = names.effective(given)
         inside, spilled, uber = self._tasks(job, workload, conf, self.resources)
         return Prediction(inside + self._outside_tasks(uber), spilled)
 
@@ -120,24 +118,25 @@ class Model:
         python = statistics.median(seen[True] or [container * PYTHON_START / CONTAINER_START])
         return min(python, container), container
 
-    def _slots(self, conf: Conf, memory: str, resources: Resources) -> int:
+    def _slots(self, conf: Numbers, memory: str, resources: Resources) -> int:
         if self.engine != "hadoop":
             return resources.cores
         return max(1, int((resources.memory_mb - MASTER_MB) // conf[memory]))
 
-    def _tasks(self, job: str, workload: Json, conf: Conf, resources: Resources) -> tuple[float, float, bool]:
+    def _tasks(self, job: str, workload: Workload, conf: Numbers, resources: Resources) -> tuple[float, float, bool]:
         """The seconds from the first task's start to the last one's end, the spilled records, and whether uberized."""
         if job == "Fetch":
             return self._fetch_scale * self._fetch(workload, conf, resources) + self._starts[1], 0.0, False
         costs, on_hadoop = self.costs(job), self.engine == "hadoop"
-        has_reduce = costs.shape.emitted > 0
+        has_reduce = costs.units.emitted > 0
         uber = on_hadoop and runs_uberized(job, workload, conf, has_reduce)
+        reducers = int(conf[REDUCES])
         python, container = self._starts
         start = python if uber else container
-        map_shares = shares(workload["splits"], conf[MAPS])
-        shuffled = costs.shuffled(workload, conf[COMBINE], len(map_shares))
+        map_shares = shares(workload["splits"], int(conf[MAPS]))
+        shuffled = costs.shuffled(workload, bool(conf[COMBINE]), len(map_shares))
         sides = {
-            share: shuffle.map_side(shuffled * share * on_hadoop, costs.width, conf[REDUCES], conf)
+            share: shuffle.map_side(shuffled * share * on_hadoop, costs.width, reducers, conf)
             for share in set(map_shares)
         }
         maps = [start + costs.map_seconds(workload) * share + sides[share].seconds for share in map_shares]
@@ -151,9 +150,9 @@ class Model:
         work = costs.reduce_seconds(workload, shuffled)
         reduces = [
             python + work * share + shuffle.reduce_side(shuffled * share * on_hadoop, costs.width, len(maps), conf)
-            for share in shares(workload.get("keys", 1), conf[REDUCES])
+            for share in shares(workload.get("keys", 1), reducers)
         ]
-        reduces += [python] * (conf[REDUCES] - len(reduces)) * on_hadoop  # reducers without a key start all the same
+        reduces += [python] * (reducers - len(reduces)) * on_hadoop  # reducers without a key start all the same
         lanes = 1 if uber else min(resources.cores, self._slots(conf, names.REDUCE_MEMORY, resources))
         ready = ends[-1]
         if on_hadoop and not uber:
@@ -164,14 +163,16 @@ class Model:
             ready = max(ready, begin + launching / min(lanes, len(reduces)), (sum(maps) + launching) / resources.cores)
         return ready + finish_times(reduces, lanes)[-1], spilled, uber
 
-    def _fetch(self, workload: Json, conf: Conf, resources: Resources) -> float:
-        if self._shape is None or self._shape[0] is not workload:  # a search asks about one workload many times
-            self._shape = workload, FetchShape(workload)
-        shape = self._shape[1]
-        tasks = max(1, workload["splits"] if workload.get("exact") else min(conf[MAPS], shape.hosts))
+    def _fetch(self, workload: Workload, conf: Numbers, resources: Resources) -> float:
+        if self._hosts is None or self._hosts[0] is not workload:  # a search asks about one workload many times
+            self._hosts = workload, FetchHosts(workload)
+        hosts = self._hosts[1]
+        tasks = max(1, workload["splits"] if workload.get("exact") else min(int(conf[MAPS]), hosts.count))
         slots = self._slots(conf, names.MAP_MEMORY, resources) if self.engine == "hadoop" else tasks
         at_once = min(tasks, slots)
-        waiting = shape.waiting_seconds(conf[QUOTA_SECONDS], tasks * conf[FETCH_THREADS]) * math.ceil(tasks / at_once)
+        waiting = hosts.waiting_seconds(conf[QUOTA_SECONDS], tasks * int(conf[FETCH_THREADS])) * math.ceil(
+            tasks / at_once
+        )
         computing = self.costs("Fetch").map_seconds(workload | {"splits": tasks}) / min(at_once, resources.cores)
         crowding = self._starts[1] * max(0.0, tasks / resources.cores - 1)
         # Close to the larger of the two, and a little more where they are alike, since neither then hides the other.

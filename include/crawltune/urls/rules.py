@@ -15,6 +15,8 @@ from crawltune.urls.normalize import RejectedError, host_of, normalize, without_
 from crawltune.urls.rulefiles import FilterRule, RewriteRule, parse_filter, parse_rewrites
 from crawltune.urls.traps import repeated_part
 
+_FILTER = "urlfilter.regex.file"
+_NORMALIZER = "urlnormalizer.regex.file"
 _PACKED_SITEMAP = re.compile(r"(?:\.xml|sitemap[^/]*)\.gz$", re.IGNORECASE)
 _SKIPPED_SUFFIX = re.compile(
     r"\.(gif|jpe?g|png|ico|bmp|svgz?|webp|avif|tiff?|eps|css|m?js|woff2?|ttf|otf|eot|mp[34g]|m4[av]|mpeg|mov|avi|mkv"
@@ -44,14 +46,18 @@ class UrlRules:
 
     @classmethod
     def from_settings(cls, settings: Settings) -> UrlRules:
-        def file(setting: str) -> tuple[str, str]:
-            path = settings[setting]
+        def file(path: str, setting: str) -> tuple[str, str]:
             return (Path(path).name, read_text(path, setting)) if path else ("", "")
 
-        files = (*file("urlfilter.regex.file"), *file("urlnormalizer.regex.file"))
-        rules = cls(settings["db.max.outlink.length"], *files, settings["db.max.segment.repeats"])
+        scope = settings.scope
+        files = (*file(scope.filter_file, _FILTER), *file(scope.normalizer_file, _NORMALIZER))
+        rules = cls(scope.max_url_length, *files, scope.max_repeats)
         _ = rules._filters, rules._rewrites  # a faulty file is refused now, before any work starts
         return rules
+
+    @staticmethod
+    def are_given(settings: Settings) -> bool:
+        return bool(settings.given.keys() & {_FILTER, _NORMALIZER, "db.max.outlink.length", "db.max.segment.repeats"})
 
     @property
     def digest(self) -> str:

@@ -7,12 +7,13 @@ import time
 import uuid
 from contextlib import suppress
 
-from crawltune.engines.contract import Json, Watcher
+from crawltune.engines.contract import Watcher
 from crawltune.engines.hadoop.exchange import Exchange
 from crawltune.engines.hadoop.failures import submission_error
 from crawltune.engines.hadoop.installation import Client
 from crawltune.engines.hadoop.yarn import LIVE_STATES, ResourceManager
 from crawltune.errors import CrawlError, JobError
+from crawltune.model.values import Json
 
 SUBMIT_SECONDS = 300
 IN_FLIGHT_SECONDS = 0.5  # for the last request of a killed client to take effect

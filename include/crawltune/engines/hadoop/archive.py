@@ -30,7 +30,7 @@ from isal import igzip
 
 from crawltune.engines.hadoop.engine import on_hdfs
 from crawltune.errors import CrawlError
-from crawltune.files import Files
+from crawltune.storage.files import Files
 
 DRIVER_ONLY = {"alembic", "click", "optuna", "psycopg2-binary", "rich", "sqlalchemy"}
 UNUSED_IN_STDLIB = re.compile(r"(site|dist)-packages|config-.*|test|idlelib|tkinter|turtledemo|ensurepip|lib2to3")

@@ -9,7 +9,7 @@ import os
 import time
 import uuid
 
-from crawltune.engines.contract import MAPS, REDUCES, Conf, Engine, JobResult, Json, Resources, Submission, Watcher
+from crawltune.engines.contract import MAPS, REDUCES, Engine, JobResult, Resources, Submission, Watcher
 from crawltune.engines.hadoop import failures, streaming
 from crawltune.engines.hadoop.application import Application
 from crawltune.engines.hadoop.exchange import Exchange
@@ -19,9 +19,10 @@ from crawltune.engines.hadoop.options import HadoopOptions
 from crawltune.engines.hadoop.yarn import ResourceManager
 from crawltune.engines.packing import map_inputs
 from crawltune.errors import BadInputError, JobError
-from crawltune.files import Files
-from crawltune.files.hadoop_conf import HadoopConf
-from crawltune.files.webhdfs import WebHdfsFiles
+from crawltune.model.values import Conf, Json
+from crawltune.storage.files import Files
+from crawltune.storage.files.hadoop_conf import HadoopConf
+from crawltune.storage.files.webhdfs import WebHdfsFiles
 
 
 def on_hdfs(files: Files) -> WebHdfsFiles:

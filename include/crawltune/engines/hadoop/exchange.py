@@ -17,8 +17,9 @@ import json
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
-from crawltune.engines.contract import Json, Shuffle, Submission, TaskReport
-from crawltune.files import Files
+from crawltune.engines.contract import Shuffle, Submission, TaskReport
+from crawltune.model.values import Json
+from crawltune.storage.files import Files
 
 
 def sorted_columns(shuffle: Shuffle) -> list[str]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from crawltune.engines.contract import Json
 from crawltune.engines.hadoop.exchange import Exchange, plain_id
 from crawltune.engines.hadoop.history import HistoryError, JobHistory
 from crawltune.errors import BadInputError, CrawlError
+from crawltune.model.values import Json
 
 SHOWN_LINES = 25
 NOISE = re.compile(r"\s+at |\s+\.\.\. \d+ more|log4j:|packageJobJar:|SLF4J:|\S+ \S+ +(INFO|WARN) |\s*$")

@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element
 
 import requests
 
-from crawltune.engines.contract import Json
 from crawltune.engines.hadoop.exchange import Finished, plain_id, task_of
-from crawltune.files.hadoop_conf import HadoopConf
-from crawltune.files.webhdfs_client import cluster_session, root_cause
+from crawltune.model.values import Json
+from crawltune.storage.files.hadoop_conf import HadoopConf
+from crawltune.storage.files.webhdfs_client import cluster_session, root_cause
 
 TIMEOUT = (3, 15)  # seconds to connect, and to wait for a byte
 LAG_SECONDS = 3  # a job's history may arrive a little after its end

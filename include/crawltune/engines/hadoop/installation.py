@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crawltune.errors import BadInputError
-from crawltune.files.hadoop_conf import conf_folder
+from crawltune.storage.files.hadoop_conf import conf_folder
 
 MAIN_CLASS = "org.apache.hadoop.streaming.HadoopStreaming"
 # Runs its arguments, and kills them when its standard input closes, as it does however the driver dies. A client left

@@ -8,13 +8,14 @@ import re
 import sys
 from urllib.parse import quote
 
-from crawltune.engines.contract import MAPS, REDUCES, Conf, Submission
+from crawltune.engines.contract import MAPS, REDUCES, Submission
 from crawltune.engines.hadoop.exchange import Exchange, sorted_columns
 from crawltune.engines.hadoop.options import HadoopOptions
 from crawltune.errors import BadInputError
-from crawltune.files.hadoop_conf import HadoopConf
-from crawltune.files.hdfs_location import default_authority, web_addresses
-from crawltune.files.webhdfs import WebHdfsFiles
+from crawltune.model.values import Conf
+from crawltune.storage.files.hadoop_conf import HadoopConf
+from crawltune.storage.files.hdfs_location import default_authority, web_addresses
+from crawltune.storage.files.webhdfs import WebHdfsFiles
 
 ARCHIVE_LINK = "crawltune-python"
 LIBRARY = "org.apache.hadoop.mapred.lib"

@@ -17,11 +17,12 @@ import pyarrow as pa
 
 from crawltune import batches
 from crawltune.engines import tasks
-from crawltune.engines.contract import Job, Json, Task, TaskReport, find_job
+from crawltune.engines.contract import AnyJob, AnyTask, Task, TaskReport, find_job
 from crawltune.engines.hadoop.exchange import Exchange, Finished, plain_id
 from crawltune.engines.hadoop.lines import LineCodec
 from crawltune.errors import CrawlError, describe
-from crawltune.files import open_files
+from crawltune.model.values import Json
+from crawltune.storage.files import open_files
 
 PARENT_SECONDS = 0.1
 HEARTBEAT_SECONDS = 1.0
@@ -62,7 +63,7 @@ class _Progress:
                     told = 0  # the file may have either name, so start another
 
 
-def _map(job: Job, task: Task, index: int, splits: list[Json], output: IO[bytes]) -> TaskReport:
+def _map(job: AnyJob, task: AnyTask, index: int, splits: list[Json], output: IO[bytes]) -> TaskReport:
     def send(table: pa.Table) -> None:
         assert job.shuffle
         codec = LineCodec(job.shuffle)
@@ -73,7 +74,7 @@ def _map(job: Job, task: Task, index: int, splits: list[Json], output: IO[bytes]
     return tasks.measured("map", index, task, lambda: tasks.run_map(job, task, splits, send))
 
 
-def _reduce(job: Job, task: Task, index: int) -> TaskReport:
+def _reduce(job: AnyJob, task: AnyTask, index: int) -> TaskReport:
     assert job.shuffle
     tables = LineCodec(job.shuffle).read(sys.stdin.buffer)
     return tasks.measured("reduce", index, task, lambda: tasks.run_reduce(job, task, tables))
@@ -91,7 +92,9 @@ def _attempt(kind: str, exchange: Exchange, attempt: str, output: IO[bytes]) -> 
         name = f"{spec['job'].partition(':')[2]} {kind} task {index}"
         job, progress = find_job(spec["job"]), _Progress(exchange, attempt)
         with tempfile.TemporaryDirectory(prefix="scratch-", ignore_cleanup_errors=True) as scratch:
-            task = Task(exchange.files, spec["params"], spec["conf"], attempt, scratch, progress.add)
+            task: AnyTask = Task(
+                exchange.files, job.read_params(spec["params"]), spec["conf"], attempt, scratch, progress.add
+            )
             report = _map(job, task, index, line["splits"], output) if kind == "map" else _reduce(job, task, index)
         finished = Finished(attempt, progress.units, report)
         if kind == "map":

@@ -7,10 +7,10 @@ from typing import Any
 
 import requests
 
-from crawltune.engines.contract import Json
 from crawltune.errors import CrawlError
-from crawltune.files.hadoop_conf import HadoopConf
-from crawltune.files.webhdfs_client import cluster_session, root_cause
+from crawltune.model.values import Json
+from crawltune.storage.files.hadoop_conf import HadoopConf
+from crawltune.storage.files.webhdfs_client import cluster_session, root_cause
 
 TIMEOUT = (5, 20)  # seconds to connect, and to wait for a byte
 FAILOVER_SECONDS = 60

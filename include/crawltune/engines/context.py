@@ -1,0 +1,128 @@
+"""What a stage is given on the driver's side, and the one way by which it submits a job."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from typing import Generic, Protocol, Unpack
+
+import msgspec
+
+from crawltune.engines.contract import COMBINE, Engine, Job, JobResult, S, Submission, T, Watcher
+from crawltune.engines.params import P, Setup
+from crawltune.errors import CrawlError, JobError
+from crawltune.model.profile import Profile, Workload
+from crawltune.model.run import Run
+from crawltune.model.values import Conf, Json
+from crawltune.settings import Settings
+from crawltune.settings.table import FETCH_THREADS, HADOOP_PREFIXES, QUOTA_SECONDS
+from crawltune.storage.folder import Writer
+from crawltune.urls.rules import UrlRules
+
+# fmt: off
+JOB_TYPES = (
+    "InjectA", "InjectB", "GenerateA", "GenerateB", "Fetch", "Parse", "UpdateDB", "LinkDBA", "LinkDBB",
+    "DedupA", "DedupB",
+)
+# fmt: on
+
+
+class Observer(Watcher, Protocol):
+    def begin(self, job: str, round_number: int, total: int | None) -> None:
+        """A job starts. `total` is the number of units that it will advance by, if known."""
+
+
+class Advisor(Protocol):
+    """The tuner, as a stage sees it."""
+
+    chosen: dict[str, Conf]  # by job type
+
+    def predict(self, round_number: int, job: str, workload: Workload, conf: Conf) -> Profile: ...
+    def record(self, profile: Profile, seconds: float, result: JobResult) -> None: ...
+    def fall_back(self, round_number: int, job: str) -> bool: ...
+
+
+@dataclass
+class Done(Generic[T]):
+    outputs: list[T]
+    counters: Counter[str]
+
+
+@dataclass
+class Context:
+    writer: Writer
+    engine: Engine
+    settings: Settings
+    rules: UrlRules
+    observer: Observer
+    advisor: Advisor
+
+    def conf(self, job: str) -> Conf:
+        """The engine's stock conf, then the tuner's choice, then what the user set, which always wins."""
+        stock, given = self.engine.stock_conf(job), self.settings.given
+        own = {name: self.settings[name] for name in (FETCH_THREADS, QUOTA_SECONDS)} if job == "Fetch" else {}
+        fixed = {
+            name: value
+            for name, value in given.items()
+            if name in own or name == COMBINE or (name.startswith(HADOOP_PREFIXES) and (value or name not in stock))
+        }
+        return {**stock, **own, **self.advisor.chosen.get(job, {}), **fixed}
+
+    @contextmanager
+    def work_folder(self) -> Iterator[str]:
+        """For files that no commit will name."""
+        folder = f"work/{uuid.uuid4().hex[:12]}"
+        try:
+            yield folder
+        finally:
+            with suppress(OSError, CrawlError):  # the end of a run sweeps up what stays
+                self.writer.files.delete(folder)
+
+    def setup(self, round_number: int) -> Setup:
+        manifest = self.writer.manifest
+        run = manifest.run or Run(0, "", time.time(), finished=True)
+        return Setup(self.settings.for_tasks(), self.rules, manifest.tables, manifest.buckets, round_number, run)
+
+    def table_workload(self) -> Workload:
+        """An update most likely touches the buckets that are in use."""
+        pages = self.writer.snapshot.pages
+        return {"keys": len(pages.buckets) or pages.bucket_count, "table_records": pages.rows}
+
+    def submit(
+        self, job: Job[P, S, T], params: P, splits: Sequence[S], /, *, progress: bool = False, **known: Unpack[Workload]
+    ) -> Done[T]:
+        """`known` adds to the workload what the splits do not tell. With `progress`, tasks count their records."""
+        round_number = params.setup.round
+        plain_params, plain_splits = msgspec.to_builtins([params, list(splits)])
+        rows, size = (sum(split.get(key, 0) for split in plain_splits) for key in ("rows", "bytes"))
+        workload: Workload = {"records": rows, "bytes": size, "splits": len(splits), **known}
+        while True:
+            conf = self.conf(job.name)
+            profile = self.advisor.predict(round_number, job.name, workload, conf)
+            self.observer.begin(job.name, round_number, int(workload["records"]) if progress else None)
+            start = time.perf_counter()
+            try:
+                with self.work_folder() as work:
+                    submission = Submission(job, self.writer.files, plain_splits, plain_params, conf, work)
+                    result = self.engine.run(submission, self.observer)
+            except JobError as error:
+                if not self.advisor.fall_back(round_number, job.name):
+                    raise
+                self.observer.say(f"Warning: {error}\nTrying {job.name} again on its last good conf.")
+                continue
+            result.details |= {"resources": asdict(self.engine.resources()), **_findings(result)}
+            self.advisor.record(profile, time.perf_counter() - start, result)
+            return Done(job.read_outputs(result.outputs), result.counters)
+
+
+def _findings(result: JobResult) -> Json:
+    """Lists are joined, and numbers added."""
+    found: Json = {}
+    for task in result.tasks:
+        for name, value in task.findings.items():
+            found[name] = found[name] + value if name in found else value
+    return found

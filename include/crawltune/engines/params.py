@@ -1,0 +1,52 @@
+"""What every task of a crawl is told."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from crawltune.engines.contract import Task
+from crawltune.model.files import DataFile, TableFiles
+from crawltune.model.run import Run
+from crawltune.model.values import Value
+from crawltune.settings import Settings
+from crawltune.storage.snapshot import Tables
+from crawltune.urls.rules import UrlRules
+
+
+class Setup(Struct, dict=True):
+    given: dict[str, Value]
+    rules: UrlRules
+    tables: TableFiles  # as of the last commit
+    buckets: int
+    round: int
+    run: Run
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(self.given)
+
+
+class Params(Struct):
+    """A job that needs more has a subclass."""
+
+    setup: Setup
+
+
+class WorkParams(Params):
+    folder: str  # for files that only the next job reads
+
+
+P = TypeVar("P", bound=Params)
+F = TypeVar("F", bound=DataFile)
+
+
+def tables_of(task: Task[P, Any]) -> Tables:
+    return Tables(task.files, task.params.setup.tables, task.params.setup.buckets)
+
+
+def count_output(task: Task[Any, Any], file: F) -> F:
+    task.counters.update(output_records=file.rows, output_bytes=file.bytes)
+    return file

@@ -1,0 +1,49 @@
+"""Writes a stream of tables as JSON Lines, CSV or Parquet."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from typing import IO, Any
+
+import pyarrow as pa
+
+from crawltune.export.pages import as_records
+from crawltune.storage import parquet
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def json_line(record: Any) -> bytes:
+    line = json.dumps(record, ensure_ascii=False)
+    if not line.isascii():
+        for end in "\x85\u2028\u2029":  # valid in JSON, but many readers end a line there
+            line = line.replace(end, f"\\u{ord(end):04x}")
+    return line.encode(errors="backslashreplace") + b"\n"
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict | bool):
+        return json.dumps(value, ensure_ascii=False)
+    # A spreadsheet would run it. The apostrophe keeps it text.
+    is_formula = isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r"))
+    return f"'{value}" if is_formula else value
+
+
+def write_tables(tables: Iterator[pa.Table], schema: pa.Schema, form: str, output: IO[bytes]) -> None:
+    if form == "parquet":
+        with parquet.writing_to(output, schema) as add:
+            for table in tables:
+                add(table)
+    elif form == "csv":
+        text = io.TextIOWrapper(output, "utf-8", errors="replace", newline="")
+        # Quoted, so that a spreadsheet which splits at semicolons finds no formula in the middle of a cell.
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        csv.writer(text).writerow(schema.names)
+        writer.writerows(map(_cell, record.values()) for record in as_records(tables))
+        text.detach()
+    else:
+        output.writelines(map(json_line, as_records(tables)))
+    output.flush()

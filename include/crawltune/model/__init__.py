@@ -1,0 +1,1 @@
+"""The records that cross layers. The stored tables take their columns from these classes."""

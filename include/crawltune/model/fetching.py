@@ -1,0 +1,70 @@
+"""What a fetch is asked for, and what it records."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from crawltune.model.failure import FailureKind
+from crawltune.model.values import Int32, Time
+
+
+class Outcome(StrEnum):
+    SUCCESS = "success"
+    NOTMODIFIED = "notmodified"
+    REDIRECT = "redirect"
+    GONE = "gone"
+    BLOCKED = "blocked"  # a rule forbids the request
+    RETRY = "retry"  # a failure that may pass
+    DEFERRED = "deferred"  # not asked for, because of its host; the URL is charged nothing
+
+
+class FetchEntry(Struct, gc=False):
+    """A row of a fetch list."""
+
+    url: str
+    host: str
+    cash: float = 0.0
+    seed: bool = False
+    hops: Int32 = 0
+    tries: Int32 = 0
+    signature: str | None = None  # this and the next two are those of the live copy, if any
+    etag: str | None = None
+    last_modified: str | None = None
+    sitemap: Int32 | None = None
+    redirects: Int32 | None = None
+    refetch: bool = False  # a copy or a redirect is stored
+    is_new: bool = True  # it was never tried
+    turn: int | None = None  # its place in its host's queue
+    queue: str | None = None  # if hosts share queues
+
+
+class Attempt(Struct, gc=False, omit_defaults=True):
+    """One try, as the journal holds it."""
+
+    url: str
+    host: str
+    cash: float
+    seed: bool
+    hops: Int32
+    tries: Int32
+    refetch: bool
+    is_new: bool
+    outcome: Outcome
+    time: Time
+    bytes: int
+    truncated: bool
+    host_delay: float
+    sitemap: Int32 | None = None
+    redirects: Int32 | None = None
+    old_signature: str | None = None
+    position: int | None = None  # its row in the fetch list; a retry and a redirect's target have none
+    seconds: float | None = None  # None if no request was made
+    http_status: Int32 | None = None
+    error: str | None = None
+    failure_kind: FailureKind | None = None
+    location: str | None = None
+    not_before: Time | None = None
+    host_paused_until: Time | None = None
+    sitemaps: list[str] | None = None  # those that a robots.txt named just before
+    warc_offset: int | None = None
+    warc_length: int | None = None

@@ -1,0 +1,34 @@
+"""A host's state, which outlives the round in the `host` table."""
+
+from msgspec import Struct
+
+from crawltune.model.values import Int32, Time
+
+
+class Host(Struct, gc=False):
+    host: str
+    seed: bool = False  # a seed names it, so its address may be private
+    in_scope: bool = False
+    robots: str = "{}"  # JSON: for each origin, the text of its robots.txt and when it was fetched
+    next_request_time: Time = 0.0
+    paused_until: Time = 0.0
+    pause_run: Int32 | None = None  # the run that a pause is limited to; None if the server asked for it
+    error: str | None = None
+    errors_in_row: Int32 = 0
+    delay: float = 0.0
+    latency: float | None = None
+    successes: int = 0
+    failures: int = 0
+    denials: int = 0
+    bytes: int = 0
+    failure_kinds: str = "{}"  # JSON: a count for each kind
+    streak: Int32 = 0  # URLs in a row whose first try failed
+    backoff: float = 0.0  # added to the delay while it struggles
+    pages: int = 0  # URLs that count against its budget
+    cookies: str = "[]"
+
+
+class HostProgress(Host):
+    """A host as a running fetch has left it so far."""
+
+    settled: int = 0  # listed URLs that are done

@@ -1,0 +1,66 @@
+"""The rows of the `webpage` and `link` tables. docs/storage.md says what each column means."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from crawltune.model.values import Int32, Time
+
+
+class Status(StrEnum):
+    UNFETCHED = "unfetched"
+    FETCHED = "fetched"
+    NOTMODIFIED = "notmodified"
+    REDIRECT = "redirect"
+    GONE = "gone"
+    BLOCKED = "blocked"
+
+
+LIVE = (Status.FETCHED, Status.NOTMODIFIED)
+
+
+class Page(Struct, gc=False):
+    url: str
+    host: str = ""
+    url_hash: int = 0
+    status: Status = Status.UNFETCHED
+    score: float = 0.0
+    cash: float = 0.0
+    seed: bool = False
+    hops: Int32 | None = None
+    metadata: str | None = None
+    fetch_time: Time | None = None
+    next_fetch_time: Time = 0.0
+    change_time: Time | None = None
+    fetch_interval: float = 0.0
+    run: Int32 | None = None
+    tries: Int32 = 0
+    failed_runs: Int32 = 0
+    http_status: Int32 | None = None
+    error: str | None = None
+    redirect_to: str | None = None
+    duplicate_of: str | None = None
+    signature: str | None = None
+    content_type: str | None = None
+    warc_file: str | None = None
+    warc_offset: int | None = None
+    text_file: str | None = None
+    text_row: int | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    canonical: str | None = None
+    noindex: bool | None = None
+    first_copy_time: Time | None = None
+    listed_time: Time | None = None
+    fixed_interval: bool | None = None
+    sitemap: Int32 | None = None
+    redirects: Int32 | None = None
+    parse_time: Time | None = None
+    truncated: bool | None = None
+
+
+class Link(Struct, gc=False):
+    url: str  # the target
+    source: str
+    anchor: str
+    round: Int32

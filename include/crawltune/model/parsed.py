@@ -1,0 +1,78 @@
+"""What parse makes of a try, and what updatedb takes from that."""
+
+from msgspec import Struct
+
+from crawltune.model.failure import FailureKind
+from crawltune.model.fetching import Outcome
+from crawltune.model.values import Int32, Time
+
+
+class ParsedPage(Struct, gc=False):
+    """A row of a round's `parsed` files."""
+
+    url: str
+    host: str = ""
+    seed: bool = False
+    hops: Int32 = 0
+    refetch: bool = False
+    outcome: Outcome = Outcome.SUCCESS
+    time: Time = 0.0
+    http_status: Int32 | None = None
+    error: str | None = None
+    truncated: bool = False
+    not_before: Time | None = None
+    redirect_to: str | None = None
+    signature: str | None = None
+    content_type: str | None = None
+    warc_file: str | None = None
+    warc_offset: int | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    canonical: str | None = None
+    sitemap: Int32 | None = None
+    title: str | None = None
+    text: str | None = None
+    encoding: str | None = None
+    language: str | None = None
+    noindex: bool | None = None
+    cash_passed: float = 0.0
+    outlinks: list[str] | None = None
+    anchors: list[str] | None = None
+    notes: list[str] | None = None  # each a Note, as JSON
+    fields: str | None = None
+    failure_kind: FailureKind | None = None
+
+
+class Note(Struct, gc=False, omit_defaults=True):
+    """What a page tells of another URL, beyond linking to it."""
+
+    url: str
+    sitemap: Int32 | None = None  # that it is a sitemap, nested this deep
+    redirects: Int32 | None = None  # that this many redirects in a row led to it
+    modified: float | None = None
+
+
+class FetchEvent(Struct, gc=False):
+    """What one try means for its row of the `webpage` table."""
+
+    url: str
+    outcome: Outcome
+    time: float
+    http_status: Int32 | None = None
+    error: str | None = None
+    failure_kind: FailureKind | None = None
+    redirect_to: str | None = None
+    not_before: float | None = None
+    cash_passed: float = 0.0
+    signature: str | None = None
+    content_type: str | None = None
+    warc_file: str | None = None
+    warc_offset: int | None = None
+    text_file: str | None = None
+    text_row: int | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    canonical: str | None = None
+    noindex: bool | None = None
+    sitemap: Int32 | None = None
+    truncated: bool | None = None

@@ -1,0 +1,94 @@
+"""A run: what it is asked to do, how far it is, and how it ended."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from crawltune.model.fetching import Outcome
+from crawltune.model.values import DAY, Value
+
+Interval = tuple[float, float]  # the start and end of a scheduled run's data interval
+
+
+class Run(Struct):
+    """One `crawl` command or one chain of DAG runs, however often it is interrupted."""
+
+    number: int
+    name: str
+    started: float
+    add_days: float = 0.0
+    depth: int | None = None
+    top_n: int = 0
+    rounds_done: int = 0
+    finished: bool = False
+    refetch: str | None = None  # a pattern for URLs that count as due
+    interval: Interval | None = None
+    limits: dict[str, Value] = {}  # the settings that explain its waits
+    changes_from: float | None = None  # when an earlier run began the same interval
+
+    @property
+    def clock(self) -> float:
+        """What was due by this time is fetched."""
+        return self.interval[1] if self.interval else self.started + self.add_days * DAY
+
+    @property
+    def due_from(self) -> float:
+        """When the URLs that it injects or finds count as due."""
+        return min(self.started, self.interval[0] if self.interval else self.clock)
+
+    @property
+    def changes_since(self) -> float:
+        return self.changes_from or self.started
+
+    @property
+    def has_depth_left(self) -> bool:
+        return self.depth is None or self.rounds_done < self.depth
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run is asked to do. An unfinished run is taken up again by an equal request."""
+
+    depth: int | None
+    top_n: int
+    add_days: float = 0.0
+    name: str = ""
+    refetch: str | None = None  # a pattern for URLs that are fetched whether due or not
+    interval: Interval | None = None  # its end is the run's clock
+
+    def is_that_of(self, run: Run) -> bool:
+        return all(getattr(run, name) == value for name, value in vars(self).items())
+
+
+class Problem(NamedTuple):
+    error: str
+    urls: int
+    example: str
+
+
+@dataclass
+class RunResult:
+    """How a run ended. The command line, the API and Airflow all go by it."""
+
+    rounds: int
+    seconds: float
+    every_request_failed: bool
+    next_due: float | None
+    ended: float
+    beyond_depth: int  # URLs that are unfetched because the depth was reached
+    outcomes: Counter[Outcome] = field(default_factory=Counter)  # how each URL that it tried stands now
+    changes: Counter[str] = field(default_factory=Counter)  # new, changed and gone
+    problems: list[Problem] = field(default_factory=list)  # the commonest first
+    pauses: dict[str, float] = field(default_factory=dict)  # hosts that asked not to be called, and until when
+
+    @property
+    def failure(self) -> str | None:
+        """Why the run counts as failed, if it does."""
+        if not self.every_request_failed:
+            return None
+        commonest = "".join(f" The commonest reason: {each.error}, at {each.example}" for each in self.problems[:1])
+        return f"Every request of this run failed.{commonest}"

@@ -1,0 +1,73 @@
+"""Runs the parsers on a body. Only the fast one, on a body of usual size, runs in the task's own process."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from crawltune.parse.charset import to_utf8
+from crawltune.parse.document import Document
+from crawltune.parse.fields import select_fields
+from crawltune.parse.reading import PDF, parse_document, within_tag_limit
+from crawltune.parse.sandbox import Sandbox, SandboxError, deadline
+from crawltune.settings import Settings
+from crawltune.settings.user_code import user_function
+
+USUAL_BYTES = 2 << 20
+EXTRACTOR = "parser.extractor"
+T = TypeVar("T")
+
+
+@lru_cache(1)
+def _extractor(name: str, source: str) -> Callable[..., Any]:
+    return user_function(Settings({EXTRACTOR: name, f"{EXTRACTOR}.source": source}), EXTRACTOR)
+
+
+def _extract(name: str, source: str, utf8: bytes) -> str:
+    from crawltune.parse.soup import make_soup
+
+    fields = _extractor(name, source)(make_soup(utf8))
+    if not isinstance(fields, dict | None):
+        raise TypeError(f"it must return a dict, not {type(fields).__name__}")
+    return json.dumps(fields or {}, default=str, allow_nan=False)
+
+
+class Parsers:
+    """A task that a document has killed or stalled is tried again with `sandbox_all`."""
+
+    def __init__(self, settings: Settings, *, sandbox_all: bool) -> None:
+        self._seconds = settings.parsing.timeout
+        self._parser = settings.parsing.html
+        self._selectors = settings.selectors
+        self._extractor = settings.parsing.extractor, str(settings.given.get(f"{EXTRACTOR}.source", ""))
+        self._sandbox = Sandbox(self._seconds)
+        self._sandboxes_all = sandbox_all or self._parser != "fast"
+        self.has_fields = bool(self._selectors or settings.parsing.extractor)
+        if settings.parsing.extractor:
+            _extractor(*self._extractor)  # one that this worker lacks fails the job, and not each page
+
+    def _run(self, is_risky: bool, function: Callable[..., T], body: bytes, *arguments: Any) -> T:
+        if is_risky or self._sandboxes_all or len(body) > USUAL_BYTES:
+            return self._sandbox.call(function, body, *arguments)
+        with deadline(self._seconds):
+            return function(body, *arguments)
+
+    def document(self, body: bytes, content_type: str, kind: str, is_sitemap: bool) -> Document:
+        is_pdf = kind == PDF or body.startswith(b"%PDF-")
+        return self._run(is_pdf, parse_document, body, content_type, is_sitemap, self._parser)
+
+    def fields(self, body: bytes, content_type: str) -> tuple[str, str | None]:
+        """The user's fields as JSON, and why their function failed, if it did."""
+        utf8 = within_tag_limit(to_utf8(body, content_type)[0])
+        found = self._run(False, select_fields, utf8, self._selectors) if self._selectors else {}
+        if self._extractor[0]:
+            try:
+                found |= json.loads(self._sandbox.call(_extract, *self._extractor, utf8))
+            except SandboxError as error:
+                return json.dumps(found), f"{EXTRACTOR} failed: {error!s:.200}".encode(errors="replace").decode()
+        return json.dumps(found), None
+
+    def close(self) -> None:
+        self._sandbox.close()

@@ -1,0 +1,1 @@
+"""Seed lists: their files, lines and spreadsheet columns."""

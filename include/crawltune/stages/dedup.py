@@ -1,0 +1,110 @@
+"""Dedup. DedupA shuffles live pages by signature, and finds the marks that change; DedupB writes them to `webpage`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune import batches
+from crawltune.engines.context import Context
+from crawltune.engines.contract import Job, Shuffle, Task
+from crawltune.engines.params import Params, WorkParams, count_output, tables_of
+from crawltune.model.files import DataFile, TableFiles
+from crawltune.model.page import LIVE
+from crawltune.storage import parquet
+from crawltune.storage.buckets import Bucket
+from crawltune.storage.schemas import WEBPAGE, part_of, url_buckets
+
+_BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
+_MARKS = part_of(WEBPAGE, ("url", "duplicate_of"))
+# fmt: off
+_COPY = pa.schema([
+    ("group", pa.int32()), WEBPAGE.field("signature"), *_MARKS,
+    ("noindex", pa.bool_()), ("names_canonical", pa.bool_()), ("url_length", pa.int32()),
+])
+# fmt: on
+# The original may be indexed and names no other as canonical; among such, it has the shortest URL.
+_ORIGINAL_FIRST = ("signature", "noindex", "names_canonical", "url_length", "url")
+
+
+class _Marks(DataFile):
+    buckets: list[int]  # in which its URLs lie
+
+
+class _MarkedBucket(Bucket):
+    marks: list[str]
+
+
+def _copies(task: Task[WorkParams, _Marks], splits: list[Bucket]) -> Iterator[pa.Table]:
+    columns = ("url", "status", "signature", "duplicate_of", "canonical", "noindex", "truncated")
+    is_live = pc.field("status").isin(LIVE) & pc.field("signature").is_valid()
+    is_live &= ~pc.field("truncated")  # equal starts do not make equal pages
+    groups = max(1, task.params.setup.buckets // 4)
+    for table in tables_of(task).pages.scan(columns, [split.bucket for split in splits]):
+        task.counters["input_records"] += len(table)
+        pages = table.filter(is_live)
+        first_letters = pc.utf8_slice_codeunits(pages["signature"], len("sha1:"), len("sha1:") + 1)
+        derived = {
+            "group": pc.index_in(first_letters, pa.array(_BASE32)).to_numpy() % groups,
+            "noindex": pc.fill_null(pages["noindex"], False),
+            "names_canonical": pc.is_valid(pages["canonical"]),
+            "url_length": pc.utf8_length(pages["url"]),
+        }
+        yield batches.beside(pages, pa.table(derived))
+
+
+def _changed_marks(copies: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    for (whole,) in batches.align_all([(copies, _COPY)], "signature"):
+        pages = batches.sort(whole, _ORIGINAL_FIRST)
+        originals = pages["url"].take(pc.index_in(pages["signature"], pages["signature"]))
+        marks = pc.if_else(pc.equal(originals, pages["url"]), None, originals)
+        has_changed = pc.not_equal(pc.fill_null(marks, ""), pc.fill_null(pages["duplicate_of"], ""))
+        yield pa.table([pages["url"], marks], schema=_MARKS).filter(has_changed)
+
+
+def _find_marks(task: Task[WorkParams, _Marks], group: int, copies: Iterator[pa.Table]) -> None:
+    touched = set[int]()
+
+    def noted(marks: pa.Table) -> pa.Table:
+        touched.update(url_buckets(marks["url"].combine_chunks(), task.params.setup.buckets).unique().to_pylist())
+        return marks
+
+    path = f"{task.params.folder}/marks{group}-{task.attempt}.parquet"
+    file = count_output(task, parquet.write(task.files, path, _MARKS, map(noted, _changed_marks(copies))))
+    task.outputs.append(_Marks(file.path, file.rows, file.bytes, sorted(touched)))
+
+
+def _marks_for(task: Task[Params, TableFiles], split: _MarkedBucket) -> Iterator[pa.Table]:
+    for path in split.marks:
+        for marks in parquet.read(task.files, path, _MARKS):
+            buckets = url_buckets(marks["url"].combine_chunks(), task.params.setup.buckets)
+            yield marks.filter(pc.equal(buckets, split.bucket))
+
+
+def _apply_marks(task: Task[Params, TableFiles], splits: list[_MarkedBucket]) -> None:
+    for split in splits:
+        task.counters["input_records"] += split.rows
+        marks = batches.sort_stream(_marks_for(task, split), ("url",), task.scratch)
+        file = tables_of(task).pages.set_columns(split.bucket, marks, task.attempt, task.params.setup.run.number)
+        task.outputs.append(TableFiles([count_output(task, file)]))
+
+
+DEDUP_A = Job("DedupA", _copies, Shuffle(_COPY, "group", ("signature",), _find_marks))
+DEDUP_B = Job("DedupB", _apply_marks)
+
+
+def dedup(context: Context, round_number: int) -> None:
+    setup, buckets = context.setup(round_number), context.writer.snapshot.pages.buckets
+    with context.work_folder() as folder:
+        found = context.submit(DEDUP_A, WorkParams(setup, folder), buckets, keys=max(1, setup.buckets // 4)).outputs
+        marked = [
+            _MarkedBucket(each.bucket, each.rows, each.bytes, paths)
+            for each in buckets
+            if (paths := [marks.path for marks in found if each.bucket in marks.buckets])
+        ]
+        written = context.submit(DEDUP_B, Params(setup), marked).outputs
+    if written:
+        with context.writer.commit() as draft:
+            draft.tables.replace(written)

@@ -1,0 +1,238 @@
+"""Fetch: one map task for each list, which writes WARC and its hosts' new state."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import numpy as np
+import pyarrow.compute as pc
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+from numpy.typing import NDArray
+
+from crawltune import batches
+from crawltune.engines.context import Context
+from crawltune.engines.contract import LOADING, Job, Task
+from crawltune.engines.params import Params, tables_of
+from crawltune.errors import CrawlError
+from crawltune.fetch.entries import Queued
+from crawltune.fetch.redirects import Known, Redirects
+from crawltune.model.fetching import Attempt, Outcome
+from crawltune.model.files import DataFile, ListFile, WarcFile
+from crawltune.model.host import Host, HostProgress
+from crawltune.model.profile import HostTimes
+from crawltune.policy import due, quotas
+from crawltune.policy.hosts import ask_to_wait, count_attempt, enter_run
+from crawltune.settings.table import FETCH_THREADS
+from crawltune.storage import parquet
+from crawltune.storage.journal import Journal
+from crawltune.storage.manifest import Segment, Stage, segment_folder
+from crawltune.storage.records import to_records
+from crawltune.storage.schemas import FETCH_LIST
+
+LISTED_HOSTS = 25  # of each list, the slowest get their own line in the profile
+LIVE_SHARE = 0.01  # of a task's time, at most, goes into telling how far it is
+
+
+class _Fetched(Struct):
+    parts: list[WarcFile]
+    hosts: DataFile
+
+
+_Task = Task[Params, _Fetched]
+
+
+@dataclass(slots=True)
+class _Tally:
+    """One host's part of the list."""
+
+    urls: int = 0
+    settled: int = 0
+    failures: int = 0
+    bytes: int = 0
+    seconds: float = 0.0
+
+
+def _queues(task: _Task, list_path: str) -> dict[str, str | None]:
+    """The list's hosts, each with the queue that it shares."""
+    queues: dict[str, str | None] = {}
+    for table in parquet.read(task.files, list_path, FETCH_LIST, ["host", "queue"]):
+        queues.update(batches.rows(table.take(pc.index_in(table["host"].unique(), table["host"]))))
+    return queues
+
+
+class _List:
+    """One attempt at one fetch list."""
+
+    def __init__(self, task: _Task, split: ListFile, software: str) -> None:
+        self._task = task
+        self._split = split
+        self._folder = segment_folder(task.params.setup.round)
+        self._delays = f"{self._folder}/delays/{split.list:04d}"
+        self.tables = tables_of(task)
+        queues = _queues(task, split.path)
+        self.hosts = self.tables.hosts.load(queues)
+        for host in self.hosts.values():
+            enter_run(host, task.params.setup.run.number)
+        self.queues = {host: queue for host, queue in queues.items() if queue}
+        self.followed: set[str] = set()  # redirects' targets
+        self.journal = Journal(task.files, f"{self._folder}/warc", split.list, software)
+        self._is_done = np.zeros(split.rows, bool)
+        self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+        if self.journal.resumed:
+            self._resume()
+
+    def _resume(self) -> None:
+        for attempt in self.journal.earlier_attempts():
+            self.done(attempt)
+            if attempt.position is None:
+                self.followed.add(attempt.url)
+            host = self.hosts[attempt.host]
+            host.delay = max(host.delay, attempt.host_delay)
+            ask_to_wait(host, attempt.host_paused_until or 0.0)
+        for name in self._task.files.names(self._delays):
+            if name.endswith(".json"):
+                noted, delay = json.loads(self._task.files.read(f"{self._delays}/{name}"))
+                self.hosts[noted].delay = max(self.hosts[noted].delay, delay)
+        self._task.counters["resumed_records"] += int(self._is_done.sum())
+        for host in self.hosts.values():  # any of them may have been asked a moment ago
+            host.next_request_time = max(host.next_request_time, time.time() + host.delay)
+
+    def note_delay(self, host: Host) -> None:
+        """A Crawl-delay must hold after a crash, even one before the host's first page is journalled."""
+        path = f"{self._delays}/{uuid.uuid4().hex}.json"
+        self._task.files.publish(path, json.dumps([host.host, host.delay]).encode())
+
+    def done(self, attempt: Attempt) -> None:
+        host, tally = self.hosts[attempt.host], self._tallies[attempt.host]
+        count_attempt(host, attempt)
+        if attempt.position is not None:
+            self._is_done[attempt.position] = True
+            self._task.advance(1)
+            tally.settled += attempt.outcome != Outcome.DEFERRED
+            host.pages += attempt.is_new and attempt.seconds is not None and not attempt.sitemap
+        tally.urls += 1
+        tally.bytes += attempt.bytes
+        tally.failures += attempt.outcome == Outcome.RETRY
+        tally.seconds += attempt.seconds or 0.0
+        self._task.counters[attempt.outcome.value] += 1
+        self._task.counters["body_bytes"] += attempt.bytes
+
+    @cached_property
+    def _listed(self) -> NDArray[np.int64]:
+        """The sorted hashes of the list's URLs. A collision only leaves a redirect's target to the next round."""
+        tables = parquet.read(self._task.files, self._split.path, FETCH_LIST, ["url"])
+        return np.sort(np.fromiter((hash(url) for table in tables for url in table["url"].to_pylist()), np.int64))
+
+    def consult(self, url: str) -> Known | None:
+        page, run = self.tables.pages.look_up(url, (*due.COLUMNS, "redirect_to")), self._task.params.setup.run
+        if not len(page):
+            return None
+        place = self._listed.searchsorted(hash(url))
+        is_due = due.available_from(page, run.number, run.clock, run.refetch)[0] == 0
+        (entry,) = to_records(Queued, batches.beside(page, due.entries(page, run.refetch)))
+        return Known(entry, hash(url) in self._listed[place : place + 1], bool(is_due))
+
+    async def show_progress(self) -> None:
+        """Keeps the hosts' state where `frontier` can read it while this runs."""
+        path, files = f"{self._folder}/live/{self._split.list:04d}.json", self._task.files
+        pause = shortest = 1.0 if files.local_path(path) else 5.0
+        while True:
+            await asyncio.sleep(pause)
+            start = time.perf_counter()
+            states = [
+                replace(HostProgress(*astuple(self.hosts[name])), robots="{}", cookies="[]", settled=tally.settled)
+                for name, tally in self._tallies.items()
+            ]
+            data = msgspec.json.encode(states)
+            pause = max(shortest, (time.perf_counter() - start) / LIVE_SHARE)
+            with suppress(OSError, CrawlError):
+                await asyncio.to_thread(files.publish, path, data, replace=True)
+
+    def entries(self) -> Iterator[Queued]:
+        for position, entry in enumerate(parquet.read_records(self._task.files, self._split.path, Queued)):
+            if not self._is_done[position]:
+                entry.position = position
+                yield entry
+
+    def _host_times(self) -> Iterator[HostTimes]:
+        for name, tally in self._tallies.items():
+            delay = self.hosts[name].delay
+            yield HostTimes(
+                host=name,
+                urls=tally.urls,
+                failures=tally.failures,
+                bytes=tally.bytes,
+                seconds=tally.seconds + (tally.urls - 1) * delay,
+                latency=tally.seconds / tally.urls,
+                delay=delay,
+            )
+
+    def finish(self) -> None:
+        task, parts = self._task, self.journal.close()
+        path = f"{self._folder}/hosts/{self._split.list:04d}-{task.attempt}.parquet"
+        task.outputs.append(_Fetched(parts, parquet.write_records(task.files, path, Host, list(self.hosts.values()))))
+        times = sorted(self._host_times(), key=lambda each: -each["seconds"])
+        groups = quotas.host_groups((h["urls"], h["urls"], h["latency"], h["delay"], False) for h in times)
+        task.findings.update(shape=groups, hosts=times[:LISTED_HOSTS])
+        rows = self._split.rows
+        task.counters.update(input_records=rows, output_records=rows, output_bytes=sum(part.bytes for part in parts))
+
+
+async def _fetch_list(task: _Task, split: ListFile) -> None:
+    # Imported here because aiohttp takes a third of a second to load, and the driver has no use for it.
+    with task.timing(LOADING):
+        from crawltune.fetch.client import SOFTWARE, HttpClient
+        from crawltune.fetch.fetcher import Fetcher
+        from crawltune.fetch.guard import AddressGuard
+        from crawltune.fetch.visit import FetchContext
+
+    setup, settings = task.params.setup, task.params.setup.settings
+    work = _List(task, split, SOFTWARE)
+    guard = AddressGuard(settings.requests.private_hosts)
+    guard.trusted.update(work.tables.hosts.marked("seed"))
+    client = HttpClient(settings, guard)
+    slots = asyncio.Semaphore(int(task.conf[FETCH_THREADS]))
+    context = FetchContext(
+        client, slots, settings, setup.rules, setup.run.number, work.hosts, work.queues, work.note_delay
+    )
+    redirects = Redirects(setup.rules, settings.requests.max_redirects, work.consult, work.followed)
+    try:
+        await Fetcher(context, redirects, work.journal, work.done).run(work.entries(), work.show_progress())
+    finally:
+        await client.close()
+    work.finish()
+
+
+def _fetch(task: _Task, splits: list[ListFile]) -> None:
+    import uvloop
+
+    for split in splits:
+        uvloop.run(_fetch_list(task, split))
+
+
+FETCH = Job("Fetch", _fetch, exclusive=True)
+
+
+def fetch(context: Context, segment: Segment) -> None:
+    params = Params(context.setup(segment.round))
+    groups = json.loads(context.writer.files.read(segment.host_groups_path))
+    result = context.submit(FETCH, params, segment.lists, progress=True, hosts=groups, exact=True)
+    with context.writer.commit() as draft:
+        done = draft.segment(segment.round)
+        done.stage = Stage.FETCHED
+        done.hosts = [output.hosts for output in result.outputs]
+        done.fetched = [part for output in result.outputs for part in output.parts]
+        done.outcomes = {outcome.value: result.counters[outcome] for outcome in Outcome if result.counters[outcome]}
+    context.writer.files.delete(f"{segment.folder}/delays")
+    context.writer.files.delete(segment.live_folder)
+    context.writer.sweep(f"{segment.folder}/hosts", done.paths)

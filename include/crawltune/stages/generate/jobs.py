@@ -1,0 +1,176 @@
+"""GenerateA selects the best URLs that are due; GenerateB deals them into fetch lists, by host."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from crawltune import batches
+from crawltune.engines.contract import COMBINE, Job, Shuffle, Task
+from crawltune.engines.packing import pack
+from crawltune.engines.params import Params, WorkParams, count_output, tables_of
+from crawltune.fetch.queues import shared_queues
+from crawltune.model.files import DataFile, ListFile
+from crawltune.model.host import Host
+from crawltune.model.profile import HostGroup
+from crawltune.model.values import Int32
+from crawltune.policy import due
+from crawltune.policy.hosts import enter_run
+from crawltune.policy.quotas import UNKNOWN_LATENCY
+from crawltune.settings import Settings
+from crawltune.stages.generate.selection import CANDIDATE, ORDER, Limits, Selection, Shortlist, keep_best
+from crawltune.storage import parquet
+from crawltune.storage.buckets import Bucket
+from crawltune.storage.files import Files
+from crawltune.storage.manifest import segment_folder
+from crawltune.storage.records import schema_of, to_records
+from crawltune.storage.schemas import FETCH_LIST, HOST, part_of
+
+_COLUMNS = (*due.COLUMNS, "score", "url_hash")
+_HOST = part_of(HOST, ("host", "paused_until", "pause_run", "next_request_time", "delay", "latency", "pages"))
+_LISTED = pa.schema([("list", pa.int32()), *FETCH_LIST])
+
+
+class SelectParams(WorkParams):
+    now: float
+    lists: int
+    quota_seconds: float
+    refilter: bool  # whether stored URLs must pass today's filter,
+    normalize: bool  # in the form that today's normaliser gives them
+
+
+class _Placement(Struct, gc=False):
+    host: str
+    list: Int32
+    queue: str | None
+
+
+class PlannedFile(DataFile):
+    """Fetch entries, and the file that gives each of their hosts a list."""
+
+    plan: str
+
+
+class Selected(Struct, tag=True):
+    file: PlannedFile
+    hosts: list[HostGroup]
+
+
+class Wake(Struct, tag=True):
+    """When the first URL that is not ready will be."""
+
+    time: float
+
+
+_SelectTask = Task[SelectParams, Selected | Wake]
+
+
+def _known_hosts(task: _SelectTask, bucket: int) -> pa.Table:
+    """A bucket's hosts, with `until` for those that cannot be asked now. An ordinary delay is the fetch's to wait."""
+    hosts = batches.gather(tables_of(task).hosts.scan(_HOST.names, [bucket]), _HOST)
+    until = np.zeros(len(hosts))
+    paused = np.flatnonzero(hosts["paused_until"].to_numpy() > task.params.now)
+    for place, host in zip(paused, to_records(Host, hosts.take(paused)), strict=True):
+        enter_run(host, task.params.setup.run.number)
+        until[place] = max(host.paused_until, host.next_request_time - host.delay)
+    return hosts.append_column("until", [until])
+
+
+def _contenders(pages: pa.Table, hosts: pa.Table, settings: Settings) -> pa.Table:
+    """What the choice among pages depends on. `hosts` has a row for each."""
+    room = pa.nulls(len(pages), pa.int64())
+    if budget := settings.scope.host_budget:
+        room = pc.if_else(due.is_charged(pages), pc.subtract(budget, pc.fill_null(hosts["pages"], 0)), None)
+    return pa.table(
+        {
+            **{name: pages[name] for name in ("url", "host", "url_hash")},
+            "rank": pc.subtract(0.0, pages["score"]),
+            "room": room,
+            "latency": pc.fill_null(hosts["latency"], UNKNOWN_LATENCY),
+            "delay": pc.max_element_wise(hosts["delay"], settings.politeness.delay),
+            "needs_robots": pc.is_null(hosts["latency"]),
+        }
+    )
+
+
+def _limits(params: SelectParams) -> Limits:
+    settings = params.setup.settings
+    return Limits(
+        params.setup.run.top_n, settings.rounds.host_cap, params.quota_seconds, settings.scope.host_budget > 0
+    )
+
+
+def _find_due(task: _SelectTask, splits: list[Bucket]) -> Iterator[pa.Table]:
+    params, setup = task.params, task.params.setup
+    eligibility = due.Eligibility(setup.run, setup.settings, setup.rules if params.refilter else None, params.normalize)
+    shortlist = Shortlist(_limits(params))
+    wake = math.inf
+    for split in splits:
+        known = _known_hosts(task, split.bucket)
+        for pages in tables_of(task).pages.scan(_COLUMNS, [split.bucket]):
+            task.counters["input_records"] += len(pages)
+            hosts = known.select(["until", "latency", "delay", "pages"]).take(pc.index_in(pages["host"], known["host"]))
+            times = eligibility.judge(pages, hosts["pages"]).available_from
+            times = np.maximum(times, pc.fill_null(hosts["until"], 0.0).to_numpy())
+            ready = times <= params.now
+            wake = float(times[~ready].min(initial=wake))
+            task.counters["due_records"] += int(ready.sum())
+            contenders = _contenders(pages, hosts, setup.settings).append_column("row", [np.arange(len(pages))])
+            contenders = contenders if ready.all() else contenders.filter(ready)
+            if task.conf.get(COMBINE, True):
+                contenders = shortlist.add(contenders)
+            entries = due.entries(pages.take(contenders["row"]), setup.run.refetch)
+            yield batches.beside(entries, contenders).append_column("all", [np.zeros(len(contenders), np.int32)])
+    if math.isfinite(wake):
+        task.outputs.append(Wake(wake))
+
+
+def _keep_best(task: _SelectTask, candidates: pa.Table) -> pa.Table:
+    return keep_best(candidates, _limits(task.params))
+
+
+def write_plan(files: Files, path: str, taken: Mapping[str, int], lists: int, settings: Settings) -> None:
+    queues = shared_queues(sorted(taken), settings.politeness.queue_mode)
+    sites = defaultdict(list)
+    for host in sorted(taken):
+        # A site's robots.txt often redirects to or from www., and only within a list can that keep the other's delay.
+        sites[queues.get(host) or host.removeprefix("www.")].append(host)
+    groups = pack(sites.values(), lambda hosts: sum(taken[host] for host in hosts), lists)
+    placed = ((host, number) for number, group in enumerate(groups) for hosts in group for host in hosts)
+    parquet.write_records(files, path, _Placement, [_Placement(host, n, queues.get(host)) for host, n in placed])
+
+
+def _select(task: _SelectTask, _: int, candidates: Iterator[pa.Table]) -> None:
+    selection = Selection(_limits(task.params), task.scratch)
+    path, plan = (f"{task.params.folder}/{task.attempt}-{name}.parquet" for name in ("selected", "plan"))
+    file = count_output(task, parquet.write(task.files, path, FETCH_LIST, selection.choose(candidates)))
+    chosen = selection.chosen
+    write_plan(task.files, plan, chosen.urls, task.params.lists, task.params.setup.settings)
+    task.counters["hosts"] += len(chosen.urls)
+    task.findings.update(score_taken=chosen.score, score_put_off=max(0.0, selection.by_score.score - chosen.score))
+    task.outputs.append(Selected(PlannedFile(path, file.rows, file.bytes, plan), selection.host_groups()))
+
+
+def _assign(task: Task[Params, ListFile], splits: list[PlannedFile]) -> Iterator[pa.Table]:
+    for split in splits:
+        plan = pa.concat_tables(parquet.read(task.files, split.plan, schema_of(_Placement)))
+        for table in parquet.read(task.files, split.path, FETCH_LIST):
+            task.counters["input_records"] += len(table)
+            yield batches.beside(table, plan.take(pc.index_in(table["host"], plan["host"])))
+
+
+def _write_list(task: Task[Params, ListFile], number: int, rows: Iterator[pa.Table]) -> None:
+    path = f"{segment_folder(task.params.setup.round)}/lists/{number:04d}-{task.attempt}.parquet"
+    file = count_output(task, parquet.write(task.files, path, FETCH_LIST, batches.rechunk(rows)))
+    task.outputs.append(ListFile(path, file.rows, file.bytes, number))
+
+
+GENERATE_A = Job("GenerateA", _find_due, Shuffle(CANDIDATE, "all", ORDER, _select, _keep_best))
+# Hosts take turns in a list, so a fetch that reads only its start already has work for all of them.
+GENERATE_B = Job("GenerateB", _assign, Shuffle(_LISTED, "list", ("turn", "host"), _write_list))

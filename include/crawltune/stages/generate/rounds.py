@@ -1,0 +1,90 @@
+"""Opens a round, waiting a little where only retries are left."""
+
+from __future__ import annotations
+
+import json
+import math
+import time
+from typing import NamedTuple
+
+from crawltune.engines.context import Context
+from crawltune.engines.contract import MAPS
+from crawltune.engines.params import Params, Setup
+from crawltune.model.files import ListFile
+from crawltune.model.run import Run
+from crawltune.settings.table import QUOTA_SECONDS
+from crawltune.stages.generate.jobs import GENERATE_A, GENERATE_B, PlannedFile, Selected, SelectParams, Wake, write_plan
+from crawltune.storage.buckets import Bucket
+from crawltune.storage.lists import urls_by_host
+from crawltune.storage.manifest import Segment, Stage
+from crawltune.storage.snapshot import Snapshot
+
+RETRY_WAIT = 30.0  # how long a run waits for a retry or a paused host when nothing else is due
+
+
+class Refiltering(NamedTuple):
+    """Whether stored URLs must pass today's filter, and in the form that today's normaliser gives them."""
+
+    filter: bool = True
+    normalize: bool = True
+
+
+def buckets_with_work(snapshot: Snapshot, run: Run, now: float) -> list[Bucket]:
+    return snapshot.pages.buckets_due(run, max(run.clock, now + RETRY_WAIT))
+
+
+def _deal(context: Context, setup: Setup, entries: list[PlannedFile], count: int) -> list[ListFile]:
+    return sorted(context.submit(GENERATE_B, Params(setup), entries, keys=count).outputs, key=lambda file: file.list)
+
+
+def _try_round(context: Context, refiltering: Refiltering) -> float | None:
+    """Commit a segment if any URL is ready. If none is, return when one will be."""
+    manifest, now = context.writer.manifest, time.time()
+    setup = context.setup(manifest.last_round + 1)
+    if not (buckets := buckets_with_work(context.writer.snapshot, setup.run, now)):
+        return math.inf
+    fetch_conf = context.conf("Fetch")  # the lists' number and makeup are the fetch's to tune
+    count, quota_seconds = int(fetch_conf[MAPS]), float(fetch_conf[QUOTA_SECONDS])
+    refilter = refiltering.filter and manifest.has_other_rules(context.rules.digest)
+    with context.work_folder() as folder:
+        params = SelectParams(setup, folder, now, count, quota_seconds, refilter, refiltering.normalize)
+        outputs = context.submit(
+            GENERATE_A, params, buckets, kept=setup.run.top_n * (2 if quota_seconds else 1)
+        ).outputs
+        selected = next((each for each in outputs if isinstance(each, Selected)), None)
+        if selected is None:
+            return min((each.time for each in outputs if isinstance(each, Wake)), default=math.inf)
+        lists = _deal(context, setup, [selected.file], count)
+    segment = Segment(setup.round, setup.run.number, Stage.GENERATED, selected.file.rows, lists)
+    context.writer.files.publish(segment.host_groups_path, json.dumps(selected.hosts).encode(), replace=True)
+    with context.writer.commit() as draft:
+        draft.segments.append(segment)
+    context.writer.sweep(f"{segment.folder}/lists", segment.paths)
+    return None
+
+
+def generate(context: Context, refiltering: Refiltering) -> Segment | None:
+    """The round to fetch next: one that is still open, or a new one. None if nothing is due."""
+    while not context.writer.manifest.open_segment:
+        wake = _try_round(context, refiltering)
+        if wake is not None:
+            wait = wake - time.time()
+            if wait > RETRY_WAIT:
+                break
+            if wait >= 1:
+                context.observer.say(f"generate: only retries are left; waiting {wait:.0f} s")
+            # A little longer, so that retries which fall due close together share a round.
+            time.sleep(max(0.0, wait) + min(1.0, context.settings.failures.retry_delay / 2))
+    return context.writer.manifest.open_segment
+
+
+def repartition(context: Context, segment: Segment, count: int) -> None:
+    """Spread a round that has not begun to be fetched over another number of lists."""
+    files = context.writer.files
+    with context.work_folder() as folder:
+        write_plan(files, plan := f"{folder}/plan.parquet", urls_by_host(files, segment), count, context.settings)
+        entries = [PlannedFile(file.path, file.rows, file.bytes, plan) for file in segment.lists]
+        lists = _deal(context, context.setup(segment.round), entries, count)
+    with context.writer.commit() as draft:
+        draft.segment(segment.round).lists = lists
+    context.writer.sweep(f"{segment.folder}/lists", [file.path for file in lists])

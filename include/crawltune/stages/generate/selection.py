@@ -1,0 +1,152 @@
+"""GenerateA's choice among the URLs that are due: by score, within topN, the host cap and host quotas."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from crawltune import batches
+from crawltune.model.profile import HostGroup
+from crawltune.policy import quotas
+from crawltune.storage.schemas import FETCH_LIST
+
+SHORTLIST_ROWS = 200_000  # a longer one would cost more to compare with than it saves
+# Equal scores go by hash: in the order of their URLs, a round would hold few hosts, and wait on them.
+ORDER = ("rank", "url_hash", "url")
+# `rank` is minus the score. `room` is what is left of the host's budget, for a URL that counts against it.
+# The last three columns describe the host.
+# fmt: off
+CANDIDATE = pa.schema([
+    ("all", pa.int32()), ("rank", pa.float64()), ("url_hash", pa.int64()), *FETCH_LIST, ("room", pa.int64()),
+    ("latency", pa.float64()), ("delay", pa.float64()), ("needs_robots", pa.bool_()),
+])
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Limits:
+    top_n: int
+    host_cap: int  # below 1: none
+    quota_seconds: float  # 0: no quotas
+    has_budget: bool = False
+
+    @property
+    def are_by_host(self) -> bool:
+        return self.host_cap > 0 or self.has_budget
+
+
+def _turns(candidates: pa.Table, seen: Counter[str]) -> NDArray[np.int64]:
+    """Each row's place among its host's, counting on from `seen`, which is updated."""
+    hosts = candidates["host"].combine_chunks().dictionary_encode()
+    codes, names = hosts.indices.to_numpy(), hosts.dictionary.to_pylist()
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(names))
+    before = np.array([seen[host] for host in names], np.int64)
+    seen.update(dict(zip(names, sizes.tolist(), strict=True)))
+    turns = np.empty(len(codes), np.int64)
+    turns[order] = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes - before, sizes)
+    return turns
+
+
+def _within_budget(candidates: pa.Table, seen: Counter[str]) -> pa.Table:
+    is_charged = pc.is_valid(candidates["room"]).to_numpy(zero_copy_only=False)
+    charged, kept = candidates.filter(is_charged), ~is_charged
+    kept[is_charged] = _turns(charged, seen) < charged["room"].to_numpy()
+    return candidates.filter(kept)
+
+
+def _within_cap(candidates: pa.Table, seen: Counter[str], charged: Counter[str], limits: Limits) -> pa.Table:
+    """Sorted candidates with their turns and their lateness, less those beyond their host's budget or cap."""
+    if limits.has_budget:
+        candidates = _within_budget(candidates, charged)
+    turns = _turns(candidates, seen)
+    costs = pc.add(candidates["latency"], candidates["delay"]).to_numpy()
+    late = quotas.lateness(turns, costs, limits.quota_seconds or np.inf)
+    others = [name for name in candidates.schema.names if name != "turn"]
+    table = candidates.select(others).append_column("turn", [turns]).append_column("late", [late])
+    return table.filter(turns < limits.host_cap) if limits.host_cap > 0 else table
+
+
+def keep_best(candidates: pa.Table, limits: Limits) -> pa.Table:
+    """Drop those of some candidates that cannot be chosen, whatever the others are."""
+    top_n = limits.top_n
+    if not limits.are_by_host and len(candidates) <= top_n:
+        return candidates
+    if not limits.are_by_host and not limits.quota_seconds:
+        # Finding the cut by numbers alone spares sorting the many URLs below it.
+        rank, tie = candidates["rank"].to_numpy(), candidates["url_hash"].to_numpy()
+        cut = np.partition(rank, top_n - 1)[top_n - 1]
+        left = top_n - int((rank < cut).sum())
+        last_tie = np.partition(tie[rank == cut], left - 1)[left - 1]
+        return candidates.filter((rank < cut) | ((rank == cut) & (tie <= last_tie)))
+    allowed = _within_cap(batches.sort(candidates, ORDER), Counter(), Counter(), limits)
+    # The best by score stay too, to tell how much the quotas put off.
+    kept = np.arange(len(allowed)) < top_n
+    kept[np.argsort(allowed["late"].to_numpy(), kind="stable")[:top_n]] = True
+    return allowed.filter(kept)
+
+
+class Shortlist:
+    """Lets through only what is among the best so far, so that a map builds whole records for few of its URLs."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._best: pa.Table | None = None
+
+    def add(self, contenders: pa.Table) -> pa.Table:
+        """The rows that survive. Their column `row` must be 0 or more."""
+        pool = contenders if self._best is None else pa.concat_tables([self._best, contenders])
+        kept = keep_best(pool, self._limits).select(contenders.schema.names)
+        if len(kept) <= SHORTLIST_ROWS:
+            self._best = kept.set_column(kept.schema.get_field_index("row"), "row", pa.repeat(-1, len(kept)))
+        return kept.filter(pc.greater_equal(kept["row"], 0))
+
+
+@dataclass
+class Tally:
+    urls: Counter[str] = field(default_factory=Counter)
+    score: float = 0.0
+
+    def take(self, table: pa.Table, top_n: int) -> pa.Table:
+        """As many of the first rows as still fit."""
+        taken = table.slice(0, top_n - self.urls.total())
+        self.urls.update(taken["host"].to_pylist())
+        self.score -= pc.sum(taken["rank"]).as_py() or 0.0
+        return taken
+
+
+class Selection:
+    def __init__(self, limits: Limits, scratch: str | None) -> None:
+        self._limits, self._scratch = limits, scratch
+        self.chosen, self.by_score = Tally(), Tally()
+        self._hosts: dict[str, tuple[float, float, bool]] = {}
+
+    def _note_hosts(self, taken: pa.Table) -> pa.Table:
+        firsts = taken.filter(pc.equal(taken["turn"], 0)).select(["host", "latency", "delay", "needs_robots"])
+        self._hosts.update({host: (a, b, c) for host, a, b, c in batches.rows(firsts)})
+        return taken
+
+    def _allowed(self, candidates: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        seen, charged = Counter[str](), Counter[str]()
+        for table in candidates:
+            if self._limits.quota_seconds or self.by_score.urls.total() < self._limits.top_n:
+                allowed = _within_cap(table, seen, charged, self._limits)
+                self._note_hosts(self.by_score.take(allowed, self._limits.top_n))
+                yield allowed
+
+    def choose(self, candidates: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        """`candidates` come in ORDER."""
+        allowed = self._allowed(candidates)
+        if self._limits.quota_seconds:
+            allowed = batches.sort_stream(allowed, ("late", *ORDER), self._scratch)
+        for table in allowed:
+            yield self._note_hosts(self.chosen.take(table, self._limits.top_n))
+
+    def host_groups(self) -> list[HostGroup]:
+        chosen, plain = self.chosen.urls, self.by_score.urls
+        return quotas.host_groups((chosen[host], plain[host], *figures) for host, figures in self._hosts.items())

@@ -1,0 +1,167 @@
+"""Index. A map compares a bucket with what the index was last sent; a reduce adds the text, a parse file at a time.
+
+The driver hands the documents to the writer, and only then commits what was sent.
+"""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from crawltune import batches
+from crawltune.engines.context import Context
+from crawltune.engines.contract import Job, Shuffle, Task
+from crawltune.engines.params import WorkParams, count_output, tables_of
+from crawltune.indexing.documents import MAX_ANCHORS, IndexDocument
+from crawltune.indexing.writers import make_writer
+from crawltune.model.files import DataFile
+from crawltune.model.page import LIVE, Page
+from crawltune.model.values import Time
+from crawltune.storage import parquet
+from crawltune.storage.buckets import Bucket
+from crawltune.storage.manifest import IndexState
+from crawltune.storage.records import schema_of, to_records, to_table
+from crawltune.storage.schemas import LINK, SENT, SENT_FOLDER, WEBPAGE, Sent, part_of
+
+_DELETE = ""  # the key of documents that need no text
+_ROWS = 16_384
+# fmt: off
+_PAGE = part_of(WEBPAGE, (
+    "url", "host", "content_type", "fetch_time", "metadata", "text_file", "text_row",
+    "status", "signature", "score", "duplicate_of", "noindex", "sitemap", "parse_time",
+))
+# fmt: on
+_ANCHOR = part_of(LINK, ("url", "anchor"))
+
+
+class _Pending(Struct, gc=False):
+    """A document without its text."""
+
+    url: str
+    text_file: str | None = _DELETE
+    text_row: int | None = 0
+    host: str | None = None
+    content_type: str | None = None
+    fetch_time: Time | None = None
+    metadata: str | None = None
+    anchors: str = "[]"  # JSON, since a shuffle carries no lists
+    digest: str | None = None
+    boost: float | None = None
+
+
+class _Params(WorkParams):
+    state: IndexState
+
+
+class _SentFile(Struct, tag=True):
+    bucket: int
+    path: str
+
+
+class _Documents(DataFile, tag=True):
+    deletes: bool
+
+
+_Task = Task[_Params, _SentFile | _Documents]
+
+
+def _checksum(value: object) -> int:
+    return zlib.crc32(repr(value).encode())
+
+
+def _anchors(links: pa.Table) -> dict[str, list[str]]:
+    counts = links.filter(pc.field("anchor") != "").group_by(["url", "anchor"]).aggregate([("anchor", "count")])
+    ranked = counts.sort_by([("anchor_count", "descending"), ("anchor", "ascending")])
+    lists = ranked.group_by("url", use_threads=False).aggregate([("anchor", "list")])
+    kept = pc.list_slice(lists["anchor_list"], 0, MAX_ANCHORS)
+    return dict(zip(lists["url"].to_pylist(), kept.to_pylist(), strict=True))
+
+
+def _is_wanted(page: Page) -> bool:
+    return page.status in LIVE and not (page.duplicate_of or page.noindex or page.sitemap)
+
+
+def _compare(params: _Params, pages: pa.Table, old: pa.Table, links: pa.Table) -> tuple[list[_Pending], list[Sent]]:
+    """What must be sent for these pages, and what the index will then hold."""
+    sent = {each.url: each for each in to_records(Sent, old)}
+    anchors, power = _anchors(links), params.setup.settings.index.score_power
+    pending, held = [], []
+    for page in to_records(Page, pages.filter(pc.is_valid(pages["signature"]))):
+        before, texts = sent.get(page.url), anchors.get(page.url, [])
+        if not _is_wanted(page):
+            if before or params.state.unsure:
+                pending.append(_Pending(page.url))
+            continue
+        now = Sent(page.url, _checksum((page.signature, page.metadata, page.parse_time)), list(map(_checksum, texts)))
+        # A new score, or the loss of an anchor, would have every recrawl send most pages.
+        if before and before.version == now.version and set(before.anchors).issuperset(now.anchors):
+            held.append(before)
+        else:
+            own = (page.url, page.text_file, page.text_row, page.host, page.content_type, page.fetch_time)
+            pending.append(_Pending(*own, page.metadata, json.dumps(texts), page.signature, page.score**power))
+            held.append(now)
+    return pending, held
+
+
+def _pieces(task: _Task, bucket: int) -> Iterator[tuple[pa.Table, ...]]:
+    """The bucket's pages, with what was sent and the inlinks for the same range of URLs."""
+    tables, path = tables_of(task), task.params.state.sent.get(str(bucket))
+    streams = [
+        (tables.pages.scan(_PAGE.names, [bucket], _ROWS), _PAGE),
+        (parquet.read(task.files, path, SENT, rows=_ROWS) if path else iter(()), SENT),
+        (tables.links.scan(_ANCHOR.names, [bucket], _ROWS), _ANCHOR),
+    ]
+    return batches.align_all(streams, "url")
+
+
+def _find_changes(task: _Task, splits: list[Bucket]) -> Iterator[pa.Table]:
+    for split in splits:
+        task.counters["input_records"] += split.rows
+        path = f"{SENT_FOLDER}/{split.bucket:05d}-{task.attempt}.parquet"
+        with parquet.writing(task.files, path, SENT) as write:
+            for pieces in _pieces(task, split.bucket):
+                pending, held = _compare(task.params, *pieces)
+                write(to_table(Sent, held))
+                yield to_table(_Pending, pending)
+        task.outputs.append(_SentFile(split.bucket, path))
+
+
+def _write_documents(task: _Task, text_file: str, pending: Iterator[pa.Table]) -> None:
+    def with_lists(rows: pa.Table) -> pa.Table:
+        anchors = pa.array(map(json.loads, rows["anchors"].to_pylist()), pa.list_(pa.string()))
+        return batches.beside(rows, pa.table({"anchors": anchors}))
+
+    documents = map(with_lists, tables_of(task).texts.join_sorted(pending, ("title", "text", "language", "fields")))
+    path = f"{task.params.folder}/{task.attempt}-{len(task.outputs)}.parquet"
+    file = count_output(task, parquet.write(task.files, path, schema_of(IndexDocument), documents))
+    task.outputs.append(_Documents(file.path, file.rows, file.bytes, text_file == _DELETE))
+
+
+INDEX = Job("Index", _find_changes, Shuffle(schema_of(_Pending), "text_file", ("text_row",), _write_documents))
+
+
+def index(context: Context, *, everything: bool) -> None:
+    files, manifest = context.writer.files, context.writer.manifest
+    writer = make_writer(files, manifest.id, context.settings)
+    is_empty = writer.open()
+    known = manifest.indexes.get(writer.target, IndexState())
+    state = IndexState({} if is_empty or everything else known.sent, not is_empty and (everything or known.unsure))
+    with context.writer.commit() as draft:
+        draft.indexes[writer.target] = IndexState(state.sent, unsure=True)
+    with context.work_folder() as folder:
+        params = _Params(context.setup(manifest.last_round), folder, state)
+        outputs = context.submit(INDEX, params, context.writer.snapshot.pages.buckets).outputs
+        parts = [each for each in outputs if isinstance(each, _Documents)]
+        tables = (rows for part in parts for rows in parquet.read(files, part.path, schema_of(IndexDocument), rows=256))
+        writer.write(document for rows in tables for document in to_records(IndexDocument, rows))
+    with context.writer.commit() as draft:
+        now_sent = {str(each.bucket): each.path for each in outputs if isinstance(each, _SentFile)}
+        draft.indexes[writer.target] = IndexState(now_sent, unsure=False)
+    context.writer.sweep(SENT_FOLDER, [path for each in draft.indexes.values() for path in each.sent.values()])
+    sent, deleted = (sum(part.rows for part in parts if part.deletes == deletes) for deletes in (False, True))
+    context.observer.say(f"index: {sent:,} sent to {writer.target}, {deleted:,} deleted")

@@ -1,0 +1,144 @@
+"""Inject. InjectA normalises and filters the seeds; InjectB merges them into the tables."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator
+from itertools import count, islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crawltune import batches
+from crawltune.engines.context import Context
+from crawltune.engines.contract import Job, Shuffle, Task
+from crawltune.engines.params import Params, WorkParams, count_output, tables_of
+from crawltune.model.files import DataFile, TableFiles
+from crawltune.model.page import Page
+from crawltune.model.values import Int32
+from crawltune.seeds.lines import SeedLine, parse_seed
+from crawltune.seeds.seedlist import LISTED_REJECTS, SeedList, listing, rejection
+from crawltune.storage import parquet
+from crawltune.storage.pages import Mask
+from crawltune.storage.records import schema_of
+from crawltune.storage.schemas import bucket_of
+from crawltune.urls.normalize import RejectedError, host_of
+
+LINES_PER_SPLIT = 50_000
+
+
+class _Line(Struct, gc=False):
+    place: str
+    text: str
+    cells: str | None  # JSON
+    fault: str
+
+
+class _Seed(Struct, gc=False):
+    bucket: Int32
+    url: str
+    line: int
+    score: float | None
+    fetch_interval: float | None
+    fixed_interval: bool | None
+    metadata: str | None
+
+
+class _Part(DataFile):
+    first: int  # the number of its first line
+
+
+class _Admitted(Struct):
+    seeds: _Part
+    rejects: list[str]
+
+
+class _MergeParams(Params):
+    due_from: float
+
+
+def _admit(task: Task[WorkParams, _Admitted], splits: list[_Part]) -> None:
+    setup = task.params.setup
+    for split in splits:
+        seeds, rejects = [], []
+        for number, line in enumerate(parquet.read_records(task.files, split.path, _Line), split.first):
+            try:
+                seed = parse_seed(line.text, setup.rules, json.loads(line.cells) if line.cells else None, line.fault)
+            except RejectedError as reason:
+                rejects.append(rejection(line.place, line.text, reason))
+                continue
+            metadata = json.dumps(seed.metadata, ensure_ascii=False) if seed.metadata else None
+            bucket = bucket_of(host_of(seed.url), setup.buckets)
+            seeds.append(_Seed(bucket, seed.url, number, seed.score, seed.interval, seed.is_fixed or None, metadata))
+        path = f"{task.params.folder}/seeds-{split.first}-{task.attempt}.parquet"
+        file = count_output(task, parquet.write_records(task.files, path, _Seed, seeds))
+        task.counters.update(input_records=split.rows, rejected=len(rejects))
+        task.outputs.append(_Admitted(_Part(path, file.rows, file.bytes, split.first), rejects[:LISTED_REJECTS]))
+
+
+def _read_seeds(task: Task[_MergeParams, TableFiles], splits: list[_Part]) -> Iterator[pa.Table]:
+    for split in splits:
+        task.counters["input_records"] += split.rows
+        yield from parquet.read(task.files, split.path, schema_of(_Seed))
+
+
+def _merge_seeds(task: Task[_MergeParams, TableFiles], bucket: int, seeds: Iterator[pa.Table]) -> None:
+    setup, tables = task.params.setup, tables_of(task)
+    rounds = setup.settings.rounds
+    hosts = set[str]()
+
+    def change(pages: pa.Table, lines: pa.Table, is_new: Mask) -> pa.Table:
+        """The first line that names a URL counts. A known URL keeps its state, so it is paid nothing twice."""
+        hosts.update(pages["host"].unique().to_pylist())
+        task.counters["new_urls"] += int(is_new.sum())
+        given = lines.take(pc.index_in(pages["url"], lines["url"]))
+        own = {name: given[name] for name in ("score", "fetch_interval", "fixed_interval", "metadata")}
+        own["cash"] = given["score"]
+        columns = {name: pc.if_else(is_new, pc.coalesce(own[name], pages[name]), pages[name]) for name in own}
+        hops = pa.repeat(pa.scalar(0, pa.int32()), len(pages))
+        return batches.with_columns(pages, **columns, seed=pa.repeat(True, len(pages)), hops=hops)
+
+    blank = Page("", next_fetch_time=task.params.due_from, fetch_interval=rounds.default_interval)
+    blank.score = blank.cash = rounds.seed_score
+    pages = count_output(task, tables.pages.apply(bucket, seeds, change, blank, task.attempt, setup.run.number))
+    task.counters["table_records_read"] += tables.pages.rows_in(bucket)
+    marked = tables.hosts.apply(bucket, hosts, lambda host: replace(host, seed=True, in_scope=True), task.attempt)
+    task.outputs.append(TableFiles([pages], [count_output(task, marked)]))
+
+
+INJECT_A = Job("InjectA", _admit)
+INJECT_B = Job("InjectB", _read_seeds, Shuffle(schema_of(_Seed), "bucket", ("url", "line"), _merge_seeds))
+
+
+def _stored(place: str, line: SeedLine) -> _Line:
+    return _Line(place, line.text, json.dumps(line.cells) if line.cells else None, line.fault)
+
+
+def _upload(context: Context, seeds: SeedList, folder: str) -> Iterator[_Part]:
+    lines = iter(seeds)
+    for first in count(0, LINES_PER_SPLIT):
+        if not (rows := [_stored(place, line) for place, line in islice(lines, LINES_PER_SPLIT)]):
+            return
+        file = parquet.write_records(context.writer.files, f"{folder}/lines-{first}.parquet", _Line, rows)
+        yield _Part(file.path, file.rows, file.bytes, first)
+
+
+def inject(context: Context, seeds: SeedList) -> None:
+    manifest = context.writer.manifest
+    setup = context.setup(manifest.open_segment.round if manifest.open_segment else manifest.last_round + 1)
+    due_from = round(time.time() - 0.001, 3) if setup.run.finished else setup.run.due_from
+    with context.work_folder() as folder:
+        admitted = context.submit(INJECT_A, WorkParams(setup, folder), list(_upload(context, seeds, folder)))
+        parts = sorted(admitted.outputs, key=lambda part: part.seeds.first)
+        params = _MergeParams(setup, due_from)
+        merged = context.submit(INJECT_B, params, [part.seeds for part in parts], **context.table_workload())
+    with context.writer.commit() as draft:
+        draft.tables.replace(merged.outputs)
+        draft.note_rules(context.rules.digest)
+    accepted, rejected = admitted.counters["output_records"], admitted.counters["rejected"]
+    rejects = listing([line for part in parts for line in part.rejects], rejected)
+    message = f"inject: {accepted:,} seeds, {merged.counters['new_urls']:,} of them new"
+    context.observer.say(message + (f"; {rejected:,} rejected:{rejects}" if rejected else ""))

@@ -1,0 +1,112 @@
+"""Invertlinks. LinkDBA turns new rounds' outlinks into inlinks by bucket; LinkDBB merges them into the `link` table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune import batches
+from crawltune.engines.context import Context
+from crawltune.engines.contract import Job, Shuffle, Task
+from crawltune.engines.params import Params, count_output, tables_of
+from crawltune.model.fetching import Outcome
+from crawltune.model.files import BucketFile, ParsedFile, TableFiles
+from crawltune.storage import parquet
+from crawltune.storage.buckets import Bucket
+from crawltune.storage.manifest import Segment, Stage
+from crawltune.storage.schemas import LINK, url_buckets
+
+# Under this key go the pages that were fetched again, with the round: links from their earlier copies are out of date.
+_REFETCHED = -1
+_SUPERSEDING = [Outcome.SUCCESS, Outcome.REDIRECT, Outcome.GONE]
+_INLINK = pa.schema([("bucket", pa.int32()), *LINK])
+_CURRENT = """
+    SELECT * FROM stored ANTI JOIN refetched ON stored.source = refetched.url
+    UNION ALL
+    SELECT * FROM found ANTI JOIN refetched ON found.source = refetched.url AND found.round < refetched.round
+    ORDER BY url
+"""
+
+
+class _RoundFile(ParsedFile):
+    round: int
+
+
+class _Merge(Bucket):
+    """Its `rows` are those to be rewritten: none if the bucket's first links are complete as they are."""
+
+    found: BucketFile | None
+
+
+class _MergeParams(Params):
+    refetched: BucketFile | None
+
+
+def _invert(task: Task[Params, BucketFile], splits: list[_RoundFile]) -> Iterator[pa.Table]:
+    for split in splits:
+        number = pa.scalar(split.round, pa.int32())
+        for pages in tables_of(task).texts.scan(split, ("url", "outcome", "refetch", "outlinks", "anchors")):
+            task.counters["input_records"] += len(pages)
+            outlinks = pages["outlinks"].combine_chunks()
+            targets = outlinks.flatten()
+            yield pa.table(
+                {
+                    "bucket": url_buckets(targets, task.params.setup.buckets),
+                    "url": targets,
+                    "source": pages["url"].take(pc.list_parent_indices(outlinks)),
+                    "anchor": pc.list_flatten(pages["anchors"]),
+                    "round": pa.repeat(number, len(targets)),
+                }
+            )
+            again = pages["url"].filter(pc.and_(pages["refetch"], pc.is_in(pages["outcome"], pa.array(_SUPERSEDING))))
+            key = pa.repeat(pa.scalar(_REFETCHED, pa.int32()), len(again))
+            yield pa.table({"bucket": key, "url": again, "round": pa.repeat(number, len(again))})
+
+
+def _write_inlinks(task: Task[Params, BucketFile], bucket: int, links: Iterator[pa.Table]) -> None:
+    task.outputs.append(count_output(task, tables_of(task).links.write(bucket, links, task.attempt)))
+
+
+def _merge(task: Task[_MergeParams, BucketFile], splits: list[_Merge]) -> None:
+    table = tables_of(task).links
+    for split in splits:
+        task.counters["input_records"] += split.rows
+        if split.found and not split.rows:
+            task.outputs.append(split.found)
+            continue
+        with batches.spilling_database(task.scratch) as database:
+            database.register("stored", batches.reader(table.scan(None, [split.bucket]), LINK))
+            for name, file in (("found", split.found), ("again", task.params.refetched)):
+                database.register(name, batches.reader(parquet.read(task.files, file.path, LINK) if file else (), LINK))
+            database.execute("CREATE TEMPORARY TABLE refetched AS SELECT url, round FROM again")
+            current = batches.query(database, _CURRENT, LINK)
+            task.outputs.append(count_output(task, table.write(split.bucket, current, task.attempt)))
+
+
+LINK_DB_A = Job("LinkDBA", _invert, Shuffle(_INLINK, "bucket", ("url",), _write_inlinks))
+LINK_DB_B = Job("LinkDBB", _merge)
+
+
+def _merges(stored: list[Bucket], found: dict[int, BucketFile], is_refetched: bool) -> Iterator[_Merge]:
+    old = {each.bucket: each for each in stored}
+    for bucket in found.keys() | (old.keys() if is_refetched else ()):
+        sides = [side for side in (old.get(bucket), found.get(bucket)) if side]
+        rows = sum(side.rows for side in sides) if is_refetched or len(sides) > 1 else 0
+        yield _Merge(bucket, rows, sum(side.bytes for side in sides), found.get(bucket))
+
+
+def invertlinks(context: Context, segments: list[Segment]) -> None:
+    setup, snapshot = context.setup(segments[-1].round), context.writer.snapshot
+    splits = [_RoundFile(f.path, f.rows, f.bytes, f.outlinks, each.round) for each in segments for f in each.parsed]
+    links = sum(split.outlinks for split in splits)
+    inverted = context.submit(LINK_DB_A, Params(setup), splits, emitted=links, keys=len(snapshot.pages.buckets))
+    found = {file.bucket: file for file in inverted.outputs}
+    params = _MergeParams(setup, found.pop(_REFETCHED, None))
+    merged = context.submit(LINK_DB_B, params, list(_merges(snapshot.links.buckets, found, bool(params.refetched))))
+    with context.writer.commit() as draft:
+        draft.tables.replace([TableFiles(link=merged.outputs)])
+        for segment in segments:
+            draft.segment(segment.round).stage = Stage.INVERTED
+    context.writer.sweep_tables()

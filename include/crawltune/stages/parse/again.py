@@ -1,0 +1,31 @@
+"""`parse -force` on a round that updatedb has applied: today's rules and parsers, on the copies still in use."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from crawltune import batches
+from crawltune.engines.context import Context
+from crawltune.model.files import WarcFile
+from crawltune.stages.parse.job import parse_parts
+from crawltune.storage import parquet
+from crawltune.storage.in_use import attempts_in_use, pages_using
+from crawltune.storage.manifest import Segment
+from crawltune.storage.schemas import FETCHED
+
+
+def reparse(context: Context, segment: Segment) -> None:
+    files = context.writer.files
+    pages = pages_using(context.writer.snapshot.pages, segment)
+    parts = []
+    with context.work_folder() as folder:
+        for number, part in enumerate(segment.fetched):
+            if count := len(attempts := attempts_in_use(files, part, pages, only_live=True)):
+                # Their cash has been paid, and their new links replace the old.
+                attempts = batches.with_columns(attempts, cash=pa.repeat(0.0, count), refetch=pa.repeat(True, count))
+                index = parquet.write(files, f"{folder}/{number}", FETCHED, [attempts])
+                parts.append(WarcFile(part.path, index.path, part.bytes))
+        parsed = parse_parts(context, segment, parts) if parts else []
+    with context.writer.commit() as draft:
+        draft.segment(segment.round).reparsed = parsed
+        draft.note_rules(context.rules.digest)

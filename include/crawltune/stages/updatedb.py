@@ -1,0 +1,206 @@
+"""UpdateDB: shuffles a round's outcomes and links by bucket, and merges them with the buckets that they touch."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune import batches
+from crawltune.engines.context import Context, Done
+from crawltune.engines.contract import Job, Shuffle, Task
+from crawltune.engines.params import Params, count_output, tables_of
+from crawltune.model.fetching import Outcome
+from crawltune.model.files import BucketFile, DataFile, ParsedFile, TableFiles
+from crawltune.model.host import Host
+from crawltune.model.page import Page
+from crawltune.model.parsed import FetchEvent, Note
+from crawltune.policy import opic
+from crawltune.policy.schedule import Schedule
+from crawltune.policy.transitions import after_fetch, after_note, after_reparse
+from crawltune.storage import parquet
+from crawltune.storage.manifest import Segment, Stage
+from crawltune.storage.older import with_failure_kind
+from crawltune.storage.pages import Mask
+from crawltune.storage.records import schema_of, to_records, to_table
+from crawltune.storage.schemas import HOST, PARSED, buckets_of, url_buckets
+
+# An update is a link to `url`, or an event: a try, which has an `outcome`, or else a note.
+_LINK = pa.schema(
+    {"bucket": pa.int32(), "url": pa.string(), "share": opic.SHARE, "hops": pa.int32(), "seed": pa.bool_()}
+)
+UPDATE = pa.unify_schemas([_LINK, pa.schema({"is_event": pa.bool_()}), schema_of(FetchEvent), schema_of(Note)])
+_READ = ["host", "seed", "hops", "outlinks", "notes", *(n for n in FetchEvent.__struct_fields__ if n in PARSED.names)]
+# Tries go by their time and notes come last, in one order, so that a URL ends the same on every engine.
+_EVENT_ORDER = ("time", "text_file", "text_row", "modified", "redirects", "sitemap")
+_read_note = msgspec.json.Decoder(Note).decode
+
+
+class _UpdateParams(Params):
+    visited: list[DataFile] = []  # the hosts, as the round's fetch left them
+    reparsed_at: float | None = None
+
+
+_Task = Task[_UpdateParams, TableFiles]
+
+
+def _as_events(rows: pa.Table, buckets: pa.Array) -> pa.Table:
+    return rows.append_column("bucket", buckets).append_column("is_event", pa.repeat(True, len(rows)))
+
+
+def _tries(pages: pa.Table, buckets: int) -> pa.Table:
+    return _as_events(pages.select(FetchEvent.__struct_fields__), buckets_of(pages["host"].combine_chunks(), buckets))
+
+
+def _links(pages: pa.Table, buckets: int) -> pa.Table:
+    outlinks = pages["outlinks"].combine_chunks()
+    counts = pc.max_element_wise(pc.list_value_length(outlinks), 1)
+    is_redirect = pc.equal(pages["outcome"], Outcome.REDIRECT.value)
+    by_page = pa.table(
+        {
+            "share": opic.as_shares(pc.divide(pages["cash_passed"], counts)),
+            "hops": pc.add(pages["hops"], pa.scalar(1, pa.int32())),
+            "seed": pc.and_(pages["seed"], is_redirect),  # a seed's redirect target is a seed in its place
+        }
+    )
+    targets = outlinks.flatten()
+    links = by_page.take(pc.list_parent_indices(outlinks)).append_column("url", targets)
+    return links.append_column("bucket", url_buckets(targets, buckets))
+
+
+def _notes(pages: pa.Table, buckets: int) -> pa.Table:
+    stored = pages["notes"].combine_chunks()
+    notes = to_table(Note, list(map(_read_note, stored.flatten().to_pylist())))
+    hops = pc.add(pages["hops"], pa.scalar(1, pa.int32())).take(pc.list_parent_indices(stored))
+    return _as_events(notes.append_column("hops", hops), url_buckets(notes["url"].combine_chunks(), buckets))
+
+
+def _read_updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
+    texts = tables_of(task).texts
+    for split in splits:
+        for pages in texts.scan(split, _READ):
+            task.counters["input_records"] += len(pages)
+            yield from (part(pages, task.params.setup.buckets) for part in (_tries, _links, _notes))
+
+
+def _sum_links(updates: pa.Table, keys: list[str]) -> pa.Table:
+    sums = updates.group_by(keys, use_threads=False).aggregate([("share", "sum"), ("hops", "min"), ("seed", "any")])
+    return sums.rename_columns({"share_sum": "share", "hops_min": "hops", "seed_any": "seed"})
+
+
+def _combine(_: _Task, updates: pa.Table) -> pa.Table:
+    is_event = pc.is_valid(updates["is_event"])
+    links = _sum_links(updates.select(_LINK.names).filter(pc.invert(is_event)), ["bucket", "url"])
+    return pa.concat_tables([updates.filter(is_event), batches.conform(links, UPDATE)])
+
+
+def _with_events(pages: pa.Table, events: pa.Table, is_new: Mask, params: _UpdateParams) -> pa.Table:
+    """Only rows with an event pass through Python."""
+    if not len(events):
+        return pages
+    run, events = params.setup.run, batches.sort(events, _EVENT_ORDER)
+    schedule = Schedule.from_settings(params.setup.settings, run.interval)
+    places = pc.index_in(events["url"].unique(), pages["url"]).to_numpy()
+    rows = {page.url: page for page in to_records(Page, pages.take(places))}
+    tries = len(events) - events["outcome"].null_count
+    for event in map(with_failure_kind, to_records(FetchEvent, events.slice(0, tries))):
+        if params.reparsed_at:
+            rows[event.url] = after_reparse(rows[event.url], event, params.reparsed_at)
+        else:
+            rows[event.url] = after_fetch(rows[event.url], event, run.number, schedule)
+    new = dict(zip(rows, is_new[places].tolist(), strict=True))
+    for note in to_records(Note, events.slice(tries)):
+        rows[note.url] = after_note(rows[note.url], note, run.number, run.due_from, is_new=new[note.url])
+    order = np.arange(len(pages))
+    order[places] = np.arange(len(pages), len(pages) + len(rows))
+    return pa.concat_tables([pages, to_table(Page, list(rows.values()))]).take(order)
+
+
+def _with_links(pages: pa.Table, links: pa.Table) -> pa.Table:
+    received = links.take(pc.index_in(pages["url"], links["url"]))
+    # By way of text, which rounds correctly: 0.25 stays 0.25.
+    cash = pc.fill_null(received["share"].cast(pa.string()).cast(pa.float64()), 0.0)
+    return batches.with_columns(
+        pages,
+        score=pc.add(pages["score"], cash),
+        cash=pc.max_element_wise(pc.add(pages["cash"], cash), 0.0),
+        hops=pc.min_element_wise(pages["hops"], received["hops"]),
+        seed=pc.or_(pages["seed"], pc.fill_null(received["seed"], False)),
+    )
+
+
+def _visited_hosts(task: _Task, bucket: int) -> Iterator[Host]:
+    for file in task.params.visited:
+        for table in parquet.read(task.files, file.path, HOST):
+            is_ours = pc.equal(buckets_of(table["host"].combine_chunks(), task.params.setup.buckets), bucket)
+            yield from to_records(Host, table.filter(is_ours))
+
+
+def _merge_hosts(task: _Task, bucket: int, redirected_to: set[str]) -> list[BucketFile]:
+    visited = {host.host: host for host in _visited_hosts(task, bucket)}
+
+    def change(stored: Host) -> Host:
+        """An inject may have marked the host after the fetch read it."""
+        host = visited.get(stored.host, stored)
+        host.seed |= stored.seed
+        host.in_scope |= stored.in_scope or host.host in redirected_to
+        return host
+
+    names = visited.keys() | redirected_to
+    return [count_output(task, tables_of(task).hosts.apply(bucket, names, change, task.attempt))] if names else []
+
+
+def _merge(task: _Task, bucket: int, updates: Iterator[pa.Table]) -> None:
+    setup, table = task.params.setup, tables_of(task).pages
+    redirected_to = set[str]()  # by a seed
+
+    def change(pages: pa.Table, own: pa.Table, is_new: Mask) -> pa.Table:
+        task.counters["new_urls"] += int(is_new.sum())
+        links = _sum_links(own, ["url"])
+        redirected_to.update(
+            pages["host"].filter(pc.is_in(pages["url"], links["url"].filter(links["seed"]))).to_pylist()
+        )
+        return _with_links(_with_events(pages, own.filter(own["is_event"]), is_new, task.params), links)
+
+    blank = Page("", next_fetch_time=setup.run.due_from, fetch_interval=setup.settings.rounds.default_interval)
+    pages = count_output(task, table.apply(bucket, updates, change, blank, task.attempt, setup.run.number))
+    task.counters["table_records_read"] += table.rows_in(bucket)
+    task.outputs.append(TableFiles([pages], _merge_hosts(task, bucket, redirected_to)))
+
+
+UPDATE_DB = Job("UpdateDB", _read_updates, Shuffle(UPDATE, "bucket", ("url",), _merge, _combine))
+
+
+def _submit(context: Context, params: _UpdateParams, parsed: list[ParsedFile]) -> Done[TableFiles]:
+    workload = context.table_workload()
+    workload["emitted"] = sum(file.rows + file.outlinks for file in parsed)
+    return context.submit(UPDATE_DB, params, parsed, **workload)
+
+
+def apply_reparsed(context: Context, segments: list[Segment]) -> int:
+    """Returns the number of new URLs."""
+    params = _UpdateParams(context.setup(segments[-1].round), reparsed_at=time.time())
+    result = _submit(context, params, [file for segment in segments for file in segment.reparsed])
+    with context.writer.commit() as draft:
+        draft.tables.replace(result.outputs)
+        for done in (draft.segment(segment.round) for segment in segments):
+            done.stage = Stage.APPLIED
+            done.earlier_parsed += done.parsed
+            done.parsed = done.reparsed
+            done.reparsed = []
+    return result.counters["new_urls"]
+
+
+def updatedb(context: Context, segment: Segment) -> int:
+    """Returns the number of new URLs."""
+    result = _submit(context, _UpdateParams(context.setup(segment.round), segment.hosts), segment.parsed)
+    with context.writer.commit() as draft:
+        assert draft.run
+        draft.tables.replace(result.outputs)
+        draft.segment(segment.round).stage = Stage.APPLIED
+        draft.run.rounds_done += 1
+    return result.counters["new_urls"]

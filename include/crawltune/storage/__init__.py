@@ -1,0 +1,1 @@
+"""The crawl folder: file systems, commits, tables, stored text and WARC."""

@@ -1,0 +1,140 @@
+"""Opens a crawl folder at its last commit, and makes the next one."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from crawltune.errors import BadInputError, BusyError, CrawlError
+from crawltune.model.files import TableFiles
+from crawltune.settings import Settings
+from crawltune.storage.files import Files
+from crawltune.storage.lease import LEASES, LOCK, Lease
+from crawltune.storage.manifest import FORMAT, Manifest
+from crawltune.storage.snapshot import Snapshot
+
+MANIFESTS = "manifests"
+KEPT_MANIFESTS = 3
+_MANIFEST_NAME = re.compile(r"\d{10}\.json")
+_CRAWL_ID = re.compile(r"[^\W_][\w.-]{0,99}")
+# What may lie in a folder that is about to become a crawl.
+_HARMLESS = {MANIFESTS, LEASES, LOCK, "lost+found", ".DS_Store"}
+
+
+def locate(directory: str | None, crawl_id: str | None, settings: Settings) -> str:
+    if directory is not None:
+        if crawl_id is not None:
+            raise BadInputError("Give either --dir or -crawlId, not both.")
+        if not directory.strip():
+            raise BadInputError("--dir is empty.")
+        return directory
+    name = settings.storage.crawl_id if crawl_id is None else crawl_id
+    if not _CRAWL_ID.fullmatch(name):
+        raise BadInputError(
+            f"{name!r} cannot be a crawl id. Use up to 100 letters, digits, dots, dashes and underscores, "
+            "starting with a letter or a digit."
+        )
+    return f"{settings.storage.root.rstrip('/')}/{name}"
+
+
+def _versions(files: Files) -> list[str]:
+    try:
+        return [name for name in files.names(MANIFESTS) if _MANIFEST_NAME.fullmatch(name)]
+    except NotADirectoryError:
+        raise BadInputError(f"{files.location} is not a crawl folder: it is a file, or lies in one.") from None
+
+
+def _decode(files: Files, path: str) -> Manifest:
+    try:
+        data = json.loads(files.read(path))
+        if data["format"] > FORMAT:
+            raise BadInputError(
+                f"{files.location} has format {data['format']}, which is newer than the format {FORMAT} that this "
+                "crawltune reads. Upgrade crawltune to open it."
+            )
+        return msgspec.convert(data, Manifest)
+    except (ValueError, TypeError, KeyError) as error:
+        raise CrawlError(
+            f"The manifest {files.location}/{path} is damaged: {error!r:.200}. Moving it away returns the crawl to the "
+            "commit before; then run `crawltune verify`."
+        ) from None
+
+
+def latest(files: Files) -> Manifest | None:
+    """The last commit, or None where a new crawl may start."""
+    while versions := _versions(files):
+        try:
+            return _decode(files, f"{MANIFESTS}/{versions[-1]}")
+        except FileNotFoundError:
+            continue  # a writer has moved on since the listing
+    if others := sorted(set(files.names("")) - _HARMLESS):
+        raise BadInputError(
+            f"{files.location} is not a crawl folder: it has no manifest, and holds other files such as {others[0]}. "
+            "Name a crawl's folder, or a new or empty one."
+        )
+    return None
+
+
+def require(files: Files) -> Manifest:
+    manifest = latest(files)
+    if manifest is None:
+        raise BadInputError(f"There is no crawl in {files.location}. Start one with `crawltune crawl SEEDS`.")
+    return manifest
+
+
+def snapshot(files: Files) -> Snapshot:
+    return Snapshot(files, require(files))
+
+
+class Writer:
+    """The one process that may change a crawl. `lease` must be held."""
+
+    def __init__(self, files: Files, lease: Lease, settings: Settings) -> None:
+        self.files, self._lease, self._grace = files, lease, settings.storage.grace_period
+        self.manifest = latest(files) or Manifest(uuid.uuid4().hex, settings.storage.buckets)
+        if not self.manifest.version:
+            with self.commit():
+                pass  # from here on the folder is known to be a crawl's, whatever else is left in it
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.files, self.manifest)
+
+    @contextmanager
+    def commit(self) -> Iterator[Manifest]:
+        """Yields a draft of the next manifest, and publishes it."""
+        old, new = self.manifest, msgspec.convert(msgspec.to_builtins(self.manifest), Manifest)
+        yield new
+        new.version, new.time = old.version + 1, time.time()
+        new.retired |= dict.fromkeys(old.tables.paths - new.tables.paths, new.time)
+        expired = [path for path, since in new.retired.items() if since + self._grace <= new.time]
+        for path in expired:
+            del new.retired[path]
+        self._lease.check()
+        versions, name = _versions(self.files), f"{new.version:010d}.json"
+        try:
+            # Old manifests are deleted, so a free name alone does not show that this writer is current.
+            if versions and versions[-1] >= name:
+                raise FileExistsError(name)
+            self.files.publish(f"{MANIFESTS}/{name}", msgspec.json.encode(new))
+        except FileExistsError:
+            raise BusyError(f"Another writer has changed {self.files.location}; this one's work is dropped.") from None
+        self.manifest = new
+        for path in expired + [f"{MANIFESTS}/{each}" for each in versions[: 1 - KEPT_MANIFESTS]]:
+            self.files.delete(path)
+
+    def sweep(self, folder: str, keep: Iterable[str]) -> None:
+        """Delete what failed attempts left in a folder."""
+        for path in {f"{folder}/{name}" for name in self.files.names(folder)} - set(keep):
+            self.files.delete(path)
+
+    def sweep_tables(self) -> None:
+        for table in TableFiles.__struct_fields__:
+            self.sweep(table, [*self.manifest.tables.paths, *self.manifest.retired])
+        self.files.delete("work")

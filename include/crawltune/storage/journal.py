@@ -1,0 +1,114 @@
+"""The journal of one fetch list, which is also its WARC output.
+
+Every try gets one record, with its outcome in a WARC field, so a file alone says what was fetched. A part is named
+`*.open` while it grows. Sealing writes its index and then renames it `*.warc.gz`. An attempt that finds an open part
+seals its intact records, and goes on from there.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator
+
+from msgspec import convert, to_builtins
+
+from crawltune.model.fetching import Attempt
+from crawltune.model.files import WarcFile
+from crawltune.storage import parquet, warc
+from crawltune.storage.files import Files
+from crawltune.storage.files.base import Appender
+from crawltune.storage.older import with_failure_kind
+
+PART_BYTES = 256 << 20
+PART_RECORDS = 20_000  # a part's index is held in memory
+_FIELD = "Crawltune-Fetch"
+_OPEN, _SEALED, _INDEX = ".open", ".warc.gz", ".parquet"
+
+
+class Journal:
+    def __init__(self, files: Files, folder: str, list_number: int, software: str) -> None:
+        self._files, self._folder, self._software = files, folder, software
+        self._prefix = f"{list_number:04d}-"
+        for stem in self._stems(_OPEN):
+            self._recover(stem)
+        self._earlier = self._stems(_SEALED)
+        self._count = len(self._earlier)
+        self._start_part()  # before the first request, so that a later attempt knows that this one may have made it
+
+    @property
+    def resumed(self) -> bool:
+        return bool(self._earlier)
+
+    def earlier_attempts(self) -> Iterator[Attempt]:
+        for stem in self._earlier:
+            yield from map(with_failure_kind, parquet.read_records(self._files, stem + _INDEX, Attempt))
+
+    def _stems(self, suffix: str) -> list[str]:
+        names = (name for name in self._files.names(self._folder) if name.startswith(self._prefix))
+        return [f"{self._folder}/{name.removesuffix(suffix)}" for name in names if name.endswith(suffix)]
+
+    def _info(self) -> bytes:
+        block = f"software: {self._software}\r\nformat: WARC File Format 1.1\r\n".encode()
+        return warc.record("warcinfo", "application/warc-fields", time.time(), {}, block)
+
+    def _recover(self, stem: str) -> None:
+        if stem not in self._stems(_SEALED):
+            rows = []
+            with self._files.open(stem + _OPEN) as torn, self._files.create(stem + ".copy") as copy:
+                copy.write(self._info())
+                for member, fields in warc.intact_records(torn):
+                    if note := fields.get(_FIELD.lower()):
+                        place = {"warc_offset": copy.tell(), "warc_length": len(member)}
+                        rows.append(convert({**json.loads(note), "url": fields["warc-target-uri"], **place}, Attempt))
+                        copy.write(member)
+            self._seal(stem, ".copy", rows)
+        self._files.delete(stem + _OPEN)
+
+    def _seal(self, stem: str, suffix: str, rows: list[Attempt]) -> None:
+        parquet.write_records(self._files, stem + _INDEX, Attempt, rows)
+        self._files.rename(stem + suffix, stem + _SEALED)
+
+    def _start_part(self) -> None:
+        self._stem = f"{self._folder}/{self._prefix}{self._count:04d}"
+        self._count += 1
+        self.appender: Appender = self._files.append(self._stem + _OPEN)
+        info = self._info()
+        self.appender.write(info)
+        self._size = len(info)
+        self._rows: list[Attempt] = []
+
+    def add(self, attempt: Attempt, head: bytes, body: bytes) -> None:
+        """Record a try's outcome, with its response if there was one."""
+        note = to_builtins(attempt)
+        fields = {"WARC-Target-URI": note.pop("url"), _FIELD: json.dumps(note, separators=(",", ":"))}
+        if head:
+            if attempt.truncated:
+                fields["WARC-Truncated"] = "length"
+            member = warc.record("response", "application/http; msgtype=response", attempt.time, fields, head, body)
+        else:
+            block = f"outcome: {attempt.outcome}\r\n".encode()
+            member = warc.record("metadata", "application/warc-fields", attempt.time, fields, block)
+        self.appender.write(member)
+        attempt.warc_offset, attempt.warc_length = self._size, len(member)
+        self._rows.append(attempt)
+        self._size += len(member)
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= PART_BYTES or len(self._rows) >= PART_RECORDS
+
+    def _end_part(self) -> None:
+        self.appender.close()
+        self._seal(self._stem, _OPEN, self._rows)
+
+    def roll(self) -> None:
+        self._end_part()
+        self._start_part()
+
+    def close(self) -> list[WarcFile]:
+        """All the parts of the list, from every attempt."""
+        self._end_part()
+        sizes = {f"{self._folder}/{entry.name}": entry.size for entry in self._files.list(self._folder)}
+        stems = self._stems(_SEALED)
+        return [WarcFile(stem + _SEALED, stem + _INDEX, sizes[stem + _SEALED]) for stem in stems]

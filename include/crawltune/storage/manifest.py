@@ -1,0 +1,108 @@
+"""The manifest: all that makes up a crawl at one commit."""
+
+from __future__ import annotations
+
+from collections import Counter
+from enum import StrEnum
+
+from msgspec import Struct, field
+
+from crawltune.model.files import DataFile, ListFile, ParsedFile, TableFiles, WarcFile
+from crawltune.model.run import Run
+
+FORMAT = 1
+
+
+class Stage(StrEnum):
+    """The last stage that a segment has been through."""
+
+    GENERATED = "generated"
+    FETCHED = "fetched"
+    PARSED = "parsed"
+    APPLIED = "applied"
+    INVERTED = "inverted"
+
+
+class Segment(Struct):
+    """The files of one round."""
+
+    round: int
+    run: int
+    stage: Stage
+    urls: int
+    lists: list[ListFile]
+    fetched: list[WarcFile] = []
+    hosts: list[DataFile] = []
+    parsed: list[ParsedFile] = []
+    outcomes: dict[str, int] = {}
+    reparsed: list[ParsedFile] = []  # from `parse -force`, and waiting for updatedb
+    earlier_parsed: list[ParsedFile] = []  # replaced by those, until they are pruned
+
+    @property
+    def folder(self) -> str:
+        return segment_folder(self.round)
+
+    @property
+    def paths(self) -> set[str]:
+        listed = (*self.lists, *self.hosts, *self.parsed, *self.reparsed, *self.earlier_parsed)
+        return {file.path for file in listed} | {path for part in self.fetched for path in (part.path, part.index)}
+
+    @property
+    def host_groups_path(self) -> str:
+        """A summary of the round's hosts, from which the fetch's time is predicted."""
+        return f"{self.folder}/shape.json"
+
+    @property
+    def live_folder(self) -> str:
+        """Where running fetch tasks tell how far they are."""
+        return f"{self.folder}/live"
+
+
+def segment_folder(round_number: int) -> str:
+    return f"segments/{round_number:06d}"
+
+
+class IndexState(Struct):
+    sent: dict[str, str] = {}  # by bucket, the file that says what the index holds
+    unsure: bool = True  # after a failure, it may hold pages that are on no record
+
+
+class Manifest(Struct):
+    id: str
+    buckets: int
+    format: int = FORMAT
+    version: int = 0
+    time: float = 0.0
+    run: Run | None = None
+    tables: TableFiles = field(default_factory=TableFiles)
+    segments: list[Segment] = []
+    retired: dict[str, float] = {}  # superseded files, and since when
+    rules: list[str] = []  # a digest of each set of URL rules that has admitted URLs
+    indexes: dict[str, IndexState] = {}  # by target
+
+    def note_rules(self, digest: str) -> None:
+        self.rules = sorted({*self.rules, digest})
+
+    def has_other_rules(self, digest: str) -> bool:
+        """Rules cost a Python call for each URL, so stored URLs pass them only if others have admitted some."""
+        return self.rules != [digest]
+
+    def segment(self, round_number: int) -> Segment:
+        return next(segment for segment in self.segments if segment.round == round_number)
+
+    @property
+    def open_segment(self) -> Segment | None:
+        """The round that was generated and is not yet applied to the tables."""
+        return next((s for s in self.segments if s.stage not in (Stage.APPLIED, Stage.INVERTED)), None)
+
+    @property
+    def last_round(self) -> int:
+        return self.segments[-1].round if self.segments else 0
+
+    @property
+    def next_due(self) -> float | None:
+        return min((file.due for file in self.tables.webpage if file.due is not None), default=None)
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return sum((Counter(file.statuses) for file in self.tables.webpage), Counter())

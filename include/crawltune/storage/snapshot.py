@@ -1,0 +1,55 @@
+"""What a reader holds: a crawl as it was at one commit."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from crawltune.model.files import TableFiles
+from crawltune.storage.files import Files
+from crawltune.storage.manifest import Manifest
+
+if TYPE_CHECKING:
+    from crawltune.storage.buckets import LinkTable
+    from crawltune.storage.hosts import HostTable
+    from crawltune.storage.pages import PageTable
+    from crawltune.storage.texts import TextStore
+
+
+class Tables:
+    """Each is imported when it is first used, so that reading a manifest does not load Arrow."""
+
+    def __init__(self, files: Files, listed: TableFiles, bucket_count: int) -> None:
+        self.files = files
+        self._listed = listed
+        self._bucket_count = bucket_count
+
+    @cached_property
+    def pages(self) -> PageTable:
+        from crawltune.storage.pages import PageTable
+
+        return PageTable(self.files, self._listed.webpage, self._bucket_count)
+
+    @cached_property
+    def hosts(self) -> HostTable:
+        from crawltune.storage.hosts import HostTable
+
+        return HostTable(self.files, self._listed.host, self._bucket_count)
+
+    @cached_property
+    def links(self) -> LinkTable:
+        from crawltune.storage.buckets import LinkTable
+
+        return LinkTable(self.files, self._listed.link, self._bucket_count)
+
+    @cached_property
+    def texts(self) -> TextStore:
+        from crawltune.storage.texts import TextStore
+
+        return TextStore(self.files)
+
+
+class Snapshot(Tables):
+    def __init__(self, files: Files, manifest: Manifest) -> None:
+        super().__init__(files, manifest.tables, manifest.buckets)
+        self.manifest = manifest

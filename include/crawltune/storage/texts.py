@@ -1,0 +1,68 @@
+"""The stored copies of pages: their parsed text, and the responses that it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+
+from crawltune import batches
+from crawltune.errors import CrawlError
+from crawltune.model.files import ParsedFile
+from crawltune.model.page import Page
+from crawltune.model.parsed import ParsedPage
+from crawltune.storage import parquet, warc
+from crawltune.storage.files import Files
+from crawltune.storage.records import to_records
+from crawltune.storage.schemas import PARSED, part_of
+
+TEXT_PLACE = ("text_file", "text_row")
+POINTERS = ("warc_file", "warc_offset", *TEXT_PLACE)  # the columns that say where a page's copy lies
+PAGES_AT_ONCE = 2048
+
+
+class TextStore:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def scan(self, file: ParsedFile, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """The rows of one file, with TEXT_PLACE added."""
+        first = 0
+        for rows in parquet.read(self._files, file.path, PARSED, columns, PAGES_AT_ONCE):
+            numbers = pa.arange(first, first := first + len(rows))
+            yield rows.append_column("text_file", pa.repeat(file.path, len(rows))).append_column("text_row", numbers)
+
+    def write(self, path: str, rows: Iterable[pa.Table]) -> ParsedFile:
+        file = parquet.write(self._files, path, PARSED, rows)
+        return ParsedFile(file.path, file.rows, file.bytes, outlinks=0)
+
+    def join_sorted(self, pages: Iterable[pa.Table], columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Pages that are sorted by TEXT_PLACE, with these columns of their copies. A page without one gets nulls."""
+        schema = part_of(PARSED, columns)
+        for table in pages:
+            for path, rest in batches.runs(table, "text_file"):
+                if not path or not columns:
+                    yield batches.conform(rest, pa.unify_schemas([rest.schema, schema]))
+                    continue
+                for texts in parquet.pick(self._files, path, schema, rest["text_row"].to_pylist()):
+                    yield batches.beside(rest.slice(0, len(texts)), texts)
+                    rest = rest.slice(len(texts))
+
+    def join(self, pages: Iterable[pa.Table], columns: Sequence[str], scratch: str | None = None) -> Iterator[pa.Table]:
+        """In the order in which the text is stored, so that each file is read once, front to back."""
+        return self.join_sorted(batches.sort_stream(pages, TEXT_PLACE, scratch), columns)
+
+    def copy_of(self, page: Page) -> ParsedPage | None:
+        if page.text_file is None or page.text_row is None:
+            return None
+        return to_records(ParsedPage, next(parquet.pick(self._files, page.text_file, PARSED, [page.text_row])))[0]
+
+    def headers_of(self, page: Page) -> list[tuple[str, str]]:
+        if page.warc_file is None or page.warc_offset is None:
+            return []
+        with self._files.open(page.warc_file) as file:
+            file.seek(page.warc_offset)
+            member, _ = next(warc.intact_records(file), (b"", {}))
+        if not (response := warc.split_response(member)):
+            raise CrawlError("The page's response is damaged in its WARC file. `crawltune verify` checks all files.")
+        return list(warc.header_lines(response[0]))

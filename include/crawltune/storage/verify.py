@@ -1,0 +1,76 @@
+"""Reads every file that the last commit names, and says which are damaged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune.errors import CrawlError, describe
+from crawltune.model.files import DataFile, WarcFile
+from crawltune.storage import parquet, warc
+from crawltune.storage.files import Files
+from crawltune.storage.pages import PageTable
+from crawltune.storage.schemas import FETCH_LIST, FETCHED, HOST, LINK, PARSED, WEBPAGE
+from crawltune.storage.snapshot import Snapshot
+from crawltune.storage.texts import POINTERS
+
+_ROWS = 2048
+
+Check = Callable[[], str | None]  # returns what is wrong
+
+
+def _table(files: Files, path: str, schema: pa.Schema, expected: int | None) -> str | None:
+    rows = sum(map(len, parquet.read(files, path, schema, rows=_ROWS)))
+    return None if expected in (rows, None) else f"it has {rows:,} rows, not {expected:,}"
+
+
+def _archive(files: Files, part: WarcFile) -> str | None:
+    """Gzip's checksum covers each record."""
+    with files.open(part.path) as file:
+        intact = sum(len(member) for member, _ in warc.intact_records(file))
+    return None if intact == part.bytes else f"it is not valid from byte {intact:,} of {part.bytes:,}"
+
+
+def _pointers(table: PageTable, bucket: int, sizes: dict[str, int]) -> str | None:
+    names, limits = pa.array(sizes.keys(), pa.string()), pa.array(sizes.values(), pa.int64())
+    for pages in table.scan(("url", *POINTERS), [bucket]):
+        copies = pages.filter(pc.is_valid(pages["text_file"]))
+        for file, place in (("warc_file", "warc_offset"), ("text_file", "text_row")):
+            is_inside = pc.fill_null(pc.less(copies[place], limits.take(pc.index_in(copies[file], names))), False)
+            if len(lost := copies.filter(pc.invert(is_inside))):
+                return f"the copy of {lost['url'][0]} should be in {lost[file][0]}, which does not hold it"
+    return None
+
+
+def _checks(snapshot: Snapshot) -> Iterator[tuple[str, Check]]:
+    files, tables = snapshot.files, snapshot.manifest.tables
+    sizes: dict[str, int] = {}
+    listed: list[tuple[Sequence[DataFile], pa.Schema]] = []
+    for segment in snapshot.manifest.segments:
+        texts = [*segment.parsed, *segment.earlier_parsed, *segment.reparsed]
+        listed += [(segment.lists, FETCH_LIST), (segment.hosts, HOST), (texts, PARSED)]
+        for part in segment.fetched:
+            yield part.index, partial(_table, files, part.index, FETCHED, None)
+            yield part.path, partial(_archive, files, part)
+        sizes |= {part.path: part.bytes for part in segment.fetched} | {each.path: each.rows for each in texts}
+    for group, schema in (*listed, (tables.webpage, WEBPAGE), (tables.host, HOST), (tables.link, LINK)):
+        yield from ((file.path, partial(_table, files, file.path, schema, file.rows)) for file in group)
+    yield from ((file.path, partial(_pointers, snapshot.pages, file.bucket, sizes)) for file in tables.webpage)
+
+
+def verify(snapshot: Snapshot) -> dict[str, str | None]:
+    """Each file, with what is wrong with it."""
+    found: dict[str, str | None] = {}
+    for path, check in _checks(snapshot):
+        try:
+            found[path] = found.get(path) or check()
+        except FileNotFoundError:
+            found[path] = "it is missing"
+        except parquet.DamageError as error:
+            found[path] = error.reason
+        except (CrawlError, OSError) as error:
+            found[path] = describe(error) if isinstance(error, OSError) else str(error)
+    return found

@@ -1,1 +1,0 @@
-"""The crawl folder: tables, segments, WARC and commits."""
