@@ -25,13 +25,18 @@ PORT ?= 8080
 airflow: install
 	@exec $(BIN)/python -m dev.airflow_server --port $(PORT)
 
-# Many tests wait for delays and time-outs, so three run at once even on two cores. In order, the slow files come first.
-test: install
-	$(BIN)/pytest -m "not services" -n 3 --dist loadfile --no-loadscope-reorder
+# Many tests wait for delays and time-outs, so more run at once than there are cores. Each process would otherwise
+# compile the same modules again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
 
-# TESTS="-m services" leaves out what `make test` has run.
-test-all: install
-	$(BIN)/pytest $(TESTS)
+test: install
+	$(PYTEST) -m "not slow and not services" -n 4 --dist worksteal
+
+# With QUICK= it leaves out what `make test` has run.
+QUICK ?= test
+test-all: install $(QUICK)
+	$(PYTEST) -m slow -n 2 --dist loadfile
+	$(PYTEST) -m services
 
 lint: install
 	$(BIN)/ruff check .

@@ -66,6 +66,10 @@ def report(timings: dict[str, list[Timing]], pages: int) -> None:
         print(f"{name:<11}{speed:<24}{cpu:<24}{'' if name == 'crawltune' else median_with_range(ratios)}")
 
 
+def _crawl_with(program: Path) -> Command:
+    return lambda seeds, out: [program, "crawl", seeds, "--dir", out, "-D", "fetcher.server.delay=0"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("--web", choices=("wide", "docs"), default="wide")
@@ -75,17 +79,19 @@ def main() -> None:
     parser.add_argument(
         "--peer-python", type=Path, default=".venv-peers/bin/python", help="a Python that has the peers"
     )
+    parser.add_argument("--against", type=Path, metavar="PROGRAM", help="another crawltune, in place of the peers")
     options = parser.parse_args()
     if min(options.hosts, options.pages, options.runs) < 1:
         parser.error("--hosts, --pages and --runs must be at least 1")
-    if not options.peer_python.is_file():
+    if not options.against and not options.peer_python.is_file():
         parser.error(f"{options.peer_python} does not exist. `make bench` installs the peers.")
-    commands: dict[str, Command] = {
-        "crawltune": lambda seeds, out: [CRAWLTUNE, "crawl", seeds, "--dir", out, "-D", "fetcher.server.delay=0"],
-        "Scrapy": lambda seeds, out: [options.peer_python, PEERS / "scrapy_peer.py", seeds, out],
-    }
-    if options.web == "wide":
-        commands["Crawlee"] = lambda seeds, out: [options.peer_python, PEERS / "crawlee_peer.py", seeds, out]
+    commands = {"crawltune": _crawl_with(CRAWLTUNE)}
+    if options.against:
+        commands["other"] = _crawl_with(options.against)
+    else:
+        commands["Scrapy"] = lambda seeds, out: [options.peer_python, PEERS / "scrapy_peer.py", seeds, out]
+        if options.web == "wide":
+            commands["Crawlee"] = lambda seeds, out: [options.peer_python, PEERS / "crawlee_peer.py", seeds, out]
     try:
         timings, pages = measure(commands, options)
     except (BenchmarkError, OSError) as error:

@@ -1,8 +1,19 @@
+import os
+import shutil
+
 import pytest
 
 from tests.crawling import Folder
 from tests.hadoop_cluster import dead_address, hadoop, hdfs_folder  # noqa: F401 - fixtures
 from tests.postgres_server import postgres  # noqa: F401 - a fixture
+
+MEMORY = "/dev/shm"
+
+
+def pytest_configure():
+    """A crawl syncs every file, and on a disk that takes longer than a small crawl's own work."""
+    if os.access(MEMORY, os.W_OK) and shutil.disk_usage(MEMORY).free > 4 << 30:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
 
 
 @pytest.fixture

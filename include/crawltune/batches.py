@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +48,8 @@ def pattern_fault(pattern: str) -> str | None:
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The schema's columns in its order; those that the table lacks are null."""
+    if table.schema.equals(schema):
+        return table
     present = set(table.schema.names)
     columns = [table[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in schema]
     return pa.table(columns, schema=schema)
@@ -65,8 +68,13 @@ def beside(*tables: pa.Table) -> pa.Table:
     return pa.table({name: table[name] for table in tables for name in table.schema.names})
 
 
+@lru_cache(64)
+def empty(schema: pa.Schema) -> pa.Table:
+    return schema.empty_table()  # which takes half a millisecond for a wide schema
+
+
 def gather(tables: Iterable[pa.Table], schema: pa.Schema) -> pa.Table:
-    return pa.concat_tables([schema.empty_table(), *tables])
+    return pa.concat_tables([empty(schema), *tables])
 
 
 def peek(tables: Iterator[pa.Table]) -> tuple[pa.Table, Iterator[pa.Table]]:
@@ -125,7 +133,9 @@ def query(database: DuckDBPyConnection, sql: str, schema: pa.Schema) -> Iterator
 
 def sort_stream(tables: Iterable[pa.Table], columns: Sequence[str], scratch: str | None) -> Iterator[pa.Table]:
     """The rows in ascending order. Arrow sorts a short stream, which spares loading DuckDB; DuckDB a long one."""
-    stream, held, size = iter(tables), [], 0
+    stream = iter(tables)
+    held = []
+    size = 0
     for table in stream:
         held.append(table)
         size += table.nbytes
@@ -145,8 +155,10 @@ class _Side:
     """One of some sorted streams, read as far as the others need."""
 
     def __init__(self, tables: Iterable[pa.Table], schema: pa.Schema, column: str) -> None:
-        self._tables, self._column = iter(tables), column
-        self.held, self._ahead = schema.empty_table(), next(self._tables, None)
+        self._tables = iter(tables)
+        self._column = column
+        self.held = empty(schema)
+        self._ahead = next(self._tables, None)
 
     @property
     def ended(self) -> bool:
@@ -163,7 +175,8 @@ class _Side:
 
     def take_before(self, limit: Any) -> pa.Table:
         count = pc.sum(pc.less(self.held[self._column], limit)).as_py() or 0
-        taken, self.held = self.held.slice(0, count), self.held.slice(count)
+        taken = self.held.slice(0, count)
+        self.held = self.held.slice(count)
         return taken
 
 
@@ -196,6 +209,7 @@ def rechunk(tables: Iterable[pa.Table], rows: int = CHUNK_ROWS) -> Iterator[pa.T
         count += len(table)
         if count >= rows:
             yield pa.concat_tables(held)
-            held, count = [], 0
+            held = []
+            count = 0
     if count:
         yield pa.concat_tables(held)

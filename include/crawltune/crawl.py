@@ -109,7 +109,8 @@ class Crawl:
 
     def _segment_for(self, command: str, batch: int | None) -> Segment | None:
         """The open round if `command` is its next stage; None if that stage has nothing to do."""
-        segment, commands = self.manifest.open_segment, list(_NEXT_COMMAND.values())
+        segment = self.manifest.open_segment
+        commands = list(_NEXT_COMMAND.values())
         if segment not in self.batch(batch) or segment is None:
             self._say(f"{command}: {'no round is open' if batch is None else f'round {batch} is done'}; nothing to do")
             return None
@@ -138,7 +139,8 @@ class Crawl:
             parse(self._context, segment)
 
     def parse_again(self, batch: int | None) -> None:
-        chosen, is_open = self.batch(batch), self.manifest.open_segment
+        chosen = self.batch(batch)
+        is_open = self.manifest.open_segment
         if is_open in chosen and is_open and (batch or is_open.stage != Stage.GENERATED):
             parse(self._context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
         if applied := [each for each in chosen if each != is_open]:
@@ -174,7 +176,9 @@ class Crawl:
         self._tuner.history.store()
 
     def _outlook(self) -> Outlook:
-        manifest, run, counts = self.manifest, self.run, self.manifest.statuses
+        manifest = self.manifest
+        run = self.run
+        counts = self.manifest.statuses
         left = None if run.depth is None else run.depth - run.rounds_done
         return Outlook(manifest.last_round, left, run.top_n, counts[Status.UNFETCHED], counts.total(), manifest.buckets)
 

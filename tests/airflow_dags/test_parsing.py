@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from dev.dag_runner import ROOT, environment
 
 PARSE = """
@@ -17,6 +19,7 @@ print(sorted({"pyarrow", "aiohttp", "optuna", "duckdb", "psycopg2"} & sys.module
 """
 
 
+@pytest.mark.slow
 def test_dag_files_touch_no_database_or_network_and_load_no_crawler(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", PARSE], cwd=ROOT, env=environment(tmp_path), text=True)
     assert output.splitlines()[-1] == "[]"

@@ -8,7 +8,7 @@ from dev.web import serve
 from dev.web.sites import sample_site
 from tests.crawling import comparable, json_lines
 
-pytestmark = pytest.mark.services
+pytestmark = pytest.mark.slow
 
 TASKS = {"inject", "generate", "fetch", "parse", "updatedb", "tune", "next"}
 

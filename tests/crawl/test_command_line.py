@@ -119,7 +119,7 @@ def test_a_run_whose_every_request_failed_exits_with_1(tmp_path):
     assert "connection refused" in result.stderr
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
 def test_a_second_writer_is_refused_and_a_stopped_run_is_completed(tmp_path, stop):
     def leaf(request):
         # The fourth leaf holds the first command until it is stopped.
@@ -158,6 +158,7 @@ def test_a_second_writer_is_refused_and_a_stopped_run_is_completed(tmp_path, sto
     }
 
 
+@pytest.mark.slow
 def test_a_crawl_delay_holds_across_a_kill_before_the_first_page(tmp_path):
     with serve({HOME: {"/robots.txt": Response("User-agent: *\nCrawl-delay: 4"), "/": page("Home")}}) as web:
         command = ["crawl", web.url(), "--dir", tmp_path, *NO_DELAY]
@@ -168,6 +169,7 @@ def test_a_crawl_delay_holds_across_a_kill_before_the_first_page(tmp_path):
     assert min(web.gaps(HOME)) >= 4
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar(web, tmp_path):
     ours, theirs = pty.openpty()
     command = [COMMAND, "crawl", web.url(), "--dir", tmp_path, "--depth", "1", "-D", "fetcher.server.delay=0.5"]

@@ -69,6 +69,7 @@ def test_an_extractor_that_fails_crashes_or_hangs_costs_only_that_pages_fields(f
         assert reason in pages[path]["error"]
 
 
+@pytest.mark.slow
 def test_a_page_that_stalls_the_fast_parser_costs_only_itself(folder):
     # The parser compares each open formatting element with all the others.
     stalling = Response("".join(f"<b id={n}>" for n in range(150_000)))

@@ -4,6 +4,8 @@ import json
 import subprocess
 import time
 
+import pytest
+
 from crawltune.report.diagnosis import diagnose
 from crawltune.report.frontier import read_frontier
 from crawltune.settings import Settings
@@ -103,6 +105,7 @@ def test_hosts_at_one_address_can_share_a_queue(folder):
     assert min(web.gaps(HOME)) >= 0.2
 
 
+@pytest.mark.slow
 def test_frontier_follows_a_running_fetch(tmp_path):
     def host_row():
         found = json.loads(run("frontier", "--dir", tmp_path, "--json").stdout)

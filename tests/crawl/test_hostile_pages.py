@@ -37,7 +37,7 @@ def endless_server():
         listener.shutdown(socket.SHUT_RDWR)
 
 
-@pytest.mark.services
+@pytest.mark.slow
 def test_bombs_endless_bodies_deep_nesting_many_links_and_slow_rules(tmp_path):
     site = {
         "/bomb": Response(gzip.compress(b"a " * 5_000_000) * 300, headers={"Content-Encoding": "gzip"}),
@@ -62,7 +62,7 @@ def test_bombs_endless_bodies_deep_nesting_many_links_and_slow_rules(tmp_path):
     assert len(pages) == 7 + 10_000
 
 
-@pytest.mark.services
+@pytest.mark.slow
 def test_20000_hosts_within_1024_open_files(tmp_path):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))  # for the server

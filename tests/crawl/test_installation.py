@@ -12,7 +12,7 @@ from dev.web import page, serve
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.services
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_a_crawl_from_an_empty_environment(tmp_path, source):
     def call(program, *arguments):

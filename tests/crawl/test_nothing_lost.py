@@ -34,7 +34,7 @@ def spoil(path):
     path.write_bytes(data)
 
 
-@pytest.mark.services
+@pytest.mark.slow
 def test_a_few_kills():
     assert soak(5, seed=7).startswith("5 kills")
 
@@ -51,6 +51,7 @@ def test_ctrl_c_stops_a_fetch_that_hangs_and_says_how_to_carry_on(tmp_path):
     assert crawl.returncode == 130
 
 
+@pytest.mark.slow
 def test_a_write_that_finds_no_room_leaves_the_last_commit(folder):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -62,6 +63,7 @@ def test_a_write_that_finds_no_room_leaves_the_last_commit(folder):
     assert titles(folder) == ["A", "B", "Home"]
 
 
+@pytest.mark.slow
 def test_a_read_only_folder_can_be_read(folder):
     def without_roots_rights():
         ctypes.CDLL(None).prctl(_PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE, 0, 0, 0)

@@ -16,7 +16,7 @@ def test_workers_die_with_their_parent(tmp_path):
     driver.wait_for(lambda: not driver.alive(pid), seconds=5)
 
 
-@pytest.mark.services
+@pytest.mark.slow
 def test_a_large_shuffle_is_sorted_in_less_memory_than_it_takes(tmp_path):
     rows = 4_000_000
     with closing(LocalEngine(1)) as engine:

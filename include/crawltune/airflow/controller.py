@@ -116,10 +116,12 @@ class FollowRounds(_Wait):
         return bool(task.get_dr_count(self.round_dag_id, run_ids=[round_run_id(chain, depth)]))
 
     def _last_depth(self, task: Any, chain: str) -> int:
-        depth, stride = 0, 1
+        depth = 0
+        stride = 1
         while stride:
             if self._has_run(task, chain, depth + stride):
-                depth, stride = depth + stride, 2 * stride
+                depth = depth + stride
+                stride = 2 * stride
             else:
                 stride //= 2
         return depth

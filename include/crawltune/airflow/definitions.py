@@ -115,7 +115,8 @@ def read_definition(path: Path) -> Definition:
     params = {key: value for key, value in table.items() if key not in _SCHEDULING} | {"crawl_id": path.stem}
     if isinstance(seeds := params["seeds"], str) and "://" not in seeds:
         params["seeds"] = str(path.parent / Path(seeds).expanduser())
-    zone, start = table.get("timezone", "UTC"), table.get("start_date", _START)
+    zone = table.get("timezone", "UTC")
+    start = table.get("start_date", _START)
     schedule = table["schedule"]
     settings: dict[str, Value] = {"db.fetch.interval.default": round(_period(schedule))} | values_in(
         path, table.get("settings", {})

@@ -45,7 +45,8 @@ class TrackingLink(BaseOperatorLink):
 class _TaskObserver(LineObserver):
     def __init__(self, operator: CrawlOperator, task_instance: Any) -> None:
         super().__init__(lambda line: operator.log.info("%s", line))
-        self._operator, self._task_instance = operator, task_instance
+        self._operator = operator
+        self._task_instance = task_instance
 
     def track(self, url: str) -> None:
         self._operator.tracking_url = url

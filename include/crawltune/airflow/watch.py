@@ -32,7 +32,8 @@ def while_wanted(task_instance: Any, parent: list[str] | None, chain: str) -> It
         return
     if not _is_wanted(task_instance, parent, chain):
         raise AirflowFailException(_STOPPED)
-    ended, dropped = threading.Event(), threading.Event()
+    ended = threading.Event()
+    dropped = threading.Event()
 
     def watch() -> None:
         while not (dropped.is_set() or ended.wait(POLL_SECONDS)):

@@ -22,7 +22,8 @@ def status(files: Files, settings: Settings, as_json: bool) -> None:
     from crawltune.report import status as report
 
     crawl = snapshot(files)
-    state, due = report.status(crawl), report.next_due(crawl.manifest.next_due, time.time())
+    state = report.status(crawl)
+    due = report.next_due(crawl.manifest.next_due, time.time())
     click.echo(json.dumps(state) if as_json else f"{report.status_text(state)}\n{due}")
 
 
@@ -60,7 +61,8 @@ def verify(files: Files, settings: Settings) -> None:
     from crawltune.tuning.history import read_history
 
     crawl = snapshot(files)
-    manifest, found = crawl.manifest, check_files(crawl)
+    manifest = crawl.manifest
+    found = check_files(crawl)
     replaced = manifest.tables.paths - require(files).tables.paths  # by a writer, meanwhile
     faults = {path: fault for path, fault in found.items() if fault and path not in replaced}
     try:

@@ -63,7 +63,8 @@ class Context:
 
     def conf(self, job: str) -> Conf:
         """The engine's stock conf, then the tuner's choice, then what the user set, which always wins."""
-        stock, given = self.engine.stock_conf(job), self.settings.given
+        stock = self.engine.stock_conf(job)
+        given = self.settings.given
         own = {name: self.settings[name] for name in (FETCH_THREADS, QUOTA_SECONDS)} if job == "Fetch" else {}
         fixed = {
             name: value

@@ -91,10 +91,12 @@ def _peak_bytes() -> int:
 
 
 def measured(kind: str, index: int, task: AnyTask, work: Callable[[], None]) -> TaskReport:
-    start, cpu = time.perf_counter(), time.process_time()
+    start = time.perf_counter()
+    cpu = time.process_time()
     work()
     peak = _peak_bytes()
-    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu
+    seconds = time.perf_counter() - start
+    cpu_seconds = time.process_time() - cpu
     outputs, findings = msgspec.to_builtins([task.outputs, task.findings])
     return TaskReport(kind, index, seconds, cpu_seconds, peak, dict(task.counters), task.timers, outputs, findings)
 

@@ -60,7 +60,9 @@ def _in_order(shuffle: Shuffle, task: AnyTask, keys: list[list[Json]]) -> Iterat
 
 class _Progress:
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._units, self._next = connection, 0, 0.0
+        self._connection = connection
+        self._units = 0
+        self._next = 0.0
 
     def add(self, units: int) -> None:
         self._units += units
@@ -70,11 +72,13 @@ class _Progress:
     def flush(self) -> None:
         if self._units:
             self._connection.send(("advance", self._units))
-        self._units, self._next = 0, time.monotonic() + PROGRESS_SECONDS
+        self._units = 0
+        self._next = time.monotonic() + PROGRESS_SECONDS
 
 
 def _run(order: Json, connection: Connection) -> tuple[TaskReport, list[Json]]:
-    job, progress = find_job(order["job"]), _Progress(connection)
+    job = find_job(order["job"])
+    progress = _Progress(connection)
     attempt = f"{order['id']}-{order['kind'][0]}{order['index']}-{order['attempt']}"
     params = job.read_params(order["params"])
     task: AnyTask = Task(open_files(order["location"]), params, order["conf"], attempt, order["scratch"], progress.add)

@@ -69,6 +69,7 @@ class Access:
     def headers(self, url: str) -> Headers:
         if not self._sites:
             return {}
-        origin, host = origin_of(url), host_of(url)
+        origin = origin_of(url)
+        host = host_of(url)
         port = origin.rpartition(host)[2] or (":443" if url.startswith("https") else ":80")
         return next((self._sites[name] for name in (origin, host + port, host) if name in self._sites), {})

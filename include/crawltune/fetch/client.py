@@ -22,7 +22,8 @@ SOFTWARE = f"crawltune/{version('crawltune')}"
 
 
 def user_agent(settings: Settings) -> str:
-    name, url = settings.politeness.agent_name, settings.politeness.agent_url
+    name = settings.politeness.agent_name
+    url = settings.politeness.agent_url
     notes = filter(None, ("" if name == "crawltune" else SOFTWARE, url and f"+{url}", settings.politeness.agent_email))
     return f"{SOFTWARE if name == 'crawltune' else name} ({'; '.join(notes)})".removesuffix(" ()")
 
@@ -37,7 +38,9 @@ class HttpClient:
     """Must be made inside a running event loop."""
 
     def __init__(self, settings: Settings, guard: AddressGuard, resolver: AbstractResolver | None = None) -> None:
-        self._settings, self._guard, self._access = settings, guard, Access(settings.access.auth_file)
+        self._settings = settings
+        self._guard = guard
+        self._access = Access(settings.access.auth_file)
         self._proxy = _proxy_url(settings)
         self._direct = {host.strip().lower() for host in settings.access.proxy_exceptions.split(",")}
         self._headers = {
@@ -46,7 +49,8 @@ class HttpClient:
             "Accept-Encoding": ACCEPTED,
         }
         inner = resolver or aiohttp.ThreadedResolver()
-        self._resolver, self._checked = GuardedResolver(inner, guard), set[str]()
+        self._resolver = GuardedResolver(inner, guard)
+        self._checked = set[str]()
         self.is_lenient = settings.access.protocol == "requests" or bool(settings.access.session)
         self._strict = AiohttpProtocol(settings, GuardedResolver(inner, guard, settings.access.proxy_host.lower()))
 
@@ -70,10 +74,12 @@ class HttpClient:
         host = host_of(url)
         if not self._guard.permits(host, host):
             raise RefusedError(host)
-        proxy, lenient = None if host in self._direct else self._proxy, lenient or self.is_lenient
+        proxy = None if host in self._direct else self._proxy
+        lenient = lenient or self.is_lenient
         if proxy or lenient:
             await self._check_name(host)
-        own, headers = self._access.headers(url), headers or {}
+        own = self._access.headers(url)
+        headers = headers or {}
         sent = self._headers | headers | own
         if "Cookie" in own and "Cookie" in headers:
             sent["Cookie"] = f"{own['Cookie']}; {headers['Cookie']}"

@@ -51,7 +51,8 @@ class Cookies:
     def header(self, url: str, now: float) -> str:
         if not self._jar:
             return ""
-        asked, is_secure = _path_of(url), url.startswith("https")
+        asked = _path_of(url)
+        is_secure = url.startswith("https")
         return "; ".join(
             f"{name}={value}"
             for (name, path), (value, secure, expires) in sorted(self._jar.items(), key=lambda item: -len(item[0][1]))

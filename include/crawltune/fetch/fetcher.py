@@ -33,7 +33,8 @@ OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
 
 
 def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
-    response, host = result.response, visit.host
+    response = result.response
+    host = visit.host
     return Attempt(
         url=entry.url,
         host=entry.host,
@@ -177,7 +178,8 @@ class Fetcher:
         return queue.listed.popleft()
 
     async def _serve(self, queue: _Queue) -> None:
-        visit, host = queue.visit, queue.visit.host
+        visit = queue.visit
+        host = queue.visit.host
         if len(self._connected) < IDLE_CONNECTIONS:
             self._connected.add(host.host)
         while entry := await self._next(queue):
@@ -202,7 +204,8 @@ class Fetcher:
             heapq.heappush(queue.retries, (time.time() + schedule.retry_wait(entry.tries), next(self._order), again))
 
     async def _record(self, queue: _Queue, entry: Queued, result: Result) -> None:
-        attempt, response = _attempt(entry, result, queue.visit), result.response
+        attempt = _attempt(entry, result, queue.visit)
+        response = result.response
         self._journal.add(attempt, response.head if response else b"", response.body if response else b"")
         self._done(attempt)
         if self._journal.is_full:

@@ -40,7 +40,9 @@ class GuardedResolver(AbstractResolver):
     """Connections go only to the addresses checked here, so a second answer from DNS cannot slip past."""
 
     def __init__(self, inner: AbstractResolver, guard: AddressGuard, proxy: str = "") -> None:
-        self._inner, self._guard, self._proxy = inner, guard, proxy
+        self._inner = inner
+        self._guard = guard
+        self._proxy = proxy
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET

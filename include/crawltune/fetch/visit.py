@@ -104,7 +104,8 @@ class Visit:
         return max(self.host.next_request_time + self.host.backoff, self._turn.free_at)
 
     def take_sitemaps(self) -> list[str] | None:
-        found, self._sitemaps = self._sitemaps, []
+        found = self._sitemaps
+        self._sitemaps = []
         return found or None
 
     def cookies_for(self, url: str) -> str:
@@ -236,7 +237,8 @@ class Visit:
         return target if is_same and is_other_request and self._rules[origin_of(url)].allows(target) else None
 
     async def _try(self, entry: Queued, keep_alive: bool) -> Result:
-        url, limit = entry.url, body_limit(self._context.settings, entry.sitemap)
+        url = entry.url
+        limit = body_limit(self._context.settings, entry.sitemap)
         validators = (("If-None-Match", entry.etag), ("If-Modified-Since", entry.last_modified))
         headers = {name: value for name, value in validators if value and self._is_conditional}
         try:

@@ -85,7 +85,8 @@ class AiohttpProtocol:
                 URL(url, encoded=True), allow_redirects=False, headers=headers, proxy=proxy
             )
             async with asyncio.timeout(self._time_limit), request as response:
-                chunks, size = [], 0
+                chunks = []
+                size = 0
                 while not 0 <= limit < size and (chunk := await response.content.readany()):
                     chunks.append(chunk)
                     size += len(chunk)

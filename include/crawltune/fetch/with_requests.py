@@ -62,7 +62,8 @@ class _Call:
     """One request, which another thread can break off."""
 
     def __init__(self, guard: AddressGuard | None) -> None:
-        self.guard, self.is_stopped = guard, False
+        self.guard = guard
+        self.is_stopped = False
         self.socket: socket.socket | None = None
 
     def stop(self) -> None:
@@ -78,7 +79,8 @@ def _watched(pool: Any) -> Any:
     class Connection(pool.ConnectionCls):  # type: ignore[misc]
         def _new_conn(self) -> socket.socket:
             connected: socket.socket = super()._new_conn()
-            address, guard = connected.getpeername()[0], _current.call.guard
+            address = connected.getpeername()[0]
+            guard = _current.call.guard
             if guard and not guard.permits(f"[{self.host}]" if ":" in self.host else self.host, address):
                 connected.close()
                 raise RefusedError(address)
@@ -121,7 +123,9 @@ def _session(settings: Settings) -> requests.Session:
 
 class RequestsProtocol:
     def __init__(self, settings: Settings, guard: AddressGuard) -> None:
-        self._session, self._guard, self._timeout = _session(settings), guard, settings.requests.timeout_ms / 1000
+        self._session = _session(settings)
+        self._guard = guard
+        self._timeout = settings.requests.timeout_ms / 1000
         self._time_limit = settings.requests.time_limit if settings.requests.time_limit > 0 else None
         self._threads = ThreadPoolExecutor(10_000)  # they start as needed, and the fetcher limits the requests
 
@@ -134,10 +138,13 @@ class RequestsProtocol:
         return self._session.send(request, allow_redirects=False, timeout=self._timeout, **options)
 
     def _get(self, call: _Call, url: str, headers: dict[str, str], limit: int, proxy: str | None) -> Response:
-        _current.call, otherwise = call, r.MALFORMED
+        _current.call = call
+        otherwise = r.MALFORMED
         try:
             with self._send(url, headers, proxy) as response:
-                raw, body, otherwise = response.raw, bytearray(), r.CUT_SHORT
+                raw = response.raw
+                body = bytearray()
+                otherwise = r.CUT_SHORT
                 while not (call.is_stopped or 0 <= limit < len(body)) and (piece := raw.read1(1 << 16, False)):
                     body += piece
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:

@@ -32,7 +32,8 @@ def index_path(files: Files, crawl_id: str, settings: Settings) -> Path:
 
 @cache
 def analyzer() -> tantivy.TextAnalyzer:
-    builder, filters = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.regex(_TOKEN)), tantivy.Filter
+    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.regex(_TOKEN))
+    filters = tantivy.Filter
     for each in (filters.remove_long(200), filters.lowercase(), filters.ascii_fold(), filters.stemmer("english")):
         builder = builder.filter(each)
     return builder.build()
@@ -66,7 +67,8 @@ def open_index(path: Path, *, create: bool = False) -> tantivy.Index:
 
 
 def _entry(document: IndexDocument) -> tantivy.Document:
-    entry, anchors = tantivy.Document(), document.anchors or []
+    entry = tantivy.Document()
+    anchors = document.anchors or []
     path = re.sub(r"\.\w{2,5}$", "", unquote(document.url.split("/", 3)[3]))
     texts = [*((name, getattr(document, name)) for name in (*_KEPT, "title", "text")), ("path", path)]
     # What the page is called: a query that is just that, and no more, wants this page.
@@ -81,7 +83,8 @@ def _entry(document: IndexDocument) -> tantivy.Document:
 
 class TantivyWriter:
     def __init__(self, path: Path, *, is_default: bool) -> None:
-        self._path, self.target = path, "the embedded index" + ("" if is_default else f" in {path}")
+        self._path = path
+        self.target = "the embedded index" + ("" if is_default else f" in {path}")
 
     def open(self) -> bool:
         self._path.mkdir(parents=True, exist_ok=True)

@@ -29,7 +29,8 @@ def _lines(document: IndexDocument) -> str:
 
 class BulkWriter:
     def __init__(self, server: Server) -> None:
-        self._server, self.target = server, server.url
+        self._server = server
+        self.target = server.url
 
     def open(self) -> bool:
         status, answer = self._server.call("GET", "/_count", allow=404)

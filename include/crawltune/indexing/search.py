@@ -60,7 +60,8 @@ def _query(schema: tantivy.Schema, text: str, host: str) -> Query:
 
 
 def _pieces(snippet: tantivy.Snippet, text: str) -> list[str]:
-    fragment, cuts = snippet.fragment().encode(), [0]
+    fragment = snippet.fragment().encode()
+    cuts = [0]
     for each in snippet.highlighted():
         cuts += [max(each.start, cuts[-1]), max(each.end, cuts[-1])]
     pieces = [fragment[start:end].decode(errors="replace") for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
@@ -77,7 +78,8 @@ def search(path: Path, text: str, *, host: str = "", page: int = 1, limit: int =
     if len(text) > MAX_QUERY or page * limit > MAX_HITS:
         raise BadInputError(f"A query has at most {MAX_QUERY:,} characters, and shows its first {MAX_HITS:,} hits.")
     index = open_index(path)
-    searcher, query = index.searcher(), _query(index.schema, text.encode(errors="replace").decode(), host)
+    searcher = index.searcher()
+    query = _query(index.schema, text.encode(errors="replace").decode(), host)
     found = searcher.search(query, limit, offset=(page - 1) * limit, weight_by_field="boost")
     snippets = tantivy.SnippetGenerator.create(searcher, query, index.schema, "text")
     snippets.set_max_num_chars(SNIPPET_CHARACTERS)

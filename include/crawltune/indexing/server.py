@@ -37,7 +37,8 @@ def plain_fields(document: IndexDocument) -> Json:
 class Server:
     def __init__(self, settings: Settings, headers: dict[str, str]) -> None:
         self.url = settings.index.url.rstrip("/")
-        self._size, self._retries = settings.index.batch_size, settings.index.retries
+        self._size = settings.index.batch_size
+        self._retries = settings.index.retries
         self._session = requests.Session()
         self._session.headers.update(headers)
         self.refusals: list[str] = []
@@ -75,13 +76,15 @@ class Server:
         raise self.failure(reason)
 
     def batches(self, documents: Iterable[IndexDocument]) -> Iterator[list[IndexDocument]]:
-        batch, size = [], 0
+        batch = []
+        size = 0
         for document in documents:
             batch.append(document)
             size += len(document.text or "")
             if len(batch) == self._size or size >= BATCH_CHARACTERS:
                 yield batch
-                batch, size = [], 0
+                batch = []
+                size = 0
         if batch:
             yield batch
 

@@ -26,7 +26,8 @@ def _entry(document: IndexDocument) -> Json:
 
 class SolrWriter:
     def __init__(self, server: Server) -> None:
-        self._server, self.target = server, server.url
+        self._server = server
+        self.target = server.url
 
     def open(self) -> bool:
         return not self._server.call("GET", "/select?q=*:*&rows=0&wt=json")[1]["response"]["numFound"]

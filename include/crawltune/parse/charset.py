@@ -53,7 +53,8 @@ def _in_meta(attributes: bytes) -> str | None:
 
 
 def _declared(body: bytes) -> str | None:
-    head, name = body[:META_BYTES], None
+    head = body[:META_BYTES]
+    name = None
     last = head.lower().rfind(b"charset")
     for match in _MARKUP.finditer(head):
         if match.start() > last:
@@ -109,7 +110,8 @@ def to_utf8(body: bytes, content_type: str, *, is_html: bool = True) -> tuple[by
     """The body in UTF-8, perhaps with invalid sequences, and the WHATWG name of the encoding that it had."""
     for bom, marked in _BOMS:
         if body.startswith(bom):
-            body, name = body[len(bom) :], marked
+            body = body[len(bom) :]
+            name = marked
             break
     else:
         name = _in_content_type(content_type) or (_declared(body) if is_html else None) or _guessed(body)

@@ -23,7 +23,8 @@ _GZIP = b"\x1f\x8b"
 
 def _members(data: bytes, new_decompressor: Callable[[], Any], most: int, magic: bytes = b"") -> bytes:
     """Up to `most` bytes from a stream that goes on for as long as another member starts with `magic`."""
-    output, position = bytearray(), 0
+    output = bytearray()
+    position = 0
     for _ in range(_MAX_MEMBERS):
         member = new_decompressor()
         while not member.eof and position < len(data) and len(output) < most:

@@ -18,7 +18,8 @@ _SELECTOR = re.compile(r"(?P<css>.*?)(?:::attr\((?P<attribute>[^()\s]+)\)|::text
 def _select(tree: LexborHTMLParser, selector: str) -> str | list[str] | None:
     parts = _SELECTOR.fullmatch(selector)
     assert parts
-    nodes, name = tree.css(parts["css"]), parts["attribute"]
+    nodes = tree.css(parts["css"])
+    name = parts["attribute"]
     found = (node.attrs.get(name) if name else node.text() for node in nodes)
     values = (squeeze(value.replace("\t<", "<") if name else value) for value in found if value is not None)
     return list(values) if parts["all"] else next(values, None)

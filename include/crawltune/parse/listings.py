@@ -84,7 +84,8 @@ def _begin(parts: dict[str, list[str]], tag: str, attributes: str) -> list[str]:
 
 
 def _entries(text: str, root: re.Match[str]) -> Iterator[Listed | None]:
-    entry_tag, prefix = _ENTRIES[root["name"]], root["prefix"]
+    entry_tag = _ENTRIES[root["name"]]
+    prefix = root["prefix"]
     parts: dict[str, list[str]] = {}
     pieces: list[str] = []
     for token in _TOKEN.finditer(text, root.end()):

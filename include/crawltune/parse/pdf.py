@@ -16,7 +16,8 @@ MAX_TEXT = 16 << 20  # characters
 
 
 def _link_targets(document: Any, page: Any) -> Iterator[str]:
-    position, link = ctypes.c_int(0), raw.FPDF_LINK()
+    position = ctypes.c_int(0)
+    link = raw.FPDF_LINK()
     while raw.FPDFLink_Enumerate(page, position, link):
         action = raw.FPDFLink_GetAction(link)
         if action and (size := raw.FPDFAction_GetURIPath(document, action, None, 0)) > 1:
@@ -27,7 +28,9 @@ def _link_targets(document: Any, page: Any) -> Iterator[str]:
 
 def parse_pdf(body: bytes) -> Document:
     """Raises PdfiumError for one that is damaged or needs a password."""
-    content, texts, size = Document(), [], 0
+    content = Document()
+    texts = []
+    size = 0
     with pypdfium2.PdfDocument(body) as document:
         content.title = squeeze(document.get_metadata_value("Title"))[:MAX_TITLE]
         for page in document:

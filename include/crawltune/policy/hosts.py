@@ -32,7 +32,8 @@ def enter_run(host: Host, run: int) -> None:
 
 
 def count_failure(host: Host, failure: Failure) -> None:
-    kinds, label = json.loads(host.failure_kinds), failure.kind.label
+    kinds = json.loads(host.failure_kinds)
+    label = failure.kind.label
     host.error = failure.text
     host.failures += 1
     host.failure_kinds = json.dumps(kinds | {label: kinds.get(label, 0) + 1})

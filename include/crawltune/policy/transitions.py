@@ -42,7 +42,8 @@ def _after_failure(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
 
 def _found(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
     """The page is there: the server sent it, or said that the stored copy is current."""
-    was_sent, was_live = event.outcome == Outcome.SUCCESS, page.status in LIVE
+    was_sent = event.outcome == Outcome.SUCCESS
+    was_live = page.status in LIVE
     same = was_live and (not was_sent or is_unchanged(page.signature, event.signature))
     new = _with_copy(page, event) if was_sent else copy(page)
     if was_live and not page.fixed_interval:
@@ -117,7 +118,8 @@ def after_note(page: Page, note: Note, run: int, due_from: float, *, is_new: boo
         new.redirects = note.redirects
     if (modified := note.modified) is not None:
         # Against the sitemap's own earlier word, where there is one: its clock may be off, or its dates bare.
-        listed, fetched = page.listed_time, page.fetch_time or due_from
+        listed = page.listed_time
+        fetched = page.fetch_time or due_from
         if listed is not None and listed > fetched + DAY and modified != listed:
             listed = None  # it was in the future, and has been corrected
         if page.status in (*LIVE, Status.GONE) and page.run != run and modified > (listed or fetched):

@@ -50,8 +50,11 @@ class Diagnosis(TypedDict):
 def _pace(frontier: Frontier, ready: list[Queue]) -> tuple[Finding, float]:
     least = frontier.settings.politeness.delay
     slowest = max(ready, key=lambda queue: queue.queued * queue.seconds_each(least))
-    host, seconds = slowest.host, slowest.queued * slowest.seconds_each(least)
-    total, delay, latency = sum(queue.queued for queue in ready), max(host.delay, least), host.latency or 0.0
+    host = slowest.host
+    seconds = slowest.queued * slowest.seconds_each(least)
+    total = sum(queue.queued for queue in ready)
+    delay = max(host.delay, least)
+    latency = host.latency or 0.0
     if total / PAGES_A_SECOND > seconds:
         text = f"No host sets the pace: {counted(total, 'URL')} wait only for this machine."
         return Finding(text, "More cores would help, or `--engine hadoop`."), total / PAGES_A_SECOND
@@ -72,7 +75,8 @@ def _pace(frontier: Frontier, ready: list[Queue]) -> tuple[Finding, float]:
 
 
 def _snooze(queue: Queue, now: float) -> Finding:
-    host, urls = queue.host, counted(queue.queued + queue.retries, "URL")
+    host = queue.host
+    urls = counted(queue.queued + queue.retries, "URL")
     wait = duration((queue.wake(now) or now) - now)
     if host.paused_until <= now:
         text = f"{host.host} has {urls} to try again in {wait}, after {host.error}. Nothing waits behind them."
@@ -102,7 +106,8 @@ def _left_out(frontier: Frontier) -> Iterator[Finding]:
                 f"Left out: {counted(total, 'URL')} {text}, most on {worst.host.host}.", f"{advice} to fetch them."
             )
     if failed := [queue for queue in frontier.queues if queue.failed]:
-        urls, host = counted(sum(queue.failed for queue in failed), "URL"), max(failed, key=lambda q: q.failed).host
+        urls = counted(sum(queue.failed for queue in failed), "URL")
+        host = max(failed, key=lambda q: q.failed).host
         text = f"Waiting for a later run: {urls} whose tries all failed, most on {host.host} ({host.error})."
         yield Finding(text, "`db.fetch.retry.delay` says for how long, and `--refetch` tries them now.")
 
@@ -125,7 +130,8 @@ def _findings(frontier: Frontier) -> tuple[list[Finding], float]:
 
 
 def _ending(frontier: Frontier, seconds: float, is_running: bool) -> str:
-    run, queued = frontier.run, sum(queue.queued for queue in frontier.queues)
+    run = frontier.run
+    queued = sum(queue.queued for queue in frontier.queues)
     if not is_running:
         return "No crawl is running." + (f" What is due would take about {duration(seconds)}." if seconds else "")
     text = f"The known URLs should be done in about {duration(seconds)}, at {plain_time(frontier.now + seconds)}."

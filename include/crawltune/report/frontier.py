@@ -83,7 +83,8 @@ class Frontier:
 
 def _tally(pages: pa.Table, verdicts: due.Verdicts, now: float) -> pa.Table:
     """For each host, the _COUNTS and the time of its next retry."""
-    times, left_out = verdicts.available_from, (verdicts.over_budget, verdicts.too_far, verdicts.rejected)
+    times = verdicts.available_from
+    left_out = (verdicts.over_budget, verdicts.too_far, verdicts.rejected)
     later = np.isfinite(times) & (times > now)
     is_idle = ~(np.isfinite(times) | np.any(left_out, axis=0))
     is_gone = pc.equal(pages["status"], Status.GONE.value).to_numpy(zero_copy_only=False)
@@ -124,7 +125,8 @@ def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontie
     for each in snapshot.pages.buckets:
         hosts = list(snapshot.hosts.records([each.bucket]))
         queues.update((host.host, Queue(host)) for host in hosts)
-        names, taken = pa.array([h.host for h in hosts], pa.string()), pa.array([h.pages for h in hosts], pa.int64())
+        names = pa.array([h.host for h in hosts], pa.string())
+        taken = pa.array([h.pages for h in hosts], pa.int64())
         for pages in snapshot.pages.scan(_PAGE_COLUMNS, [each.bucket]):
             verdicts = eligibility.judge(pages, taken.take(pc.index_in(pages["host"], names)))
             for name, *counts, next_retry in batches.rows(_tally(pages, verdicts, now)):

@@ -57,7 +57,8 @@ def render(template: str, **values: Any) -> str:
 
 
 def _overview(snapshot: Snapshot) -> Json:
-    found, run = status(snapshot), snapshot.manifest.run
+    found = status(snapshot)
+    run = snapshot.manifest.run
     state = "running" if found["writer"] else "interrupted" if run and not run.finished else "idle"
     return {
         **found,
@@ -68,7 +69,8 @@ def _overview(snapshot: Snapshot) -> Json:
 
 
 def _progress(manifest: Manifest) -> str:
-    run, segment = manifest.run, manifest.open_segment
+    run = manifest.run
+    segment = manifest.open_segment
     if not run:
         return "no run has begun"
     if run.finished:
@@ -134,9 +136,11 @@ def crawl_page(files: Files, settings: Settings, *, served: bool = False) -> str
 
 def search_page(files: Files, settings: Settings, query: str, page: int) -> str:
     try:
-        found, message = search(index_path(files, folder.require(files).id, settings), query, page=page), ""
+        found = search(index_path(files, folder.require(files).id, settings), query, page=page)
+        message = ""
     except BadInputError as error:
-        found, message = Results(0, []), str(error)
+        found = Results(0, [])
+        message = str(error)
     title = files.location.rstrip("/").rpartition("/")[2]
     return render("search", title=title, query=query, page=page, found=found, message=message)
 

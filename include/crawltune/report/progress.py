@@ -14,7 +14,9 @@ class LineObserver:
         self.begin("", 0, None)
 
     def begin(self, job: str, round_number: int, total: int | None) -> None:
-        self._label, self._total, self._done = f"round {round_number}: {job}", total, 0
+        self._label = f"round {round_number}: {job}"
+        self._total = total
+        self._done = 0
         self._last_line = time.monotonic()
 
     def advance(self, units: int) -> None:

@@ -45,7 +45,9 @@ class CrawlStatus(TypedDict):
 
 def status(snapshot: Snapshot) -> CrawlStatus:
     manifest = snapshot.manifest
-    counts, run, segment = manifest.statuses, manifest.run, manifest.open_segment
+    counts = manifest.statuses
+    run = manifest.run
+    segment = manifest.open_segment
     return {
         "dir": snapshot.files.location,
         "format": manifest.format,

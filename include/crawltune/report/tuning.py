@@ -110,7 +110,9 @@ def _setting_value(value: object) -> str:
 
 def _change(decision: Decision) -> Json:
     details = decision["details"]
-    before, after, reasons = details.get("before", {}), details.get("after", {}), details.get("reasons", {})
+    before = details.get("before", {})
+    after = details.get("after", {})
+    reasons = details.get("reasons", {})
     names = sorted(
         name for name in {*before, *after, *reasons} if name in reasons or before.get(name) != after.get(name)
     )

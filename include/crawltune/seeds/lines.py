@@ -76,10 +76,12 @@ def parse_seed(line: str, rules: UrlRules, cells: dict[str, str] | None = None, 
         raise RejectedError("a line holds one URL, at its start")
     fields = {key.strip(): value.strip() for key, found, value in (part.partition("=") for part in parts) if found}
     fields |= cells or {}
-    score, interval = _number(fields, "nutch.score", MAX_SCORE), _number(fields, "nutch.fetchInterval", CENTURY)
+    score = _number(fields, "nutch.score", MAX_SCORE)
+    interval = _number(fields, "nutch.fetchInterval", CENTURY)
     fixed = _number(fields, "nutch.fetchInterval.fixed", CENTURY)
     interval = interval if fixed is None else fixed
-    spelled, url = url, rules.admit(f"http://{url}" if is_bare_host(url) else url)
+    spelled = url
+    url = rules.admit(f"http://{url}" if is_bare_host(url) else url)
     if " " in spelled:
         raise RejectedError("it holds a space: write %20 in a URL, and put a tab before anything else")
     return Seed(url, score, None if interval is None else int(interval), fields, fixed is not None)

@@ -101,7 +101,8 @@ class SeedList:
 
     def check(self, rules: UrlRules) -> None:
         """Refuse a list without one valid URL, before anything is stored."""
-        rejects, total = [], 0
+        rejects = []
+        total = 0
         for place, line in self:
             try:
                 parse_seed(line.text, rules, line.cells, line.fault)

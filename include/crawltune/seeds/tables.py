@@ -74,7 +74,8 @@ def _value(cell: str, separator: str) -> str:
 
 def _row(cells: list[str], layout: _Layout) -> tuple[str, dict[str, str], str]:
     """The URL, the fields, and what is wrong, if anything."""
-    url, fields = cells[layout.url_column] if layout.url_column < len(cells) else "", {}
+    url = cells[layout.url_column] if layout.url_column < len(cells) else ""
+    fields = {}
     for place, cell in enumerate(cells):
         name = layout.names[place] if place < len(layout.names) else None
         if place == layout.url_column or not cell or name == "":

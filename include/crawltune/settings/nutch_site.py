@@ -47,7 +47,9 @@ def _expanded(name: str, properties: dict[str, str], file: str) -> str:
 
 def read_properties(text: str, file: str) -> tuple[dict[str, str], list[str]]:
     """The values that are settings here, and the names of those that have no effect. An empty value sets nothing."""
-    properties, values, ignored = _properties(text, file), {}, []
+    properties = _properties(text, file)
+    values = {}
+    ignored = []
     for name in (name for name, value in properties.items() if value):
         if name not in SETTINGS and not name.startswith((*HADOOP_PREFIXES, "fields.")):
             ignored.append(name)

@@ -96,7 +96,8 @@ DEDUP_B = Job("DedupB", _apply_marks)
 
 
 def dedup(context: Context, round_number: int) -> None:
-    setup, buckets = context.setup(round_number), context.writer.snapshot.pages.buckets
+    setup = context.setup(round_number)
+    buckets = context.writer.snapshot.pages.buckets
     with context.work_folder() as folder:
         found = context.submit(DEDUP_A, WorkParams(setup, folder), buckets, keys=max(1, setup.buckets // 4)).outputs
         marked = [

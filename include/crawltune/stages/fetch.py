@@ -113,7 +113,8 @@ class _List:
         self._task.files.publish(path, json.dumps([host.host, host.delay]).encode())
 
     def done(self, attempt: Attempt) -> None:
-        host, tally = self.hosts[attempt.host], self._tallies[attempt.host]
+        host = self.hosts[attempt.host]
+        tally = self._tallies[attempt.host]
         count_attempt(host, attempt)
         if attempt.position is not None:
             self._is_done[attempt.position] = True
@@ -134,7 +135,8 @@ class _List:
         return np.sort(np.fromiter((hash(url) for table in tables for url in table["url"].to_pylist()), np.int64))
 
     def consult(self, url: str) -> Known | None:
-        page, run = self.tables.pages.look_up(url, (*due.COLUMNS, "redirect_to")), self._task.params.setup.run
+        page = self.tables.pages.look_up(url, (*due.COLUMNS, "redirect_to"))
+        run = self._task.params.setup.run
         if not len(page):
             return None
         place = self._listed.searchsorted(hash(url))
@@ -144,7 +146,8 @@ class _List:
 
     async def show_progress(self) -> None:
         """Keeps the hosts' state where `frontier` can read it while this runs."""
-        path, files = f"{self._folder}/live/{self._split.list:04d}.json", self._task.files
+        path = f"{self._folder}/live/{self._split.list:04d}.json"
+        files = self._task.files
         pause = shortest = 1.0 if files.local_path(path) else 5.0
         while True:
             await asyncio.sleep(pause)
@@ -178,7 +181,8 @@ class _List:
             )
 
     def finish(self) -> None:
-        task, parts = self._task, self.journal.close()
+        task = self._task
+        parts = self.journal.close()
         path = f"{self._folder}/hosts/{self._split.list:04d}-{task.attempt}.parquet"
         task.outputs.append(_Fetched(parts, parquet.write_records(task.files, path, Host, list(self.hosts.values()))))
         times = sorted(self._host_times(), key=lambda each: -each["seconds"])
@@ -196,7 +200,8 @@ async def _fetch_list(task: _Task, split: ListFile) -> None:
         from crawltune.fetch.guard import AddressGuard
         from crawltune.fetch.visit import FetchContext
 
-    setup, settings = task.params.setup, task.params.setup.settings
+    setup = task.params.setup
+    settings = task.params.setup.settings
     work = _List(task, split, SOFTWARE)
     guard = AddressGuard(settings.requests.private_hosts)
     guard.trusted.update(work.tables.hosts.marked("seed"))

@@ -56,7 +56,8 @@ def _add_problems(problems: dict[str, Problem], pages: pa.Table, run: Run) -> No
 
 
 def run_result(snapshot: Snapshot) -> RunResult:
-    manifest, run = snapshot.manifest, snapshot.manifest.run
+    manifest = snapshot.manifest
+    run = snapshot.manifest.run
     assert run
     segments = [segment for segment in manifest.segments if segment.run == run.number]
     tries = sum((Counter(segment.outcomes) for segment in segments), Counter[str]())

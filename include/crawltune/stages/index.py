@@ -89,10 +89,12 @@ def _is_wanted(page: Page) -> bool:
 def _compare(params: _Params, pages: pa.Table, old: pa.Table, links: pa.Table) -> tuple[list[_Pending], list[Sent]]:
     """What must be sent for these pages, and what the index will then hold."""
     sent = {each.url: each for each in to_records(Sent, old)}
-    anchors, power = _anchors(links), params.setup.settings.index.score_power
+    anchors = _anchors(links)
+    power = params.setup.settings.index.score_power
     pending, held = [], []
     for page in to_records(Page, pages.filter(pc.is_valid(pages["signature"]))):
-        before, texts = sent.get(page.url), anchors.get(page.url, [])
+        before = sent.get(page.url)
+        texts = anchors.get(page.url, [])
         if not _is_wanted(page):
             if before or params.state.unsure:
                 pending.append(_Pending(page.url))
@@ -110,7 +112,8 @@ def _compare(params: _Params, pages: pa.Table, old: pa.Table, links: pa.Table) -
 
 def _pieces(task: _Task, bucket: int) -> Iterator[tuple[pa.Table, ...]]:
     """The bucket's pages, with what was sent and the inlinks for the same range of URLs."""
-    tables, path = tables_of(task), task.params.state.sent.get(str(bucket))
+    tables = tables_of(task)
+    path = task.params.state.sent.get(str(bucket))
     streams = [
         (tables.pages.scan(_PAGE.names, [bucket], _ROWS), _PAGE),
         (parquet.read(task.files, path, SENT, rows=_ROWS) if path else iter(()), SENT),
@@ -146,7 +149,8 @@ INDEX = Job("Index", _find_changes, Shuffle(schema_of(_Pending), "text_file", ("
 
 
 def index(context: Context, *, everything: bool) -> None:
-    files, manifest = context.writer.files, context.writer.manifest
+    files = context.writer.files
+    manifest = context.writer.manifest
     writer = make_writer(files, manifest.id, context.settings)
     is_empty = writer.open()
     known = manifest.indexes.get(writer.target, IndexState())

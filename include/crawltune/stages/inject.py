@@ -86,7 +86,8 @@ def _read_seeds(task: Task[_MergeParams, TableFiles], splits: list[_Part]) -> It
 
 
 def _merge_seeds(task: Task[_MergeParams, TableFiles], bucket: int, seeds: Iterator[pa.Table]) -> None:
-    setup, tables = task.params.setup, tables_of(task)
+    setup = task.params.setup
+    tables = tables_of(task)
     rounds = setup.settings.rounds
     hosts = set[str]()
 

@@ -98,7 +98,8 @@ def _merges(stored: list[Bucket], found: dict[int, BucketFile], is_refetched: bo
 
 
 def invertlinks(context: Context, segments: list[Segment]) -> None:
-    setup, snapshot = context.setup(segments[-1].round), context.writer.snapshot
+    setup = context.setup(segments[-1].round)
+    snapshot = context.writer.snapshot
     splits = [_RoundFile(f.path, f.rows, f.bytes, f.outlinks, each.round) for each in segments for f in each.parsed]
     links = sum(split.outlinks for split in splits)
     inverted = context.submit(LINK_DB_A, Params(setup), splits, emitted=links, keys=len(snapshot.pages.buckets))

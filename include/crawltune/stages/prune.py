@@ -62,7 +62,8 @@ def _move_copies(
 
 def _prune_segment(writer: Writer, segment: Segment, before: float, dry_run: bool) -> int:
     """Returns the bytes of WARC that it drops."""
-    files, name = writer.files, f"pruned-{uuid.uuid4().hex[:8]}"
+    files = writer.files
+    name = f"pruned-{uuid.uuid4().hex[:8]}"
     pages = pages_using(writer.snapshot.pages, segment)
     kept = [attempts_in_use(files, part, pages, only_live=False) for part in segment.fetched]
     every = [

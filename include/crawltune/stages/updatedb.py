@@ -102,7 +102,8 @@ def _with_events(pages: pa.Table, events: pa.Table, is_new: Mask, params: _Updat
     """Only rows with an event pass through Python."""
     if not len(events):
         return pages
-    run, events = params.setup.run, batches.sort(events, _EVENT_ORDER)
+    run = params.setup.run
+    events = batches.sort(events, _EVENT_ORDER)
     schedule = Schedule.from_settings(params.setup.settings, run.interval)
     places = pc.index_in(events["url"].unique(), pages["url"]).to_numpy()
     rows = {page.url: page for page in to_records(Page, pages.take(places))}
@@ -155,7 +156,8 @@ def _merge_hosts(task: _Task, bucket: int, redirected_to: set[str]) -> list[Buck
 
 
 def _merge(task: _Task, bucket: int, updates: Iterator[pa.Table]) -> None:
-    setup, table = task.params.setup, tables_of(task).pages
+    setup = task.params.setup
+    table = tables_of(task).pages
     redirected_to = set[str]()  # by a seed
 
     def change(pages: pa.Table, own: pa.Table, is_new: Mask) -> pa.Table:

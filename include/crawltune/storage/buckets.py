@@ -64,7 +64,7 @@ class BucketTable(Generic[F]):
     def look_up(self, url: str, columns: Sequence[str] | None = None) -> pa.Table:
         """The rows of one URL. Only the row groups that can hold them are read."""
         schema = part_of(self.schema, columns)
-        found = [schema.empty_table()]
+        found = [batches.empty(schema)]
         if file := self._by_bucket.get(bucket_of(host_of(url), self.bucket_count)):
             for number, bounds in enumerate(self._ranges(file.path)):
                 if bounds is None or bounds[0] <= url <= bounds[1]:

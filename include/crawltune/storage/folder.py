@@ -96,7 +96,9 @@ class Writer:
     """The one process that may change a crawl. `lease` must be held."""
 
     def __init__(self, files: Files, lease: Lease, settings: Settings) -> None:
-        self.files, self._lease, self._grace = files, lease, settings.storage.grace_period
+        self.files = files
+        self._lease = lease
+        self._grace = settings.storage.grace_period
         self.manifest = latest(files) or Manifest(uuid.uuid4().hex, settings.storage.buckets)
         if not self.manifest.version:
             with self.commit():
@@ -111,13 +113,15 @@ class Writer:
         """Yields a draft of the next manifest, and publishes it."""
         old, new = self.manifest, msgspec.convert(msgspec.to_builtins(self.manifest), Manifest)
         yield new
-        new.version, new.time = old.version + 1, time.time()
+        new.version = old.version + 1
+        new.time = time.time()
         new.retired |= dict.fromkeys(old.tables.paths - new.tables.paths, new.time)
         expired = [path for path, since in new.retired.items() if since + self._grace <= new.time]
         for path in expired:
             del new.retired[path]
         self._lease.check()
-        versions, name = _versions(self.files), f"{new.version:010d}.json"
+        versions = _versions(self.files)
+        name = f"{new.version:010d}.json"
         try:
             # Old manifests are deleted, so a free name alone does not show that this writer is current.
             if versions and versions[-1] >= name:

@@ -26,7 +26,8 @@ def record_changes(snapshot: Snapshot) -> str | None:
     from crawltune.storage import parquet
     from crawltune.storage.schemas import CHANGE
 
-    files, run = snapshot.files, snapshot.manifest.run
+    files = snapshot.files
+    run = snapshot.manifest.run
     if not run or not run.interval:
         return None
     path = changes_path(run.interval)

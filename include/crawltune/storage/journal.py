@@ -28,7 +28,9 @@ _OPEN, _SEALED, _INDEX = ".open", ".warc.gz", ".parquet"
 
 class Journal:
     def __init__(self, files: Files, folder: str, list_number: int, software: str) -> None:
-        self._files, self._folder, self._software = files, folder, software
+        self._files = files
+        self._folder = folder
+        self._software = software
         self._prefix = f"{list_number:04d}-"
         for stem in self._stems(_OPEN):
             self._recover(stem)
@@ -90,7 +92,8 @@ class Journal:
             block = f"outcome: {attempt.outcome}\r\n".encode()
             member = warc.record("metadata", "application/warc-fields", attempt.time, fields, block)
         self.appender.write(member)
-        attempt.warc_offset, attempt.warc_length = self._size, len(member)
+        attempt.warc_offset = self._size
+        attempt.warc_length = len(member)
         self._rows.append(attempt)
         self._size += len(member)
 

@@ -80,7 +80,9 @@ class Lease:
     """`holder` names a run that spans processes, each of which may take the lease from the one before."""
 
     def __init__(self, files: Files, period: float, holder: str = "") -> None:
-        self._files, self._period, self._holder = files, period, holder
+        self._files = files
+        self._period = period
+        self._holder = holder
         self._stop = threading.Event()
         with ExitStack() as stack:
             self._take(locked=self._lock(stack))

@@ -114,12 +114,17 @@ def _opened(files: Files, path: str) -> Iterator[pq.ParquetFile]:
         raise DamageError(files, path, str(error)) from None
 
 
+def _present(file: pq.ParquetFile, schema: pa.Schema) -> list[str]:
+    names = set(file.schema_arrow.names)
+    return [name for name in schema.names if name in names]
+
+
 def read(
     files: Files, path: str, schema: pa.Schema, columns: Sequence[str] | None = None, rows: int = batches.CHUNK_ROWS
 ) -> Iterator[pa.Table]:
     wanted = part_of(schema, columns)
     with _opened(files, path) as file:
-        present = [name for name in wanted.names if name in file.schema_arrow.names]
+        present = _present(file, wanted)
         for batch in file.iter_batches(rows, columns=present, use_threads=False):
             yield _loaded(pa.Table.from_batches([batch]), wanted)
 
@@ -136,7 +141,7 @@ def write_records(files: Files, path: str, kind: type[R], records: Sequence[R]) 
 def pick(files: Files, path: str, schema: pa.Schema, numbers: list[int]) -> Iterator[pa.Table]:
     """The rows with these ascending numbers. Only their row groups are read."""
     with _opened(files, path) as file:
-        present = [name for name in schema.names if name in file.schema_arrow.names]
+        present = _present(file, schema)
         start = 0
         for group in range(file.num_row_groups):
             end = start + file.metadata.row_group(group).num_rows
@@ -155,5 +160,5 @@ def ranges(files: Files, path: str, column: str) -> list[tuple[Any, Any] | None]
 
 def group(files: Files, path: str, schema: pa.Schema, number: int) -> pa.Table:
     with _opened(files, path) as file:
-        present = [name for name in schema.names if name in file.schema_arrow.names]
+        present = _present(file, schema)
         return _loaded(file.read_row_group(number, present, use_threads=False), schema)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
 import pyarrow as pa
 from msgspec import NODEFAULT, Struct, structs
 
+from crawltune import batches
 from crawltune.model.values import Int32, Time
 
 R = TypeVar("R", bound=Struct)
@@ -65,7 +66,7 @@ def to_records(kind: type[R], table: pa.Table) -> list[R]:
 def to_table(kind: type[R], records: Sequence[R]) -> pa.Table:
     schema = schema_of(kind)
     if not records:
-        return schema.empty_table()
+        return batches.empty(schema)
     columns = zip(*map(structs.astuple, records), strict=True)
     return pa.table(
         [pa.array(values, field.type) for values, field in zip(columns, schema, strict=False)], schema=schema

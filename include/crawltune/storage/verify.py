@@ -46,7 +46,8 @@ def _pointers(table: PageTable, bucket: int, sizes: dict[str, int]) -> str | Non
 
 
 def _checks(snapshot: Snapshot) -> Iterator[tuple[str, Check]]:
-    files, tables = snapshot.files, snapshot.manifest.tables
+    files = snapshot.files
+    tables = snapshot.manifest.tables
     sizes: dict[str, int] = {}
     listed: list[tuple[Sequence[DataFile], pa.Schema]] = []
     for segment in snapshot.manifest.segments:

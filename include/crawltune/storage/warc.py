@@ -59,7 +59,9 @@ def intact_records(file: IO[bytes]) -> Iterator[tuple[bytes, dict[str, str]]]:
     """Each record as stored, with its WARC fields, up to the first that is torn."""
     data = b""
     while True:
-        inflater, parts, start = isal_zlib.decompressobj(_GZIP), [], b""
+        inflater = isal_zlib.decompressobj(_GZIP)
+        parts = []
+        start = b""
         while not inflater.eof:
             data = data or file.read(1 << 16)
             if not data:

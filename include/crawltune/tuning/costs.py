@@ -86,7 +86,8 @@ class Costs:
 
     @classmethod
     def learn(cls, job: str, profiles: Sequence[Profile], scale: float = 1.0) -> Costs:
-        units, shuffled = UNIT_COSTS[job], _counter("shuffle_records")
+        units = UNIT_COSTS[job]
+        shuffled = _counter("shuffle_records")
 
         def working(task: TaskProfile) -> float:
             """A fetch mostly waits, so what it costs is its CPU time."""

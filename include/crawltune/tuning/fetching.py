@@ -13,7 +13,8 @@ class FetchHosts:
     def __init__(self, workload: Workload) -> None:
         columns = np.array(workload["hosts"], float).reshape(-1, 6).T
         self._hosts, self._urls, plain, self._latency, self._delay, self._robots = columns
-        self._total, self._is_exact = workload["records"], workload.get("exact", False)
+        self._total = workload["records"]
+        self._is_exact = workload.get("exact", False)
         self._has_choice = workload.get("due", np.inf) > self._total
         self._plain = plain * self._total / max(1.0, float(self._hosts @ plain))
         self._levelled: dict[float, np.ndarray] = {}

@@ -56,7 +56,8 @@ def _sorted_out(records: list[Json]) -> tuple[list[Profile], list[Decision]]:
 def read_history(
     files: Files, crawl: str, settings: Settings, newest: int | None = None
 ) -> tuple[list[Profile], list[Decision]]:
-    records, where = _waiting(files), store_location(files, settings)
+    records = _waiting(files)
+    where = store_location(files, settings)
     if not isinstance(where, Path) or where.exists():
         from crawltune.tuning.store import MetadataStore  # SQLAlchemy is slow to import
 

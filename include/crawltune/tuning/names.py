@@ -48,7 +48,8 @@ def effective(conf: Mapping[str, Value]) -> Numbers:
     """Every tunable setting, typed. A user's Hadoop settings arrive as text."""
     values = dict(DEFAULTS)
     for name in DEFAULTS.keys() & conf.keys():
-        kind, value = type(DEFAULTS[name]), conf[name]
+        kind = type(DEFAULTS[name])
+        value = conf[name]
         values[name] = str(value).lower() == "true" if kind is bool else kind(float(value))
     return values
 

@@ -58,7 +58,8 @@ class Planner:
         promising = []
         gain = 0.0
         for problem in problems:
-            space, noise = problem.space, guards.noise(problem.model.profiles(problem.job))
+            space = problem.space
+            noise = guards.noise(problem.model.profiles(problem.job))
             probed = search.probe(space, problem.cost)
             before, after = problem.cost(space.current), problem.cost(probed)
             if guards.is_worth_it(before, after, noise):

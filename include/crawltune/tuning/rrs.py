@@ -63,7 +63,8 @@ class RecursiveRandomSampler(BaseSampler):
     def after_trial(self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None) -> None:
         if self._open is None or self._open[0] != trial.number:
             return
-        proposed, self._open = self._open[1], None
+        proposed = self._open[1]
+        self._open = None
         if any(trial.params.get(name, value) != value for name, value in proposed.items()):
             return  # partly enqueued, so the point is still untried
         cost = math.inf
@@ -78,7 +79,8 @@ class RecursiveRandomSampler(BaseSampler):
             first.append(((yield point), point))
         cost, point = min(first)
         # The threshold is the mean of the batches' minima. A batch in which every trial failed has none.
-        threshold, batches = cost, int(math.isfinite(cost))
+        threshold = cost
+        batches = int(math.isfinite(cost))
         if cost < math.inf:
             yield from self._exploit(point, cost)
         while True:
@@ -94,17 +96,21 @@ class RecursiveRandomSampler(BaseSampler):
                 batches += 1
 
     def _exploit(self, centre: _Point, least: float) -> _Search:
-        box, misses = _FIRST_BOX, 0
+        box = _FIRST_BOX
+        misses = 0
         while box > _LAST_BOX:
             reach = box ** (1 / len(centre)) / 2
             point = [self._chance.uniform(max(0.0, at - reach), min(1.0, at + reach)) for at in centre]
             cost = yield point
             if cost < least:
-                centre, least, misses = point, cost, 0
+                centre = point
+                least = cost
+                misses = 0
             else:
                 misses += 1
             if misses == _MISSES:
-                box, misses = box * _SHRINK, 0
+                box = box * _SHRINK
+                misses = 0
 
     def _anywhere(self) -> _Point:
         return [self._chance.random() for _ in self._space]
@@ -116,7 +122,9 @@ def _value(distribution: BaseDistribution, at: float) -> Any:
         return distribution.choices[_cell(at, len(distribution.choices))]
     if not isinstance(distribution, FloatDistribution | IntDistribution):
         raise TypeError(f"Recursive Random Search cannot draw from {distribution!r}.")
-    low, high, step = distribution.low, distribution.high, distribution.step
+    low = distribution.low
+    high = distribution.high
+    step = distribution.step
     if distribution.log and step:  # whole numbers: each gets the stretch that rounds to it
         value: float = round((low - 0.5) * ((high + 0.5) / (low - 0.5)) ** at)
     elif distribution.log:

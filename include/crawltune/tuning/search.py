@@ -58,7 +58,10 @@ def search(space: Space, cost: Cost, seconds: float, sampler: str, seed: int) ->
         "random": lambda: optuna.samplers.RandomSampler(seed),
     }
     study = optuna.create_study(sampler=samplers[sampler]())
-    best, least, last_gain, deadline = space.current, math.inf, 0, time.monotonic() + seconds
+    best = space.current
+    least = math.inf
+    last_gain = 0
+    deadline = time.monotonic() + seconds
     worst = 10 * cost(space.current)
     for number in range(MOST_TRIALS):
         if time.monotonic() > deadline or number - last_gain > TRIALS_WITHOUT_GAIN * len(space.knobs):
@@ -67,7 +70,9 @@ def search(space: Space, cost: Cost, seconds: float, sampler: str, seed: int) ->
         conf = space.with_values({k: round(v, 2) if isinstance(v, float) else v for k, v in trial.params.items()})
         study.tell(trial, min(value := cost(conf), worst))
         if conf and value < least:
-            best, least, last_gain = conf, value, number
+            best = conf
+            least = value
+            last_gain = number
     return best
 
 

@@ -32,13 +32,15 @@ def rewritten_spills(spills: int, factor: int) -> int:
     """How many spills' worth of data the passes before the last merge write. Each merges the smallest files."""
     if spills <= factor:
         return 0
-    sizes, total = [1] * spills, 0
+    sizes = [1] * spills
+    total = 0
     width = (spills - 1) % (factor - 1) + 1
     width = factor if width == 1 else width  # a short first pass makes all later ones full
     while len(sizes) > factor:
         merged = sum(heapq.heappop(sizes) for _ in range(width))
         heapq.heappush(sizes, merged)
-        total, width = total + merged, factor
+        total = total + merged
+        width = factor
     return total
 
 
@@ -63,15 +65,19 @@ def map_side(records: float, width: float, reducers: int, conf: Numbers) -> MapS
 
 def reduce_side(records: float, width: float, maps: int, conf: Numbers) -> float:
     """The seconds that one reducer takes to fetch and merge `records` lines."""
-    size, heap = records * width, names.heap_mb(conf, names.REDUCE_MEMORY) * 2**20
+    size = records * width
+    heap = names.heap_mb(conf, names.REDUCE_MEMORY) * 2**20
     if size < 1:
         return 0.0
-    buffer, segment = heap * conf[names.SHUFFLE_BUFFER], size / maps
+    buffer = heap * conf[names.SHUFFLE_BUFFER]
+    segment = size / maps
     if segment > buffer * IN_MEMORY_SEGMENT:
-        files, in_memory = maps, 0.0
+        files = maps
+        in_memory = 0.0
     else:
         per_file = max(1, math.ceil(buffer * conf[names.SHUFFLE_MERGE] / segment))
-        files, in_memory = maps // per_file, (maps % per_file) * segment
+        files = maps // per_file
+        in_memory = (maps % per_file) * segment
     on_disk = size - min(in_memory, heap * conf[names.REDUCE_BUFFER])
     passes = 1 + rewritten_spills(files, int(conf[names.SORT_FACTOR])) / max(1, files)
     coding = (size * DECOMPRESS_BYTE + on_disk * passes * (COMPRESS_BYTE + DECOMPRESS_BYTE)) * conf[names.COMPRESS]

@@ -60,7 +60,8 @@ class Space:
         self._is_free = {knob.name for knob in self.knobs}.__contains__
 
     def _all_knobs(self) -> list[Knob]:
-        model, on_hadoop = self._model, self._model.engine == "hadoop"
+        model = self._model
+        on_hadoop = self._model.engine == "hadoop"
         most = max(2, 2 * model.resources.cores) if on_hadoop else model.resources.cores
         knobs = [Knob(MAPS, "Each task adds a core's work, and its own start", 1, most)]
         if self._job == "Fetch":
@@ -105,7 +106,8 @@ class Space:
         return [*limits, (names.SORT_MB, lambda: names.heap_mb(conf, names.MAP_MEMORY) * SORT_SHARE_OF_HEAP)]
 
     def _fits_in_memory(self, conf: Numbers) -> bool:
-        python, cluster = self._model.costs(self._job).peak_mb * MEMORY_MARGIN, self._model.resources
+        python = self._model.costs(self._job).peak_mb * MEMORY_MARGIN
+        cluster = self._model.resources
         if conf[names.UBER] and MASTER_OWN_MB + conf[names.SORT_MB] + python > MASTER_MB:
             return False
         changed = [conf[name] for name in (names.MAP_MEMORY, names.REDUCE_MEMORY) if conf[name] != self.current[name]]

@@ -34,7 +34,8 @@ class Prediction:
 
 def finish_times(durations: Sequence[float], slots: int) -> list[float]:
     """When each task ends, ascending, if each takes the first slot that is free."""
-    free, ends = [0.0] * max(1, min(slots, len(durations))), []
+    free = [0.0] * max(1, min(slots, len(durations)))
+    ends = []
     for duration in durations:
         ends.append(free[0] + duration)
         heapq.heapreplace(free, ends[-1])
@@ -57,7 +58,8 @@ def runs_uberized(job: str, workload: Workload, conf: Numbers, has_reduce: bool)
 
 class Model:
     def __init__(self, engine: str, profiles: Sequence[Profile], resources: Resources) -> None:
-        self.engine, self.resources = engine, resources
+        self.engine = engine
+        self.resources = resources
         self._measured_on = resources
         self._profiles = [each for each in profiles if each["engine"] == engine and each["tasks"]]
         self._costs: dict[str, Costs] = {}
@@ -127,7 +129,8 @@ class Model:
         """The seconds from the first task's start to the last one's end, the spilled records, and whether uberized."""
         if job == "Fetch":
             return self._fetch_scale * self._fetch(workload, conf, resources) + self._starts[1], 0.0, False
-        costs, on_hadoop = self.costs(job), self.engine == "hadoop"
+        costs = self.costs(job)
+        on_hadoop = self.engine == "hadoop"
         has_reduce = costs.units.emitted > 0
         uber = on_hadoop and runs_uberized(job, workload, conf, has_reduce)
         reducers = int(conf[REDUCES])
@@ -157,7 +160,8 @@ class Model:
         ready = ends[-1]
         if on_hadoop and not uber:
             # Reducers' containers start once enough maps are done, and share the cores with those that are not.
-            needed, launching = math.ceil(conf[names.SLOW_START] * len(maps)), (container - python) * len(reduces)
+            needed = math.ceil(conf[names.SLOW_START] * len(maps))
+            launching = (container - python) * len(reduces)
             has_room = self._slots(conf, names.MAP_MEMORY, resources) >= len(maps) + len(reduces)
             begin = ends[-1] if not has_room else ends[needed - 1] if needed else 0.0
             ready = max(ready, begin + launching / min(lanes, len(reduces)), (sum(maps) + launching) / resources.cores)

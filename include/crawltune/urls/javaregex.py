@@ -71,7 +71,8 @@ def java_replacement(text: str, pattern: regex.Pattern[str]) -> list[str | tuple
         if digits := token[3]:
             # Java reads as many digits as still name a group.
             while len(digits) > 1 and int(digits) > pattern.groups:
-                digits, position = digits[:-1], position - 1
+                digits = digits[:-1]
+                position = position - 1
             if int(digits) > pattern.groups:
                 raise ValueError(f"the pattern has no group {digits}")
             parts.append((int(digits),))

@@ -42,7 +42,8 @@ class LinkResolver:
 
     def __init__(self, rules: UrlRules, scope: Container[str] | None) -> None:
         """`scope` holds the hosts that links may lead to; None means all."""
-        self._rules, self._scope = rules, scope
+        self._rules = rules
+        self._scope = scope
         self._resolved: dict[str, dict[str, str]] = {}
         self._admitted: dict[str, str] = {}
         self._entries = 0
@@ -65,7 +66,8 @@ class LinkResolver:
     def outlinks(self, page: str, base: str, links: Iterable[tuple[str, str]], limit: int) -> dict[str, str]:
         """Each distinct accepted target but the page itself, with its first anchor text. `base` is normalised."""
         if self._entries > CACHE_ENTRIES:
-            self._resolved, self._entries = {}, 0
+            self._resolved = {}
+            self._entries = 0
         if len(self._admitted) > CACHE_ENTRIES:  # it fills more slowly, since a URL has many spellings
             self._admitted = {}
         # What a link means depends on the site if it starts with a slash, and otherwise on the folder, unless it

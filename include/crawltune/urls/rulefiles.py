@@ -40,10 +40,12 @@ class RewriteRule:
 
 
 def parse_filter(text: str, name: str) -> list[FilterRule]:
-    rules, site = [], ""
+    rules = []
+    site = ""
     for number, raw in enumerate(text.split("\n"), 1):
         # Nutch silently skips an indented rule, and keeps trailing spaces that no normalised URL can match.
-        line, place = raw.strip(), f"{name} line {number}"
+        line = raw.strip()
+        place = f"{name} line {number}"
         if not line or line[0] == "#":
             continue
         if line[0] in "<>":
@@ -74,7 +76,8 @@ def parse_rewrites(text: str, name: str) -> list[RewriteRule]:
         if len(path) == 3 and path[1] == "regex":
             found[-1][1][path[2]] = found[-1][1].get(path[2], "") + data
 
-    parser.StartElementHandler, parser.CharacterDataHandler = start, characters
+    parser.StartElementHandler = start
+    parser.CharacterDataHandler = characters
     parser.EndElementHandler = lambda _: path.pop()
     try:
         parser.Parse(text.strip(), True)

@@ -25,7 +25,10 @@ class Application:
     """`stop` may be called at any point, from a signal handler or another thread too."""
 
     def __init__(self, yarn: ResourceManager, job_name: str, user: str, watcher: Watcher) -> None:
-        self._yarn, self._job_name, self._user, self._watcher = yarn, job_name, user, watcher
+        self._yarn = yarn
+        self._job_name = job_name
+        self._user = user
+        self._watcher = watcher
         self.tag = f"crawltune-job-{uuid.uuid4().hex}"  # finds it while its id is not yet known
         self.id = ""
         self._client: Client | None = None

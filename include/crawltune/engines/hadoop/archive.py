@@ -105,7 +105,11 @@ def _digest(contents: dict[str, Path]) -> str:
 
 def _for_anyone(member: tarfile.TarInfo) -> tarfile.TarInfo:
     member.mode = 0o755 if member.mode & 0o100 else 0o644
-    member.uid, member.gid, member.uname, member.gname, member.mtime = 0, 0, "", "", int(member.mtime)
+    member.uid = 0
+    member.gid = 0
+    member.uname = ""
+    member.gname = ""
+    member.mtime = int(member.mtime)
     return member
 
 
@@ -115,7 +119,8 @@ def _pack(contents: dict[str, Path], output: IO[bytes]) -> None:
         igzip.IGzipFile(fileobj=output, mode="wb") as compressed,  # type: ignore[no-untyped-call]
         tarfile.open(fileobj=compressed, mode="w|", dereference=True) as archive,
     ):
-        launcher, compiled = Path(scratch, "python"), os.path.join(scratch, "compiled")
+        launcher = Path(scratch, "python")
+        compiled = os.path.join(scratch, "compiled")
         launcher.write_text(LAUNCHER)
         launcher.chmod(0o755)
         archive.add(launcher, "bin/python", filter=_for_anyone)

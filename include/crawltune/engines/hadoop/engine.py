@@ -46,7 +46,8 @@ class HadoopEngine(Engine):
         self._options = options or HadoopOptions()
         self._command = streaming_command(self._options.streaming_jar)
         self._site = HadoopConf()
-        self._yarn, self._history = ResourceManager(self._site), JobHistory(self._site)
+        self._yarn = ResourceManager(self._site)
+        self._history = JobHistory(self._site)
         self._cluster = self._yarn.resources(os.environ.get("HADOOP_USER_NAME") or getpass.getuser(), patient=False)
         self._running: Application | None = None
 
@@ -72,7 +73,9 @@ class HadoopEngine(Engine):
     def _run(
         self, application: Application, submission: Submission, files: WebHdfsFiles, watcher: Watcher
     ) -> JobResult:
-        job, user, inputs = submission.job, files.where.user, map_inputs(submission)
+        job = submission.job
+        user = files.where.user
+        inputs = map_inputs(submission)
         self.stop_strays(files, watcher)
         exchange = Exchange(files, f"{submission.work}/{uuid.uuid4().hex[:12]}")
         exchange.write_job(submission, inputs)

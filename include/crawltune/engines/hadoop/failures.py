@@ -51,7 +51,8 @@ def explain(job_name: str, application: Json, exchange: Exchange, history: JobHi
         try:
             seen = history.failed_attempt(application["id"], task, user) if task else ()
         except HistoryError as error:
-            seen, advice = (f"{error}, so the cause is unknown.",), _python_advice(python)
+            seen = (f"{error}, so the cause is unknown.",)
+            advice = _python_advice(python)
         text = "\n".join(filter(None, [f"{name} failed:", *map(_gist, (diagnostics, *seen))]))
     if NO_PYTHON.search(text):
         advice = _python_advice(python)

@@ -65,7 +65,8 @@ class JobHistory:
         indexes = {task_of(each.attempt): each.report.index for each in finished}
         timed = []
         for task in tasks.iter("task"):
-            name, kind = task.findtext("id", ""), task.findtext("type", "").lower()
+            name = task.findtext("id", "")
+            kind = task.findtext("type", "").lower()
             times: Json = {
                 "kind": kind,
                 "index": indexes.get(plain_id(name), int(name.rpartition("_")[2])),
@@ -100,7 +101,8 @@ class JobHistory:
         return last.findtext("diagnostics", ""), self._standard_error(last, user)
 
     def _standard_error(self, attempt: Element, user: str) -> str:
-        node, container = attempt.findtext("nodeHttpAddress"), attempt.findtext("assignedContainerId")
+        node = attempt.findtext("nodeHttpAddress")
+        container = attempt.findtext("assignedContainerId")
         url = f"{self._node_scheme}://{node}/ws/v1/node/containerlogs/{container}/stderr"
         try:
             text = self._session.get(url, params={"user.name": user, "size": "-8000"}, timeout=TIMEOUT).text

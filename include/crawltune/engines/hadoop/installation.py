@@ -52,12 +52,15 @@ def streaming_command(streaming_jar: str) -> list[str]:
             "The hadoop engine needs HADOOP_HOME, the folder of a Hadoop client. "
             "For a one-node cluster, run `make hadoop-up` and `source .hadoop/env`."
         )
-    home, conf = Path(os.environ["HADOOP_HOME"]).absolute(), conf_folder()
+    home = Path(os.environ["HADOOP_HOME"]).absolute()
+    conf = conf_folder()
     if not home.is_dir():
         raise BadInputError(f"HADOOP_HOME is {home}, which is not a folder.")
     if not conf or not conf.is_dir():
         raise BadInputError(f"Hadoop's configuration is not in {conf}. Set HADOOP_CONF_DIR.")
-    jar, java, script = _streaming_jar(home, streaming_jar), _java(), shutil.which(f"{home}/bin/hadoop")
+    jar = _streaming_jar(home, streaming_jar)
+    java = _java()
+    script = shutil.which(f"{home}/bin/hadoop")
     # The script can also learn of Java from hadoop-env.sh.
     if script and (java or subprocess.run([script, "version"], capture_output=True).returncode == 0):
         return [script, "jar", str(jar)]

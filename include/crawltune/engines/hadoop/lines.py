@@ -120,7 +120,8 @@ class LineCodec:
             raise ValueError(f"The shuffle delivered a line that does not have {self._width} fields.")
         columns = {}
         for place, name in enumerate(self._names):
-            text, kind = fields.take(np.arange(place, len(fields), self._width)), self._schema.field(name).type
+            text = fields.take(np.arange(place, len(fields), self._width))
+            kind = self._schema.field(name).type
             sortable = name in self._sorted and not _is_text(kind)
             columns[name] = _from_sortable(text, kind) if sortable else _unescape(text).cast(kind)
         return pa.table(columns, schema=self._schema)

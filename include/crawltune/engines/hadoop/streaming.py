@@ -71,7 +71,8 @@ def _task_command(kind: str, exchange: Exchange, options: HadoopOptions) -> str:
 
 def job_settings(submission: Submission, options: HadoopOptions, site: HadoopConf, tags: list[str]) -> dict[str, str]:
     """The engine's defaults, then the conf, then what the job's correctness rests on."""
-    job, conf = submission.job, submission.conf
+    job = submission.job
+    conf = submission.conf
     settings: Conf = {
         "mapreduce.job.name": f"crawltune {job.name} {posixpath.basename(submission.files.location)}",
         HEAP_RATIO: site.get(HEAP_RATIO, DEFAULT_HEAP_RATIO),

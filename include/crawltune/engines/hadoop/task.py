@@ -31,7 +31,8 @@ PROGRESS_SECONDS = 2.0
 
 def _beat_while_parent_lives() -> None:
     """Hadoop kills an attempt that is silent for long. And one that outlived its JVM would run beside its retry."""
-    parent, due = os.getppid(), 0.0
+    parent = os.getppid()
+    due = 0.0
     with suppress(OSError):  # a broken pipe shows that the JVM died before this process could note it
         while os.getppid() == parent:
             if time.monotonic() >= due:
@@ -90,7 +91,8 @@ def _attempt(kind: str, exchange: Exchange, attempt: str, output: IO[bytes]) -> 
             line = json.loads(sys.stdin.buffer.read())
             index = line["index"]
         name = f"{spec['job'].partition(':')[2]} {kind} task {index}"
-        job, progress = find_job(spec["job"]), _Progress(exchange, attempt)
+        job = find_job(spec["job"])
+        progress = _Progress(exchange, attempt)
         with tempfile.TemporaryDirectory(prefix="scratch-", ignore_cleanup_errors=True) as scratch:
             task: AnyTask = Task(
                 exchange.files, job.read_params(spec["params"]), spec["conf"], attempt, scratch, progress.add

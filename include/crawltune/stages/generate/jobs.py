@@ -107,7 +107,8 @@ def _limits(params: SelectParams) -> Limits:
 
 
 def _find_due(task: _SelectTask, splits: list[Bucket]) -> Iterator[pa.Table]:
-    params, setup = task.params, task.params.setup
+    params = task.params
+    setup = task.params.setup
     eligibility = due.Eligibility(setup.run, setup.settings, setup.rules if params.refilter else None, params.normalize)
     shortlist = Shortlist(_limits(params))
     wake = math.inf

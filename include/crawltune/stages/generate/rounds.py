@@ -39,12 +39,14 @@ def _deal(context: Context, setup: Setup, entries: list[PlannedFile], count: int
 
 def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     """Commit a segment if any URL is ready. If none is, return when one will be."""
-    manifest, now = context.writer.manifest, time.time()
+    manifest = context.writer.manifest
+    now = time.time()
     setup = context.setup(manifest.last_round + 1)
     if not (buckets := buckets_with_work(context.writer.snapshot, setup.run, now)):
         return math.inf
     fetch_conf = context.conf("Fetch")  # the lists' number and makeup are the fetch's to tune
-    count, quota_seconds = int(fetch_conf[MAPS]), float(fetch_conf[QUOTA_SECONDS])
+    count = int(fetch_conf[MAPS])
+    quota_seconds = float(fetch_conf[QUOTA_SECONDS])
     refilter = refiltering.filter and manifest.has_other_rules(context.rules.digest)
     with context.work_folder() as folder:
         params = SelectParams(setup, folder, now, count, quota_seconds, refilter, refiltering.normalize)

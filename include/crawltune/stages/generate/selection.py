@@ -44,8 +44,10 @@ class Limits:
 def _turns(candidates: pa.Table, seen: Counter[str]) -> NDArray[np.int64]:
     """Each row's place among its host's, counting on from `seen`, which is updated."""
     hosts = candidates["host"].combine_chunks().dictionary_encode()
-    codes, names = hosts.indices.to_numpy(), hosts.dictionary.to_pylist()
-    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(names))
+    codes = hosts.indices.to_numpy()
+    names = hosts.dictionary.to_pylist()
+    order = np.argsort(codes, kind="stable")
+    sizes = np.bincount(codes, minlength=len(names))
     before = np.array([seen[host] for host in names], np.int64)
     seen.update(dict(zip(names, sizes.tolist(), strict=True)))
     turns = np.empty(len(codes), np.int64)
@@ -55,7 +57,8 @@ def _turns(candidates: pa.Table, seen: Counter[str]) -> NDArray[np.int64]:
 
 def _within_budget(candidates: pa.Table, seen: Counter[str]) -> pa.Table:
     is_charged = pc.is_valid(candidates["room"]).to_numpy(zero_copy_only=False)
-    charged, kept = candidates.filter(is_charged), ~is_charged
+    charged = candidates.filter(is_charged)
+    kept = ~is_charged
     kept[is_charged] = _turns(charged, seen) < charged["room"].to_numpy()
     return candidates.filter(kept)
 
@@ -79,7 +82,8 @@ def keep_best(candidates: pa.Table, limits: Limits) -> pa.Table:
         return candidates
     if not limits.are_by_host and not limits.quota_seconds:
         # Finding the cut by numbers alone spares sorting the many URLs below it.
-        rank, tie = candidates["rank"].to_numpy(), candidates["url_hash"].to_numpy()
+        rank = candidates["rank"].to_numpy()
+        tie = candidates["url_hash"].to_numpy()
         cut = np.partition(rank, top_n - 1)[top_n - 1]
         left = top_n - int((rank < cut).sum())
         last_tie = np.partition(tie[rank == cut], left - 1)[left - 1]
@@ -122,8 +126,10 @@ class Tally:
 
 class Selection:
     def __init__(self, limits: Limits, scratch: str | None) -> None:
-        self._limits, self._scratch = limits, scratch
-        self.chosen, self.by_score = Tally(), Tally()
+        self._limits = limits
+        self._scratch = scratch
+        self.chosen = Tally()
+        self.by_score = Tally()
         self._hosts: dict[str, tuple[float, float, bool]] = {}
 
     def _note_hosts(self, taken: pa.Table) -> pa.Table:
@@ -132,7 +138,8 @@ class Selection:
         return taken
 
     def _allowed(self, candidates: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        seen, charged = Counter[str](), Counter[str]()
+        seen = Counter[str]()
+        charged = Counter[str]()
         for table in candidates:
             if self._limits.quota_seconds or self.by_score.urls.total() < self._limits.top_n:
                 allowed = _within_cap(table, seen, charged, self._limits)
@@ -148,5 +155,6 @@ class Selection:
             yield self._note_hosts(self.chosen.take(table, self._limits.top_n))
 
     def host_groups(self) -> list[HostGroup]:
-        chosen, plain = self.chosen.urls, self.by_score.urls
+        chosen = self.chosen.urls
+        plain = self.by_score.urls
         return quotas.host_groups((chosen[host], plain[host], *figures) for host, figures in self._hosts.items())

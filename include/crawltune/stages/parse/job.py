@@ -76,7 +76,8 @@ def _parsed(task: _Task, splits: list[_Range], parsers: Parsers) -> Iterator[pa.
                 task.advance(1)
                 if size >= GROUP_BYTES:
                     yield to_table(ParsedPage, rows)
-                    rows, size = [], 0
+                    rows = []
+                    size = 0
     yield to_table(ParsedPage, rows)
 
 

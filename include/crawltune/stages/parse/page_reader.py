@@ -73,7 +73,8 @@ class PageReader:
         self._tidy = lru_cache(4096)(lambda anchor: " ".join(anchor.split())[:longest])  # menus repeat their anchors
 
     def _read_redirect(self, page: ParsedPage, attempt: Attempt) -> None:
-        location, redirects = attempt.location or "", (attempt.redirects or 0) + 1
+        location = attempt.location or ""
+        redirects = (attempt.redirects or 0) + 1
         try:
             # A seed's own redirect, such as to www., takes the crawl's scope along.
             target = self._resolver.resolve(page.url, location, anywhere=page.seed, filtered=not page.sitemap)

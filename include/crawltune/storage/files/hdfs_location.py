@@ -34,7 +34,8 @@ class HdfsLocation:
 
 def web_addresses(conf: HadoopConf, authority: str, secure: bool) -> tuple[str, ...]:
     """The NameNodes behind the authority of an hdfs:// URL, which is a nameservice or an RPC address."""
-    setting, port = f"dfs.namenode.{'https' if secure else 'http'}-address", WEB_PORTS[secure]
+    setting = f"dfs.namenode.{'https' if secure else 'http'}-address"
+    port = WEB_PORTS[secure]
     host = split_address(authority)[0]
     if host not in conf.items("dfs.nameservices"):
         return (f"{host}:{split_address(conf.address(setting, host, port))[1]}",)

@@ -53,7 +53,8 @@ def _remote_exception(response: requests.Response) -> tuple[str, str]:
     """The Java exception's name, and its message without the stack. No name means that this is not WebHDFS."""
     try:
         remote = response.json()["RemoteException"]
-        name, message = remote["exception"], (remote.get("message") or "").partition("\n")[0]
+        name = remote["exception"]
+        message = (remote.get("message") or "").partition("\n")[0]
     except (ValueError, KeyError, TypeError):
         return "", f"HTTP {response.status_code} {response.reason}"
     # A standby that is asked to check a token wraps its refusal.
@@ -74,22 +75,26 @@ class WebHdfsClient:
     def ask(self, method: str, op: str, path: str, **params: Any) -> requests.Response:
         """The active NameNode's answer. The request is repeated if an answer is lost."""
         params = {"op": op, "user.name": self._location.user, **params}
-        deadline, repeated = time.monotonic() + FAILOVER_SECONDS, False
+        deadline = time.monotonic() + FAILOVER_SECONDS
+        repeated = False
         for attempt in count(1):
-            problems, electing = {}, False
+            problems = {}
+            electing = False
             for address in sorted(self._location.addresses, key=lambda each: each != self.active):
                 try:
                     response = self._session.request(
                         method, self._url(address, path), params=params, timeout=TIMEOUT, allow_redirects=False
                     )
                 except requests.RequestException as error:
-                    problems[address], repeated = root_cause(error), True
+                    problems[address] = root_cause(error)
+                    repeated = True
                     continue
                 name, message = ("", "") if response.ok else _remote_exception(response)
                 if name not in NOT_ACTIVE:
                     self.active = address
                     return self._checked(response, path, repeated)
-                problems[address], electing = message, True
+                problems[address] = message
+                electing = True
             if time.monotonic() > deadline if electing else attempt >= ATTEMPTS:
                 break
             time.sleep(PAUSE_SECONDS)

@@ -16,7 +16,10 @@ class RangeReader(io.RawIOBase):
     """The file as long as it was when opened. Each read is a request, so put a buffer in front."""
 
     def __init__(self, client: WebHdfsClient, path: str, size: int) -> None:
-        self._client, self._path, self._size, self._position = client, path, size, 0
+        self._client = client
+        self._path = path
+        self._size = size
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -61,7 +64,8 @@ class BufferedAppender:
     MAX_HELD_BYTES = 64 << 20  # beyond this, the writer waits for HDFS
 
     def __init__(self, client: WebHdfsClient, path: str) -> None:
-        self._client, self._path = client, path
+        self._client = client
+        self._path = path
         self._held = bytearray()
         self._holding = threading.Lock()
         self._sending = threading.Lock()  # keeps appends in order without making `write` wait for them
@@ -82,7 +86,8 @@ class BufferedAppender:
         with self._sending:
             self._check()
             with self._holding:
-                held, self._held = self._held, bytearray()
+                held = self._held
+                self._held = bytearray()
             try:
                 if held:
                     self._client.transfer("POST", "APPEND", self._path, bytes(held), once=True)
