@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 
 import pytest
 
@@ -19,3 +20,20 @@ def pytest_configure():
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path / "crawl")
+
+
+@pytest.fixture
+def names(monkeypatch):
+    """Host names for this process alone: each an address, or a function that gives one or raises."""
+    table, real = {}, socket.getaddrinfo
+
+    def getaddrinfo(host, *others, **options):
+        if host.endswith(".test"):
+            if host not in table:
+                raise socket.gaierror(socket.EAI_NONAME, "unknown")
+            host = table[host]() if callable(table[host]) else table[host]
+        return real(host, *others, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    monkeypatch.setattr("crawltune.fetch.names._known", {})
+    return table

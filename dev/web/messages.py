@@ -22,7 +22,7 @@ class Response:
     """An answer, sent after `wait` seconds.
 
     The body is HTML in UTF-8 unless `headers` name a Content-Type, and is sent in chunks if they hold
-    `Transfer-Encoding: chunked`. `fault` spoils the answer:
+    `Transfer-Encoding: chunked`. Each line of a header's value is sent as a header. `fault` spoils the answer:
 
     - "drop": close the connection without answering
     - "hang": never answer

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import responses
-from itertools import pairwise
+from itertools import count, pairwise
 
 from dev.web.messages import Request, Response, Site
 
@@ -35,6 +35,7 @@ class Hit:
     status: int
     start: float
     end: float
+    connection: int = 0  # equal for requests that shared one
 
 
 class Web:
@@ -119,6 +120,7 @@ class _Server:
         self.errors: list[Exception] = []
         self._sites = sites
         self._web = web
+        self._connections = count(1)
         self._counts: Counter[tuple[str, str]] = Counter()
 
     async def run(self, listeners: list[socket.socket], tls: ssl.SSLContext | None) -> None:
@@ -138,8 +140,8 @@ class _Server:
         try:
             # asyncio sets this only on sockets that it made; without it a short last write waits 40 ms.
             writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            host = writer.get_extra_info("sockname")[0]
-            while await self._exchange(host, reader, writer):
+            host, number = writer.get_extra_info("sockname")[0], next(self._connections)
+            while await self._exchange(host, number, reader, writer):
                 pass
             writer.close()
             await writer.wait_closed()
@@ -148,12 +150,14 @@ class _Server:
         finally:
             writer.transport.abort()
 
-    async def _exchange(self, host: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bool:
+    async def _exchange(
+        self, host: str, number: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> bool:
         """Answer one request, and say whether the connection stays open."""
         head = await reader.readuntil(b"\r\n\r\n")
         start = time.monotonic()
         path, headers = _parse_head(head)
-        hit = Hit(host, path, headers, 0, start, start)
+        hit = Hit(host, path, headers, 0, start, start, number)
         self._web.log.append(hit)
         self._counts[host, path] += 1
         response = self._answer(Request(host, self._web.port, path, headers, self._counts[host, path]))
@@ -215,6 +219,6 @@ def _serialize(response: Response) -> tuple[bytes, bytes]:
     elif not response.header("content-length"):
         headers["Content-Length"] = str(len(body))
     lines = [f"HTTP/1.1 {response.status} {responses.get(response.status, 'Unknown')}"]
-    lines += [f"{name}: {value}" for name, value in headers.items()]
+    lines += [f"{name}: {line}" for name, value in headers.items() for line in value.split("\n")]
     # UTF-8, as real servers send it in a Location; a lone surrogate stands for a raw byte.
     return "\r\n".join([*lines, "", ""]).encode("utf-8", "surrogateescape"), body

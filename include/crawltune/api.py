@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pyarrow as pa
 
@@ -52,7 +52,8 @@ class Results:
         """What `crawltune export` writes, text included."""
         if isinstance(fields, str) or not isinstance(changed_since, datetime | None):
             raise BadInputError("fields must be a list of names, and changed_since a datetime.")
-        query = export.ExportQuery(fields=fields, changed_since=changed_since.timestamp() if changed_since else None)
+        since = changed_since.replace(tzinfo=changed_since.tzinfo or UTC).timestamp() if changed_since else None
+        query = export.ExportQuery(fields=fields, changed_since=since)
         return _reader(export.tables(folder.snapshot(self._files), query), query.schema)
 
 

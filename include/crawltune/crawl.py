@@ -14,12 +14,13 @@ from crawltune.indexing.writers import check_index_settings
 from crawltune.model.page import Status
 from crawltune.model.run import Request, Run, RunResult
 from crawltune.model.values import Conf
+from crawltune.network import check_bundles
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
 from crawltune.settings import Settings
 from crawltune.settings.table import FUNCTION_SETTINGS
 from crawltune.settings.user_code import user_function
-from crawltune.stages import dedup, fetch, finish, index, inject, invertlinks, prune, updatedb
+from crawltune.stages import dedup, fetch, finish, index, inject, invertlinks, prune, refilter, repair, updatedb
 from crawltune.stages.generate import rounds
 from crawltune.stages.parse.again import reparse
 from crawltune.stages.parse.job import parse
@@ -27,7 +28,7 @@ from crawltune.storage import folder
 from crawltune.storage.files import Files
 from crawltune.storage.lease import Lease
 from crawltune.storage.manifest import Manifest, Segment, Stage
-from crawltune.storage.rules import keep_rules
+from crawltune.storage.verify import verify
 from crawltune.tuning.history import History, load_store_early
 from crawltune.tuning.tuner import Outlook, Tuner
 from crawltune.urls.rules import UrlRules
@@ -35,7 +36,14 @@ from crawltune.words import counted, outcomes_in_words
 
 _NEXT_COMMAND = {Stage.GENERATED: "fetch", Stage.FETCHED: "parse", Stage.PARSED: "updatedb"}
 # A run keeps these, since `frontier` is not given the crawl's settings.
-_LIMITS = ("fetcher.server.delay", "fetcher.host.budget", "db.max.hops", "generate.max.count", "fetcher.retry.delay")
+_LIMITS: tuple[str, ...] = (
+    "fetcher.server.delay",
+    "fetcher.host.budget",
+    "db.max.hops",
+    "generate.max.count",
+    "fetcher.retry.delay",
+)
+_LIMITS += ("db.max.same.content", "db.fetch.outage.grace")
 
 
 class Crawl:
@@ -57,7 +65,6 @@ class Crawl:
         return self.manifest.run
 
     def begin_run(self, request: Request, *, resume: bool = True) -> None:
-        keep_rules(self._writer.files, self._context.rules)
         old = self.manifest.run
         if resume and old and not old.finished and request.is_that_of(old):
             self._say(f"Continuing run {old.number} after {counted(old.rounds_done, 'round')}.")
@@ -77,6 +84,7 @@ class Crawl:
             raise BusyError(f"The run {name} has lost {self._writer.files.location} to another writer.")
 
     def inject(self, seeds: SeedList) -> None:
+        refilter.refilter(self._context)
         inject.inject(self._context, seeds)
         if self.manifest.run:
             self._tuner.start(self._outlook(), self._context.conf)
@@ -85,6 +93,8 @@ class Crawl:
         """The round to fetch, or None if the run has nothing left to do."""
         self._apply_reparsed()
         is_over = self.run.finished or not self.run.has_depth_left
+        if not is_over and not self.manifest.open_segment:
+            refilter.refilter(self._context)
         segment = None if is_over else rounds.generate(self._context, refiltering or rounds.Refiltering())
         if segment:
             self._say(f"round {segment.round}: {segment.urls:,} URLs to fetch")
@@ -172,6 +182,34 @@ class Crawl:
             self.invertlinks()  # it still needs the outlinks of rounds that it has not seen
         return prune.prune(self._writer, before, dry_run=dry_run)
 
+    def repair(self) -> None:
+        """Rebuilds what can be rebuilt, makes the rest due, and forgets the damaged files."""
+        writer = self._writer
+        tables = self.manifest.tables
+        damaged = {path for path, fault in verify(writer.snapshot, with_pointers=False).items() if fault}
+        pages, hosts = ([f.bucket for f in files if f.path in damaged] for files in (tables.webpage, tables.host))
+        moved = repair.drop_damaged(writer, damaged)
+        if pages:
+            with writer.commit() as draft:
+                draft.tables.replace(updatedb.rebuild(self._context, pages))
+                draft.rules = []  # so that the rebuilt rows are judged again
+            self._say(
+                f"repair: rebuilt {counted(len(pages), 'file')} of the table. Inject the seeds again for their fields."
+            )
+        repair.follow_moves(writer, moved)
+        repair.rebuild_hosts(writer, hosts)
+        for number in sorted(repair.rounds_without_text(writer)):
+            reparse(self._context, self.manifest.segment(number))
+            self._say(f"repair: parsed the responses of round {number} again")
+        self._apply_reparsed()
+        due = repair.make_lost_due(writer, time.time())
+        self.invertlinks()
+        writer.flush()
+        lost = f" {counted(due, 'page')} lost a copy, and the next crawl downloads {'it' if due == 1 else 'them'}."
+        self._say(
+            f"repair: dropped {counted(len(damaged), 'damaged file')}.{lost if due else ' No page lost its copy.'}"
+        )
+
     def store_profiles(self) -> None:
         self._tuner.history.store()
 
@@ -241,6 +279,7 @@ def open_crawl(
     engine.check(files)
     rules = UrlRules.from_settings(settings)
     check_index_settings(settings)
+    check_bundles()
     _check_named_code_and_files(settings, engine)
     if seeds is None:
         folder.require(files)

@@ -24,7 +24,7 @@ from tests.postgres_server import free_port
 
 pytestmark = [pytest.mark.services, pytest.mark.timeout(900)]
 
-FORM, CHANGING, ALONE, TOGETHER, SLOW, CLUSTER = (f"127.40.0.{n}" for n in range(1, 7))
+FORM, CHANGING, ALONE, TOGETHER, SLOW, CLUSTER, MOODY = (f"127.40.0.{n}" for n in range(1, 8))
 SCRIPT = "<script>document.body.remove()</script>"
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 OWN_DAG = """
@@ -54,6 +54,7 @@ def world(tmp_path_factory, postgres, hadoop):
         TOGETHER: levels(wait=1),
         SLOW: lambda request: page(request.path),
         CLUSTER: levels(),
+        MOODY: lambda request: page(request.path) if request.count == 1 else Response(status=403),
     }
     with serve(sites) as web:
         for name in ("dags", "plugins"):
@@ -145,6 +146,19 @@ def test_bad_input_fails_the_first_task_and_a_failed_round_fails_the_crawl(world
     assert json_lines("status", "--dir", world.root / "dead", "--json")[0]["writer"] is None
     (error,) = world.api.call("GET", "importErrors")["import_errors"]
     assert "broken.toml: the key schedule" in error["stack_trace"]
+
+
+def test_a_bad_day_fails_the_crawl_and_is_told_to_its_asset(world):
+    seeds = [world.web.url(path, MOODY) for path in ("/a", "/b", "/c")]
+    settings = {"db.fetch.interval.default": 0, "fetcher.server.delay": 0}
+    runs = []
+    for state in ("success", "failed"):
+        runs.append(world.api.trigger("crawl", crawl_id="moody", seeds=seeds, settings=settings))
+        assert world.api.end_of("crawl", runs[-1]) == state
+    assert f"{MOODY} has a bad day (HTTP 403)" in world.api.log("crawl", runs[1], "publish")
+    (event,) = world.api.call("GET", "assets", "events", source_run_id=runs[1])["asset_events"]
+    assert (event["name"], event["extra"]["gone"]) == ("crawltune_moody", 0)
+    assert [(each["host"], each["reason"]) for each in event["extra"]["outages"]] == [(MOODY, "HTTP 403")]
 
 
 def test_stage_operators_in_a_dag_of_ones_own(world):

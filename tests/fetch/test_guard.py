@@ -1,22 +1,20 @@
 import asyncio
-import socket
 
 import pytest
-from aiohttp.abc import AbstractResolver
 
 from crawltune.fetch.client import HttpClient
 from crawltune.fetch.guard import AddressGuard, RefusedError
-from crawltune.fetch.with_requests import RequestsProtocol
 from crawltune.settings import Settings
+from crawltune.urls.normalize import host_of
 from dev.web import page, serve
 
 
-class EveryNameIsLoopback(AbstractResolver):
-    async def resolve(self, host, port=0, family=socket.AF_INET):
-        return [{"hostname": host, "host": "127.0.0.1", "port": port, "family": socket.AF_INET, "proto": 0, "flags": 0}]
-
-    async def close(self):
-        pass
+async def status_of(url, settings, allowed=""):
+    client = HttpClient(Settings(settings), AddressGuard(allowed))
+    try:
+        return (await client.get(url, await client.route(host_of(url)), -1, {}, keep_alive=False)).status
+    finally:
+        await client.close()
 
 
 @pytest.mark.parametrize(
@@ -31,36 +29,21 @@ def test_the_rule(address, permitted):
     assert AddressGuard("192.168.0.0/16").permits("name.test", address) == permitted
 
 
-@pytest.mark.parametrize("given", [{"http.protocol": "requests"}, {"http.proxy.host": "127.0.0.1"}])
-def test_the_guard_holds_with_requests_and_with_a_proxy(given):
-    async def get(web):
-        client = HttpClient(Settings(given | {"http.proxy.port": web.port}), AddressGuard(""), EveryNameIsLoopback())
-        try:
-            await client.get(f"http://other.test:{web.port}/", -1, keep_alive=False)
-        finally:
-            await client.close()
-
-    with serve({"127.0.0.1": {"/": page("Inside")}}) as web, pytest.raises(RefusedError):
-        asyncio.run(get(web))
-    assert web.log == []
-
-
-def test_requests_checks_the_address_that_it_really_connects_to():
-    with serve({"127.0.0.1": {"/": page("Inside")}}) as web, pytest.raises(RefusedError):
-        asyncio.run(RequestsProtocol(Settings(), AddressGuard("")).get(web.url(), {}, -1, None, False))
-    assert web.log == []
-
-
-def test_a_name_is_judged_by_what_it_resolves_to():
-    async def status(url):
-        client = HttpClient(Settings(), AddressGuard("allowed.test"), EveryNameIsLoopback())
-        try:
-            return (await client.get(url, -1, keep_alive=False)).status
-        finally:
-            await client.close()
-
-    with serve({"127.0.0.1": {"/": page("Inside")}}) as web:
+@pytest.mark.parametrize("given", [{}, {"http.protocol": "requests"}, {"http.proxy.host": "127.0.0.1"}])
+def test_a_name_is_judged_by_what_it_resolves_to(given, names):
+    names.update(dict.fromkeys(("other.test", "allowed.test"), "127.0.0.1"))
+    with serve({"127.0.0.1": lambda request: page("Inside")}) as web:
+        settings = given | {"http.proxy.port": web.port}
         with pytest.raises(RefusedError):
-            asyncio.run(status(f"http://other.test:{web.port}/"))
+            asyncio.run(status_of(f"http://other.test:{web.port}/", settings, "allowed.test"))
         assert web.log == []
-        assert asyncio.run(status(f"http://allowed.test:{web.port}/")) == 200
+        assert asyncio.run(status_of(f"http://allowed.test:{web.port}/", settings, "allowed.test")) == 200
+
+
+@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+def test_a_second_answer_from_dns_cannot_slip_past(protocol, names):
+    answers = iter(["127.20.0.2"])
+    names["shifty.test"] = lambda: next(answers, "127.0.0.1")
+    with serve({"127.0.0.1": {"/": page("Inside")}, "127.20.0.2": {"/": page("Allowed")}}) as web:
+        asyncio.run(status_of(f"http://shifty.test:{web.port}/", {"http.protocol": protocol}, "127.20.0.2"))
+    assert [hit.host for hit in web.log] == ["127.20.0.2"]

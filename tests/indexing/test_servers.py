@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -43,8 +44,8 @@ def relay(port, upstream):
     return answering(port, answer)
 
 
-def index(folder, writer, url):
-    settings = {"index.writer": writer, "index.url": url, "index.retry.count": 1, "index.batch.size": 2}
+def index(folder, writer, url, size=2):
+    settings = {"index.writer": writer, "index.url": url, "index.retry.count": 1, "index.batch.size": size}
     with folder.open(settings=settings, tune="off") as crawl:
         crawl.index()
     return folder.said[-1]
@@ -120,3 +121,24 @@ def test_items_that_the_server_is_too_busy_for_are_sent_again(folder):
     with answering(port := free_port(), answer):
         index(folder, "elasticsearch", f"http://127.0.0.1:{port}/pages")
     assert sizes == [2, 1]
+
+
+@pytest.mark.parametrize("writer", ["opensearch", "solr"])
+def test_a_request_that_is_too_large_is_split(folder, writer):
+    taken, sizes = [], []
+
+    def answer(method, path, body):
+        sizes.append(len(body))
+        if len(body) > 2_000_000:
+            return 413, b"<html>Too large</html>"
+        taken.extend(found := re.findall(rb"Page \d", body))
+        items = [{"index": {"status": 201}} for _ in found]
+        return 200, json.dumps({"count": 0, "response": {"numFound": 0}, "items": items}).encode()
+
+    site = {f"/{n}": page(f"Page {n}", text="語" * (300_000 if n else 700_000)) for n in range(6)}
+    with serve({HOME: site}) as web:
+        folder.crawl(*map(web.url, site))
+    with answering(port := free_port(), answer), pytest.raises(CrawlError, match=r"refused 1, such as .*/0: .*413"):
+        index(folder, writer, f"http://127.0.0.1:{port}/pages", size=500)
+    assert sorted(taken) == [b"Page %d" % n for n in range(1, 6)]
+    assert max(sizes) < 4 << 20

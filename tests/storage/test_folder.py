@@ -47,8 +47,11 @@ def test_superseded_files_stay_for_the_grace_period(files, lease):
     commit_file(patient, "link/b")
     files.publish("link/left-by-a-failed-attempt", b"")
     patient.sweep_tables()
+    patient.flush()
     assert files.names("link") == ("a", "b")
-    commit_file(Writer(files, lease, Settings({"storage.grace.period": 0})), "link/c")
+    commit_file(hasty := Writer(files, lease, Settings({"storage.grace.period": 0})), "link/c")
+    assert files.names("link") == ("b", "c")  # an earlier manifest names it
+    hasty.flush()
     assert files.names("link") == ("c",)
 
 

@@ -23,7 +23,7 @@ def add(journal, number):
 @pytest.mark.parametrize("seed", range(12))
 def test_recovery_keeps_each_whole_record_and_drops_the_torn_tail(tmp_path, seed):
     files, chance = open_files(str(tmp_path)), random.Random(seed)
-    first, ends = Journal(files, "warc", 0, "test"), []
+    first, ends = Journal(files, "warc", 0), []
     add(first, 0)
     first.roll()
     (torn,) = tmp_path.glob("warc/*.open")
@@ -34,7 +34,7 @@ def test_recovery_keeps_each_whole_record_and_drops_the_torn_tail(tmp_path, seed
     cut = chance.choice([0, ends[2], ends[2] - 1, chance.randrange(ends[-1]), chance.randrange(ends[-1])])
     torn.write_bytes(torn.read_bytes()[:cut] + bytes(chance.choice([0, 500])))  # a power cut can leave zeros
 
-    second = Journal(files, "warc", 0, "test")
+    second = Journal(files, "warc", 0)
     kept = [row.position for row in second.earlier_attempts()]
     assert second.resumed
     assert len(kept) >= 1 + sum(end <= cut for end in ends)

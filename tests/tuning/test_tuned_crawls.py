@@ -98,6 +98,24 @@ def test_a_job_that_fails_on_a_tuned_conf_runs_again_on_the_last_good_one(folder
     assert folder.manifest.statuses["fetched"] == 120
 
 
+@pytest.mark.parametrize(("reason", "failures"), [("No space left on device", 1), ("The NameNode is down", 2)])
+def test_a_failure_that_the_tuned_conf_did_not_cause_bans_nothing(folder, web, monkeypatch, reason, failures):
+    engine_run, failed = folder.engine.run, []
+
+    def failing(submission, watcher):
+        if submission.job.name == "Fetch" and (failed or submission.conf[QUOTA_SECONDS]):
+            failed.append(submission)
+            raise JobError(reason)
+        return engine_run(submission, watcher)
+
+    monkeypatch.setattr(folder.engine, "run", failing)
+    with pytest.raises(JobError):
+        folder.crawl(*web.seeds, settings=DELAY, tune="continuous", **ROUNDS)
+    with folder.open() as crawl:
+        crawl.store_profiles()
+    assert (actions(folder), len(failed)) == (["change"], failures)
+
+
 def test_a_broken_tuner_costs_a_warning(folder, web, monkeypatch):
     monkeypatch.setattr(tuner.Planner, "plan", lambda *_: 1 / 0)
     folder.crawl(*web.seeds, tune="continuous", top_n=5, depth=2)

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune.urls.normalize import RejectedError, host_of, normalize, origin_of, without_session_ids
+from crawltune.urls.normalize import RejectedError, host_of, normalize, origin_of
+from crawltune.urls.queries import without_session_ids
 from crawltune.urls.rules import UrlRules
 
 PIECES = [
@@ -15,6 +16,7 @@ PIECES = [
     "%7e",
     ";jsessionid=1",
     "phpsessid=1",
+    "utm_id=1",
 ]
 STARTS = ["http://a.test/", "HTTPS://A.test:443/", "http://u:p@bücher.test:81/", "http://[::1]/", "http:0x7f.1/"]
 
@@ -75,6 +77,8 @@ def test_normalising_is_idempotent(start, rest):
         ("/a?x=1&sessionid=1f&y=2", "/a?x=1&y=2"),
         ("/a;jsessionid=1F/b?x=1", "/a/b?x=1"),
         ("/a?sid=" + "0f" * 16, "/a"),
+        *((f"/a?session_id={talk}",) * 2 for talk in ("12", "B12", "keynote", "day-2-opening")),
+        ("/a?session_id=" + "b" * 32, "/a"),
         ("/a?sid=42", "/a?sid=42"),
         ("/a?mysessionid=1", "/a?mysessionid=1"),
     ],

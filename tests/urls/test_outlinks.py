@@ -47,7 +47,13 @@ def test_the_page_itself_and_unusable_links_are_left_out():
 
 
 def test_scope_goes_by_host_name():
-    assert targets("//b.test/", "//www.a.test/", "https://a.test:8/", scope={"a.test"}) == ["https://a.test:8/"]
+    assert targets("//b.test/", "//shop.a.test/", "https://a.test:8/", scope={"a.test"}) == ["https://a.test:8/"]
+
+
+@pytest.mark.parametrize(("linked", "known"), [("www.a.test", "a.test"), ("a.test", "www.a.test")])
+def test_a_link_to_a_twin_gets_the_name_that_is_in_scope(linked, known):
+    assert targets(f"//{linked}/x", scope={known}) == [f"http://{known}/x"]
+    assert targets(f"//{linked}/x", scope={known, linked}) == [f"http://{linked}/x"]
 
 
 def test_resolve_can_leave_the_scope():

@@ -1,6 +1,8 @@
 import pickle
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from crawltune.errors import BadInputError
 from crawltune.settings import load_settings
@@ -98,3 +100,39 @@ def test_rules_travel_without_their_files(rules_from, tmp_path):
 def test_a_faulty_file_is_refused_on_loading(rules_from, setting, text, message):
     with pytest.raises(BadInputError, match=message):
         rules_from(setting, text)
+
+
+@pytest.mark.parametrize(
+    ("path", "stored"),
+    [
+        ("/a?utm_source=x&id=1&FBCLID=2", "/a?id=1"),
+        ("/a?gclid=1", "/a"),
+        ("/a?utmost=1&b=2", "/a?b=2&utmost=1"),
+        ("/a?t=2&s=1&t=1", "/a?s=1&t=2&t=1"),
+        *((path, path) for path in ("/a?z=1&X-Amz-Signature=2&b=3", "/a?z&b", "/in?next=%2Ffind%3Fq%3D1")),
+        *((path, path) for path in ("/wiki/Node.js", "/tags/vue.js", "/w/File:Oak.jpg", "/docs/Normalize.css")),
+        *((path, None) for path in ("/app.js", "/static/chart.js", "/x/d3.min.js", "/docs/style.css", "/wiki/a/b.png")),
+        ("/in?next=%2Fin%3Fnext%3D%252F", None),
+        ("/in?to=http://a.test/up?to=/", None),
+    ],
+)
+def test_the_built_in_rules(path, stored):
+    if stored:
+        assert UrlRules().admit(f"http://a.test{path}") == f"http://a.test{stored}"
+    else:
+        with pytest.raises(RejectedError):
+            UrlRules().admit(f"http://a.test{path}")
+
+
+_PARAMETERS = st.sampled_from(["a=1", "b=2", "a=0", "utm_id=1", "x", "", "sessionid=9f8e7d6c5b4a", "sig=1", "n=/?n=/"])
+
+
+@settings(derandomize=True, database=None)
+@given(st.lists(_PARAMETERS, max_size=4))
+def test_a_stored_url_is_admitted_as_it_is_and_keeps_its_own_parameters(parts):
+    rules = UrlRules(max_repeats=0)
+    stored = rules.admit(f"http://a.test/?{'&'.join(parts)}")
+    assert rules.admit(stored) == stored
+    assert [each for each in stored.partition("?")[2].split("&") if each.startswith("a=")] == [
+        each for each in parts if each.startswith("a=")
+    ]

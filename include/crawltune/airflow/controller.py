@@ -12,11 +12,14 @@ from crawltune.airflow.operators import CrawlOperator, RoundTrigger, round_run_i
 from crawltune.airflow.session import Session, chain_name
 from crawltune.airflow.watch import TURN_TASK
 from crawltune.errors import BusyError
+from crawltune.model.run import RunResult
 from crawltune.model.values import Json
 from crawltune.storage import folder, intervals
 from crawltune.storage.lease import Lease
+from crawltune.words import iso_time
 
 ANY_CRAWL = "crawltune_crawls"  # an asset alias
+LISTED_OUTAGES = 100
 QUEUE_PATIENCE = timedelta(minutes=1)
 _FOR_EVER = timedelta(days=3650)
 
@@ -31,6 +34,21 @@ def _interval(context: Any) -> list[float] | None:
     if context["dag_run"].run_type not in ("scheduled", "backfill"):
         return None
     return [context[f"data_interval_{edge}"].timestamp() for edge in ("start", "end")]
+
+
+def _result(session: Session) -> RunResult:
+    from crawltune.batches import keep_pandas_out
+    from crawltune.stages.finish import run_result
+
+    keep_pandas_out()
+    return run_result(folder.snapshot(session.files))
+
+
+def _extra(session: Session, result: RunResult) -> Json:
+    extra: Json = {"dir": session.files.location} | {each: result.changes[each] for each in ("new", "changed", "gone")}
+    if days := result.outages[:LISTED_OUTAGES]:
+        extra["outages"] = [{"host": day.host, "reason": day.reason, "since": iso_time(day.since)} for day in days]
+    return extra
 
 
 class _Step(CrawlOperator):
@@ -109,7 +127,7 @@ class StartRounds(_Step, RoundTrigger):
 class FollowRounds(_Wait):
     def __init__(self, *, round_dag_id: str, **kwargs: Any) -> None:
         # If `start_rounds` is tried again after it has triggered the first round, it is skipped.
-        super().__init__(trigger_rule="none_failed", **kwargs)
+        super().__init__(trigger_rule="none_failed", outlets=[AssetAlias(ANY_CRAWL)], **kwargs)
         self.round_dag_id = round_dag_id
 
     def _has_run(self, task: Any, chain: str, depth: int) -> bool:
@@ -143,7 +161,14 @@ class FollowRounds(_Wait):
             session.keep_lease()
             observer.say(f"Depth {depth}: {run_id} is {state}.")
             # A round starts the next before it ends.
-            return bool(state == "success" and not self._has_run(task, session.chain, depth + 1))
+            if state != "success" or self._has_run(task, session.chain, depth + 1):
+                return False
+            # If a bad day failed every request, `publish` will fail too, and a failed task cannot send an event.
+            if (result := _result(session)).failure:
+                context["outlet_events"][self.outlets[0]].add(
+                    crawl_asset(session.params.crawl_id), extra=_extra(session, result)
+                )
+            return True
 
 
 class Index(_Step):
@@ -163,11 +188,8 @@ class Publish(_Step):
         super().__init__(outlets=[crawl_asset(crawl_id) if crawl_id else AssetAlias(ANY_CRAWL)], **kwargs)
 
     def execute(self, context: Any) -> None:
-        from crawltune.batches import keep_pandas_out
         from crawltune.report.summary import summary
-        from crawltune.stages.finish import run_result
 
-        keep_pandas_out()
         with self.session(context) as (session, observer):
             session.require_folder()
             snapshot = folder.snapshot(session.files)
@@ -176,13 +198,14 @@ class Publish(_Step):
                 raise AirflowFailException(
                     "This run did not finish its crawl, or another has followed it. Clear all of it."
                 )
-            result = run_result(snapshot)
-            changes = {change: result.changes[change] for change in ("new", "changed", "gone")}
-            extra: Json = {"dir": session.files.location, **changes}
+            result = _result(session)
+            observer.say(summary(result))
+            if result.failure:
+                raise AirflowFailException(result.failure)
+            extra = _extra(session, result)
             if path := intervals.record_changes(snapshot):
                 extra["changes"] = path
-            observer.say(summary(result))
-            observer.say("Pages: {new:,} new, {changed:,} changed, {gone:,} gone.".format(**changes))
+            observer.say("Pages: {new:,} new, {changed:,} changed, {gone:,} gone.".format(**extra))
             session.release()
         outlet = self.outlets[0]
         if isinstance(outlet, AssetAlias):

@@ -81,8 +81,9 @@ class CrawlOperator(BaseOperator):
 
 def _finish(session: Session, crawl: Crawl) -> None:
     indexes = session.params.index and not session.params.parent  # a parent has a task of its own for it
-    if failure := crawl.end_run(index=indexes).failure:
-        raise AirflowFailException(failure)
+    result = crawl.end_run(index=indexes)
+    if result.failure and not (result.outages and session.params.parent):  # which first tells the asset of a bad day
+        raise AirflowFailException(result.failure)
 
 
 class StageOperator(CrawlOperator):

@@ -108,11 +108,12 @@ def links(files: Files, settings: Settings, form: str | None, output: Path | Non
 @with_crawl
 def show(url: str, files: Files, settings: Settings) -> None:
     """Print one URL's whole record as JSON, with headers, inlinks and outlinks."""
+    from crawltune.export.formats import json_line
     from crawltune.export.record import full_record
     from crawltune.urls.rules import UrlRules
 
     record = full_record(snapshot(files), url, UrlRules.from_settings(settings))
-    click.echo(json.dumps(record, indent=2, ensure_ascii=False).encode(errors="backslashreplace"))
+    click.echo(json_line(record, indent=2), nl=False)
 
 
 @click.command()

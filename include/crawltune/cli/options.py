@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
@@ -12,7 +13,8 @@ import click
 
 from crawltune.errors import BadInputError
 from crawltune.settings import Settings, load_settings
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
+from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, SETTINGS, TUNING_MODES
+from crawltune.storage.files import Files, open_files
 
 Command = Callable[..., Any]
 
@@ -50,12 +52,29 @@ def with_crawl(command: Command) -> Command:
     @with_settings
     @functools.wraps(command)
     def wrapper(directory: str | None, crawl_id: str | None, settings: Settings, **others: Any) -> Any:
-        from crawltune.storage.files import open_files
         from crawltune.storage.folder import locate
 
         return command(files=open_files(locate(directory, crawl_id, settings)), settings=settings, **others)
 
     return wrapper
+
+
+def _shown(define: str) -> str:
+    name, _, value = define.partition("=")
+    setting = SETTINGS.get(name.strip())
+    return f"{name}=..." if (setting and setting.secret) or re.search(r"://[^/]*:[^/]*@", value) else define
+
+
+def repeated_options(files: Files, *, for_jobs: bool) -> str:
+    """The options of this command that the next one needs too. A password is left for the user to fill in."""
+    given = click.get_current_context().params
+    defines = [each for each in given["defines"] if for_jobs or each.strip().startswith(("index.", "metadata."))]
+    words = ["--dir", files.location]
+    words += ["--config", given["config"]] if given["config"] else []
+    words += [word for define in defines for word in ("-D", _shown(define))]
+    for name, default in (("engine", "local"), ("tune", "continuous")) if for_jobs else ():
+        words += [f"--{name}", given[name]] if given[name] != default else []
+    return shlex.join(words)
 
 
 def finite_days(_: click.Context, __: click.Parameter, value: float) -> float:

@@ -7,7 +7,8 @@ import time
 
 import click
 
-from crawltune.cli.options import json_option, with_crawl
+from crawltune.cli.options import json_option, with_crawl, with_engine
+from crawltune.cli.stages import writing
 from crawltune.errors import CrawlError
 from crawltune.settings import Settings
 from crawltune.storage.files import Files
@@ -55,16 +56,22 @@ def stats(files: Files, settings: Settings, as_json: bool, by_host: bool) -> Non
 
 @click.command()
 @with_crawl
-def verify(files: Files, settings: Settings) -> None:
+@click.option("--repair", is_flag=True, help="Rebuild what can be rebuilt, and make the pages that lost a copy due.")
+@with_engine
+def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: str) -> None:
     """Read every file of the crawl, and name those that are damaged."""
     from crawltune.storage.verify import verify as check_files
     from crawltune.tuning.history import read_history
 
-    crawl = snapshot(files)
-    manifest = crawl.manifest
-    found = check_files(crawl)
-    replaced = manifest.tables.paths - require(files).tables.paths  # by a writer, meanwhile
-    faults = {path: fault for path, fault in found.items() if fault and path not in replaced}
+    manifest = require(files)
+    found = check_files(snapshot(files))
+    if repair and any(found.values()):
+        click.echo("\n".join(f"{path}: {fault}" for path, fault in found.items() if fault))
+        with writing(files, settings, engine, tune) as opened:
+            opened.repair()
+        manifest = require(files)
+        found = check_files(snapshot(files))
+    faults = {path: fault for path, fault in found.items() if fault}
     try:
         if manifest.last_round and not read_history(files, manifest.id, settings, newest=1)[0]:
             click.echo("The metadata store holds no profile of this crawl. That loses only tuning history.", err=True)
@@ -74,7 +81,8 @@ def verify(files: Files, settings: Settings) -> None:
         click.echo(f"{path}: {fault}")
     if faults:
         raise CrawlError(
-            f"{len(faults):,} of {len(found):,} files are damaged. Restore them from a copy of the folder."
+            f"{len(faults):,} of {len(found):,} files are damaged. Restore them from a copy of the folder, "
+            "or run `crawltune verify --repair`."
         )
     click.echo(f"All {len(found):,} files of commit {manifest.version} are intact.")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shlex
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,6 +13,7 @@ import click
 from crawltune.cli.options import (
     add_days_option,
     finite_days,
+    repeated_options,
     resume_option,
     top_n_option,
     with_batch,
@@ -41,9 +41,7 @@ def _seed_list(source: str) -> SeedList:
 
 
 @contextmanager
-def _writing(
-    files: Files, settings: Settings, engine: str, tune: str, seeds: SeedList | None = None
-) -> Iterator[Crawl]:
+def writing(files: Files, settings: Settings, engine: str, tune: str, seeds: SeedList | None = None) -> Iterator[Crawl]:
     from crawltune.engines.start import start_engine
 
     # The engine first: its workers load their libraries while this process loads its own.
@@ -62,13 +60,13 @@ def _writing(
 
 @contextmanager
 def _stage(seeds: SeedList | None = None, **common: Any) -> Iterator[Crawl]:
-    with _writing(seeds=seeds, **common) as opened:
+    with writing(seeds=seeds, **common) as opened:
         yield opened
         opened.store_profiles()
     is_due = (opened.manifest.next_due or math.inf) <= time.time()
     has_new_links = any(segment.stage == Stage.APPLIED for segment in opened.manifest.segments)
     then = opened.next_stage or ("generate" if is_due else "invertlinks" if has_new_links else "export")
-    click.echo(f"Next: crawltune {then} --dir {shlex.quote(common['files'].location)}", err=True)
+    click.echo(f"Next: crawltune {then} {repeated_options(common['files'], for_jobs=then != 'export')}", err=True)
 
 
 @click.command()
@@ -87,11 +85,11 @@ def crawl(
 
     SEEDS is a file with a URL on each line, a CSV file, a folder of such files, or one URL.
     """
-    with _writing(seeds=(seed_list := _seed_list(seeds)), **common) as opened:
+    with writing(seeds=(seed_list := _seed_list(seeds)), **common) as opened:
         result = opened.run_to_end(Request(depth, top_n, add_days, refetch=refetch), seed_list, index=indexes)
     if result.failure:
         raise CrawlError(result.failure)
-    where = f"--dir {shlex.quote(common['files'].location)}"
+    where = repeated_options(common["files"], for_jobs=False)
     other = "search WORDS" if indexes and not common["settings"].index.url else "frontier"
     click.echo(f"Next: crawltune export {where} > pages.jsonl\n  or: crawltune {other} {where}", err=True)
 
@@ -185,7 +183,7 @@ def invertlinks(**common: Any) -> None:
 @with_engine
 def index(batch: int | None, reindex: bool, **common: Any) -> None:
     """Send the index all that has changed since it was last written."""
-    with _writing(**common) as opened:
+    with writing(**common) as opened:
         if batch and (segment := opened.batch(batch)[0]) == opened.manifest.open_segment:
             raise BadInputError(
                 f"Round {segment.round} is not ready for index: run `crawltune {opened.next_stage}` first."
@@ -208,7 +206,7 @@ def index(batch: int | None, reindex: bool, **common: Any) -> None:
 @with_engine
 def prune(days: float, dry_run: bool, **common: Any) -> None:
     """Delete responses and text that newer copies have replaced. Every page keeps its last good copy."""
-    with _writing(**common) as opened:
+    with writing(**common) as opened:
         size = opened.prune(time.time() - days * 86_400, dry_run=dry_run)
     click.echo(f"{'Would delete' if dry_run else 'Deleted'} {size / 1e6:,.2f} MB of WARC, with its text.", err=True)
 

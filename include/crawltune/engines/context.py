@@ -14,7 +14,7 @@ import msgspec
 
 from crawltune.engines.contract import COMBINE, Engine, Job, JobResult, S, Submission, T, Watcher
 from crawltune.engines.params import P, Setup
-from crawltune.errors import CrawlError, JobError
+from crawltune.errors import CrawlError, JobError, is_out_of_space
 from crawltune.model.profile import Profile, Workload
 from crawltune.model.run import Run
 from crawltune.model.values import Conf, Json
@@ -43,7 +43,9 @@ class Advisor(Protocol):
 
     def predict(self, round_number: int, job: str, workload: Workload, conf: Conf) -> Profile: ...
     def record(self, profile: Profile, seconds: float, result: JobResult) -> None: ...
-    def fall_back(self, round_number: int, job: str) -> bool: ...
+    def earlier_values(self, job: str) -> Conf: ...
+
+    def fall_back(self, round_number: int, job: str) -> None: ...
 
 
 @dataclass
@@ -61,7 +63,7 @@ class Context:
     observer: Observer
     advisor: Advisor
 
-    def conf(self, job: str) -> Conf:
+    def conf(self, job: str, instead: Conf | None = None) -> Conf:
         """The engine's stock conf, then the tuner's choice, then what the user set, which always wins."""
         stock = self.engine.stock_conf(job)
         given = self.settings.given
@@ -71,7 +73,7 @@ class Context:
             for name, value in given.items()
             if name in own or name == COMBINE or (name.startswith(HADOOP_PREFIXES) and (value or name not in stock))
         }
-        return {**stock, **own, **self.advisor.chosen.get(job, {}), **fixed}
+        return {**stock, **own, **self.advisor.chosen.get(job, {}), **(instead or {}), **fixed}
 
     @contextmanager
     def work_folder(self) -> Iterator[str]:
@@ -101,8 +103,9 @@ class Context:
         plain_params, plain_splits = msgspec.to_builtins([params, list(splits)])
         rows, size = (sum(split.get(key, 0) for split in plain_splits) for key in ("rows", "bytes"))
         workload: Workload = {"records": rows, "bytes": size, "splits": len(splits), **known}
+        earlier: Conf = {}
         while True:
-            conf = self.conf(job.name)
+            conf = self.conf(job.name, earlier)
             profile = self.advisor.predict(round_number, job.name, workload, conf)
             self.observer.begin(job.name, round_number, int(workload["records"]) if progress else None)
             start = time.perf_counter()
@@ -111,12 +114,14 @@ class Context:
                     submission = Submission(job, self.writer.files, plain_splits, plain_params, conf, work)
                     result = self.engine.run(submission, self.observer)
             except JobError as error:
-                if not self.advisor.fall_back(round_number, job.name):
+                if earlier or is_out_of_space(error) or not (earlier := self.advisor.earlier_values(job.name)):
                     raise
                 self.observer.say(f"Warning: {error}\nTrying {job.name} again on its last good conf.")
                 continue
             result.details |= {"resources": asdict(self.engine.resources()), **_findings(result)}
             self.advisor.record(profile, time.perf_counter() - start, result)
+            if earlier:  # only now is the tuned value known to be at fault
+                self.advisor.fall_back(round_number, job.name)
             return Done(job.read_outputs(result.outputs), result.counters)
 
 

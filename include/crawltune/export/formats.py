@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -16,17 +17,23 @@ from crawltune.storage import parquet
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
-def json_line(record: Any) -> bytes:
-    line = json.dumps(record, ensure_ascii=False)
-    if not line.isascii():
-        for end in "\x85\u2028\u2029":  # valid in JSON, but many readers end a line there
-            line = line.replace(end, f"\\u{ord(end):04x}")
+# JSON may hold these as they are, but they steer a terminal, or end a line for many readers.
+_STEERING = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def json_line(record: Any, indent: int | None = None) -> bytes:
+    line = json.dumps(record, ensure_ascii=False, indent=indent)
+    if not line.isascii() or "\x7f" in line:
+        line = _STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
     return line.encode(errors="backslashreplace") + b"\n"
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, dict | bool):
-        return json.dumps(value, ensure_ascii=False)
+        return json_line(value).decode().rstrip()
+    if isinstance(value, str):
+        value = _CONTROLS.sub(" ", value)
     # A spreadsheet would run it. The apostrophe keeps it text.
     is_formula = isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r"))
     return f"'{value}" if is_formula else value

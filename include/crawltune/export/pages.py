@@ -59,7 +59,6 @@ class ExportQuery:
 
 
 def tables(snapshot: Snapshot, query: ExportQuery) -> Iterator[pa.Table]:
-    """The join reads the whole table before the first record, so a slow consumer outlasts any grace period."""
     schema = query.schema
     columns = [name for name in WEBPAGE.names if name in (*_FOR_FILTERS, *schema.names)]
     pages = snapshot.pages.scan(columns, snapshot.pages.buckets_for(query.hosts) or None)

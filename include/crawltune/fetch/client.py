@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from fnmatch import fnmatchcase
 from functools import cached_property
-from importlib.metadata import version
+from http import HTTPStatus
+from typing import NamedTuple
 from urllib.parse import quote
 
-import aiohttp
-from aiohttp.abc import AbstractResolver
-
 from crawltune.fetch.access import Access
-from crawltune.fetch.guard import AddressGuard, GuardedResolver, RefusedError
-from crawltune.fetch.response import FetchProtocol, Response
+from crawltune.fetch.body import Body, Spool
+from crawltune.fetch.guard import AddressGuard, as_address
+from crawltune.fetch.names import Names
+from crawltune.fetch.response import NO_PROXY, PROXY_LOGIN, Call, FetchError, FetchProtocol, Response
 from crawltune.fetch.with_aiohttp import AiohttpProtocol
 from crawltune.parse.compression import ACCEPTED
 from crawltune.settings import Settings
+from crawltune.storage.warc import software
 from crawltune.urls.normalize import host_of
 
-SOFTWARE = f"crawltune/{version('crawltune')}"
+SOFTWARE = software()
 
 
 def user_agent(settings: Settings) -> str:
@@ -34,56 +38,74 @@ def _proxy_url(settings: Settings) -> str | None:
     return f"http://{f'{user}:{password}@' if user else ''}{host}:{port}" if host else None
 
 
+class Route(NamedTuple):
+    addresses: Sequence[str]
+    proxy: str | None
+
+
 class HttpClient:
     """Must be made inside a running event loop."""
 
-    def __init__(self, settings: Settings, guard: AddressGuard, resolver: AbstractResolver | None = None) -> None:
+    def __init__(self, settings: Settings, guard: AddressGuard, scratch: str | None = None) -> None:
         self._settings = settings
         self._guard = guard
         self._access = Access(settings.access.auth_file)
         self._proxy = _proxy_url(settings)
-        self._direct = {host.strip().lower() for host in settings.access.proxy_exceptions.split(",")}
+        self._direct = re.findall(r"[^\s,|]+", settings.access.proxy_exceptions.lower())
         self._headers = {
             "User-Agent": user_agent(settings),
             "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
             "Accept-Encoding": ACCEPTED,
         }
-        inner = resolver or aiohttp.ThreadedResolver()
-        self._resolver = GuardedResolver(inner, guard)
-        self._checked = set[str]()
+        self._names = Names()
+        self._spool = Spool(scratch)
         self.is_lenient = settings.access.protocol == "requests" or bool(settings.access.session)
-        self._strict = AiohttpProtocol(settings, GuardedResolver(inner, guard, settings.access.proxy_host.lower()))
+        self._strict = AiohttpProtocol(settings)
 
     @cached_property
     def _lenient(self) -> FetchProtocol:
         from crawltune.fetch.with_requests import RequestsProtocol
 
-        return RequestsProtocol(self._settings, self._guard)
+        return RequestsProtocol(self._settings)
 
-    async def _check_name(self, host: str) -> None:
-        """For a connection that another makes. A name that only the proxy knows is the proxy's to judge."""
-        if host not in self._checked:
-            with suppress(OSError, UnicodeError):
-                await self._resolver.resolve(host)
-            self._checked.add(host)
+    async def _addresses(self, host: str) -> Sequence[str]:
+        return [host.strip("[]")] if as_address(host) else await self._names.addresses(host)
+
+    async def route(self, host: str) -> Route:
+        """Raises FetchError or RefusedError. A name that only the proxy knows is the proxy's to judge."""
+        is_direct = not self._proxy or any(host == each or fnmatchcase(host, each) for each in self._direct)
+        try:
+            addresses = self._guard.permitted(host, await self._addresses(host))
+        except FetchError:
+            if is_direct and not self._settings.access.session:  # a user's session may have a proxy of its own
+                raise
+            addresses = []
+        if is_direct:
+            return Route(addresses, None)
+        try:
+            return Route(await self._addresses(self._settings.access.proxy_host.lower()), self._proxy)
+        except FetchError:
+            raise FetchError(NO_PROXY) from None
 
     async def get(
-        self, url: str, limit: int, *, keep_alive: bool, headers: dict[str, str] | None = None, lenient: bool = False
+        self, url: str, route: Route, limit: int, headers: dict[str, str], *, keep_alive: bool, lenient: bool = False
     ) -> Response:
-        """Reads at most `limit` bytes of body (negative: all). Raises FetchError or RefusedError."""
-        host = host_of(url)
-        if not self._guard.permits(host, host):
-            raise RefusedError(host)
-        proxy = None if host in self._direct else self._proxy
-        lenient = lenient or self.is_lenient
-        if proxy or lenient:
-            await self._check_name(host)
+        """Reads at most `limit` bytes of body (negative: all). Raises FetchError."""
         own = self._access.headers(url)
-        headers = headers or {}
         sent = self._headers | headers | own
         if "Cookie" in own and "Cookie" in headers:
             sent["Cookie"] = f"{own['Cookie']}; {headers['Cookie']}"
-        return await (self._lenient if lenient else self._strict).get(url, sent, limit, proxy, keep_alive)
+        with closing(Body(limit, self._spool)) as body:
+            call = Call(url, host_of(url), sent, body, *route, keep_alive)
+            response = await (self._lenient if lenient or self.is_lenient else self._strict).get(call)
+        if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+            raise FetchError(PROXY_LOGIN)
+        return response
+
+    async def release(self, host: str) -> None:
+        await self._strict.release(host)
+        if "_lenient" in vars(self):
+            await self._lenient.release(host)
 
     async def close(self) -> None:
         await self._strict.close()

@@ -15,6 +15,7 @@ class Queued(FetchEntry):
     cookies: str = ""  # those that it was asked with
     followed: int = 0  # redirects that led to it at once
     is_repeated: bool = False  # it was asked for again, with a cookie that a redirect handed out
+    got_cookie: bool = False  # from one of the redirects that led to it
 
 
 @dataclass(slots=True)
@@ -25,6 +26,7 @@ class Result:
     response: Response | None = None
     seconds: float | None = None
     not_before: float | None = None
+    sign: str | None = None
 
     @classmethod
     def failed(cls, failure: Failure, outcome: Outcome = Outcome.RETRY, seconds: float | None = None) -> Result:

@@ -19,16 +19,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from crawltune.fetch.connections import places_to_keep
+from crawltune.fetch.context import FetchContext
+from crawltune.fetch.copies import NOTICE_BYTES
 from crawltune.fetch.entries import Queued, Result
-from crawltune.fetch.redirects import Redirects
-from crawltune.fetch.visit import FetchContext, Visit
+from crawltune.fetch.redirects import Redirects, signs_on
+from crawltune.fetch.visit import Visit, Visits
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Attempt, Outcome
+from crawltune.policy.outages import held_reason
 from crawltune.policy.outcomes import may_pass_soon
 from crawltune.storage.journal import Journal
 
 QUEUED_URLS = 50_000  # the list is read no further ahead; its hosts take turns, so this rarely holds one up
-IDLE_CONNECTIONS = 300  # hosts that may keep a connection open, within the usual limit of 1,024 files
 OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
 
 
@@ -60,7 +63,11 @@ def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
         not_before=result.not_before,
         host_delay=host.delay,
         host_paused_until=host.paused_until if host.paused_until and host.pause_run is None else None,
-        sitemaps=visit.take_sitemaps(),
+        sitemaps=visit.robots.take_sitemaps(),
+        feed=entry.feed,
+        copy_file=entry.copy_file,
+        copy_offset=entry.copy_offset,
+        sign=result.sign,
     )
 
 
@@ -88,7 +95,8 @@ class Fetcher:
         self._done = done
         self._queues: dict[str, _Queue] = {}
         self._room = asyncio.Semaphore(QUEUED_URLS)
-        self._connected: set[str] = set()
+        self._visits = Visits(context)
+        self._free_places = places_to_keep(context.requests_at_once)
         self._syncing = asyncio.Lock()
         self._holders = 0
         self._quiet = asyncio.Event()
@@ -114,13 +122,13 @@ class Fetcher:
             while isinstance(first, ExceptionGroup):
                 first = first.exceptions[0]
             raise first from None
-        for visit in self._context.visits.values():
+        for visit in self._visits.values():
             visit.end()
 
     def _enqueue(self, entry: Queued, tasks: asyncio.TaskGroup) -> None:
         name = entry.host
         if name not in self._queues:
-            self._queues[name] = _Queue(self._context.visit(name), self._context.settings.failures.snooze_wait)
+            self._queues[name] = _Queue(self._visits[name], self._context.settings.failures.snooze_wait)
         queue = self._queues[name]
         (queue.carried if entry.tries else queue.fresh).append(entry)
         if not queue.is_served:
@@ -147,6 +155,8 @@ class Fetcher:
     async def _obstacle(self, queue: _Queue) -> str | None:
         """Wait out the host's pause, if the round lasts that long. Otherwise say why its URLs are put off."""
         host = queue.visit.host
+        if queue.visit.is_held:
+            return held_reason(host)
         while (wait := host.paused_until - time.time()) > 0:
             if host.pause_run is None and wait <= queue.patience:
                 queue.patience -= wait
@@ -157,7 +167,7 @@ class Fetcher:
 
     async def _next(self, queue: _Queue) -> Queued | None:
         while not queue.listed:
-            if not queue.retries:
+            if not queue.retries or queue.visit.is_held:
                 return None
             visit = queue.visit
             when = max(queue.retries[0][0], visit.free_at, visit.host.paused_until)
@@ -177,21 +187,39 @@ class Fetcher:
             self._room.release()
         return queue.listed.popleft()
 
+    async def _ask(self, queue: _Queue, entry: Queued) -> None:
+        """A function of its own, so that the response is not kept while the host waits for its next turn."""
+        visit = queue.visit
+        entry.cookies = visit.cookies_for(entry.url)
+        result = await visit.fetch(entry)
+        self._has_begun = True
+        await self._record(queue, entry, result)
+        await visit.watch(entry, result, is_last=not queue.listed)
+        if visit.is_held:
+            return
+        if result.outcome == Outcome.RETRY:
+            self._retry_later(queue, entry, result)
+        elif result.outcome == Outcome.REDIRECT and result.response:
+            target = await self._redirects.target(entry, result.response, visit.cookies_for)
+            if target:
+                visit.host.signs_on |= signs_on(target)
+                queue.fresh.appendleft(target)
+
     async def _serve(self, queue: _Queue) -> None:
         visit = queue.visit
-        host = queue.visit.host
-        if len(self._connected) < IDLE_CONNECTIONS:
-            self._connected.add(host.host)
-        while entry := await self._next(queue):
-            entry.cookies = visit.cookies_for(entry.url)
-            result = await visit.fetch(entry, keep_alive=host.host in self._connected and not entry.tries)
-            self._has_begun = True
-            await self._record(queue, entry, result)
-            if result.outcome == Outcome.RETRY:
-                self._retry_later(queue, entry, result)
-            elif result.outcome == Outcome.REDIRECT and result.response:
-                target = await self._redirects.target(entry, result.response.location, visit.cookies_for)
-                queue.fresh.extendleft([target] if target else [])
+        while True:
+            while entry := await self._next(queue):
+                if not visit.keeps_alive and self._free_places:
+                    self._free_places -= 1
+                    visit.keeps_alive = True
+                await self._ask(queue, entry)
+            await visit.conclude()
+            if visit.keeps_alive:
+                await self._context.client.release(visit.host.host)
+                self._free_places += 1
+                visit.keeps_alive = False
+            if not queue.listed:  # the list may have been read further meanwhile
+                break
         queue.is_served = False
         self._hold(-1)
 
@@ -208,6 +236,10 @@ class Fetcher:
         response = result.response
         self._journal.add(attempt, response.head if response else b"", response.body if response else b"")
         self._done(attempt)
+        if response and len(response.body) > NOTICE_BYTES:
+            # It is stored, and must not stay in memory while this host waits.
+            response.body = b""
+            result.sign = None if result.outcome == Outcome.SUCCESS else result.sign
         if self._journal.is_full:
             async with self._syncing:
                 if self._journal.is_full:

@@ -10,6 +10,7 @@ import ada_url
 from msgspec.structs import replace
 
 from crawltune.fetch.entries import Queued
+from crawltune.fetch.response import Response
 from crawltune.policy.outcomes import MAX_REDIRECTS
 from crawltune.urls.normalize import host_of
 from crawltune.urls.rules import UrlRules
@@ -25,6 +26,12 @@ class Known(NamedTuple):
     is_due: bool
 
 
+def signs_on(entry: Queued) -> bool:
+    """It led to another host, and the way has come back to it with a cookie."""
+    elsewhere = entry.redirect_to or ""
+    return entry.got_cookie and elsewhere.startswith(("http://", "https://")) and host_of(elsewhere + "/") != entry.host
+
+
 class Redirects:
     """`consult` may block."""
 
@@ -36,7 +43,7 @@ class Redirects:
         self._consulting = asyncio.Lock()
         self._redirected: dict[str, Queued] = {}
 
-    async def _entry_for(self, url: str, source: Queued, cookies: str) -> Queued | None:
+    async def _entry_for(self, url: str, source: Queued, cookies: str, got_cookie: bool) -> Queued | None:
         if earlier := self._redirected.get(url):
             # Sent round by a page that hands out a cookie. With that, it will answer otherwise.
             if earlier.is_repeated or earlier.cookies == cookies:
@@ -47,13 +54,17 @@ class Redirects:
             return None
         async with self._consulting:
             known = await asyncio.to_thread(self._consult, url)
-        # A target that once led back here is such a page, so it is worth a request even if it is not due.
-        if known and (known.is_listed or not (known.is_due or known.entry.redirect_to == source.url)):
-            return None
+        if known:
+            # A target that once led back here is such a page, so it is worth a request even if it is not due.
+            is_sent_round = known.entry.redirect_to == source.url or signs_on(
+                replace(known.entry, got_cookie=got_cookie)
+            )
+            if known.is_listed or not (known.is_due or is_sent_round):
+                return None
         self._followed.add(url)
         return known.entry if known else Queued(url, source.host, hops=source.hops + 1)
 
-    async def target(self, entry: Queued, location: str, cookies_for: Callable[[str], str]) -> Queued | None:
+    async def target(self, entry: Queued, response: Response, cookies_for: Callable[[str], str]) -> Queued | None:
         """The entry to fetch next. Any other target is left to its own turn, or to a later round as an outlink."""
         self._redirected[entry.url] = entry
         if len(self._redirected) > REMEMBERED:
@@ -61,12 +72,13 @@ class Redirects:
             del self._redirected[oldest]
         redirects = (entry.redirects or 0) + 1
         try:
-            url = self._rules.admit(ada_url.join_url(entry.url, location), filtered=not entry.sitemap)
+            url = self._rules.admit(ada_url.join_url(entry.url, response.location), filtered=not entry.sitemap)
         except ValueError:
             return None
         if host_of(url) != entry.host or url == entry.url or entry.followed >= self._most or redirects > MAX_REDIRECTS:
             return None
-        if not (known := await self._entry_for(url, entry, cookies_for(url))):
+        got_cookie = entry.got_cookie or b"set-cookie" in response.headers
+        if not (known := await self._entry_for(url, entry, cookies_for(url), got_cookie)):
             return None
         return replace(
             known,
@@ -74,6 +86,8 @@ class Redirects:
             seed=known.seed or entry.seed,
             hops=min(known.hops, entry.hops + 1),
             sitemap=known.sitemap or entry.sitemap,
+            feed=known.feed or entry.feed,
+            got_cookie=got_cookie,
             redirects=redirects,
             position=None,
             followed=entry.followed + 1,

@@ -7,19 +7,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from crawltune.fetch.body import Body
 from crawltune.model.failure import Failure, FailureKind
+from crawltune.policy.outcomes import is_put_off
 
 MAX_HEADER_BYTES = 65_536
 MAX_HEADERS = 256
 
 # How a try can fail.
 NO_ADDRESS = Failure.of(FailureKind.DNS, "the host's name does not resolve")
+NO_NAME_SERVER = Failure.of(FailureKind.DNS, "no name server answers for the host")
 REFUSED = Failure.of(FailureKind.REFUSED, "connection refused")
 UNREACHABLE = Failure.of(FailureKind.REFUSED, "the host cannot be reached")
-NO_PROXY = Failure.of(FailureKind.REFUSED, "the proxy cannot be reached, or will not connect to this host")
+NO_PROXY = Failure.of(FailureKind.PROXY, "the proxy cannot be reached (http.proxy.host)")
+PROXY_LOGIN = Failure.of(FailureKind.PROXY, "HTTP 407, the proxy wants a user and a password (http.proxy.username)")
+NO_TUNNEL = Failure.of(FailureKind.REFUSED, "the proxy will not connect to this host")
 NO_HANDSHAKE = Failure.of(FailureKind.TLS, "the handshake failed")
 NO_ANSWER = Failure.of(FailureKind.TIMEOUT, "no answer within http.timeout")
 TOO_SLOW = Failure.of(FailureKind.TIMEOUT, "the response took longer than http.time.limit")
+ENDLESS = Failure.of(FailureKind.STREAM, "a stream or a large download outlasted http.time.limit")
 CUT_SHORT = Failure.of(FailureKind.RESET, "the body was cut short")
 CLOSED = Failure.of(FailureKind.RESET, "the server closed the connection without an answer")
 LARGE_HEAD = Failure.of(FailureKind.PROTOCOL, "the response's headers are too long or too many")
@@ -34,6 +40,12 @@ class FetchError(Exception):
         super().__init__(failure.text)
         self.failure = failure
         self.seconds: float | None = None  # how long the try took
+
+
+def too_slow(content_type: str | None) -> FetchError:
+    """A page may be quicker the next time. A radio stream would take the whole limit again."""
+    is_page = content_type is None or re.search("html|xml|pdf|json|text/plain|^$", content_type.lower())
+    return FetchError(TOO_SLOW if is_page else ENDLESS)
 
 
 def bad_certificate(reason: str) -> FetchError:
@@ -61,6 +73,14 @@ class Response:
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")
 
+    def put_off(self, *, has_copy: bool) -> Failure | None:
+        """Why it only says "not now", if it does."""
+        status = self.status
+        asks_to_wait = b"retry-after" in self.headers
+        if not is_put_off(status, is_empty=not self.body, has_copy=has_copy, asks_to_wait=asks_to_wait):
+            return None
+        return Failure(FailureKind.TOO_MANY_REQUESTS, f"HTTP {status}") if asks_to_wait else Failure.of_status(status)
+
     @property
     def set_cookies(self) -> list[str]:
         return [value.decode("latin-1") for value in re.findall(rb"(?i)\r\nset-cookie: ([^\r]*)", self.head)]
@@ -71,10 +91,26 @@ class Response:
         return re.sub(rb"[\x80-\xff]", lambda byte: b"%%%02X" % byte[0][0], self.headers.get(b"location", b"")).decode()
 
 
-class FetchProtocol(Protocol):
-    """One GET request. Redirects are not followed, nothing is repeated, and the body stays as it was sent."""
+@dataclass(slots=True)
+class Call:
+    """One GET request."""
 
-    async def get(self, url: str, headers: dict[str, str], limit: int, proxy: str | None, keep_alive: bool) -> Response:
-        """Reads at most `limit` bytes of body (negative: all). Raises FetchError or RefusedError."""
+    url: str
+    host: str
+    headers: dict[str, str]
+    body: Body  # where the response's body goes, as it was sent
+    addresses: Sequence[str]  # of the proxy if there is one, and else of the host; a connection goes to no other
+    proxy: str | None = None
+    keep_alive: bool = False
+
+
+class FetchProtocol(Protocol):
+    """Redirects are not followed, and nothing is repeated."""
+
+    async def get(self, call: Call) -> Response:
+        """Raises FetchError."""
+
+    async def release(self, host: str) -> None:
+        """Close the connections that were kept for this host."""
 
     async def close(self) -> None: ...

@@ -27,6 +27,10 @@ def robots_text(body: bytes) -> str:
     return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)
 
 
+def is_other_page(text: str) -> bool:
+    return text.lstrip().startswith("<") and not _AGENT_LINE.search(text)
+
+
 def sitemaps_in(text: str) -> list[str]:
     return _SITEMAP_LINE.findall(text.replace("\r", "\n"))[:MAX_SITEMAPS]
 

@@ -3,110 +3,75 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import ada_url
-import msgspec
 
-from crawltune.fetch.client import HttpClient
+from crawltune.fetch.context import FetchContext
 from crawltune.fetch.cookies import VISIT_SECONDS, Cookies
 from crawltune.fetch.entries import Queued, Result
 from crawltune.fetch.guard import RefusedError
+from crawltune.fetch.host_robots import HostRobots
 from crawltune.fetch.response import MALFORMED, FetchError, Response
-from crawltune.fetch.robots import MAX_BYTES, Robots, robots_text, sitemaps_in
+from crawltune.fetch.robots import MAX_BYTES, Robots
+from crawltune.fetch.watch import Watch, sign_of
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.model.host import Host
-from crawltune.model.values import DAY
-from crawltune.parse.compression import decompress
 from crawltune.parse.reading import body_limit
 from crawltune.policy.hosts import ask_to_wait, count_failure, pace, retry_after, snooze
-from crawltune.policy.outcomes import outcome_of
-from crawltune.policy.schedule import Schedule
-from crawltune.settings import Settings
-from crawltune.urls.normalize import host_of, normalize, origin_of
-from crawltune.urls.rules import UrlRules
-
-ROBOTS_SECONDS = DAY  # RFC 9309, section 2.4
-ROBOTS_REDIRECTS = 5  # section 2.3.1.2
+from crawltune.policy.outages import Trouble, end_outage
+from crawltune.policy.outcomes import may_pass_soon, outcome_of
+from crawltune.policy.signs import FAILS
+from crawltune.urls.normalize import host_of, origin_of
 
 
-class RobotsText(msgspec.Struct):
-    text: str
-    time: float
+class Visits(dict[str, "Visit"]):
+    """Each begins when it is first needed."""
 
+    def __init__(self, context: FetchContext) -> None:
+        self._context = context
 
-@dataclass
-class Turn:
-    """The right to send a request, which the hosts of one queue share."""
-
-    free_at: float = 0.0
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
-@dataclass
-class FetchContext:
-    """What all visits of one fetch task use."""
-
-    client: HttpClient
-    slots: asyncio.Semaphore
-    settings: Settings
-    rules: UrlRules
-    run: int
-    hosts: dict[str, Host]  # those of this list
-    queues: dict[str, str]  # by host, if hosts share them
-    note_delay: Callable[[Host], None]
-    visits: dict[str, Visit] = field(default_factory=dict)
-    turns: dict[str, Turn] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.schedule = Schedule.from_settings(self.settings)
-        for host, queue in self.queues.items():
-            # A host that is not in this list may have had the queue's last request, a moment ago.
-            turn = self.turns.setdefault(queue, Turn(time.time() + self.settings.politeness.delay))
-            turn.free_at = max(
-                turn.free_at, min(self.hosts[host].next_request_time, time.time() + self.hosts[host].delay)
-            )
-
-    def visit(self, name: str) -> Visit:
-        if name not in self.visits:
-            turn = self.turns[self.queues[name]] if name in self.queues else Turn()
-            self.visits[name] = Visit(self.hosts[name], turn, self)
-        return self.visits[name]
+    def __missing__(self, name: str) -> Visit:
+        self[name] = Visit(self._context.hosts[name], self._context, self)
+        return self[name]
 
 
 class Visit:
-    def __init__(self, host: Host, turn: Turn, context: FetchContext) -> None:
+    def __init__(self, host: Host, context: FetchContext, others: Visits) -> None:
         self.host = host
-        self._turn = turn
+        self._others = others
+        self._turn = context.turn_of(host.host)
         self._context = context
         settings = context.settings
         self._least_delay = settings.politeness.delay
         self._is_conditional = settings.requests.conditional
-        self._texts = msgspec.convert(json.loads(host.robots), dict[str, RobotsText])
-        self._rules: dict[str, Robots] = {}
-        self._robots_errors: dict[str, Failure] = {}
+        self.robots = HostRobots(host, context)
         self._reusable = True
+        self._has_stored = False
+        self._was_answered = False
+        self._watch = Watch(host, context.copies, self._ask_witness)
+        self.keeps_alive = False
         self._lenient = context.client.is_lenient
         if host.next_request_time + VISIT_SECONDS < time.time():
-            host.cookies = "[]"
+            host.cookies = host.cookies if host.signs_on else "[]"  # signing on again would take rounds
             host.backoff = 0.0
         self._cookies = Cookies(host.cookies)
-        self._sitemaps: list[str] = []  # named by a robots.txt, and not yet journalled
         self._set_delay(max(host.delay, self._least_delay))  # until robots.txt is read, the last known delay holds
 
     @property
     def free_at(self) -> float:
         return max(self.host.next_request_time + self.host.backoff, self._turn.free_at)
 
-    def take_sitemaps(self) -> list[str] | None:
-        found = self._sitemaps
-        self._sitemaps = []
-        return found or None
+    @property
+    def has_verdict(self) -> bool:
+        return self.host.outage_round == self._context.round
+
+    @property
+    def is_held(self) -> bool:
+        """It has a bad day, and no more of its pages are asked for."""
+        return self.has_verdict and (not self.host.outage_believed or self.host.outage_sign == FAILS)
 
     def cookies_for(self, url: str) -> str:
         return self._cookies.header(url, time.time())
@@ -136,12 +101,17 @@ class Visit:
         is_own = host_of(url) == host.host  # robots.txt may redirect to a host that has no visit
         if is_own and (cookies := self.cookies_for(url)):
             headers = headers | {"Cookie": cookies}
+        client = self._context.client
+        try:
+            route = await client.route(host_of(url))  # before it takes a slot, so that dead names block none
+        except FetchError as error:
+            error.seconds = 0.0
+            raise
         async with self._context.slots:
             start = time.monotonic()
             try:
-                response = await self._context.client.get(
-                    url, limit, keep_alive=keep_alive and self._reusable, headers=headers, lenient=self._lenient
-                )
+                is_kept = keep_alive and self._reusable and self.keeps_alive and is_own
+                response = await client.get(url, route, limit, headers, keep_alive=is_kept, lenient=self._lenient)
             except FetchError as error:
                 error.seconds = time.monotonic() - start
                 self._reusable = False  # some servers drop idle connections without notice
@@ -155,48 +125,18 @@ class Visit:
                 self._cookies.take(url, cookie, time.time())
         return response, time.monotonic() - start
 
-    async def _download_robots(self, origin: str, keep_alive: bool) -> str:
-        url = f"{origin}/robots.txt"
-        for _ in range(ROBOTS_REDIRECTS + 1):
-            asked = self._context.visit(host_of(url)) if host_of(url) in self._context.hosts else self
-            response, _ = await asked._request(url, MAX_BYTES + 1, keep_alive, {})
-            outcome = outcome_of(response.status, bool(response.location))
-            if outcome == Outcome.RETRY:
-                raise FetchError(Failure.of_status(response.status))
-            try:
-                if outcome == Outcome.SUCCESS:
-                    coding = response.header(b"content-encoding")
-                    return robots_text(decompress(response.body, coding, MAX_BYTES + 1)[0])
-            except ValueError as error:
-                raise FetchError(Failure.of(FailureKind.PROTOCOL, str(error))) from None
-            if outcome != Outcome.REDIRECT:
-                break
-            try:
-                url = normalize(ada_url.join_url(url, response.location))
-            except ValueError:
-                break
-        return ""  # the site has none
+    async def _rules_for(self, origin: str, keep_alive: bool) -> Robots:
+        async def get(url: str) -> Response:
+            asked = self._others[host_of(url)] if host_of(url) in self._context.hosts else self
+            return (await asked._request(url, MAX_BYTES + 1, keep_alive, {}))[0]
 
-    def _is_fresh(self, origin: str) -> bool:
-        return origin in self._texts and self._texts[origin].time + ROBOTS_SECONDS > time.time()
-
-    async def _robots(self, origin: str, keep_alive: bool) -> Robots:
-        if not self._is_fresh(origin):
-            self._texts[origin] = RobotsText(await self._download_robots(origin, keep_alive), time.time())
-            self.host.robots = json.dumps(msgspec.to_builtins(self._texts))
-            self.host.errors_in_row = 0
-            self._rules.pop(origin, None)
-            for href in sitemaps_in(self._texts[origin].text):
-                with suppress(ValueError):
-                    self._sitemaps.append(ada_url.join_url(origin, href))
-        if origin not in self._rules:
-            self._rules[origin] = Robots(self._texts[origin].text, self._context.settings.politeness.agent_name)
-            asked = [rules.delay for rules in self._rules.values() if not self._is_too_slow(rules)]
+        if await self.robots.load(origin, get):
+            delays = [rules.delay for rules in self.robots.rules.values() if not self._is_too_slow(rules)]
             before = self.host.delay
-            self._set_delay(max([self._least_delay, *asked]))
+            self._set_delay(max([self._least_delay, *delays]))
             if self.host.delay > before:
                 self._context.note_delay(self.host)
-        return self._rules[origin]
+        return self.robots.rules[origin]
 
     def _is_too_slow(self, rules: Robots) -> bool:
         most = self._context.settings.politeness.max_crawl_delay
@@ -204,18 +144,19 @@ class Visit:
 
     def _without_robots(self, origin: str) -> Result:
         """No answer is not permission. If the host works on another port or scheme, the fault is the URL's."""
-        works = any(map(self._is_fresh, self._texts))
-        return Result.failed(self._robots_errors[origin], Outcome.RETRY if works else Outcome.DEFERRED)
+        failure = self.robots.errors[origin]
+        is_own_fault = self.robots.has_any and failure.kind != FailureKind.PROXY
+        return Result.failed(failure, Outcome.RETRY if is_own_fault else Outcome.DEFERRED)
 
     async def _objection(self, url: str, keep_alive: bool) -> Result | None:
         """Why the URL may not be asked for now."""
         origin = origin_of(url)
-        if origin in self._robots_errors:
+        if origin in self.robots.errors:
             return self._without_robots(origin)
         try:
-            rules = await self._robots(origin, keep_alive)
+            rules = await self._rules_for(origin, keep_alive)
         except FetchError as error:
-            self._robots_errors[origin] = Failure(error.failure.kind, f"robots.txt is unavailable: {error}")
+            self.robots.errors[origin] = Failure(error.failure.kind, f"robots.txt is unavailable: {error}")
             return self._without_robots(origin)
         if not rules.allows(url):
             return Result(Outcome.BLOCKED, "forbidden by robots.txt")
@@ -234,7 +175,16 @@ class Visit:
         except ValueError:
             return None
         is_other_request = target != url or b"set-cookie" in response.headers
-        return target if is_same and is_other_request and self._rules[origin_of(url)].allows(target) else None
+        return target if is_same and is_other_request and self.robots.rules[origin_of(url)].allows(target) else None
+
+    def _sign_on_demand(self, entry: Queued, response: Response) -> Failure | None:
+        """A page that is sent off to get a new cookie has not moved. Only a seed's redirect leads there and back."""
+        if not (self.host.signs_on and entry.signature) or entry.seed or response.status not in (302, 303, 307):
+            return None
+        with suppress(ValueError):
+            if (other := host_of(ada_url.join_url(entry.url, response.location))) != entry.host:
+                return Failure(FailureKind.PROTOCOL, f"it was sent to {other} to sign on")
+        return None
 
     async def _try(self, entry: Queued, keep_alive: bool) -> Result:
         url = entry.url
@@ -250,18 +200,29 @@ class Visit:
         except RefusedError as error:
             return Result(Outcome.BLOCKED, str(error), not_before=time.time())  # a setting can lift it by the next run
         except FetchError as error:
-            return Result.failed(error.failure, seconds=error.seconds)
+            if error.failure.kind != FailureKind.PROXY:
+                return Result.failed(error.failure, seconds=error.seconds)
+            count_failure(self.host, error.failure)
+            self._snooze(error.failure)
+            return Result.failed(error.failure, Outcome.DEFERRED)  # it says nothing of the page or its host
         outcome = outcome_of(response.status, b"location" in response.headers)
         result = Result(outcome, response=response, seconds=seconds)
-        if outcome in (Outcome.RETRY, Outcome.GONE):
+        if failure := response.put_off(has_copy=bool(entry.signature)) or self._sign_on_demand(entry, response):
+            result.outcome = Outcome.RETRY
+            result.kind, result.error = failure
+        elif outcome in (Outcome.RETRY, Outcome.GONE):
             result.kind, result.error = Failure.of_status(response.status)
         return result
 
     def _snooze(self, failure: Failure) -> None:
-        snooze(self.host, failure, time.time(), self._context.run, self._context.schedule)
+        snooze(self.host, failure, time.time(), self._context.run.number, self._context.schedule)
 
-    async def fetch(self, entry: Queued, *, keep_alive: bool) -> Result:
-        result = await self._try(entry, keep_alive)
+    async def fetch(self, entry: Queued) -> Result:
+        result = await self._try(entry, keep_alive=not entry.tries)
+        result.sign = None if entry.is_new and result.outcome == Outcome.SUCCESS else sign_of(entry, result)
+        self._has_stored |= bool(entry.signature)
+        self._was_answered |= result.outcome not in (Outcome.RETRY, Outcome.DEFERRED, Outcome.BLOCKED)
+        self.host.in_scope |= entry.seed and result.outcome == Outcome.SUCCESS  # a seed's redirects have ended here
         if result.seconds is not None:
             host = self.host
             pace(host, result.kind, result.seconds, is_retry=entry.tries > 0)
@@ -273,10 +234,42 @@ class Visit:
                     self._snooze(Failure(result.kind, result.error or ""))
         return result
 
+    async def _ask_witness(self, entry: Queued) -> Result | None:
+        is_paused = self.host.pause_run is None and self.host.paused_until > time.time()
+        return None if is_paused else await self._try(entry, keep_alive=True)
+
+    def _declare(self, trouble: Trouble | None) -> None:
+        if trouble:
+            self._context.outages.declare(self.host, trouble, self._context.round)
+
+    @property
+    def _is_given_up(self) -> bool:
+        return self.host.errors_in_row > self._context.schedule.tries
+
+    async def watch(self, entry: Queued, result: Result, *, is_last: bool) -> None:
+        """A failure that may pass counts towards a bad day only when its quick tries are used up."""
+        if self.has_verdict or result.outcome in (Outcome.BLOCKED, Outcome.DEFERRED):
+            return
+        has_tries = entry.tries < self._context.schedule.tries and may_pass_soon(result.kind)
+        if result.outcome != Outcome.RETRY or not has_tries or self.host.outage:
+            self._declare(await self._watch.note(entry, result, result.sign, is_last=is_last))
+        elif self._is_given_up and self._has_stored:
+            self._declare(await self._watch.judge(Trouble(FAILS, result.error or "")))
+
+    async def conclude(self) -> None:
+        if not self.has_verdict:
+            self._declare(await self._watch.conclude())
+
     def end(self) -> None:
         """Called after the round's last URL: a host none of whose robots.txt could be read is snoozed."""
-        self.host.cookies = self._cookies.dump()
-        if self._robots_errors and not any(map(self._is_fresh, self._texts)):
-            failure = next(iter(self._robots_errors.values()))
-            count_failure(self.host, failure)
+        host = self.host
+        host.cookies = self._cookies.dump()
+        if self.robots.errors and not self.robots.has_any:
+            failure = next(iter(self.robots.errors.values()))
+            count_failure(host, failure)
             self._snooze(failure)
+            is_final = self._is_given_up or host.outage or not may_pass_soon(failure.kind)
+            if is_final and self._has_stored and failure.kind != FailureKind.PROXY:
+                self._declare(Trouble(FAILS, failure.text))
+        if self._was_answered and not self.has_verdict:
+            end_outage(host)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import errno
 import http.client
+import re
 import socket
 import ssl
 import threading
@@ -12,7 +13,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.cookiejar import DefaultCookiePolicy
-from typing import Any
+from typing import Any, cast
 
 import requests
 import urllib3
@@ -20,9 +21,10 @@ from requests.adapters import HTTPAdapter
 
 from crawltune.errors import CrawlError
 from crawltune.fetch import response as r
-from crawltune.fetch.guard import AddressGuard, RefusedError
-from crawltune.fetch.response import FetchError, Response
+from crawltune.fetch.connections import MOST_KEPT
+from crawltune.fetch.response import Call, FetchError, Response
 from crawltune.model.failure import Failure
+from crawltune.network import use_trust
 from crawltune.settings import Settings
 from crawltune.settings.user_code import user_function
 
@@ -54,15 +56,18 @@ def _failure(error: Exception, otherwise: Failure) -> Exception:
             return CrawlError(r.NO_FILES)
         if isinstance(cause, ssl.SSLCertVerificationError):
             return r.bad_certificate(cause.verify_message)
+        if tunnel := re.match(r"Tunnel connection failed: (\d+)", str(cause)):
+            return FetchError(r.PROXY_LOGIN if tunnel[1] == "407" else r.NO_TUNNEL)
     fitting = (failure for kinds, failure in _FAILURES if any(isinstance(cause, kinds) for cause in causes))
     return FetchError(next(fitting, otherwise))
 
 
-class _Call:
+class _Exchange:
     """One request, which another thread can break off."""
 
-    def __init__(self, guard: AddressGuard | None) -> None:
-        self.guard = guard
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.content_type: str | None = None
         self.is_stopped = False
         self.socket: socket.socket | None = None
 
@@ -74,20 +79,28 @@ class _Call:
 
 
 def _watched(pool: Any) -> Any:
-    """A pool whose connections check their address before they send, so a second answer from DNS cannot slip past."""
+    """A pool whose connections go to the call's addresses, so that a second answer from DNS cannot slip past."""
 
     class Connection(pool.ConnectionCls):  # type: ignore[misc]
         def _new_conn(self) -> socket.socket:
-            connected: socket.socket = super()._new_conn()
-            address = connected.getpeername()[0]
-            guard = _current.call.guard
-            if guard and not guard.permits(f"[{self.host}]" if ":" in self.host else self.host, address):
-                connected.close()
-                raise RefusedError(address)
-            return connected
+            name = self._dns_host  # type: ignore[has-type]
+            call = _current.exchange.call
+            # A user's own adapter may lead anywhere.
+            addresses = call.addresses if name.rstrip(".") == call.host.strip("[].") else [name]
+            if not addresses:
+                raise FetchError(r.NO_ADDRESS)
+            *others, last = addresses
+            try:
+                for self._dns_host in others:
+                    with suppress(urllib3.exceptions.ConnectTimeoutError):  # of which a refusal is a subclass
+                        return cast(socket.socket, super()._new_conn())
+                self._dns_host = last
+                return cast(socket.socket, super()._new_conn())
+            finally:
+                self._dns_host = name
 
         def getresponse(self) -> Any:
-            _current.call.socket = self.sock
+            _current.exchange.socket = self.sock
             return super().getresponse()
 
     return type(pool.__name__, (pool,), {"ConnectionCls": Connection})
@@ -106,66 +119,82 @@ def _session(settings: Settings) -> requests.Session:
         session.trust_env = False
         session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # each host's visit keeps its own
         for scheme in _POOLS:
-            session.mount(f"{scheme}://", HTTPAdapter(pool_connections=settings.requests.threads, pool_maxsize=1))
+            session.mount(f"{scheme}://", HTTPAdapter(pool_connections=2 * MOST_KEPT, pool_maxsize=1))
     for adapter in session.adapters.values():
         if isinstance(adapter, HTTPAdapter):
             adapter.poolmanager.pool_classes_by_scheme = _POOLS
+            use_trust(adapter)
             adapter.max_retries = urllib3.Retry(0, read=False)  # a repeat would break the host's delay
     if not settings.requests.check_certificates:
         session.verify = False
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    elif session.verify is True:
-        session.verify = ssl.get_default_verify_paths().cafile or True  # the system's, as with aiohttp
     # Even when told not to follow a redirect, requests reads its whole body to prepare the next request.
     session.get_redirect_target = lambda resp: None  # type: ignore[method-assign]
     return session
 
 
+def _with_own_cookies(ours: str, own: str) -> str:
+    """A user's session keeps its cookies, unless the site has replaced one."""
+    names = {pair.partition("=")[0] for pair in ours.split("; ")}
+    return "; ".join([*(pair for pair in own.split("; ") if pair and pair.partition("=")[0] not in names), ours])
+
+
 class RequestsProtocol:
-    def __init__(self, settings: Settings, guard: AddressGuard) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._session = _session(settings)
-        self._guard = guard
         self._timeout = settings.requests.timeout_ms / 1000
         self._time_limit = settings.requests.time_limit if settings.requests.time_limit > 0 else None
         self._threads = ThreadPoolExecutor(10_000)  # they start as needed, and the fetcher limits the requests
 
-    def _send(self, url: str, headers: dict[str, str], proxy: str | None) -> requests.Response:
-        request = self._session.prepare_request(requests.Request("GET", url, headers))
-        if not self._session.params:
-            request.url = url  # as it is stored, without requests' own quoting
-        proxies = dict.fromkeys(_POOLS, proxy) if proxy else {}
-        options = self._session.merge_environment_settings(url, proxies, True, None, None)
-        return self._session.send(request, allow_redirects=False, timeout=self._timeout, **options)
+    def _send(self, call: Call) -> requests.Response:
+        session = self._session
+        headers = call.headers | ({} if call.keep_alive else {"Connection": "close"})
+        cookies = headers.pop("Cookie", "")
+        request = session.prepare_request(requests.Request("GET", call.url, headers))
+        if cookies:
+            request.headers["Cookie"] = _with_own_cookies(cookies, str(request.headers.get("Cookie", "")))
+        if not session.params:
+            request.url = call.url  # as it is stored, without requests' own quoting
+        proxies = dict.fromkeys(_POOLS, call.proxy) if call.proxy else dict(session.proxies)
+        return session.send(request, allow_redirects=False, timeout=self._timeout, proxies=proxies, stream=True)
 
-    def _get(self, call: _Call, url: str, headers: dict[str, str], limit: int, proxy: str | None) -> Response:
-        _current.call = call
+    def _get(self, exchange: _Exchange) -> urllib3.BaseHTTPResponse:
+        _current.exchange = exchange
+        body = exchange.call.body
         otherwise = r.MALFORMED
         try:
-            with self._send(url, headers, proxy) as response:
-                raw = response.raw
-                body = bytearray()
+            with self._send(exchange.call) as response:
+                exchange.content_type = response.headers.get("content-type")
                 otherwise = r.CUT_SHORT
-                while not (call.is_stopped or 0 <= limit < len(body)) and (piece := raw.read1(1 << 16, False)):
-                    body += piece
+                while not (exchange.is_stopped or body.is_full) and (piece := response.raw.read1(1 << 16, False)):
+                    body.add(piece)
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
             raise _failure(error, otherwise) from None
         finally:
-            call.socket = None
-        fields = [(name.encode("latin-1"), value.encode("latin-1", "replace")) for name, value in raw.headers.items()]
-        line = f"HTTP/{raw.version // 10}.{raw.version % 10} {raw.status} {raw.reason or ''}"
-        return Response.of(raw.status, line, fields, bytes(body), limit)
+            exchange.socket = None
+            _current.exchange = None
+        return cast(urllib3.BaseHTTPResponse, response.raw)
 
-    async def get(self, url: str, headers: dict[str, str], limit: int, proxy: str | None, keep_alive: bool) -> Response:
-        call = _Call(None if proxy else self._guard)
-        headers = headers if keep_alive else headers | {"Connection": "close"}
+    async def get(self, call: Call) -> Response:
+        exchange = _Exchange(call)
         try:
             async with asyncio.timeout(self._time_limit):
-                loop = asyncio.get_running_loop()
-                return await loop.run_in_executor(self._threads, self._get, call, url, headers, limit, proxy)
+                raw = await asyncio.get_running_loop().run_in_executor(self._threads, self._get, exchange)
         except TimeoutError:
-            raise FetchError(r.TOO_SLOW) from None
+            raise r.too_slow(exchange.content_type) from None
         finally:
-            call.stop()
+            exchange.stop()
+        fields = [(name.encode("latin-1"), value.encode("latin-1", "replace")) for name, value in raw.headers.items()]
+        line = f"HTTP/{raw.version // 10}.{raw.version % 10} {raw.status} {raw.reason or ''}"
+        return Response.of(raw.status, line, fields, await call.body.whole(), call.body.limit)
+
+    async def release(self, host: str) -> None:
+        for adapter in self._session.adapters.values():
+            if isinstance(adapter, HTTPAdapter):
+                pools = adapter.poolmanager.pools
+                for key in [key for key in pools.keys() if key.key_host == host.strip("[]")]:  # noqa: SIM118
+                    if pool := pools.pop(key, None):
+                        pool.close()
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False)

@@ -52,7 +52,6 @@ class BulkWriter:
         raise self._server.failure(f"stays too busy or too full for {len(batch):,} documents")
 
     def write(self, documents: Iterable[IndexDocument]) -> None:
-        for batch in self._server.batches(documents):
-            self._send(batch)
+        self._server.send_all(documents, self._send)
         self._server.call("POST", "/_refresh")
         self._server.check_refusals()

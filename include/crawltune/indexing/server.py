@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
+from http import HTTPStatus
 from typing import Any
 
 import requests
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from crawltune.errors import CrawlError
 from crawltune.indexing.documents import IndexDocument
 from crawltune.model.values import Json
+from crawltune.network import direct_session
 from crawltune.settings import Settings
 
-BATCH_CHARACTERS = 4 << 20
+BATCH_BYTES = 4 << 20
+_NAMES_BYTES = 300  # a document's field names, and its line of instructions
 TIMEOUT = (10, 120)  # seconds to connect, and to answer
 FIRST_WAIT = 0.5
 PASSING = (429, 502, 503, 504)
@@ -34,12 +37,22 @@ def plain_fields(document: IndexDocument) -> Json:
     }
 
 
+class TooLargeError(Exception):
+    """The server, or a proxy before it, will not take a request of this size."""
+
+
+def to_json(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
 class Server:
     def __init__(self, settings: Settings, headers: dict[str, str]) -> None:
         self.url = settings.index.url.rstrip("/")
         self._size = settings.index.batch_size
         self._retries = settings.index.retries
-        self._session = requests.Session()
+        self._most_bytes = BATCH_BYTES
+        self._session = direct_session()
+        self._session.proxies = dict.fromkeys(("http", "https"), settings.index.proxy) if settings.index.proxy else {}
         self._session.headers.update(headers)
         self.refusals: list[str] = []
 
@@ -55,7 +68,7 @@ class Server:
     def call(self, method: str, path: str, body: Any = None, *, allow: int = 0) -> tuple[int, Any]:
         """The status and the JSON of an answer that is a success, or has the status `allow`."""
         kind = "application/x-ndjson" if isinstance(body, bytes) else "application/json"
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        data = body if body is None or isinstance(body, bytes) else to_json(body)
         options: dict[str, Any] = {"data": data, "headers": {"Content-Type": kind}, "allow_redirects": False}
         for _ in self.tries():
             try:
@@ -65,6 +78,9 @@ class Server:
             except requests.RequestException as error:
                 reason = "does not answer in time" if isinstance(error, requests.Timeout) else "cannot be reached"
                 continue
+            if answer.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE and method == "POST" and data:
+                self._most_bytes = min(self._most_bytes, len(data) // 2)
+                raise TooLargeError
             reason = f"answers HTTP {answer.status_code}: {' '.join(answer.text[:300].split())!a}"
             if answer.status_code in (200, 201, allow):
                 try:
@@ -75,18 +91,32 @@ class Server:
                 break
         raise self.failure(reason)
 
-    def batches(self, documents: Iterable[IndexDocument]) -> Iterator[list[IndexDocument]]:
-        batch = []
+    def _batches(self, documents: Iterable[IndexDocument]) -> Iterator[list[IndexDocument]]:
+        batch: list[IndexDocument] = []
         size = 0
         for document in documents:
-            batch.append(document)
-            size += len(document.text or "")
-            if len(batch) == self._size or size >= BATCH_CHARACTERS:
+            own = len(to_json(astuple(document))) + _NAMES_BYTES
+            if batch and (len(batch) == self._size or size + own > self._most_bytes):
                 yield batch
                 batch = []
                 size = 0
+            batch.append(document)
+            size += own
         if batch:
             yield batch
+
+    def send_all(self, documents: Iterable[IndexDocument], send: Callable[[list[IndexDocument]], None]) -> None:
+        """A batch that is too large is halved, and those after it are smaller."""
+        for whole in self._batches(documents):
+            waiting = [whole]
+            while waiting:
+                try:
+                    send(batch := waiting.pop())
+                except TooLargeError:
+                    if len(batch) == 1:
+                        self.refuse(batch[0], "HTTP 413: it is larger than the server takes")
+                    else:
+                        waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
 
     def refuse(self, document: IndexDocument, reason: object) -> None:
         self.refusals.append(f"{document.url}: {str(reason)[:300]!a}")

@@ -41,11 +41,13 @@ class SolrWriter:
             self._add(batch[: len(batch) // 2])
             self._add(batch[len(batch) // 2 :])
 
+    def _send(self, batch: list[IndexDocument]) -> None:
+        if gone := [document_id(each.url) for each in batch if not each.digest]:
+            self._server.call("POST", "/update?wt=json", {"delete": gone})
+        if live := [each for each in batch if each.digest]:
+            self._add(live)
+
     def write(self, documents: Iterable[IndexDocument]) -> None:
-        for batch in self._server.batches(documents):
-            if gone := [document_id(each.url) for each in batch if not each.digest]:
-                self._server.call("POST", "/update?wt=json", {"delete": gone})
-            if live := [each for each in batch if each.digest]:
-                self._add(live)
+        self._server.send_all(documents, self._send)
         self._server.call("POST", "/update?wt=json", {"commit": {}})
         self._server.check_refusals()

@@ -17,14 +17,18 @@ class FailureKind(StrEnum):
     TOO_MANY_REQUESTS = "429"
     SERVER = "5xx"
     PERMANENT = "permanent"
+    STREAM = "stream"  # media that outlasted the time limit
+    PROXY = "proxy"
 
     @property
     def label(self) -> str:
         """What a host's `failure_kinds` counts it as."""
-        return (FailureKind.TLS if self == FailureKind.CERTIFICATE else self).value
+        return _COUNTED_AS.get(self, self).value
 
 
+_COUNTED_AS = {FailureKind.CERTIFICATE: FailureKind.TLS, FailureKind.STREAM: FailureKind.TIMEOUT}
 _BY_STATUS = {
+    202: FailureKind.PROTOCOL,
     206: FailureKind.PROTOCOL,
     408: FailureKind.TIMEOUT,
     425: FailureKind.RESET,

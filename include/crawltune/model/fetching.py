@@ -36,6 +36,9 @@ class FetchEntry(Struct, gc=False):
     is_new: bool = True  # it was never tried
     turn: int | None = None  # its place in its host's queue
     queue: str | None = None  # if hosts share queues
+    feed: bool = False
+    copy_file: str | None = None  # where the live copy's response lies
+    copy_offset: int | None = None
 
 
 class Attempt(Struct, gc=False, omit_defaults=True):
@@ -68,3 +71,13 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     sitemaps: list[str] | None = None  # those that a robots.txt named just before
     warc_offset: int | None = None
     warc_length: int | None = None
+    feed: bool = False
+    copy_file: str | None = None
+    copy_offset: int | None = None
+    sign: str | None = None  # of a stored page's answer: equal for answers that look alike
+
+    @property
+    def is_charged(self) -> bool:
+        """Whether it counts against its host's budget."""
+        is_first = self.is_new and self.position is not None and self.seconds is not None
+        return is_first and (self.feed or not self.sitemap)

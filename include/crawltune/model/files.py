@@ -39,6 +39,7 @@ class PageFile(BucketFile):
     due: float | None  # the earliest next_fetch_time
     run: int  # the one that wrote it
     due_in_run: float | None  # the earliest of the rows that this run is not done with
+    respelled: int = 0  # rows that today's rules would spell otherwise
 
 
 F = TypeVar("F", bound=BucketFile)

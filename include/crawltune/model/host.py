@@ -26,6 +26,15 @@ class Host(Struct, gc=False):
     backoff: float = 0.0  # added to the delay while it struggles
     pages: int = 0  # URLs that count against its budget
     cookies: str = "[]"
+    signs_on: bool = False  # it hands out its cookie by way of another host
+    outage: str | None = None  # what its stored pages answer, while it has a bad day
+    outage_since: Time | None = None  # by the run's clock, as is the next
+    outage_seen: Time | None = None
+    outage_looks: Int32 = 0
+    outage_sign: str | None = None
+    outage_run: Int32 | None = None  # the last run that saw it,
+    outage_round: Int32 | None = None  # and the last round
+    outage_believed: bool = False
 
 
 class HostProgress(Host):

@@ -57,6 +57,11 @@ class Page(Struct, gc=False):
     redirects: Int32 | None = None
     parse_time: Time | None = None
     truncated: bool | None = None
+    feed: bool | None = None
+    content_signature: str | None = None
+    held: str | None = None
+    rejected: bool | None = None
+    respelled: str | None = None
 
 
 class Link(Struct, gc=False):

@@ -41,6 +41,8 @@ class ParsedPage(Struct, gc=False):
     notes: list[str] | None = None  # each a Note, as JSON
     fields: str | None = None
     failure_kind: FailureKind | None = None
+    same_content: bool | None = None  # as the live copy had, whatever the bytes
+    likeness: int | None = None  # equal for pages that say the same, and link on in the same way
 
 
 class Note(Struct, gc=False, omit_defaults=True):
@@ -50,6 +52,9 @@ class Note(Struct, gc=False, omit_defaults=True):
     sitemap: Int32 | None = None  # that it is a sitemap, nested this deep
     redirects: Int32 | None = None  # that this many redirects in a row led to it
     modified: float | None = None
+    feed: bool | None = None
+    look_again: bool | None = None  # that it may no longer be gone, or may redirect elsewhere
+    in_scope: bool | None = None  # that its host is the site's true name
 
 
 class FetchEvent(Struct, gc=False):
@@ -76,3 +81,4 @@ class FetchEvent(Struct, gc=False):
     noindex: bool | None = None
     sitemap: Int32 | None = None
     truncated: bool | None = None
+    same_content: bool | None = None

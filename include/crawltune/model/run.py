@@ -70,6 +70,14 @@ class Problem(NamedTuple):
     example: str
 
 
+class BadDay(NamedTuple):
+    host: str
+    reason: str
+    since: float
+    next_look: float
+    is_believed: bool
+
+
 @dataclass
 class RunResult:
     """How a run ended. The command line, the API and Airflow all go by it."""
@@ -84,11 +92,20 @@ class RunResult:
     changes: Counter[str] = field(default_factory=Counter)  # new, changed and gone
     problems: list[Problem] = field(default_factory=list)  # the commonest first
     pauses: dict[str, float] = field(default_factory=dict)  # hosts that asked not to be called, and until when
+    bad_days: list[BadDay] = field(default_factory=list)
+    held: Counter[str] = field(default_factory=Counter)  # URLs that are held back, by their pattern
+
+    @property
+    def outages(self) -> list[BadDay]:
+        """The bad days that are not yet believed."""
+        return [day for day in self.bad_days if not day.is_believed]
 
     @property
     def failure(self) -> str | None:
         """Why the run counts as failed, if it does."""
         if not self.every_request_failed:
             return None
+        if day := next(iter(self.outages), None):
+            return f"Every request of this run failed. {day.host} has a bad day ({day.reason}); its pages are kept."
         commonest = "".join(f" The commonest reason: {each.error}, at {each.example}" for each in self.problems[:1])
         return f"Every request of this run failed.{commonest}"

@@ -17,6 +17,7 @@ class Document:
     links: list[tuple[str, str]] = field(default_factory=list)  # href and anchor text, as the page spells them
     robots: list[tuple[str, str]] = field(default_factory=list)  # name and content of meta elements, lower case
     canonical: str | None = None
+    translations: list[str] = field(default_factory=list)
     feeds: list[str] = field(default_factory=list)
     listing: Listing | None = None  # if the document is a sitemap or a feed
     is_cut: bool = False  # only its start was read

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
@@ -11,6 +12,8 @@ from crawltune.parse.blocks import TagNames, separate_blocks
 from crawltune.parse.document import Document
 
 MAX_TITLE = 1000
+OTHER_LINKS = (("area", "href"), ("frame", "src"), ("iframe", "src"), ("embed", "src"), ("object", "data"))
+_PAGING = frozenset(("next", "prev", "previous"))
 _NOT_TEXT = ["script", "style", "template", "title", "iframe", "noembed", "noframes"]
 _REFRESH = re.compile(r"""\s*+[\d.]++(?=[;,\s])[;,\s]*+(?:url\s*=\s*)?+(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE)
 
@@ -24,9 +27,14 @@ def refresh_target(value: str) -> str | None:
     return match[match.lastindex or 0] if match else None
 
 
+def whole_words(text: str) -> str:
+    """Without soft hyphens and the other marks that only say where a line may break."""
+    return text.replace("\xad", "").replace("\u200b", "").replace("\u2060", "").replace("\ufeff", "")
+
+
 def squeeze(text: str) -> str:
     """Runs of white space and control characters as one space. On a page, NumPy takes half the time of a regex."""
-    codes = np.frombuffer(text.replace("\xa0", " ").encode(errors="replace"), np.uint8)
+    codes = np.frombuffer(whole_words(text).replace("\xa0", " ").encode(errors="replace"), np.uint8)
     visible = codes > ord(" ")
     kept = visible.copy()
     kept[1:] |= visible[:-1]
@@ -64,13 +72,23 @@ def _read_meta(nodes: list[LexborNode], content: Document) -> None:
             content.links.append((href, ""))
 
 
-def _read_relations(nodes: list[LexborNode], content: Document) -> None:
-    for node in nodes:
-        relations = (node.attrs.get("rel") or "").lower().split()
-        if "canonical" in relations:
-            content.canonical = content.canonical or node.attrs.get("href")
-        elif "alternate" in relations and is_feed(node.attrs.get("type") or "") and (href := node.attrs.get("href")):
-            content.feeds.append(href)
+def add_relation(content: Document, attributes: Mapping[str, str | None]) -> None:
+    """Takes a `link` element, or one item of a Link header."""
+    relations = (attributes.get("rel") or "").lower().split()
+    if not (href := attributes.get("href")):
+        return
+    if "canonical" in relations:
+        content.canonical = content.canonical or href
+    elif "alternate" in relations and is_feed(attributes.get("type") or ""):
+        content.feeds.append(href)
+    elif "alternate" in relations and attributes.get("hreflang"):
+        content.translations.append(href)
+    elif not _PAGING.isdisjoint(relations):
+        content.links.append((href, ""))
+
+
+def is_media(media_type: str | None) -> bool:
+    return bool(media_type and re.match(r"\s*(?:video|audio|image)/|.*(?:flash|java)", media_type, re.IGNORECASE))
 
 
 def _read_links(tree: LexborHTMLParser, content: Document, present: TagNames) -> None:
@@ -82,9 +100,9 @@ def _read_links(tree: LexborHTMLParser, content: Document, present: TagNames) ->
                 image = node.css_first("img[alt]")
                 anchor = (image.attrs.get("alt") or "") if image else ""
             content.links.append((href, anchor))
-    for tag, attribute in (("area", "href"), ("frame", "src"), ("iframe", "src")):
+    for tag, attribute in OTHER_LINKS:
         for node in tree.tags(tag) if tag in present else ():
-            if href := node.attrs.get(attribute):
+            if (href := node.attrs.get(attribute)) and not is_media(node.attrs.get("type")):
                 content.links.append((href, node.attrs.get("alt") or ""))
 
 
@@ -100,7 +118,8 @@ def parse_html(utf8: bytes) -> Document:
     _read_links(tree, content, present)
     head = list(tree.head.iter()) if tree.head else []  # anew, without the scripts
     _read_meta(_elements(tree, head, "meta", present.count("meta")), content)
-    _read_relations(_elements(tree, head, "link", present.count("link")), content)
+    for node in _elements(tree, head, "link", present.count("link")):
+        add_relation(content, node.attributes)
     tree.strip_tags([tag for tag in _NOT_TEXT[2:] if tag in present])
     content.text = squeeze(tree.body.text()) if tree.body else ""
     return content

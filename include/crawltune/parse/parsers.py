@@ -55,8 +55,7 @@ class Parsers:
             return function(body, *arguments)
 
     def document(self, body: bytes, content_type: str, kind: str, is_sitemap: bool) -> Document:
-        is_pdf = kind == PDF or body.startswith(b"%PDF-")
-        return self._run(is_pdf, parse_document, body, content_type, is_sitemap, self._parser)
+        return self._run(kind == PDF, parse_document, body, content_type, is_sitemap, self._parser)
 
     def fields(self, body: bytes, content_type: str) -> tuple[str, str | None]:
         """The user's fields as JSON, and why their function failed, if it did."""

@@ -27,6 +27,9 @@ _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 # In XHTML these are complete elements. An HTML parser would take the rest of the page for their content.
 _EMPTY_ELEMENT = re.compile(rb"<(script|style|title|textarea|iframe|template|noframes|a)((?:\s[^<>]*)?)/>")
 _HTML_START = re.compile(rb"\s*<(?:!doctype\s+)?html", re.IGNORECASE)
+_XHTML_ROOT = re.compile(rb"(?s)(?>\xef\xbb\xbf|\s+|<\?.*?\?>|<!--.*?-->)*+<(?:!(?i:doctype)\s+)?html[\s>]")
+_BLANK = b"\xef\xbb\xbf\0 \t\r\n"
+_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"ID3", b"MZ")
 _WRITTEN_URL = re.compile(r"""https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)\]}]""")
 _GZIP = b"\x1f\x8b"
 
@@ -37,15 +40,34 @@ def body_limit(settings: Settings, sitemap: int | None) -> int:
     return listings.MAX_BYTES if is_lifted else settings.requests.content_limit
 
 
+def pdf_start(body: bytes, declared: str) -> int | None:
+    """A script that sends a PDF may print a blank line or a warning first. A page about PDFs quotes its header."""
+    if (start := body.find(b"%PDF-", 0, 1024)) < 0:
+        return None
+    is_whole = b"%%EOF" in body[-32:] and b"endobj" in body
+    return start if not start or declared == PDF or is_whole or not body[:start].strip(_BLANK) else None
+
+
+def _is_binary(head: bytes, content_type: str) -> bool:
+    """A stray control character does not make a page a download."""
+    if len(controls := _BINARY.findall(head)) < 3 or _LOOKS_LIKE_HTML.match(head.lstrip(_BLANK)):
+        return False
+    return head.startswith(_MAGIC) or ("utf-16" not in content_type.lower() and len(controls) > len(head) / 20)
+
+
 def media_type(content_type: str, body: bytes) -> str:
     declared = content_type.partition(";")[0].partition(",")[0].strip().lower()
-    if declared not in _UNTOLD:
-        return declared
-    head = body[:1024]
-    if head.startswith(b"%PDF-"):
+    if pdf_start(body, declared) is not None:
         return PDF
+    head = body[:1024]
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         head = head.decode("utf-16", "replace").encode()
+    if declared in ("application/xml", "text/xml") and _XHTML_ROOT.match(head):
+        return "application/xhtml+xml"
+    if declared in (*HTML_TYPES, "text/plain") and not _HTML_START.match(head) and _is_binary(head, content_type):
+        return "application/octet-stream"
+    if declared not in _UNTOLD:
+        return declared
     if _LOOKS_LIKE_HTML.match(head):
         return "text/html"
     return "application/octet-stream" if declared or _BINARY.search(head) else "text/plain"
@@ -96,10 +118,10 @@ def parse_document(body: bytes, content_type: str, is_sitemap: bool = False, par
     if listing := _as_listing(body, content_type, is_sitemap):
         return listing
     kind = media_type(content_type, body)
-    if kind == PDF or body.startswith(b"%PDF-"):
+    if kind == PDF:
         from crawltune.parse.pdf import parse_pdf
 
-        content = parse_pdf(body)
+        content = parse_pdf(body[pdf_start(body, PDF) :])
         content.links += written_links(content.text or "")
         return content
     if kind not in (*HTML_TYPES, "text/plain"):

@@ -9,7 +9,7 @@ from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 
 from crawltune.parse.blocks import BLOCK_TAGS
 from crawltune.parse.document import Document
-from crawltune.parse.html import MAX_TITLE, is_feed, refresh_target, squeeze
+from crawltune.parse.html import MAX_TITLE, OTHER_LINKS, add_relation, is_media, refresh_target, squeeze
 
 
 def make_soup(utf8: bytes) -> BeautifulSoup:
@@ -30,11 +30,7 @@ def _read_head(soup: BeautifulSoup, content: Document) -> None:
         elif _value(meta, "http-equiv").strip().lower() == "refresh" and (href := refresh_target(value)):
             content.links.append((href, ""))
     for link in soup("link", href=True):
-        relations = _value(link, "rel").lower().split()
-        if "canonical" in relations:
-            content.canonical = content.canonical or _value(link, "href")
-        elif "alternate" in relations and is_feed(_value(link, "type")):
-            content.feeds.append(_value(link, "href"))
+        add_relation(content, {name: _value(link, name) for name in link.attrs})
 
 
 def parse_with_soup(utf8: bytes) -> Document:
@@ -53,8 +49,9 @@ def parse_with_soup(utf8: bytes) -> Document:
         content.links.append(
             (_value(link, "href"), anchor if anchor.strip() else _value(link.find("img", alt=True), "alt"))
         )
-    for name, attribute in (("area", "href"), ("frame", "src"), ("iframe", "src")):
-        content.links += [(href, _value(tag, "alt")) for tag in soup(name) if (href := _value(tag, attribute))]
+    for name, attribute in OTHER_LINKS:
+        tags = (tag for tag in soup(name) if not is_media(_value(tag, "type")))
+        content.links += [(href, _value(tag, "alt")) for tag in tags if (href := _value(tag, attribute))]
     _read_head(soup, content)
     for tag in soup(["title", "iframe", "noembed", "noframes"]):
         tag.extract()

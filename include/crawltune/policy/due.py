@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,12 +14,12 @@ from numpy.typing import NDArray
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Run
 from crawltune.settings import Settings
-from crawltune.urls.rules import UrlRules
 
-_CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects")
+_CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "feed")
 _OF_LIVE_COPY = ("signature", "etag", "last_modified")
-COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "fetch_time", "next_fetch_time", "run")
-JUDGED_BY = ("url", "hops", "sitemap", "tries", "fetch_time", "next_fetch_time", "run")
+_STATE = ("fetch_time", "next_fetch_time", "run", "held", "rejected")
+COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "warc_file", "warc_offset", *_STATE)
+JUDGED_BY = ("url", "hops", "sitemap", "feed", "tries", *_STATE)
 
 
 def is_open(pages: pa.Table, run: int) -> NDArray[np.bool_]:
@@ -44,9 +45,18 @@ def available_from(pages: pa.Table, run: int, clock: float, refetch: str | None 
     return np.where(pages["tries"].to_numpy() > 0, next_time, np.where(due, 0.0, np.inf))
 
 
+def _mask(values: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return np.asarray(pc.fill_null(values, False).to_numpy(zero_copy_only=False))
+
+
+def is_filtered(pages: pa.Table) -> pa.Array:
+    """Filters and budgets say which pages are wanted, so a sitemap passes them by. A page's feed does not."""
+    return pc.or_(pc.is_null(pages["sitemap"]), pc.fill_null(pages["feed"], False))
+
+
 def is_charged(pages: pa.Table) -> pa.Array:
     """A budget counts the pages that were ever tried. Sitemaps and revisits are free."""
-    return pc.and_(pc.is_null(pages["fetch_time"]), pc.is_null(pages["sitemap"]))
+    return pc.and_(pc.is_null(pages["fetch_time"]), is_filtered(pages))
 
 
 def is_over_budget(pages: pa.Table, taken_by_host: pa.Array, budget: int) -> NDArray[np.bool_]:
@@ -57,12 +67,13 @@ def is_over_budget(pages: pa.Table, taken_by_host: pa.Array, budget: int) -> NDA
 
 
 class Verdicts(NamedTuple):
-    """For each row. One that is wanted but left out has one of the three reasons."""
+    """For each row. One that is wanted but left out has one of the four reasons."""
 
     available_from: NDArray[np.float64]  # infinity if it is not wanted, or is left out
     too_far: NDArray[np.bool_]
     over_budget: NDArray[np.bool_]
     rejected: NDArray[np.bool_]
+    held: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -71,8 +82,7 @@ class Eligibility:
 
     run: Run
     settings: Settings
-    rules: UrlRules | None  # that stored URLs must pass, if other rules have admitted some
-    normalize: bool = True  # whether they must pass in the form that these rules give them
+    accepts: Callable[[str], bool] | None = None  # in place of the table's `rejected`, at a call for each due URL
 
     def judge(self, pages: pa.Table, taken_by_host: pa.Array) -> Verdicts:
         times = available_from(pages, self.run.number, self.run.clock, self.run.refetch)
@@ -81,12 +91,13 @@ class Eligibility:
         left &= ~too_far
         over_budget = left & is_over_budget(pages, taken_by_host, self.settings.scope.host_budget)
         left &= ~over_budget
-        rejected = np.zeros(len(pages), bool)
-        if self.rules:
-            checked = left & pc.is_null(pages["sitemap"]).to_numpy(zero_copy_only=False)
-            urls = pages["url"].filter(checked).to_pylist()
-            rejected[checked] = [not self.rules.still_accepts(url, rewrite=self.normalize) for url in urls]
-        return Verdicts(np.where(left & ~rejected, times, np.inf), too_far, over_budget, rejected)
+        rejected = left & _mask(pages["rejected"])
+        if self.accepts:
+            checked = left & _mask(is_filtered(pages))
+            rejected[checked] = [not self.accepts(url) for url in pages["url"].filter(checked).to_pylist()]
+        left &= ~rejected
+        held = left & _mask(pc.is_valid(pages["held"])) & (self.settings.scope.most_alike > 0)
+        return Verdicts(np.where(left & ~held, times, np.inf), too_far, over_budget, rejected, held)
 
 
 def entries(pages: pa.Table, refetch: str | None) -> pa.Table:
@@ -96,6 +107,8 @@ def entries(pages: pa.Table, refetch: str | None) -> pa.Table:
     columns = {
         **{name: pages[name] for name in _CARRIED},
         **{name: pc.if_else(is_live if name == "signature" else may_ask, pages[name], None) for name in _OF_LIVE_COPY},
+        "copy_file": pc.if_else(is_live, pages["warc_file"], None),
+        "copy_offset": pc.if_else(is_live, pages["warc_offset"], None),
         "refetch": pc.or_(pc.is_valid(pages["signature"]), pc.equal(pages["status"], Status.REDIRECT.value)),
         "is_new": pc.is_null(pages["fetch_time"]),
     }

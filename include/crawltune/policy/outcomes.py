@@ -6,6 +6,7 @@ from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Outcome
 
 MAX_REDIRECTS = 20  # in a row, as in browsers
+MISSING = (404, 410)
 
 
 def outcome_of(http_status: int, has_location: bool) -> Outcome:
@@ -20,6 +21,13 @@ def outcome_of(http_status: int, has_location: bool) -> Outcome:
     return Outcome.GONE
 
 
+def is_put_off(http_status: int, *, is_empty: bool, has_copy: bool, asks_to_wait: bool) -> bool:
+    """An answer that only says "not now", as firewalls send them: a 202 challenge, or a refusal with Retry-After."""
+    if http_status == 202:
+        return is_empty or has_copy
+    return asks_to_wait and 400 <= http_status < 500 and http_status not in MISSING
+
+
 def may_pass_soon(kind: FailureKind | None) -> bool:
-    """A certificate is not mended within seconds."""
-    return kind != FailureKind.CERTIFICATE
+    """A certificate is not mended within seconds, and a stream does not end."""
+    return kind not in (FailureKind.CERTIFICATE, FailureKind.STREAM)

@@ -46,6 +46,10 @@ class Schedule:
             return max(interval * (1 - self.shrinkage), min(interval, self.shortest))
         return min(interval * (1 + self.growth), max(interval, self.longest))
 
+    def of_quiet_feed(self, interval: float) -> float:
+        """Many sites give each post a feed of its comments, which soon falls silent."""
+        return min(4 * interval, max(interval, self.gone_interval))
+
     def revisit(self, fetch_time: float, interval: float) -> float:
         """In a scheduled crawl the interval counts from the last tick.
 

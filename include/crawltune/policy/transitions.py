@@ -44,12 +44,15 @@ def _found(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
     """The page is there: the server sent it, or said that the stored copy is current."""
     was_sent = event.outcome == Outcome.SUCCESS
     was_live = page.status in LIVE
-    same = was_live and (not was_sent or is_unchanged(page.signature, event.signature))
+    same = was_live and (not was_sent or bool(event.same_content) or is_unchanged(page.signature, event.signature))
     new = _with_copy(page, event) if was_sent else copy(page)
     if was_live and not page.fixed_interval:
         new.fetch_interval = schedule.adapted(page.fetch_interval, changed=not same)
     if new.sitemap and not page.fixed_interval:
-        new.fetch_interval = min(new.fetch_interval, schedule.sitemap_interval)
+        is_quiet_feed = same and page.feed and (page.hops or 0) > 1  # and no seed names it
+        daily = min(new.fetch_interval, schedule.sitemap_interval)
+        new.fetch_interval = schedule.of_quiet_feed(page.fetch_interval) if is_quiet_feed else daily
+    new.content_signature = (page.content_signature or page.signature) if same else None
     new.status = Status.NOTMODIFIED if same else Status.FETCHED
     new.redirect_to = None
     new.next_fetch_time = schedule.revisit(event.time, new.fetch_interval)
@@ -92,6 +95,7 @@ def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> 
     new.cash = page.cash - event.cash_passed
     if event.outcome != Outcome.BLOCKED:
         new.fetch_time = event.time
+    new.held = None
     if page.status in LIVE and new.status not in LIVE:
         new.change_time = event.time
         new.duplicate_of = None
@@ -114,6 +118,10 @@ def after_note(page: Page, note: Note, run: int, due_from: float, *, is_new: boo
     is_page = page.signature and not page.sitemap  # a dead feed often redirects to the home page
     if note.sitemap and not is_page:
         new.sitemap = min(note.sitemap, page.sitemap or note.sitemap)
+        new.feed = bool(note.feed and (page.feed or not page.sitemap) and not page.seed)
+        new.rejected = None
+    if note.look_again and page.status in (Status.GONE, Status.REDIRECT) and page.run != run:
+        new.next_fetch_time = min(page.next_fetch_time, due_from)
     if is_new and note.redirects is not None:
         new.redirects = note.redirects
     if (modified := note.modified) is not None:

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, TypedDict
 
+from crawltune.policy.outages import bad_day
 from crawltune.report.frontier import STATES, Frontier, Queue
+from crawltune.report.summary import bad_day_words
 from crawltune.words import counted, duration, iso_time, plain_time, printable
 
 PAGES_A_SECOND = 500  # a rough figure for one small machine, where no host sets the pace
@@ -32,6 +34,8 @@ class HostRow(TypedDict):
     bytes: int
     delay: float
     latency: float | None
+    outage: str | None
+    outage_since: str | None
 
 
 class Diagnosis(TypedDict):
@@ -105,6 +109,9 @@ def _left_out(frontier: Frontier) -> Iterator[Finding]:
             yield Finding(
                 f"Left out: {counted(total, 'URL')} {text}, most on {worst.host.host}.", f"{advice} to fetch them."
             )
+    for pattern, count in frontier.patterns.most_common(3):
+        text = f"Held back: {counted(count, 'URL')} like {pattern}, whose pages all say the same."
+        yield Finding(text, "Set `db.max.same.content` to 0 to fetch them.")
     if failed := [queue for queue in frontier.queues if queue.failed]:
         urls = counted(sum(queue.failed for queue in failed), "URL")
         host = max(failed, key=lambda q: q.failed).host
@@ -120,7 +127,9 @@ def _findings(frontier: Frontier) -> tuple[list[Finding], float]:
     if ready := [queue for queue in frontier.queues if queue.state(now) == "ready"]:
         pace, seconds = _pace(frontier, ready)
         found.append(pace)
-    snoozed = [queue for queue in frontier.queues if queue.state(now) == "snoozed"]
+    troubled = [queue.host for queue in frontier.queues if queue.host.outage and not queue.host.outage_believed]
+    found += [Finding(*bad_day_words(bad_day(host))) for host in troubled[:3]]
+    snoozed = [queue for queue in frontier.queues if queue.state(now) == "snoozed" and not queue.next_look]
     found += [_snooze(queue, now) for queue in snoozed[:3]]
     least = frontier.settings.politeness.delay
     for queue in snoozed:
@@ -156,6 +165,8 @@ def _host_row(queue: Queue, now: float) -> HostRow:
         "bytes": host.bytes,
         "delay": host.delay + host.backoff,
         "latency": host.latency,
+        "outage": host.outage,
+        "outage_since": iso_time(host.outage_since),
     }
 
 
@@ -187,7 +198,7 @@ def diagnosis_text(diagnosis: Diagnosis, hosts: int) -> str:
         counts = "".join(f"{n:>9,}" for n in (row["queued"], row["successes"], row["failures"], row["robots_denials"]))
         wakes = (row["wake_time"] or "")[5:19].replace("T", " ")
         line = f"{row['host']:<{width}}  {row['state']:<9}{counts}{row['bytes'] / 1e6:>9.1f}  {wakes:<16}"
-        lines.append((line + (row["last_error"] or "")).rstrip())
+        lines.append((line + (f"a bad day: {row['outage']}" if row["outage"] else row["last_error"] or "")).rstrip())
     if more := len(diagnosis["hosts"]) - len(shown):
         lines.append(f"... and {more:,} more; `--hosts 0` lists all.")
     return "\n".join(map(printable, lines))

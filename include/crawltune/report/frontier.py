@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +21,7 @@ from crawltune.model.host import Host, HostProgress
 from crawltune.model.page import Status
 from crawltune.model.run import Run
 from crawltune.policy import due
+from crawltune.policy.outages import Outages, next_look
 from crawltune.policy.quotas import UNKNOWN_LATENCY
 from crawltune.settings import Settings
 from crawltune.storage import parquet
@@ -26,13 +29,12 @@ from crawltune.storage.files import Files
 from crawltune.storage.hosts import SMALL_COLUMNS
 from crawltune.storage.lists import urls_by_host
 from crawltune.storage.manifest import Segment
-from crawltune.storage.rules import kept_rules
 from crawltune.storage.snapshot import Snapshot
 from crawltune.urls.rules import UrlRules
 
 STATES = ("ready", "snoozed", "retired", "exhausted")
 _PAGE_COLUMNS = (*due.JUDGED_BY, "host", "failed_runs", "status")
-_COUNTS = ("queued", "retries", "failed", "over_budget", "too_far", "rejected")
+_COUNTS = ("queued", "retries", "failed", "over_budget", "too_far", "rejected", "held")
 
 
 @dataclass
@@ -44,21 +46,25 @@ class Queue:
     over_budget: int = 0
     too_far: int = 0
     rejected: int = 0  # by today's URL rules
+    held: int = 0  # as more of a pattern that brings nothing new
     next_retry: float = math.inf
+    next_look: float = 0.0  # if it has a bad day, and this run leaves it alone
 
     @property
     def left_out(self) -> int:
-        return self.over_budget + self.too_far + self.rejected
+        return self.over_budget + self.too_far + self.rejected + self.held
 
     def state(self, now: float) -> str:
-        if self.queued and self.host.paused_until <= now:
+        if self.queued and self.host.paused_until <= now and not self.next_look:
             return "ready"
-        if self.queued or self.retries:
+        if self.queued or self.retries or self.next_look:
             return "snoozed"
         return "retired" if self.left_out else "exhausted"
 
     def wake(self, now: float) -> float | None:
         """When its next request may go. None if none is planned."""
+        if self.next_look:
+            return max(self.next_look, now)
         if not (self.queued or self.retries):
             return None
         host = self.host
@@ -79,12 +85,13 @@ class Frontier:
     run: Run  # the one under way, or the one that would start now
     settings: Settings
     now: float
+    patterns: Counter[str]  # of the URLs that are held back
 
 
 def _tally(pages: pa.Table, verdicts: due.Verdicts, now: float) -> pa.Table:
     """For each host, the _COUNTS and the time of its next retry."""
     times = verdicts.available_from
-    left_out = (verdicts.over_budget, verdicts.too_far, verdicts.rejected)
+    left_out = (verdicts.over_budget, verdicts.too_far, verdicts.rejected, verdicts.held)
     later = np.isfinite(times) & (times > now)
     is_idle = ~(np.isfinite(times) | np.any(left_out, axis=0))
     is_gone = pc.equal(pages["status"], Status.GONE.value).to_numpy(zero_copy_only=False)
@@ -115,13 +122,14 @@ def _eligibility(snapshot: Snapshot, settings: Settings, now: float) -> due.Elig
     limits = Settings(run.limits | settings.given)
     if run.finished:
         run = replace(run, started=now, add_days=0.0, interval=None, refetch=None, number=run.number + 1)
-    rules = UrlRules.from_settings(settings) if UrlRules.are_given(settings) else kept_rules(snapshot.files)
-    return due.Eligibility(run, limits, rules if rules and snapshot.manifest.has_other_rules(rules.digest) else None)
+    rules = UrlRules.from_settings(settings) if UrlRules.are_given(settings) else None
+    return due.Eligibility(run, limits, partial(rules.still_accepts, rewrite=True) if rules else None)
 
 
 def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontier:
     eligibility = _eligibility(snapshot, settings, now)
     queues: dict[str, Queue] = {}
+    patterns = Counter[str]()
     for each in snapshot.pages.buckets:
         hosts = list(snapshot.hosts.records([each.bucket]))
         queues.update((host.host, Queue(host)) for host in hosts)
@@ -129,6 +137,7 @@ def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontie
         taken = pa.array([h.pages for h in hosts], pa.int64())
         for pages in snapshot.pages.scan(_PAGE_COLUMNS, [each.bucket]):
             verdicts = eligibility.judge(pages, taken.take(pc.index_in(pages["host"], names)))
+            patterns.update(batches.counts(pages["held"].filter(verdicts.held)))
             for name, *counts, next_retry in batches.rows(_tally(pages, verdicts, now)):
                 queue = queues.setdefault(name, Queue(Host(name)))
                 queue.next_retry = min(queue.next_retry, next_retry)
@@ -139,7 +148,10 @@ def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontie
         queue = queues[host.host]
         queue.host = host
         queue.queued = max(0, queue.queued - settled)
+    outages = Outages.of(eligibility.run, eligibility.settings)
+    for queue in queues.values():
+        queue.next_look = 0.0 if outages.held_until(queue.host) is None else next_look(queue.host)
     ordered = sorted(
         queues.values(), key=lambda q: (STATES.index(q.state(now)), -q.queued, -q.host.failures, q.host.host)
     )
-    return Frontier(ordered, eligibility.run, eligibility.settings, now)
+    return Frontier(ordered, eligibility.run, eligibility.settings, now, patterns)

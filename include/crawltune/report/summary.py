@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from crawltune.model.run import RunResult
+from crawltune.model.run import BadDay, RunResult
+from crawltune.network import unread_proxy_variable
 from crawltune.report.status import next_due
-from crawltune.words import counted, outcomes_in_words, plain_time
+from crawltune.words import counted, outcomes_in_words, plain_time, printable
 
 LISTED_REASONS = 8
 
@@ -16,14 +17,41 @@ def _problems(result: RunResult) -> list[str]:
     return ["What failed or was left out:", *lines] if lines else []
 
 
+def bad_day_words(day: BadDay) -> tuple[str, str]:
+    """What is the matter, and what the user can do."""
+    start = f"{day.host} has had a bad day since {plain_time(day.since)}: {day.reason}."
+    if day.is_believed:
+        return f"{start} That is now believed, and its pages count as they answer.", ""
+    look = f"from {plain_time(day.next_look)}" if day.next_look > day.since else "in the next run"
+    return (
+        f"{start} Its stored pages are kept as they were, and it is looked at again {look}.",
+        f"It is believed after db.fetch.outage.grace, or at once with -D db.fetch.outage.believed={day.host}",
+    )
+
+
+def _held(result: RunResult) -> list[str]:
+    lines = [f"{count:>8,}  {pattern}" for pattern, count in result.held.most_common(LISTED_REASONS)]
+    if others := len(result.held) - len(lines):
+        lines.append(f"{'':>8}  and {counted(others, 'more pattern')}")
+    return ["Held back, since pages of their pattern all say the same (db.max.same.content):", *lines] if lines else []
+
+
 def summary(result: RunResult) -> str:
     if result.rounds:
         words = outcomes_in_words(result.outcomes)
         lines = [f"Done in {counted(result.rounds, 'round')} and {result.seconds:.1f} s: {words}."]
     else:
-        lines = [f"Nothing could be fetched now. {next_due(result.next_due, result.ended)}"]
-    lines += _problems(result)
+        is_explained = (result.bad_days or result.held) and (result.next_due or 0) <= result.ended
+        lines = [
+            f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
+        ]
+    lines += _problems(result) + _held(result)
+    lines += [" ".join(bad_day_words(day)).strip() for day in result.bad_days[:LISTED_REASONS]]
+    if (others := len(result.bad_days) - LISTED_REASONS) > 0:
+        lines.append(f"So {'has' if others == 1 else 'have'} {counted(others, 'more host')}; `frontier` lists them.")
+    if result.every_request_failed and (name := unread_proxy_variable()):
+        lines.append(f"{name} is set, but no proxy variable is read. If you need that proxy, set http.proxy.host.")
     lines += [f"{host} asked not to be called until {plain_time(until)}." for host, until in result.pauses.items()]
     if left := result.beyond_depth:
         lines.append(f"The depth was reached with {counted(left, 'URL')} unfetched. Run it again to go on.")
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))

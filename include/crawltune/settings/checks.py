@@ -53,6 +53,9 @@ def _valid(setting: Setting[Any], raw: object) -> Value:
         value: Value = convert(plain, _FINITE if kind is float else kind, strict=kind is not int)
         allowed, wanted = _limits(setting)
         convert(value, allowed)
+        if setting.name == "db.max.outlink.length" and 0 <= float(value) < 16:
+            wanted = "at least 16, or negative"
+            raise ValueError
         if setting.name == "http.private.hosts.allowed":
             wanted = "host names and networks such as 10.0.0.0/8, separated by commas"
             [ipaddress.ip_network(item.strip(), strict=False) for item in str(value).split(",") if "/" in item]

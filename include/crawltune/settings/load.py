@@ -59,7 +59,8 @@ class Settings:
         from_variables = {name: self[name] for name in ("http.auth.file", "http.proxy.password") if self[name]}
         files = {name: str(self[name]).rpartition(":")[0] for name in FUNCTION_SETTINGS if ".py:" in str(self[name])}
         sources = {f"{name}.source": read_text(path, name) for name, path in files.items()}  # workers may lack the file
-        return from_variables | sources | {name: value for name, value in self.given.items() if name != "metadata.url"}
+        given = {name: value for name, value in self.given.items() if name not in ("metadata.url", "index.proxy")}
+        return from_variables | sources | given
 
 
 def read_text(path: str | Path, what: str) -> str:

@@ -52,7 +52,7 @@ class Requests(Section):
     max_redirects = Setting(
         "http.redirect.max", 20, "redirects",
         "How many redirects in a row are followed at once, if they stay on their host. The target of any "
-        "other waits for the next round.", low=0, nutch=True)
+        "other waits for the next round. Below 1: none is.", nutch=True)
     conditional = Setting(
         "http.enable.if.modified.since.header", True, "",
         "Ask for a stored page only if it has changed, with `If-None-Match` and `If-Modified-Since`.",
@@ -81,7 +81,8 @@ class Access(Section):
         "http.proxy.password", "", "", "That user's password.",
         nutch=True, secret=True, variable="CRAWLTUNE_PROXY_PASSWORD")
     proxy_exceptions = Setting(
-        "http.proxy.exception.list", "", "", "Hosts that are asked directly, separated by commas.", nutch=True)
+        "http.proxy.exception.list", "", "",
+        "Hosts that are asked directly, separated by commas. A star stands for any text: `*.example.org`.", nutch=True)
     protocol = Setting(
         "http.protocol", "aiohttp", "", "The library that makes the requests.",
         choices=("aiohttp", "requests"))
@@ -109,12 +110,22 @@ class Scope(Section):
     normalizer_file = Setting(
         "urlnormalizer.regex.file", "", "path",
         "A file in the form of Nutch's `regex-normalize.xml`. It replaces the built-in rules, which "
-        "remove session ids.", nutch=True, is_path=True)
+        "remove session ids and tracking parameters, and sort the query.", nutch=True, is_path=True)
+    drops_tracking = Setting(
+        "urlnormalizer.tracking.remove", True, "", "Remove `utm_*`, `fbclid`, `gclid` and their like from URLs.")
+    sorts_query = Setting(
+        "urlnormalizer.query.sort", True, "",
+        "Sort a query's parameters by name, so that one page has one URL. A signed URL keeps its order.")
+    hreflang = Setting("parser.follow.hreflang", True, "", "Follow the translations that `link` elements name.")
+    most_alike = Setting(
+        "db.max.same.content", 8, "pages",
+        "When this many pages of a host say the same in one round, their links to more URLs of their own "
+        "pattern are held back. 0: never.", low=0)
     max_outlinks = Setting(
         "db.max.outlinks.per.page", 10_000, "links",
         "How many of a page's distinct, accepted links are kept. Negative: all.", nutch=True)
     max_url_length = Setting(
-        "db.max.outlink.length", 4096, "characters", "Longer URLs are rejected.", low=16, nutch=True)
+        "db.max.outlink.length", 4096, "characters", "Longer URLs are rejected. Negative: no limit.", nutch=True)
     max_repeats = Setting(
         "db.max.segment.repeats", 3, "times",
         "A URL that holds one path segment or query parameter more often is taken for a link trap, and "
@@ -181,6 +192,12 @@ class Failures(Section):
     failed_runs = Setting(
         "db.fetch.retry.max", 3, "runs", "After this many such runs in a row, the URL is `gone`.",
         low=1, high=100, nutch=True)
+    outage_grace = Setting(
+        "db.fetch.outage.grace", 7 * DAY, "s",
+        "How long a host's [bad day](fetching.md#bad-days) must last, by the run's clock, until it is believed.",
+        low=0, high=CENTURY)
+    believed = Setting(
+        "db.fetch.outage.believed", "", "", "Hosts, separated by commas, whose bad day this run believes at once.")
     snooze_after = Setting(
         "fetcher.max.exceptions.per.queue", 5, "URLs",
         "A host is snoozed when this many of its URLs fail in a row. Below 1: never.", nutch=True)
@@ -215,6 +232,9 @@ class Index(Section):
         "index.path", "", "path",
         "The embedded index. Empty: `index` in the crawl folder or, for HDFS, in `~/.local/state/crawltune`.",
         is_path=True)
+    proxy = Setting(
+        "index.proxy", "", "URL", "An HTTP proxy on the way to the index server: `http://host:3128`.",
+        pattern=(r"https?://[^/\s]+/?", "a proxy's URL, such as http://host:3128"), secret=True)
     batch_size = Setting("index.batch.size", 500, "documents", "The most documents in one request.", low=1)
     retries = Setting(
         "index.retry.count", 4, "tries", "How often a request is repeated, after 0.5 s, 1 s, 2 s and so on.",

@@ -6,7 +6,7 @@ import asyncio
 import json
 import time
 import uuid
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,12 +32,15 @@ from crawltune.model.host import Host, HostProgress
 from crawltune.model.profile import HostTimes
 from crawltune.policy import due, quotas
 from crawltune.policy.hosts import ask_to_wait, count_attempt, enter_run
+from crawltune.policy.outages import settled
+from crawltune.policy.signs import is_suspicious
 from crawltune.settings.table import FETCH_THREADS
 from crawltune.storage import parquet
 from crawltune.storage.journal import Journal
 from crawltune.storage.manifest import Segment, Stage, segment_folder
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import FETCH_LIST
+from crawltune.urls.domains import twin_of
 
 LISTED_HOSTS = 25  # of each list, the slowest get their own line in the profile
 LIVE_SHARE = 0.01  # of a task's time, at most, goes into telling how far it is
@@ -73,7 +76,7 @@ def _queues(task: _Task, list_path: str) -> dict[str, str | None]:
 class _List:
     """One attempt at one fetch list."""
 
-    def __init__(self, task: _Task, split: ListFile, software: str) -> None:
+    def __init__(self, task: _Task, split: ListFile) -> None:
         self._task = task
         self._split = split
         self._folder = segment_folder(task.params.setup.round)
@@ -85,24 +88,31 @@ class _List:
             enter_run(host, task.params.setup.run.number)
         self.queues = {host: queue for host, queue in queues.items() if queue}
         self.followed: set[str] = set()  # redirects' targets
-        self.journal = Journal(task.files, f"{self._folder}/warc", split.list, software)
+        self._again: set[int | None] = set()
+        self.journal = Journal(task.files, f"{self._folder}/warc", split.list)
         self._is_done = np.zeros(split.rows, bool)
         self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
         if self.journal.resumed:
             self._resume()
 
     def _resume(self) -> None:
+        last = defaultdict[str, deque[Attempt]](lambda: deque(maxlen=2))
         for attempt in self.journal.earlier_attempts():
             self.done(attempt)
             if attempt.position is None:
                 self.followed.add(attempt.url)
             host = self.hosts[attempt.host]
+            host.in_scope |= attempt.seed and attempt.outcome == Outcome.SUCCESS
+            if attempt.old_signature and attempt.position is not None and attempt.outcome != Outcome.DEFERRED:
+                last[attempt.host].append(attempt)
             host.delay = max(host.delay, attempt.host_delay)
             ask_to_wait(host, attempt.host_paused_until or 0.0)
         for name in self._task.files.names(self._delays):
             if name.endswith(".json"):
                 noted, delay = json.loads(self._task.files.read(f"{self._delays}/{name}"))
                 self.hosts[noted].delay = max(self.hosts[noted].delay, delay)
+        # A suspicion of a bad day was lost with the process. Asking for one of its pages again raises it anew.
+        self._again = {tries[-1].position for tries in last.values() if is_suspicious([each.sign for each in tries])}
         self._task.counters["resumed_records"] += int(self._is_done.sum())
         for host in self.hosts.values():  # any of them may have been asked a moment ago
             host.next_request_time = max(host.next_request_time, time.time() + host.delay)
@@ -120,7 +130,7 @@ class _List:
             self._is_done[attempt.position] = True
             self._task.advance(1)
             tally.settled += attempt.outcome != Outcome.DEFERRED
-            host.pages += attempt.is_new and attempt.seconds is not None and not attempt.sitemap
+            host.pages += attempt.is_charged
         tally.urls += 1
         tally.bytes += attempt.bytes
         tally.failures += attempt.outcome == Outcome.RETRY
@@ -163,7 +173,9 @@ class _List:
 
     def entries(self) -> Iterator[Queued]:
         for position, entry in enumerate(parquet.read_records(self._task.files, self._split.path, Queued)):
-            if not self._is_done[position]:
+            if position in self._again:
+                entry.cash = 0.0  # its first try passes that on
+            if position in self._again or not self._is_done[position]:
                 entry.position = position
                 yield entry
 
@@ -180,9 +192,22 @@ class _List:
                 delay=delay,
             )
 
+    def _recount(self, parts: list[WarcFile]) -> None:
+        """The tries of a host with a bad day count as parse will take them."""
+        task = self._task
+        troubled = {name for name, host in self.hosts.items() if host.outage_round == task.params.setup.round}
+        for part in parts if troubled else ():
+            for attempt in parquet.read_records(task.files, part.index, Attempt):
+                host = self.hosts[attempt.host]
+                if attempt.host in troubled and (counted := settled(attempt, host)) is not attempt:
+                    task.counters[attempt.outcome.value] -= 1
+                    task.counters.update([counted.outcome.value] if counted else [])
+                    host.pages -= attempt.is_charged
+
     def finish(self) -> None:
         task = self._task
         parts = self.journal.close()
+        self._recount(parts)
         path = f"{self._folder}/hosts/{self._split.list:04d}-{task.attempt}.parquet"
         task.outputs.append(_Fetched(parts, parquet.write_records(task.files, path, Host, list(self.hosts.values()))))
         times = sorted(self._host_times(), key=lambda each: -each["seconds"])
@@ -195,20 +220,22 @@ class _List:
 async def _fetch_list(task: _Task, split: ListFile) -> None:
     # Imported here because aiohttp takes a third of a second to load, and the driver has no use for it.
     with task.timing(LOADING):
-        from crawltune.fetch.client import SOFTWARE, HttpClient
+        from crawltune.fetch.client import HttpClient
+        from crawltune.fetch.context import FetchContext
+        from crawltune.fetch.copies import Copies
         from crawltune.fetch.fetcher import Fetcher
         from crawltune.fetch.guard import AddressGuard
-        from crawltune.fetch.visit import FetchContext
 
     setup = task.params.setup
     settings = task.params.setup.settings
-    work = _List(task, split, SOFTWARE)
+    work = _List(task, split)
     guard = AddressGuard(settings.requests.private_hosts)
-    guard.trusted.update(work.tables.hosts.marked("seed"))
-    client = HttpClient(settings, guard)
-    slots = asyncio.Semaphore(int(task.conf[FETCH_THREADS]))
+    guard.trusted.update(name for seed in work.tables.hosts.marked("seed") for name in (seed, twin_of(seed)))
+    client = HttpClient(settings, guard, task.scratch)
+    copies = Copies(work.tables, work.hosts, setup.round)
+    at_once = int(task.conf[FETCH_THREADS])
     context = FetchContext(
-        client, slots, settings, setup.rules, setup.run.number, work.hosts, work.queues, work.note_delay
+        client, at_once, settings, setup.rules, setup.run, setup.round, copies, work.hosts, work.queues, work.note_delay
     )
     redirects = Redirects(setup.rules, settings.requests.max_redirects, work.consult, work.followed)
     try:

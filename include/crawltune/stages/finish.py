@@ -11,15 +11,19 @@ import pyarrow.compute as pc
 
 from crawltune import batches
 from crawltune.model.fetching import Outcome
+from crawltune.model.host import Host
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Problem, Run, RunResult
 from crawltune.policy import changes
+from crawltune.policy.outages import bad_day
 from crawltune.storage.folder import Writer
+from crawltune.storage.hosts import SMALL_COLUMNS
 from crawltune.storage.manifest import Manifest
+from crawltune.storage.records import to_records
 from crawltune.storage.snapshot import Snapshot
 
 LISTED_PAUSES = 8
-_COLUMNS = ("url", "error", "run", "tries", "failed_runs", *changes.COLUMNS)
+_COLUMNS = ("url", "error", "run", "tries", "failed_runs", "held", "rejected", *changes.COLUMNS)
 _ENDED_AS = {
     Status.FETCHED: Outcome.SUCCESS,
     Status.NOTMODIFIED: Outcome.NOTMODIFIED,
@@ -67,19 +71,26 @@ def run_result(snapshot: Snapshot) -> RunResult:
         every_request_failed=every_request_failed(tries, manifest),
         next_due=manifest.next_due,
         ended=manifest.time,
-        beyond_depth=0 if run.has_depth_left else manifest.statuses[Status.UNFETCHED],
+        beyond_depth=0,
     )
     problems: dict[str, Problem] = {}
     for pages in snapshot.pages.scan(_COLUMNS):
         result.outcomes += _outcomes(pages, run)
         result.changes.update(batches.counts(changes.changes_since(pages, run.changes_since)["change"]))
         _add_problems(problems, pages, run)
+        waiting = pages.filter((pc.field("status") == Status.UNFETCHED.value) & pc.field("rejected").is_null())
+        held = batches.counts(waiting["held"].drop_null()) if run.limits.get("db.max.same.content", 1) else {}
+        result.held.update(held)
+        result.beyond_depth += 0 if run.has_depth_left else len(waiting) - sum(held.values())
     result.problems = sorted(problems.values(), key=lambda problem: -problem.urls)
     asked = (pc.field("paused_until") > manifest.time) & pc.field("pause_run").is_null()
     hosts = (rows.filter(asked) for rows in snapshot.hosts.scan(("host", "paused_until", "pause_run")))
     result.pauses = dict(
         islice(((host, until) for rows in hosts for host, until, _ in batches.rows(rows)), LISTED_PAUSES)
     )
+    is_told = pc.field("outage").is_valid() & (~pc.field("outage_believed") | (pc.field("outage_run") == run.number))
+    troubled = (rows.filter(is_told) for rows in snapshot.hosts.scan(SMALL_COLUMNS))
+    result.bad_days = sorted(bad_day(host) for rows in troubled for host in to_records(Host, rows))
     return result
 
 

@@ -33,7 +33,7 @@ _ROWS = 16_384
 # fmt: off
 _PAGE = part_of(WEBPAGE, (
     "url", "host", "content_type", "fetch_time", "metadata", "text_file", "text_row",
-    "status", "signature", "score", "duplicate_of", "noindex", "sitemap", "parse_time",
+    "status", "signature", "score", "duplicate_of", "noindex", "sitemap", "parse_time", "content_signature",
 ))
 # fmt: on
 _ANCHOR = part_of(LINK, ("url", "anchor"))
@@ -99,7 +99,11 @@ def _compare(params: _Params, pages: pa.Table, old: pa.Table, links: pa.Table) -
             if before or params.state.unsure:
                 pending.append(_Pending(page.url))
             continue
-        now = Sent(page.url, _checksum((page.signature, page.metadata, page.parse_time)), list(map(_checksum, texts)))
+        if not page.text_file:  # its copy was lost, and the index keeps what it has until the page is fetched
+            held += [before] if before else []
+            continue
+        version = (page.content_signature or page.signature, page.metadata, page.parse_time)
+        now = Sent(page.url, _checksum(version), list(map(_checksum, texts)))
         # A new score, or the loss of an anchor, would have every recrawl send most pages.
         if before and before.version == now.version and set(before.anchors).issuperset(now.anchors):
             held.append(before)

@@ -17,7 +17,7 @@ from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, WorkParams, count_output, tables_of
 from crawltune.model.files import DataFile, TableFiles
-from crawltune.model.page import Page
+from crawltune.model.page import Page, Status
 from crawltune.model.values import Int32
 from crawltune.seeds.lines import SeedLine, parse_seed
 from crawltune.seeds.seedlist import LISTED_REJECTS, SeedList, listing, rejection
@@ -28,6 +28,7 @@ from crawltune.storage.schemas import bucket_of
 from crawltune.urls.normalize import RejectedError, host_of
 
 LINES_PER_SPLIT = 50_000
+SPLITS_PER_LINE = 10  # of progress
 
 
 class _Line(Struct, gc=False):
@@ -75,6 +76,7 @@ def _admit(task: Task[WorkParams, _Admitted], splits: list[_Part]) -> None:
             seeds.append(_Seed(bucket, seed.url, number, seed.score, seed.interval, seed.is_fixed or None, metadata))
         path = f"{task.params.folder}/seeds-{split.first}-{task.attempt}.parquet"
         file = count_output(task, parquet.write_records(task.files, path, _Seed, seeds))
+        task.advance(split.rows)
         task.counters.update(input_records=split.rows, rejected=len(rejects))
         task.outputs.append(_Admitted(_Part(path, file.rows, file.bytes, split.first), rejects[:LISTED_REJECTS]))
 
@@ -92,14 +94,18 @@ def _merge_seeds(task: Task[_MergeParams, TableFiles], bucket: int, seeds: Itera
     hosts = set[str]()
 
     def change(pages: pa.Table, lines: pa.Table, is_new: Mask) -> pa.Table:
-        """The first line that names a URL counts. A known URL keeps its state, so it is paid nothing twice."""
+        """The first line that names a URL counts. A known URL is paid nothing twice, but is due again if gone."""
         hosts.update(pages["host"].unique().to_pylist())
         task.counters["new_urls"] += int(is_new.sum())
+        task.advance(len(lines))
         given = lines.take(pc.index_in(pages["url"], lines["url"]))
         own = {name: given[name] for name in ("score", "fetch_interval", "fixed_interval", "metadata")}
         own["cash"] = given["score"]
         columns = {name: pc.if_else(is_new, pc.coalesce(own[name], pages[name]), pages[name]) for name in own}
         hops = pa.repeat(pa.scalar(0, pa.int32()), len(pages))
+        is_gone = pc.equal(pages["status"], Status.GONE.value)
+        columns["next_fetch_time"] = pc.if_else(is_gone, task.params.due_from, pages["next_fetch_time"])
+        columns["held"] = pa.nulls(len(pages), pa.string())
         return batches.with_columns(pages, **columns, seed=pa.repeat(True, len(pages)), hops=hops)
 
     blank = Page("", next_fetch_time=task.params.due_from, fetch_interval=rounds.default_interval)
@@ -124,6 +130,8 @@ def _upload(context: Context, seeds: SeedList, folder: str) -> Iterator[_Part]:
         if not (rows := [_stored(place, line) for place, line in islice(lines, LINES_PER_SPLIT)]):
             return
         file = parquet.write_records(context.writer.files, f"{folder}/lines-{first}.parquet", _Line, rows)
+        if first % (SPLITS_PER_LINE * LINES_PER_SPLIT) == LINES_PER_SPLIT:
+            context.observer.say(f"inject: {first + len(rows):,} lines read")
         yield _Part(file.path, file.rows, file.bytes, first)
 
 
@@ -132,10 +140,15 @@ def inject(context: Context, seeds: SeedList) -> None:
     setup = context.setup(manifest.open_segment.round if manifest.open_segment else manifest.last_round + 1)
     due_from = round(time.time() - 0.001, 3) if setup.run.finished else setup.run.due_from
     with context.work_folder() as folder:
-        admitted = context.submit(INJECT_A, WorkParams(setup, folder), list(_upload(context, seeds, folder)))
+        splits = list(_upload(context, seeds, folder))
+        admitted = context.submit(INJECT_A, WorkParams(setup, folder), splits, progress=True)
+        if len(splits) > 1:
+            context.observer.say(f"inject: {admitted.counters['output_records']:,} seeds checked; adding them")
         parts = sorted(admitted.outputs, key=lambda part: part.seeds.first)
         params = _MergeParams(setup, due_from)
-        merged = context.submit(INJECT_B, params, [part.seeds for part in parts], **context.table_workload())
+        merged = context.submit(
+            INJECT_B, params, [part.seeds for part in parts], progress=True, **context.table_workload()
+        )
     with context.writer.commit() as draft:
         draft.tables.replace(merged.outputs)
         draft.note_rules(context.rules.digest)

@@ -14,7 +14,6 @@ from crawltune import batches
 from crawltune.engines.context import Context, Done
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, count_output, tables_of
-from crawltune.model.fetching import Outcome
 from crawltune.model.files import BucketFile, DataFile, ParsedFile, TableFiles
 from crawltune.model.host import Host
 from crawltune.model.page import Page
@@ -28,13 +27,21 @@ from crawltune.storage.older import with_failure_kind
 from crawltune.storage.pages import Mask
 from crawltune.storage.records import schema_of, to_records, to_table
 from crawltune.storage.schemas import HOST, PARSED, buckets_of, url_buckets
+from crawltune.urls.normalize import host_of
+from crawltune.urls.traps import leads_on
 
 # An update is a link to `url`, or an event: a try, which has an `outcome`, or else a note.
-_LINK = pa.schema(
-    {"bucket": pa.int32(), "url": pa.string(), "share": opic.SHARE, "hops": pa.int32(), "seed": pa.bool_()}
-)
+# `held` is the pattern of a link that only varies the URL of a page like many others; any other new link `frees` it.
+# fmt: off
+_LINK = pa.schema({
+    "bucket": pa.int32(), "url": pa.string(), "share": opic.SHARE, "hops": pa.int32(), "seed": pa.bool_(),
+    "held": pa.string(), "frees": pa.bool_(),
+})
+# fmt: on
+_SUMS = {"share": "sum", "hops": "min", "seed": "any", "held": "min", "frees": "any"}
 UPDATE = pa.unify_schemas([_LINK, pa.schema({"is_event": pa.bool_()}), schema_of(FetchEvent), schema_of(Note)])
-_READ = ["host", "seed", "hops", "outlinks", "notes", *(n for n in FetchEvent.__struct_fields__ if n in PARSED.names)]
+_READ = ["host", "seed", "hops", "likeness", "outlinks", "notes"]
+_READ += [name for name in FetchEvent.__struct_fields__ if name in PARSED.names]
 # Tries go by their time and notes come last, in one order, so that a URL ends the same on every engine.
 _EVENT_ORDER = ("time", "text_file", "text_row", "modified", "redirects", "sitemap")
 _read_note = msgspec.json.Decoder(Note).decode
@@ -43,6 +50,8 @@ _read_note = msgspec.json.Decoder(Note).decode
 class _UpdateParams(Params):
     visited: list[DataFile] = []  # the hosts, as the round's fetch left them
     reparsed_at: float | None = None
+    barren: list[tuple[int, str]] = []  # a likeness that many pages of the round share, and their URLs' pattern
+    rebuilt: list[int] = []  # only these buckets, which start empty
 
 
 _Task = Task[_UpdateParams, TableFiles]
@@ -56,19 +65,32 @@ def _tries(pages: pa.Table, buckets: int) -> pa.Table:
     return _as_events(pages.select(FetchEvent.__struct_fields__), buckets_of(pages["host"].combine_chunks(), buckets))
 
 
-def _links(pages: pa.Table, buckets: int) -> pa.Table:
+def _held(pages: pa.Table, barren: dict[int, str]) -> pa.Array:
+    """For each outlink."""
+    patterns: list[str | None] = []
+    for url, likeness, outlinks in batches.rows(pages.select(["url", "likeness", "outlinks"])):
+        variations = set(leads_on(url, outlinks)) if likeness in barren else ()
+        patterns += [barren[likeness] if link in variations else None for link in outlinks or ()]
+    return pa.array(patterns, pa.string())
+
+
+def _links(pages: pa.Table, buckets: int, barren: dict[int, str]) -> pa.Table:
     outlinks = pages["outlinks"].combine_chunks()
     counts = pc.max_element_wise(pc.list_value_length(outlinks), 1)
-    is_redirect = pc.equal(pages["outcome"], Outcome.REDIRECT.value)
+    is_redirect = pc.is_valid(pages["redirect_to"])
     by_page = pa.table(
         {
             "share": opic.as_shares(pc.divide(pages["cash_passed"], counts)),
             "hops": pc.add(pages["hops"], pa.scalar(1, pa.int32())),
             "seed": pc.and_(pages["seed"], is_redirect),  # a seed's redirect target is a seed in its place
+            "frees": pc.invert(pc.fill_null(pages["same_content"], False)),
         }
     )
     targets = outlinks.flatten()
     links = by_page.take(pc.list_parent_indices(outlinks)).append_column("url", targets)
+    if barren:
+        held = _held(pages, barren)
+        links = batches.with_columns(links, frees=pc.and_(links["frees"], pc.is_null(held))).append_column("held", held)
     return links.append_column("bucket", url_buckets(targets, buckets))
 
 
@@ -81,15 +103,21 @@ def _notes(pages: pa.Table, buckets: int) -> pa.Table:
 
 def _read_updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
     texts = tables_of(task).texts
+    buckets = task.params.setup.buckets
+    barren = dict(task.params.barren)
     for split in splits:
         for pages in texts.scan(split, _READ):
             task.counters["input_records"] += len(pages)
-            yield from (part(pages, task.params.setup.buckets) for part in (_tries, _links, _notes))
+            tries = _tries(pages, buckets)
+            if rebuilt := task.params.rebuilt:  # the rows of seeds came from no link
+                tries = batches.beside(tries, pages.select(["hops", "seed"]))
+            for updates in (tries, _links(pages, buckets, barren), _notes(pages, buckets)):
+                yield updates.filter(pc.field("bucket").isin(rebuilt)) if rebuilt else updates
 
 
 def _sum_links(updates: pa.Table, keys: list[str]) -> pa.Table:
-    sums = updates.group_by(keys, use_threads=False).aggregate([("share", "sum"), ("hops", "min"), ("seed", "any")])
-    return sums.rename_columns({"share_sum": "share", "hops_min": "hops", "seed_any": "seed"})
+    sums = updates.group_by(keys, use_threads=False).aggregate(list(_SUMS.items()))
+    return sums.rename_columns({f"{name}_{how}": name for name, how in _SUMS.items()})
 
 
 def _combine(_: _Task, updates: pa.Table) -> pa.Table:
@@ -121,8 +149,9 @@ def _with_events(pages: pa.Table, events: pa.Table, is_new: Mask, params: _Updat
     return pa.concat_tables([pages, to_table(Page, list(rows.values()))]).take(order)
 
 
-def _with_links(pages: pa.Table, links: pa.Table) -> pa.Table:
+def _with_links(pages: pa.Table, links: pa.Table, is_new: Mask) -> pa.Table:
     received = links.take(pc.index_in(pages["url"], links["url"]))
+    held = pc.if_else(pc.and_(pa.array(is_new), pc.is_null(pages["fetch_time"])), received["held"], pages["held"])
     # By way of text, which rounds correctly: 0.25 stays 0.25.
     cash = pc.fill_null(received["share"].cast(pa.string()).cast(pa.float64()), 0.0)
     return batches.with_columns(
@@ -131,6 +160,7 @@ def _with_links(pages: pa.Table, links: pa.Table) -> pa.Table:
         cash=pc.max_element_wise(pc.add(pages["cash"], cash), 0.0),
         hops=pc.min_element_wise(pages["hops"], received["hops"]),
         seed=pc.or_(pages["seed"], pc.fill_null(received["seed"], False)),
+        held=pc.if_else(pc.fill_null(received["frees"], False), None, held),
     )
 
 
@@ -141,37 +171,35 @@ def _visited_hosts(task: _Task, bucket: int) -> Iterator[Host]:
             yield from to_records(Host, table.filter(is_ours))
 
 
-def _merge_hosts(task: _Task, bucket: int, redirected_to: set[str]) -> list[BucketFile]:
+def _merge_hosts(task: _Task, bucket: int, true_names: set[str]) -> list[BucketFile]:
     visited = {host.host: host for host in _visited_hosts(task, bucket)}
 
     def change(stored: Host) -> Host:
         """An inject may have marked the host after the fetch read it."""
         host = visited.get(stored.host, stored)
         host.seed |= stored.seed
-        host.in_scope |= stored.in_scope or host.host in redirected_to
+        host.in_scope |= stored.in_scope or host.host in true_names
         return host
 
-    names = visited.keys() | redirected_to
+    names = visited.keys() | true_names
     return [count_output(task, tables_of(task).hosts.apply(bucket, names, change, task.attempt))] if names else []
 
 
 def _merge(task: _Task, bucket: int, updates: Iterator[pa.Table]) -> None:
     setup = task.params.setup
     table = tables_of(task).pages
-    redirected_to = set[str]()  # by a seed
+    true_names = set[str]()  # of sites that a seed knows by their www. twin
 
     def change(pages: pa.Table, own: pa.Table, is_new: Mask) -> pa.Table:
         task.counters["new_urls"] += int(is_new.sum())
         links = _sum_links(own, ["url"])
-        redirected_to.update(
-            pages["host"].filter(pc.is_in(pages["url"], links["url"].filter(links["seed"]))).to_pylist()
-        )
-        return _with_links(_with_events(pages, own.filter(own["is_event"]), is_new, task.params), links)
+        true_names.update(map(host_of, own["url"].filter(own["in_scope"]).to_pylist()))
+        return _with_links(_with_events(pages, own.filter(own["is_event"]), is_new, task.params), links, is_new)
 
     blank = Page("", next_fetch_time=setup.run.due_from, fetch_interval=setup.settings.rounds.default_interval)
     pages = count_output(task, table.apply(bucket, updates, change, blank, task.attempt, setup.run.number))
     task.counters["table_records_read"] += table.rows_in(bucket)
-    task.outputs.append(TableFiles([pages], _merge_hosts(task, bucket, redirected_to)))
+    task.outputs.append(TableFiles([pages], _merge_hosts(task, bucket, true_names)))
 
 
 UPDATE_DB = Job("UpdateDB", _read_updates, Shuffle(UPDATE, "bucket", ("url",), _merge, _combine))
@@ -183,10 +211,26 @@ def _submit(context: Context, params: _UpdateParams, parsed: list[ParsedFile]) -
     return context.submit(UPDATE_DB, params, parsed, **workload)
 
 
+def _barren(context: Context, parsed: list[ParsedFile]) -> list[tuple[int, str]]:
+    most = context.settings.scope.most_alike
+    return (
+        context.writer.snapshot.texts.common_likenesses(parsed, most) if 0 < most <= sum(f.rows for f in parsed) else []
+    )
+
+
+def rebuild(context: Context, buckets: list[int]) -> list[TableFiles]:
+    """Makes buckets of `webpage` that the last commit lacks anew, from every round's parse files."""
+    manifest = context.writer.manifest
+    parsed = [file for each in manifest.segments if each != manifest.open_segment for file in each.parsed]
+    params = _UpdateParams(context.setup(manifest.last_round), barren=_barren(context, parsed), rebuilt=buckets)
+    return _submit(context, params, parsed).outputs
+
+
 def apply_reparsed(context: Context, segments: list[Segment]) -> int:
     """Returns the number of new URLs."""
-    params = _UpdateParams(context.setup(segments[-1].round), reparsed_at=time.time())
-    result = _submit(context, params, [file for segment in segments for file in segment.reparsed])
+    parsed = [file for segment in segments for file in segment.reparsed]
+    params = _UpdateParams(context.setup(segments[-1].round), reparsed_at=time.time(), barren=_barren(context, parsed))
+    result = _submit(context, params, parsed)
     with context.writer.commit() as draft:
         draft.tables.replace(result.outputs)
         for done in (draft.segment(segment.round) for segment in segments):
@@ -199,7 +243,8 @@ def apply_reparsed(context: Context, segments: list[Segment]) -> int:
 
 def updatedb(context: Context, segment: Segment) -> int:
     """Returns the number of new URLs."""
-    result = _submit(context, _UpdateParams(context.setup(segment.round), segment.hosts), segment.parsed)
+    params = _UpdateParams(context.setup(segment.round), segment.hosts, barren=_barren(context, segment.parsed))
+    result = _submit(context, params, segment.parsed)
     with context.writer.commit() as draft:
         assert draft.run
         draft.tables.replace(result.outputs)

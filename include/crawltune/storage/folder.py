@@ -7,7 +7,7 @@ import re
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import msgspec
 
@@ -17,6 +17,7 @@ from crawltune.settings import Settings
 from crawltune.storage.files import Files
 from crawltune.storage.lease import LEASES, LOCK, Lease
 from crawltune.storage.manifest import FORMAT, Manifest
+from crawltune.storage.readers import READERS, delete_unless_held, holding
 from crawltune.storage.snapshot import Snapshot
 
 MANIFESTS = "manifests"
@@ -24,7 +25,7 @@ KEPT_MANIFESTS = 3
 _MANIFEST_NAME = re.compile(r"\d{10}\.json")
 _CRAWL_ID = re.compile(r"[^\W_][\w.-]{0,99}")
 # What may lie in a folder that is about to become a crawl.
-_HARMLESS = {MANIFESTS, LEASES, LOCK, "lost+found", ".DS_Store"}
+_HARMLESS = {MANIFESTS, LEASES, LOCK, READERS, "lost+found", ".DS_Store"}
 
 
 def locate(directory: str | None, crawl_id: str | None, settings: Settings) -> str:
@@ -48,6 +49,10 @@ def _versions(files: Files) -> list[str]:
         return [name for name in files.names(MANIFESTS) if _MANIFEST_NAME.fullmatch(name)]
     except NotADirectoryError:
         raise BadInputError(f"{files.location} is not a crawl folder: it is a file, or lies in one.") from None
+
+
+def _path(version: int) -> str:
+    return f"{MANIFESTS}/{version:010d}.json"
 
 
 def _decode(files: Files, path: str) -> Manifest:
@@ -89,7 +94,11 @@ def require(files: Files) -> Manifest:
 
 
 def snapshot(files: Files) -> Snapshot:
-    return Snapshot(files, require(files))
+    """Its files stay until it, and every stream that was made from it, is dropped."""
+    while True:
+        manifest = require(files)
+        with suppress(FileNotFoundError):  # a writer has moved on
+            return Snapshot(holding(files, _path(manifest.version)), manifest)
 
 
 class Writer:
@@ -99,6 +108,7 @@ class Writer:
         self.files = files
         self._lease = lease
         self._grace = settings.storage.grace_period
+        self._named: dict[str, set[str]] = {}  # the files of each manifest that is kept
         self.manifest = latest(files) or Manifest(uuid.uuid4().hex, settings.storage.buckets)
         if not self.manifest.version:
             with self.commit():
@@ -108,37 +118,68 @@ class Writer:
     def snapshot(self) -> Snapshot:
         return Snapshot(self.files, self.manifest)
 
+    def _paths_in(self, name: str) -> set[str]:
+        if name not in self._named:
+            try:
+                self._named[name] = _decode(self.files, f"{MANIFESTS}/{name}").paths
+            except (FileNotFoundError, CrawlError):  # a damaged manifest is no way back
+                self._named[name] = set()
+        return self._named[name]
+
+    def _expired(self, new: Manifest, versions: list[str]) -> list[str]:
+        """The superseded files that no reader needs, nor a return to one of the manifests that stay."""
+        older = versions[: 1 - KEPT_MANIFESTS]
+        staying = [
+            name for name in versions if name not in older or not delete_unless_held(self.files, f"{MANIFESTS}/{name}")
+        ]
+        self._named = {name: paths for name, paths in self._named.items() if name in staying}
+        tables = tuple(f"{table}/" for table in TableFiles.__struct_fields__)  # which other programs read too
+        due = [
+            path
+            for path, since in new.retired.items()
+            if not path.startswith(tables) or since + self._grace <= new.time
+        ]
+        return [path for path in due if not any(path in self._paths_in(name) for name in staying)]
+
     @contextmanager
     def commit(self) -> Iterator[Manifest]:
         """Yields a draft of the next manifest, and publishes it."""
-        old, new = self.manifest, msgspec.convert(msgspec.to_builtins(self.manifest), Manifest)
+        old = self.manifest
+        new = msgspec.convert(msgspec.to_builtins(old), Manifest)
         yield new
         new.version = old.version + 1
         new.time = time.time()
-        new.retired |= dict.fromkeys(old.tables.paths - new.tables.paths, new.time)
-        expired = [path for path, since in new.retired.items() if since + self._grace <= new.time]
-        for path in expired:
-            del new.retired[path]
+        paths = new.paths
+        retired = new.retired | dict.fromkeys(old.paths, new.time)
+        new.retired = {path: since for path, since in retired.items() if path not in paths}
         self._lease.check()
         versions = _versions(self.files)
-        name = f"{new.version:010d}.json"
+        name = _path(new.version).rpartition("/")[2]
         try:
             # Old manifests are deleted, so a free name alone does not show that this writer is current.
             if versions and versions[-1] >= name:
                 raise FileExistsError(name)
-            self.files.publish(f"{MANIFESTS}/{name}", msgspec.json.encode(new))
+            for path in self._expired(new, versions):
+                self.files.delete(path)
+                del new.retired[path]
+            self.files.publish(_path(new.version), msgspec.json.encode(new))
         except FileExistsError:
             raise BusyError(f"Another writer has changed {self.files.location}; this one's work is dropped.") from None
         self.manifest = new
-        for path in expired + [f"{MANIFESTS}/{each}" for each in versions[: 1 - KEPT_MANIFESTS]]:
-            self.files.delete(path)
+        self._named[name] = paths
+
+    def flush(self) -> None:
+        """Commits until no earlier manifest is kept that names what was superseded, which then goes."""
+        for _ in range(KEPT_MANIFESTS - 1):
+            with self.commit():
+                pass
 
     def sweep(self, folder: str, keep: Iterable[str]) -> None:
         """Delete what failed attempts left in a folder."""
-        for path in {f"{folder}/{name}" for name in self.files.names(folder)} - set(keep):
+        for path in {f"{folder}/{name}" for name in self.files.names(folder)} - {*keep, *self.manifest.retired}:
             self.files.delete(path)
 
     def sweep_tables(self) -> None:
         for table in TableFiles.__struct_fields__:
-            self.sweep(table, [*self.manifest.tables.paths, *self.manifest.retired])
+            self.sweep(table, self.manifest.tables.paths)
         self.files.delete("work")

@@ -20,7 +20,7 @@ _COLUMNS = ("url", "status", "fetch_time", *POINTERS)
 
 
 def has_copy_in(segment: Segment) -> pc.Expression:
-    return pc.starts_with(pc.field("warc_file"), f"{segment.folder}/")
+    return pc.starts_with(pc.field("text_file"), f"{segment.folder}/")
 
 
 def pages_using(table: PageTable, segment: Segment) -> pa.Table:

@@ -8,7 +8,6 @@ seals its intact records, and goes on from there.
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Iterator
 
 from msgspec import convert, to_builtins
@@ -26,11 +25,18 @@ _FIELD = "Crawltune-Fetch"
 _OPEN, _SEALED, _INDEX = ".open", ".warc.gz", ".parquet"
 
 
+def attempt_in(fields: dict[str, str], offset: int, length: int) -> Attempt | None:
+    """The try that a record stands for, from its WARC fields."""
+    if not (note := fields.get(_FIELD.lower())):
+        return None
+    place = {"url": fields["warc-target-uri"], "warc_offset": offset, "warc_length": length}
+    return convert(json.loads(note) | place, Attempt)
+
+
 class Journal:
-    def __init__(self, files: Files, folder: str, list_number: int, software: str) -> None:
+    def __init__(self, files: Files, folder: str, list_number: int) -> None:
         self._files = files
         self._folder = folder
-        self._software = software
         self._prefix = f"{list_number:04d}-"
         for stem in self._stems(_OPEN):
             self._recover(stem)
@@ -50,19 +56,14 @@ class Journal:
         names = (name for name in self._files.names(self._folder) if name.startswith(self._prefix))
         return [f"{self._folder}/{name.removesuffix(suffix)}" for name in names if name.endswith(suffix)]
 
-    def _info(self) -> bytes:
-        block = f"software: {self._software}\r\nformat: WARC File Format 1.1\r\n".encode()
-        return warc.record("warcinfo", "application/warc-fields", time.time(), {}, block)
-
     def _recover(self, stem: str) -> None:
         if stem not in self._stems(_SEALED):
             rows = []
             with self._files.open(stem + _OPEN) as torn, self._files.create(stem + ".copy") as copy:
-                copy.write(self._info())
+                copy.write(warc.info())
                 for member, fields in warc.intact_records(torn):
-                    if note := fields.get(_FIELD.lower()):
-                        place = {"warc_offset": copy.tell(), "warc_length": len(member)}
-                        rows.append(convert({**json.loads(note), "url": fields["warc-target-uri"], **place}, Attempt))
+                    if attempt := attempt_in(fields, copy.tell(), len(member)):
+                        rows.append(attempt)
                         copy.write(member)
             self._seal(stem, ".copy", rows)
         self._files.delete(stem + _OPEN)
@@ -75,7 +76,7 @@ class Journal:
         self._stem = f"{self._folder}/{self._prefix}{self._count:04d}"
         self._count += 1
         self.appender: Appender = self._files.append(self._stem + _OPEN)
-        info = self._info()
+        info = warc.info()
         self.appender.write(info)
         self._size = len(info)
         self._rows: list[Attempt] = []

@@ -77,14 +77,19 @@ class Manifest(Struct):
     tables: TableFiles = field(default_factory=TableFiles)
     segments: list[Segment] = []
     retired: dict[str, float] = {}  # superseded files, and since when
-    rules: list[str] = []  # a digest of each set of URL rules that has admitted URLs
+    rules: list[str] = []  # a digest of each set of URL rules by which stored URLs were last judged
     indexes: dict[str, IndexState] = {}  # by target
+
+    @property
+    def paths(self) -> set[str]:
+        """Every file that it names."""
+        sent = (path for state in self.indexes.values() for path in state.sent.values())
+        return self.tables.paths.union(sent, *(segment.paths for segment in self.segments))
 
     def note_rules(self, digest: str) -> None:
         self.rules = sorted({*self.rules, digest})
 
     def has_other_rules(self, digest: str) -> bool:
-        """Rules cost a Python call for each URL, so stored URLs pass them only if others have admitted some."""
         return self.rules != [digest]
 
     def segment(self, round_number: int) -> Segment:

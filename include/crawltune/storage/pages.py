@@ -20,7 +20,7 @@ from crawltune.model.run import Run
 from crawltune.policy import due
 from crawltune.storage.buckets import Bucket, BucketTable
 from crawltune.storage.records import to_records
-from crawltune.storage.schemas import WEBPAGE, hosts_of, text_hash
+from crawltune.storage.schemas import WEBPAGE, hosts_of, part_of, text_hash
 
 SLICE_ROWS = 1000  # stretches of unchanged rows are not even copied, if they are this long on average
 
@@ -82,11 +82,13 @@ class PageTable(BucketTable[PageFile]):
     def replace(self, bucket: int, pages: Iterable[pa.Table], attempt: str, run: int) -> PageFile:
         """The bucket's next file, with these rows."""
         statuses = Counter[str]()
-        earliest, earliest_in_run = math.inf, math.inf
+        earliest = earliest_in_run = math.inf
+        respelled = 0
 
         def noted(table: pa.Table) -> pa.Table:
-            nonlocal earliest, earliest_in_run
+            nonlocal earliest, earliest_in_run, respelled
             statuses.update(batches.counts(table["status"]))
+            respelled += len(table) - table["respelled"].null_count
             times = table["next_fetch_time"].to_numpy()
             earliest = float(times.min(initial=earliest))
             earliest_in_run = float(times[due.is_open(table, run)].min(initial=earliest_in_run))
@@ -94,12 +96,31 @@ class PageTable(BucketTable[PageFile]):
 
         file = self.write(bucket, map(noted, pages), attempt)
         times = [each if math.isfinite(each) else None for each in (earliest, earliest_in_run)]
-        return PageFile(file.path, file.rows, file.bytes, bucket, dict(statuses), times[0], run, times[1])
+        return PageFile(file.path, file.rows, file.bytes, bucket, dict(statuses), times[0], run, times[1], respelled)
+
+    def _as_stored(self, bucket: int, updates: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        """A page that was stored under an older spelling keeps it, and gets what is meant for the new one."""
+        if bucket not in self._by_bucket or not self._by_bucket[bucket].respelled:
+            return updates
+        columns = ("url", "respelled")
+        older = (rows.filter(pc.is_valid(rows["respelled"])) for rows in self.scan(columns, [bucket]))
+        names = batches.gather(older, part_of(WEBPAGE, columns))
+
+        def renamed(rows: pa.Table) -> pa.Table:
+            stored = names["url"].take(pc.index_in(rows["url"], names["respelled"]))
+            return batches.with_columns(rows, url=pc.coalesce(stored, rows["url"]))
+
+        return batches.sort_stream(map(renamed, updates), ("url",), None)
 
     def apply(
         self, bucket: int, updates: Iterator[pa.Table], change: Change, blank: Page, attempt: str, run: int
     ) -> PageFile:
         """The bucket's next file. `updates` are sorted by `url`, and a URL that is not known starts as `blank`."""
+        return self._apply(bucket, self._as_stored(bucket, updates), change, blank, attempt, run)
+
+    def _apply(
+        self, bucket: int, updates: Iterator[pa.Table], change: Change, blank: Page, attempt: str, run: int
+    ) -> PageFile:
         first, rest = batches.peek(updates)
         pieces = batches.align(self.scan(None, [bucket]), WEBPAGE, rest, first.schema, "url")
         return self.replace(bucket, (_merged(old, new, change, blank) for old, new in pieces), attempt, run)
@@ -110,4 +131,4 @@ class PageTable(BucketTable[PageFile]):
         def change(pages: pa.Table, updates: pa.Table, _: Mask) -> pa.Table:
             return batches.with_columns(pages, **{name: updates[name] for name in updates.schema.names})
 
-        return self.apply(bucket, values, change, Page(""), attempt, run)
+        return self._apply(bucket, values, change, Page(""), attempt, run)

@@ -28,7 +28,8 @@ class DamageError(CrawlError):
     def __init__(self, files: Files, path: str, reason: str) -> None:
         self.reason = ascii(" ".join(reason.split()))[1:-1].rstrip(".")
         super().__init__(
-            f"Cannot read the crawl's file {files.location}/{path}: {self.reason}. `crawltune verify` checks them all."
+            f"Cannot read the crawl's file {files.location}/{path}: {self.reason}. "
+            "`crawltune verify` checks them all, and with --repair mends the crawl."
         )
 
 

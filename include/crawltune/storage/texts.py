@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crawltune import batches
 from crawltune.errors import CrawlError
 from crawltune.model.files import ParsedFile
 from crawltune.model.page import Page
 from crawltune.model.parsed import ParsedPage
+from crawltune.parse.compression import decompress
 from crawltune.storage import parquet, warc
 from crawltune.storage.files import Files
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import PARSED, part_of
+from crawltune.urls.traps import pattern_of
 
 TEXT_PLACE = ("text_file", "text_row")
 POINTERS = ("warc_file", "warc_offset", *TEXT_PLACE)  # the columns that say where a page's copy lies
 PAGES_AT_ONCE = 2048
+
+
+class StoredResponse(NamedTuple):
+    headers: list[tuple[str, str]]
+    body: bytes  # decompressed
 
 
 class TextStore:
@@ -31,6 +41,21 @@ class TextStore:
         for rows in parquet.read(self._files, file.path, PARSED, columns, PAGES_AT_ONCE):
             numbers = pa.arange(first, first := first + len(rows))
             yield rows.append_column("text_file", pa.repeat(file.path, len(rows))).append_column("text_row", numbers)
+
+    def common_likenesses(self, parsed: Iterable[ParsedFile], least: int) -> list[tuple[int, str]]:
+        """Each that this many of the pages share, with the pattern of their URLs."""
+        files = list(parsed)
+        schema = part_of(PARSED, ("likeness", "url"))
+        marks = (
+            rows["likeness"] for file in files for rows in parquet.read(self._files, file.path, PARSED, ["likeness"])
+        )
+        found = pc.value_counts(pa.chunked_array([c for each in marks for c in each.chunks], pa.int64()).drop_null())
+        if not len(common := found.field("values").filter(pc.greater_equal(found.field("counts"), least))):
+            return []
+        tables = (rows for file in files for rows in parquet.read(self._files, file.path, schema))
+        pages = batches.gather((rows.filter(pc.is_in(rows["likeness"], common)) for rows in tables), schema)
+        spans = pages.group_by("likeness").aggregate([("url", "min"), ("url", "max"), ("url", "count_distinct")])
+        return [(mark, pattern_of(first, last)) for mark, first, last, count in batches.rows(spans) if count >= least]
 
     def write(self, path: str, rows: Iterable[pa.Table]) -> ParsedFile:
         file = parquet.write(self._files, path, PARSED, rows)
@@ -57,12 +82,22 @@ class TextStore:
             return None
         return to_records(ParsedPage, next(parquet.pick(self._files, page.text_file, PARSED, [page.text_row])))[0]
 
+    def _record(self, path: str, offset: int) -> tuple[bytes, bytes, str] | None:
+        with self._files.open(path) as file:
+            file.seek(offset)
+            return warc.split_response(next(warc.intact_records(file), (b"", {}))[0])
+
+    def response(self, path: str | None, offset: int | None, limit: int) -> StoredResponse | None:
+        """None if it is lost or damaged."""
+        with suppress(FileNotFoundError, ValueError):
+            if path and offset is not None and (record := self._record(path, offset)):
+                lines = list(warc.header_lines(record[0]))
+                return StoredResponse(lines, decompress(record[1], warc.joined(lines, "content-encoding"), limit)[0])
+        return None
+
     def headers_of(self, page: Page) -> list[tuple[str, str]]:
         if page.warc_file is None or page.warc_offset is None:
             return []
-        with self._files.open(page.warc_file) as file:
-            file.seek(page.warc_offset)
-            member, _ = next(warc.intact_records(file), (b"", {}))
-        if not (response := warc.split_response(member)):
+        if not (record := self._record(page.warc_file, page.warc_offset)):
             raise CrawlError("The page's response is damaged in its WARC file. `crawltune verify` checks all files.")
-        return list(warc.header_lines(response[0]))
+        return list(warc.header_lines(record[0]))

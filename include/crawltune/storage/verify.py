@@ -13,7 +13,7 @@ from crawltune.model.files import DataFile, WarcFile
 from crawltune.storage import parquet, warc
 from crawltune.storage.files import Files
 from crawltune.storage.pages import PageTable
-from crawltune.storage.schemas import FETCH_LIST, FETCHED, HOST, LINK, PARSED, WEBPAGE
+from crawltune.storage.schemas import FETCH_LIST, FETCHED, HOST, LINK, PARSED, SENT, WEBPAGE
 from crawltune.storage.snapshot import Snapshot
 from crawltune.storage.texts import POINTERS
 
@@ -37,15 +37,15 @@ def _archive(files: Files, part: WarcFile) -> str | None:
 def _pointers(table: PageTable, bucket: int, sizes: dict[str, int]) -> str | None:
     names, limits = pa.array(sizes.keys(), pa.string()), pa.array(sizes.values(), pa.int64())
     for pages in table.scan(("url", *POINTERS), [bucket]):
-        copies = pages.filter(pc.is_valid(pages["text_file"]))
         for file, place in (("warc_file", "warc_offset"), ("text_file", "text_row")):
+            copies = pages.filter(pc.is_valid(pages[file]))
             is_inside = pc.fill_null(pc.less(copies[place], limits.take(pc.index_in(copies[file], names))), False)
             if len(lost := copies.filter(pc.invert(is_inside))):
                 return f"the copy of {lost['url'][0]} should be in {lost[file][0]}, which does not hold it"
     return None
 
 
-def _checks(snapshot: Snapshot) -> Iterator[tuple[str, Check]]:
+def _checks(snapshot: Snapshot, with_pointers: bool) -> Iterator[tuple[str, Check]]:
     files = snapshot.files
     tables = snapshot.manifest.tables
     sizes: dict[str, int] = {}
@@ -59,13 +59,16 @@ def _checks(snapshot: Snapshot) -> Iterator[tuple[str, Check]]:
         sizes |= {part.path: part.bytes for part in segment.fetched} | {each.path: each.rows for each in texts}
     for group, schema in (*listed, (tables.webpage, WEBPAGE), (tables.host, HOST), (tables.link, LINK)):
         yield from ((file.path, partial(_table, files, file.path, schema, file.rows)) for file in group)
-    yield from ((file.path, partial(_pointers, snapshot.pages, file.bucket, sizes)) for file in tables.webpage)
+    for state in snapshot.manifest.indexes.values():
+        yield from ((path, partial(_table, files, path, SENT, None)) for path in state.sent.values())
+    if with_pointers:
+        yield from ((file.path, partial(_pointers, snapshot.pages, file.bucket, sizes)) for file in tables.webpage)
 
 
-def verify(snapshot: Snapshot) -> dict[str, str | None]:
+def verify(snapshot: Snapshot, *, with_pointers: bool = True) -> dict[str, str | None]:
     """Each file, with what is wrong with it."""
     found: dict[str, str | None] = {}
-    for path, check in _checks(snapshot):
+    for path, check in _checks(snapshot, with_pointers):
         try:
             found[path] = found.get(path) or check()
         except FileNotFoundError:

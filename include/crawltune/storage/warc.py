@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import time
 import uuid
 from collections.abc import Iterator
+from functools import cache
 from typing import IO
 
 from isal import isal_zlib
@@ -39,11 +41,33 @@ def record(kind: str, content_type: str, when: float, fields: dict[str, str], he
     return isal_zlib.compress(whole, 1, _GZIP)
 
 
+@cache
+def software() -> str:
+    from importlib.metadata import version
+
+    return f"crawltune/{version('crawltune')}"
+
+
+def info() -> bytes:
+    """The record with which a file begins."""
+    block = f"software: {software()}\r\nformat: WARC File Format 1.1\r\n".encode()
+    return record("warcinfo", "application/warc-fields", time.time(), {}, block)
+
+
+def is_intact(member: bytes) -> bool:
+    return next(intact_records(io.BytesIO(member)), (None,))[0] == member
+
+
 def header_lines(head: bytes) -> Iterator[tuple[str, str]]:
     """The fields after the first line of a WARC or HTTP head, with names in lower case."""
     for line in head.decode("latin-1").split("\r\n")[1:]:
         name, _, value = line.partition(":")
         yield name.lower(), value.strip()
+
+
+def joined(lines: list[tuple[str, str]], name: str) -> str:
+    """A header that holds a list may be sent as several lines."""
+    return ", ".join(value for each, value in lines if each == name)
 
 
 def split_response(member: bytes) -> tuple[bytes, bytes, str] | None:

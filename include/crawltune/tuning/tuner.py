@@ -114,16 +114,22 @@ class Tuner:
         details = DecisionDetails(before=before, after=after, reasons=dict.fromkeys(after, reason))
         self._decide(round_number, change["job"], action, details)
 
-    def fall_back(self, round_number: int, job: str) -> bool:
-        """After a failure, return to the last conf on which the job ran well. False if that is the one in force."""
-        undone = False
+    def _last_change(self, job: str) -> Decision | None:
         if self.mode != "off":
             with self._guarded():
-                decisions = self._decisions(job)
-                if decisions and decisions[-1]["action"] == "change":
-                    self._undo(round_number, decisions[-1], "fallback", "The job failed on the tuned value.")
-                    undone = True
-        return undone
+                if (decisions := self._decisions(job)) and decisions[-1]["action"] == "change":
+                    return decisions[-1]
+        return None
+
+    def earlier_values(self, job: str) -> Conf:
+        """What the job's last change replaced, if that change is in force."""
+        change = self._last_change(job)
+        return change["details"]["before"] if change else {}
+
+    def fall_back(self, round_number: int, job: str) -> None:
+        if change := self._last_change(job):
+            with self._guarded():
+                self._undo(round_number, change, "fallback", "The job failed on the tuned value, and ran on this one.")
 
     def _roll_back_slow_changes(self, model: Model, round_number: int) -> None:
         for profile in self.history.profiles[-20:]:

@@ -23,6 +23,11 @@ def domain_of(host: str) -> str:
     return str(_suffixes().privatesuffix(host) or host)
 
 
+def twin_of(host: str) -> str:
+    """The same name with `www.`, or without."""
+    return host.removeprefix("www.") if host.startswith("www.") else f"www.{host}"
+
+
 @dataclass(frozen=True)
 class Domains:
     """Holds every host of some registered domains."""

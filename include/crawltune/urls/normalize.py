@@ -9,10 +9,6 @@ import ada_url
 
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})?")
-_SESSION_NAMES = r"(?:phpsessid|jsessionid|aspsessionid[a-z]*|sessionid|session_id|cfid|cftoken|oscsid|zenid)"
-_PATH_SESSION = re.compile(rf";{_SESSION_NAMES}=[^/;]*", re.IGNORECASE)
-# `sid` often names a story or a section, so it counts only with a value as long as a session's.
-_QUERY_SESSION = re.compile(rf"{_SESSION_NAMES}=.*|sid=[0-9a-z]{{26,}}", re.IGNORECASE)
 
 
 class RejectedError(ValueError):
@@ -39,14 +35,6 @@ def normalize(url: str) -> str:
         rest = _ESCAPE.sub(_one_escape, rest)
     path, _, query = rest.partition("?")
     return f"{scheme}//{authority.rpartition('@')[2]}/{path}{'?' if query else ''}{query}"
-
-
-def without_session_ids(url: str) -> str:
-    if "=" not in url:
-        return url
-    path, _, query = url.partition("?")
-    kept = "&".join(part for part in query.split("&") if not _QUERY_SESSION.fullmatch(part))
-    return _PATH_SESSION.sub("", path) + ("?" + kept if kept else "")
 
 
 def origin_of(url: str) -> str:

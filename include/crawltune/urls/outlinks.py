@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass
 
 import ada_url
 
+from crawltune.urls.domains import twin_of
 from crawltune.urls.normalize import host_of, origin_of
 from crawltune.urls.rules import SlowRuleError, UrlRules
 
@@ -37,6 +39,15 @@ def _join_plain(base: str, href: str) -> str | None:
     return f"{base[:end]}/{plain[2]}"
 
 
+@dataclass(frozen=True)
+class _Wider:
+    scope: Callable[[str], bool]
+    also: str
+
+    def __contains__(self, host: object) -> bool:
+        return host == self.also or self.scope(str(host))
+
+
 class LinkResolver:
     """Pages of one site share most of their links, so each distinct link is resolved and filtered once."""
 
@@ -59,9 +70,18 @@ class LinkResolver:
         except SlowRuleError:
             self.slow_links += 1
             raise
-        if not anywhere and self._scope is not None and host_of(url) not in self._scope:
+        if anywhere or self.is_in_scope(host := host_of(url)):
+            return url
+        if not self.is_in_scope(twin_of(host)):
             raise ValueError("off the seeds' hosts (db.ignore.external.links)")
-        return url
+        # One site under two names would be crawled twice.
+        return self._admit(url.replace(host, twin_of(host), 1), anywhere, filtered, is_normal=True)
+
+    def is_in_scope(self, host: str) -> bool:
+        return self._scope is None or host in self._scope
+
+    def with_host(self, host: str) -> LinkResolver:
+        return LinkResolver(self._rules, _Wider(self.is_in_scope, host))
 
     def outlinks(self, page: str, base: str, links: Iterable[tuple[str, str]], limit: int) -> dict[str, str]:
         """Each distinct accepted target but the page itself, with its first anchor text. `base` is normalised."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,18 +10,16 @@ from pathlib import Path
 
 from crawltune.settings import Settings
 from crawltune.settings.load import read_text
-from crawltune.urls.normalize import RejectedError, host_of, normalize, without_session_ids
+from crawltune.urls.normalize import RejectedError, host_of, normalize
+from crawltune.urls.queries import with_sorted_query, without_session_ids, without_tracking
 from crawltune.urls.rulefiles import FilterRule, RewriteRule, parse_filter, parse_rewrites
-from crawltune.urls.traps import repeated_part
+from crawltune.urls.suffixes import skipped_suffix
+from crawltune.urls.traps import nested_parameter, repeated_part
 
 _FILTER = "urlfilter.regex.file"
 _NORMALIZER = "urlnormalizer.regex.file"
-_PACKED_SITEMAP = re.compile(r"(?:\.xml|sitemap[^/]*)\.gz$", re.IGNORECASE)
-_SKIPPED_SUFFIX = re.compile(
-    r"\.(gif|jpe?g|png|ico|bmp|svgz?|webp|avif|tiff?|eps|css|m?js|woff2?|ttf|otf|eot|mp[34g]|m4[av]|mpeg|mov|avi|mkv"
-    r"|webm|og[gv]|wav|flac|wm[vf]|zip|t?gz|bz2|xz|zst|7z|rar|tar|jar|iso|exe|msi|dmg|deb|rpm|apk|whl)$",
-    re.IGNORECASE,
-)
+_EDITION = 2  # of the built-in rules. When it changes, stored URLs are judged again
+_BY_NAME = ("db.max.outlink.length", "db.max.segment.repeats")
 
 
 class SlowRuleError(RejectedError):
@@ -43,6 +40,8 @@ class UrlRules:
     rewrite_name: str = ""
     rewrite_text: str = ""
     max_repeats: int = 3
+    drops_tracking: bool = True
+    sorts_query: bool = True
 
     @classmethod
     def from_settings(cls, settings: Settings) -> UrlRules:
@@ -50,19 +49,21 @@ class UrlRules:
             return (Path(path).name, read_text(path, setting)) if path else ("", "")
 
         scope = settings.scope
+        longest = scope.max_url_length if scope.max_url_length > 0 else 1 << 40
         files = (*file(scope.filter_file, _FILTER), *file(scope.normalizer_file, _NORMALIZER))
-        rules = cls(scope.max_url_length, *files, scope.max_repeats)
+        rules = cls(longest, *files, scope.max_repeats, scope.drops_tracking, scope.sorts_query)
         _ = rules._filters, rules._rewrites  # a faulty file is refused now, before any work starts
         return rules
 
     @staticmethod
     def are_given(settings: Settings) -> bool:
-        return bool(settings.given.keys() & {_FILTER, _NORMALIZER, "db.max.outlink.length", "db.max.segment.repeats"})
+        return bool(settings.given.keys() & {_FILTER, _NORMALIZER, *_BY_NAME})
 
     @property
     def digest(self) -> str:
         rules = (self.max_length, self.max_repeats, bool(self.filter_name), self.filter_text, self.rewrite_text)
-        return hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
+        built_in = (_EDITION, bool(self.rewrite_name), self.drops_tracking, self.sorts_query)
+        return hashlib.sha256(repr(rules + built_in).encode()).hexdigest()[:16]
 
     def still_accepts(self, url: str, *, rewrite: bool) -> bool:
         """For a URL that was stored under other rules."""
@@ -75,6 +76,22 @@ class UrlRules:
     @cached_property
     def _filters(self) -> list[FilterRule]:
         return parse_filter(self.filter_text, self.filter_name)
+
+    @cached_property
+    def _built_in(self) -> list[tuple[str, Callable[[str], str]]]:
+        rules = (
+            (True, "the built-in rule for session ids", without_session_ids),
+            (self.drops_tracking, "urlnormalizer.tracking.remove", without_tracking),
+            (self.sorts_query, "urlnormalizer.query.sort", with_sorted_query),
+        )
+        return [(name, change) for is_on, name, change in rules if is_on and not self.rewrite_name]
+
+    def respelled(self, url: str) -> str | None:
+        """How the built-in rules would spell a stored URL today, if otherwise."""
+        spelled = url
+        for _, change in self._built_in if "=" in url else ():
+            spelled = change(spelled)
+        return None if spelled == url else spelled
 
     @cached_property
     def _rewrites(self) -> list[RewriteRule]:
@@ -92,6 +109,8 @@ class UrlRules:
                 raise self._too_long()
             if self.max_repeats and (part := repeated_part(url, self.max_repeats)) is not None:
                 raise RejectedError(f"a link trap: it repeats {part[:40]!r} (db.max.segment.repeats)")
+            if self.max_repeats and "?" in url and (part := nested_parameter(url)):
+                raise RejectedError(f"a link trap: it nests addresses in {part[:40]!r} (db.max.segment.repeats)")
             if filtered:
                 self._filter(url, note)
         except TimeoutError:
@@ -103,8 +122,10 @@ class UrlRules:
 
     def _rewritten(self, url: str, note: Callable[[str], None]) -> str:
         start = url
-        if not self.rewrite_name and (url := without_session_ids(url)) != start:
-            note(f"the built-in rule for session ids made it {url}")
+        for name, change in self._built_in if "=" in url else ():
+            if (changed := change(url)) != url:
+                note(f"{name} made it {changed}")
+                url = changed
         for rule in self._rewrites:
             if (changed := rule.apply(url)) != url:
                 note(f"{rule.place} made it {changed}")
@@ -113,9 +134,8 @@ class UrlRules:
 
     def _filter(self, url: str, note: Callable[[str], None]) -> None:
         if not self.filter_name:
-            suffix = "?" not in url and _SKIPPED_SUFFIX.search(url, len(url) - 6)
-            if suffix and not _PACKED_SITEMAP.search(url):
-                raise RejectedError(f"the built-in filter skips {suffix[0].lower()} files (urlfilter.regex.file)")
+            if suffix := skipped_suffix(url):
+                raise RejectedError(f"the built-in filter skips {suffix} files (urlfilter.regex.file)")
             return
         host = host_of(url)
         for rule in self._filters:

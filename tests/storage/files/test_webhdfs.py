@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from crawltune.errors import CrawlError
+from crawltune.network import direct_session
 from crawltune.storage.files import open_files
-from crawltune.storage.files.webhdfs_client import cluster_session
 
 NAMENODE = "127.0.0.1:9870"
 STANDBY = json.dumps({"RemoteException": {"exception": "StandbyException", "message": "in state standby"}}).encode()
@@ -23,7 +23,7 @@ class Relay(BaseHTTPRequestHandler):
             return self.answer(403, STANDBY)
         if "op=APPEND" in self.path and not body:  # stand in for the DataNode too
             return self.answer(307, b"", f"http://{server.address}{self.path}")
-        with cluster_session() as session:
+        with direct_session() as session:
             url = f"http://{NAMENODE}{self.path}"
             response = session.request(self.command, url, data=body, allow_redirects=bool(body))
         if server.lose and f"op={server.lose}" in self.path:

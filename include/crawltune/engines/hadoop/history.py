@@ -10,8 +10,9 @@ import requests
 
 from crawltune.engines.hadoop.exchange import Finished, plain_id, task_of
 from crawltune.model.values import Json
+from crawltune.network import direct_session
 from crawltune.storage.files.hadoop_conf import HadoopConf
-from crawltune.storage.files.webhdfs_client import cluster_session, root_cause
+from crawltune.storage.files.webhdfs_client import root_cause
 
 TIMEOUT = (3, 15)  # seconds to connect, and to wait for a byte
 LAG_SECONDS = 3  # a job's history may arrive a little after its end
@@ -42,7 +43,7 @@ class JobHistory:
         host = site.host("mapreduce.jobhistory.address", "127.0.0.1")
         self.url = f"{scheme}://" + site.address(f"mapreduce.jobhistory.{setting}", host, port)
         self._node_scheme = "https" if site.https_only("yarn.http.policy") else "http"
-        self._session = cluster_session()
+        self._session = direct_session()
 
     def _get(self, application_id: str, path: str, user: str) -> Element:
         url = f"{self.url}/ws/v1/history/mapreduce/jobs/{application_id.replace('application', 'job')}{path}"

@@ -9,8 +9,9 @@ import requests
 
 from crawltune.errors import CrawlError
 from crawltune.model.values import Json
+from crawltune.network import direct_session
 from crawltune.storage.files.hadoop_conf import HadoopConf
-from crawltune.storage.files.webhdfs_client import cluster_session, root_cause
+from crawltune.storage.files.webhdfs_client import root_cause
 
 TIMEOUT = (5, 20)  # seconds to connect, and to wait for a byte
 FAILOVER_SECONDS = 60
@@ -34,7 +35,7 @@ def web_addresses(site: HadoopConf) -> list[str]:
 class ResourceManager:
     def __init__(self, site: HadoopConf) -> None:
         self._urls = web_addresses(site)
-        self._session = cluster_session()
+        self._session = direct_session()
         self.url = self._urls[0]
         # A node hears of a kill at its next heartbeat, and gives its containers a moment between TERM and KILL.
         heartbeat = int(site.get("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "1000"))

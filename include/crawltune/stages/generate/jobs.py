@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -22,18 +23,21 @@ from crawltune.model.profile import HostGroup
 from crawltune.model.values import Int32
 from crawltune.policy import due
 from crawltune.policy.hosts import enter_run
+from crawltune.policy.outages import Outages
 from crawltune.policy.quotas import UNKNOWN_LATENCY
 from crawltune.settings import Settings
 from crawltune.stages.generate.selection import CANDIDATE, ORDER, Limits, Selection, Shortlist, keep_best
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
 from crawltune.storage.files import Files
+from crawltune.storage.hosts import SMALL_COLUMNS
 from crawltune.storage.manifest import segment_folder
 from crawltune.storage.records import schema_of, to_records
 from crawltune.storage.schemas import FETCH_LIST, HOST, part_of
 
 _COLUMNS = (*due.COLUMNS, "score", "url_hash")
-_HOST = part_of(HOST, ("host", "paused_until", "pause_run", "next_request_time", "delay", "latency", "pages"))
+_HOST = part_of(HOST, SMALL_COLUMNS)
+_OF_HOST = ("until", "is_held", "signs_on", "latency", "delay", "pages")
 _LISTED = pa.schema([("list", pa.int32()), *FETCH_LIST])
 
 
@@ -41,8 +45,8 @@ class SelectParams(WorkParams):
     now: float
     lists: int
     quota_seconds: float
-    refilter: bool  # whether stored URLs must pass today's filter,
-    normalize: bool  # in the form that today's normaliser gives them
+    filters: bool  # whether stored URLs must pass today's filter,
+    normalizes: bool  # in the form that today's normaliser gives them
 
 
 class _Placement(Struct, gc=False):
@@ -79,7 +83,25 @@ def _known_hosts(task: _SelectTask, bucket: int) -> pa.Table:
     for place, host in zip(paused, to_records(Host, hosts.take(paused)), strict=True):
         enter_run(host, task.params.setup.run.number)
         until[place] = max(host.paused_until, host.next_request_time - host.delay)
-    return hosts.append_column("until", [until])
+    outages = Outages.of(task.params.setup.run, task.params.setup.settings)
+    is_held = np.zeros(len(hosts), bool)
+    troubled = np.flatnonzero(pc.is_valid(hosts["outage"]))
+    is_held[troubled] = [outages.held_until(host) is not None for host in to_records(Host, hosts.take(troubled))]
+    return hosts.append_column("until", [until]).append_column("is_held", [is_held])
+
+
+def _is_held(pages: pa.Table, hosts: pa.Table) -> pa.Array:
+    """On a bad day, only the way back from a sign-on host is open."""
+    is_way_back = pc.and_(pc.and_(pages["seed"], pc.is_null(pages["signature"])), pc.is_valid(pages["redirects"]))
+    passes = pc.and_(is_way_back, pc.fill_null(hosts["signs_on"], False))
+    return pc.and_not(pc.fill_null(hosts["is_held"], False), passes)
+
+
+def _eligibility(params: SelectParams) -> due.Eligibility:
+    """The table holds each URL's verdict by the whole of the rules."""
+    setup = params.setup
+    accepts = None if params.normalizes else partial(setup.rules.still_accepts, rewrite=False)
+    return due.Eligibility(setup.run, setup.settings, accepts if params.filters else lambda _: True)
 
 
 def _contenders(pages: pa.Table, hosts: pa.Table, settings: Settings) -> pa.Table:
@@ -109,16 +131,18 @@ def _limits(params: SelectParams) -> Limits:
 def _find_due(task: _SelectTask, splits: list[Bucket]) -> Iterator[pa.Table]:
     params = task.params
     setup = task.params.setup
-    eligibility = due.Eligibility(setup.run, setup.settings, setup.rules if params.refilter else None, params.normalize)
+    eligibility = _eligibility(params)
     shortlist = Shortlist(_limits(params))
     wake = math.inf
     for split in splits:
         known = _known_hosts(task, split.bucket)
         for pages in tables_of(task).pages.scan(_COLUMNS, [split.bucket]):
             task.counters["input_records"] += len(pages)
-            hosts = known.select(["until", "latency", "delay", "pages"]).take(pc.index_in(pages["host"], known["host"]))
+            hosts = known.select(_OF_HOST).take(pc.index_in(pages["host"], known["host"]))
             times = eligibility.judge(pages, hosts["pages"]).available_from
             times = np.maximum(times, pc.fill_null(hosts["until"], 0.0).to_numpy())
+            if pc.any(known["is_held"]).as_py():
+                times = np.where(_is_held(pages, hosts), np.inf, times)
             ready = times <= params.now
             wake = float(times[~ready].min(initial=wake))
             task.counters["due_records"] += int(ready.sum())

@@ -47,9 +47,8 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     fetch_conf = context.conf("Fetch")  # the lists' number and makeup are the fetch's to tune
     count = int(fetch_conf[MAPS])
     quota_seconds = float(fetch_conf[QUOTA_SECONDS])
-    refilter = refiltering.filter and manifest.has_other_rules(context.rules.digest)
     with context.work_folder() as folder:
-        params = SelectParams(setup, folder, now, count, quota_seconds, refilter, refiltering.normalize)
+        params = SelectParams(setup, folder, now, count, quota_seconds, *refiltering)
         outputs = context.submit(
             GENERATE_A, params, buckets, kept=setup.run.top_n * (2 if quota_seconds else 1)
         ).outputs

@@ -23,9 +23,10 @@ def reparse(context: Context, segment: Segment) -> None:
             if count := len(attempts := attempts_in_use(files, part, pages, only_live=True)):
                 # Their cash has been paid, and their new links replace the old.
                 attempts = batches.with_columns(attempts, cash=pa.repeat(0.0, count), refetch=pa.repeat(True, count))
+                attempts = batches.conform(attempts.drop_columns(["copy_file", "old_signature"]), FETCHED)
                 index = parquet.write(files, f"{folder}/{number}", FETCHED, [attempts])
                 parts.append(WarcFile(part.path, index.path, part.bytes))
-        parsed = parse_parts(context, segment, parts) if parts else []
+        parsed = parse_parts(context, segment, parts, is_again=True) if parts else []
     with context.writer.commit() as draft:
         draft.segment(segment.round).reparsed = parsed
         draft.note_rules(context.rules.digest)

@@ -13,15 +13,18 @@ from crawltune.engines.context import Context
 from crawltune.engines.contract import MAPS, Job, Task
 from crawltune.engines.params import Params, count_output, tables_of
 from crawltune.model.fetching import Attempt
-from crawltune.model.files import ParsedFile, WarcFile
+from crawltune.model.files import DataFile, ParsedFile, WarcFile
+from crawltune.model.host import Host
 from crawltune.model.parsed import ParsedPage
 from crawltune.model.profile import Workload
 from crawltune.parse.parsers import Parsers
+from crawltune.policy.outages import settled
 from crawltune.stages.parse.page_reader import PageReader
 from crawltune.storage import parquet
+from crawltune.storage.hosts import SMALL_COLUMNS
 from crawltune.storage.manifest import Segment, Stage, segment_folder
 from crawltune.storage.records import to_records, to_table
-from crawltune.storage.schemas import FETCHED
+from crawltune.storage.schemas import FETCHED, HOST
 from crawltune.urls.domains import Domains
 from crawltune.urls.outlinks import LinkResolver
 from crawltune.urls.rules import UrlRules
@@ -38,14 +41,26 @@ class _Range(WarcFile):
     start: int
 
 
-_Task = Task[Params, ParsedFile]
+class _Params(Params):
+    visited: list[DataFile]  # the hosts, as the round's fetch left them
+    is_again: bool
 
 
-def _scope(task: _Task) -> Scope:
+_Task = Task[_Params, ParsedFile]
+
+
+def _visited(task: _Task) -> list[Host]:
+    """Those that the round has brought into the scope, or found on a bad day."""
+    matters = pc.field("in_scope") | (pc.field("outage_round") == task.params.setup.round)
+    tables = (t for file in task.params.visited for t in parquet.read(task.files, file.path, HOST, SMALL_COLUMNS))
+    return [host for table in tables for host in to_records(Host, table.filter(matters))]
+
+
+def _scope(task: _Task, visited: list[Host]) -> Scope:
     scope = task.params.setup.settings.scope
     if not scope.ignore_external:
         return None
-    hosts = tables_of(task).hosts.marked("in_scope")
+    hosts = tables_of(task).hosts.marked("in_scope") | {host.host for host in visited if host.in_scope}
     return Domains.of(hosts) if scope.external_mode == "byDomain" else hosts
 
 
@@ -55,20 +70,25 @@ def _resolver(rules: UrlRules, scope: Scope) -> LinkResolver:
     return LinkResolver(rules, scope)
 
 
-def _attempts(task: _Task, split: _Range) -> Iterator[Attempt]:
+def _attempts(task: _Task, split: _Range, troubled: dict[str, Host]) -> Iterator[Attempt]:
     is_inside = (pc.field("warc_offset") >= split.start) & (pc.field("warc_offset") < split.start + split.bytes)
     for index in parquet.read(task.files, split.index, FETCHED):
-        yield from to_records(Attempt, index.filter(is_inside))
+        for attempt in to_records(Attempt, index.filter(is_inside)):
+            if counted := settled(attempt, troubled[attempt.host]) if attempt.host in troubled else attempt:
+                yield counted
 
 
 def _parsed(task: _Task, splits: list[_Range], parsers: Parsers) -> Iterator[pa.Table]:
     setup = task.params.setup
-    reader = PageReader(setup.settings, _resolver(setup.rules, _scope(task)), parsers)
+    visited = _visited(task)
+    troubled = {host.host: host for host in visited if host.outage_round == setup.round}
+    resolver = _resolver(setup.rules, _scope(task, visited))
+    reader = PageReader(setup.settings, resolver, parsers, tables_of(task).texts, is_again=task.params.is_again)
     rows: list[ParsedPage] = []
     size = 0
     for split in sorted(splits, key=lambda each: (each.path, each.start)):
         with task.files.open(split.path) as file:
-            for attempt in _attempts(task, split):
+            for attempt in _attempts(task, split, troubled):
                 rows.append(page := reader.read(attempt, split.path, file))
                 links = len(page.outlinks or ())
                 size += 500 + len(page.text or "") + 100 * links
@@ -104,13 +124,16 @@ def _splits(parts: list[WarcFile], tasks: int) -> Iterator[_Range]:
             yield _Range(part.path, part.index, min(step, part.bytes - start), start)
 
 
-def parse_parts(context: Context, segment: Segment, parts: list[WarcFile]) -> list[ParsedFile]:
+def parse_parts(
+    context: Context, segment: Segment, parts: list[WarcFile], *, is_again: bool = False
+) -> list[ParsedFile]:
     """Parses the records that the parts' indexes list."""
     splits = list(_splits(parts, int(context.conf(PARSE.name)[MAPS])))
     # The input can be cut anywhere, so to the tuner it is as many pieces as it could be cut into.
     pieces = max(len(splits), sum(split.bytes for split in splits) // MIN_SPLIT_BYTES)
     workload = Workload(records=segment.urls, splits=pieces)
-    done = context.submit(PARSE, Params(context.setup(segment.round)), splits, progress=True, **workload)
+    params = _Params(context.setup(segment.round), [] if is_again else segment.hosts, is_again)
+    done = context.submit(PARSE, params, splits, progress=True, **workload)
     return [file for file in done.outputs if file.rows]
 
 

@@ -13,6 +13,7 @@ from urllib.parse import quote, urlsplit
 import requests
 
 from crawltune.errors import CrawlError
+from crawltune.network import direct_session
 from crawltune.storage.files.hdfs_location import HdfsLocation
 
 TIMEOUT = (5, 60)  # seconds to connect, and to wait for a byte
@@ -32,14 +33,6 @@ ERRNOS = {
 
 class RepeatedNotFoundError(FileNotFoundError):
     """Not found, by a request that was sent again for want of an answer. The first may have taken effect."""
-
-
-def cluster_session() -> requests.Session:
-    """Like Hadoop's own clients, it ignores $http_proxy, which is there for the web and not for the cluster."""
-    session = requests.Session()
-    session.trust_env = False
-    session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
-    return session
 
 
 def root_cause(error: BaseException) -> str:
@@ -66,7 +59,7 @@ class WebHdfsClient:
 
     def __init__(self, location: HdfsLocation) -> None:
         self._location = location
-        self._session = cluster_session()
+        self._session = direct_session()
         self.active = location.addresses[0]
 
     def absolute(self, path: str) -> str:

@@ -1,0 +1,88 @@
+"""What the crawl has stored of a fetch list's hosts, against which a bad day is judged."""
+
+from __future__ import annotations
+
+import heapq
+import threading
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune import batches
+from crawltune.fetch.entries import Queued
+from crawltune.fetch.response import Response
+from crawltune.model.page import LIVE
+from crawltune.parse.compression import decompress
+from crawltune.policy import due
+from crawltune.policy.signs import Sighting, title_sign, words_of
+from crawltune.storage import warc
+from crawltune.storage.records import to_records
+from crawltune.storage.snapshot import Tables
+
+SAMPLED = 16  # pages of each host
+NOTICE_BYTES = 1 << 20  # a longer body is no notice
+TITLE_BYTES = 65_536
+
+
+class Stored(NamedTuple):
+    pages: int
+    sample: list[Queued]  # seeds come last: a home page often stays up when all else is down
+
+
+def plain_start(response: Response, size: int) -> bytes:
+    try:
+        return decompress(response.body, response.header(b"content-encoding"), size)[0]
+    except ValueError:
+        return b""
+
+
+class Copies:
+    """Its methods block. A bucket is read only when one of its hosts is under suspicion."""
+
+    def __init__(self, tables: Tables, hosts: Collection[str], round_number: int) -> None:
+        self._tables = tables
+        self._hosts = hosts
+        self._salt = zlib.crc32(str(round_number).encode()) | 1  # so that each look asks for other pages
+        self._buckets: dict[int, dict[str, Stored]] = {}
+        self._reading = threading.Lock()
+
+    def _read(self, bucket: int) -> dict[str, Stored]:
+        wanted = pc.field("host").isin(list(self._hosts)) & pc.field("status").isin(LIVE)
+        wanted &= pc.field("sitemap").is_null() & pc.field("rejected").is_null()
+        counts = Counter[str]()
+        samples = defaultdict[str, list[tuple[bool, int, Queued]]](list)
+        for table in self._tables.pages.scan((*due.COLUMNS, "url_hash"), [bucket]):
+            pages = table.filter(wanted)
+            lots = pc.bit_wise_and(pc.multiply(pages["url_hash"], pa.scalar(self._salt)), 0xFFFFFFFF)
+            drawn = batches.sort(pages.append_column("lot", lots), ("host", "seed", "lot"))
+            for host, own in batches.runs(drawn, "host"):
+                counts[host] += len(own)
+                first = own.slice(0, SAMPLED)
+                entries = to_records(Queued, due.entries(first, None))
+                found = zip(first["seed"].to_pylist(), first["lot"].to_pylist(), entries, strict=True)
+                samples[host] = heapq.nsmallest(SAMPLED, [*samples[host], *found], key=lambda each: each[:2])
+        return {host: Stored(count, [entry for *_, entry in samples[host]]) for host, count in counts.items()}
+
+    def of_host(self, host: str) -> Stored:
+        (bucket,) = self._tables.pages.buckets_for([host])
+        with self._reading:
+            if bucket not in self._buckets:
+                self._buckets[bucket] = self._read(bucket)
+        return self._buckets[bucket].get(host, Stored(0, []))
+
+    def sighting(self, entry: Queued, response: Response, *, if_retitled: bool = False) -> Sighting | None:
+        """None if the page still holds all its words."""
+        body = plain_start(response, NOTICE_BYTES)
+        if len(body) == NOTICE_BYTES or warc.digest(body) == entry.signature:
+            return None
+        if not (old := self._tables.texts.response(entry.copy_file, entry.copy_offset, NOTICE_BYTES)):
+            return None
+        is_retitled = title_sign(old.body) != title_sign(body)
+        if if_retitled and not is_retitled:
+            return None
+        sighting = Sighting(entry.url, words_of(old.body), words_of(body), is_retitled)
+        return sighting if sighting.lost_share else None

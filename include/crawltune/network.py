@@ -1,0 +1,82 @@
+"""The one rule by which every HTTP client here trusts certificates. None of them reads proxy variables."""
+
+from __future__ import annotations
+
+import os
+import ssl
+from functools import cache
+from typing import TYPE_CHECKING
+
+from crawltune.errors import BadInputError
+
+if TYPE_CHECKING:
+    import requests
+
+CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+PROXY_VARIABLES = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")
+
+
+def _named_bundles() -> tuple[tuple[str, str], ...]:
+    return tuple((name, path) for name in CA_VARIABLES if (path := os.environ.get(name)))
+
+
+@cache
+def _context(bundles: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for path, name in {path: name for name, path in bundles}.items():
+        try:
+            context.load_verify_locations(**{"capath" if os.path.isdir(path) else "cafile": path})
+        except OSError as error:
+            reason = "it holds no certificate in PEM form" if isinstance(error, ssl.SSLError) else error.strerror
+            raise BadInputError(f"Cannot use {path}, which {name} names: {reason}.") from None
+    if not bundles:
+        context.load_default_certs()
+    return context
+
+
+def tls_context() -> ssl.SSLContext:
+    """Trusts what the CA_VARIABLES name, or else what the system does. Loading takes 20 ms, so ask only for https."""
+    return _context(_named_bundles())
+
+
+def check_bundles() -> None:
+    for name, path in _named_bundles():
+        if not os.path.exists(path):
+            raise BadInputError(f"{path}, which {name} names, does not exist.")
+
+
+def use_trust(adapter: requests.adapters.HTTPAdapter) -> None:
+    """Makes an adapter verify with `tls_context`, unless it or its session has been told otherwise."""
+    if "ssl_context" in adapter.poolmanager.connection_pool_kw:
+        return
+    own_key = adapter.build_connection_pool_key_attributes
+    own_check = adapter.cert_verify
+    unshared = cache(lambda: _context.__wrapped__(_named_bundles()))
+
+    def key(request, verify, cert=None):  # type: ignore[no-untyped-def]
+        host, options = own_key(request, verify, cert)
+        if verify is True and host["scheme"] == "https":
+            # A client certificate is loaded into the context, which others must then not share.
+            options["ssl_context"] = unshared() if cert else tls_context()
+        return host, options
+
+    def check(pool, url, verify, cert):  # type: ignore[no-untyped-def]
+        own_check(pool, url, verify, cert)  # type: ignore[no-untyped-call]
+        if verify is True:
+            pool.ca_certs = pool.ca_cert_dir = None  # or requests would add its own bundle
+
+    vars(adapter).update(build_connection_pool_key_attributes=key, cert_verify=check)
+
+
+def direct_session() -> requests.Session:
+    import requests
+
+    session = requests.Session()
+    session.trust_env = False
+    use_trust(adapter := requests.adapters.HTTPAdapter())
+    session.mount("https://", adapter)
+    return session
+
+
+def unread_proxy_variable() -> str | None:
+    return next((name for name in PROXY_VARIABLES if os.environ.get(name)), None)

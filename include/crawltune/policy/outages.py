@@ -1,0 +1,107 @@
+"""A host's bad day: what most of its stored pages answer is not believed until it has lasted."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from crawltune.model.fetching import Attempt, Outcome
+from crawltune.model.host import Host
+from crawltune.model.run import BadDay, Run
+from crawltune.policy.signs import FAILS, REDIRECTS
+from crawltune.settings import Settings
+
+LOOK_WAITS = (900, 3600, 4 * 3600, 12 * 3600)  # the last is short enough for a daily run to look each time
+
+
+class Trouble(NamedTuple):
+    sign: str
+    reason: str
+
+
+def next_look(host: Host) -> float:
+    """Our own network may be what failed, and its owner tries again at once. So the first look at that is free."""
+    looks = host.outage_looks - (host.outage_sign == FAILS)
+    return (host.outage_seen or 0.0) + (LOOK_WAITS[min(looks, len(LOOK_WAITS)) - 1] if looks > 0 else 0)
+
+
+def bad_day(host: Host) -> BadDay:
+    return BadDay(host.host, host.outage or "", host.outage_since or 0.0, next_look(host), host.outage_believed)
+
+
+def held_reason(host: Host) -> str:
+    return f"its host has a bad day ({host.outage})"
+
+
+@dataclass(frozen=True)
+class Outages:
+    """As one run sees them."""
+
+    run: Run
+    grace: float
+    believed: frozenset[str]
+
+    @classmethod
+    def of(cls, run: Run, settings: Settings) -> Outages:
+        names = settings.failures.believed.lower().replace(",", " ").split()
+        return cls(run, settings.failures.outage_grace, frozenset(names))
+
+    @property
+    def _clock(self) -> float:
+        """A backfill's clock lies in the past, but what it sees is today's."""
+        return max(self.run.clock, self.run.started)
+
+    def _believes(self, host: Host) -> bool:
+        has_lasted = host.outage_since is not None and self._clock - host.outage_since >= self.grace - 0.001
+        return has_lasted or host.outage_believed or host.host in self.believed
+
+    def held_until(self, host: Host) -> float | None:
+        """None if this run may ask the host."""
+        if not host.outage or self._believes(host):
+            return None
+        if host.outage_run == self.run.number:
+            return math.inf
+        is_early = (host.outage_seen or 0.0) - 1 <= self._clock < next_look(host)
+        return next_look(host) if is_early and self.run.refetch is None else None
+
+    def declare(self, host: Host, trouble: Trouble, round_number: int) -> None:
+        host.outage_since = min(host.outage_since or math.inf, self._clock)
+        host.outage_believed = self._believes(host)
+        host.outage_sign, host.outage = trouble
+        host.outage_looks += host.outage_run != self.run.number
+        host.outage_seen = self._clock
+        host.outage_run = self.run.number
+        host.outage_round = round_number
+
+
+def end_outage(host: Host) -> None:
+    host.outage = host.outage_sign = None
+    host.outage_since = host.outage_seen = None
+    host.outage_run = host.outage_round = None
+    host.outage_looks = 0
+    host.outage_believed = False
+
+
+def _is_sound(attempt: Attempt, host: Host) -> bool:
+    """A stored page that answered as itself, and is not where the others were sent."""
+    if attempt.outcome != Outcome.SUCCESS:
+        return attempt.outcome in (Outcome.NOTMODIFIED, Outcome.BLOCKED)
+    is_target = host.outage_sign == REDIRECTS + attempt.url or (attempt.position is None and not attempt.tries)
+    return bool(attempt.old_signature) and not attempt.sitemap and not is_target and attempt.sign != host.outage_sign
+
+
+def settled(attempt: Attempt, host: Host) -> Attempt | None:
+    """What a try counts as, in the round that found its host's bad day. None for a URL that only the trouble led to."""
+    if host.outage_believed:
+        is_lost = host.outage_sign == FAILS and attempt.outcome in (Outcome.RETRY, Outcome.DEFERRED)
+        return replace(attempt, outcome=Outcome.GONE, error=host.outage) if is_lost and attempt.refetch else attempt
+    if _is_sound(attempt, host):
+        return attempt
+    if attempt.is_new and attempt.position is None:
+        return None
+    # Where a visitor has to sign on anew, the seed's redirect is the way to end the trouble.
+    location = attempt.location if host.signs_on and attempt.seed and attempt.outcome == Outcome.REDIRECT else None
+    return replace(attempt, outcome=Outcome.DEFERRED, error=held_reason(host), location=location, cash=0.0)

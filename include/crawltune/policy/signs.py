@@ -1,0 +1,84 @@
+"""When the answers to different pages look alike. Answers with equal signs do."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from crawltune.policy.outcomes import MISSING
+
+FAILS, IS_MISSING, REFUSES = "fails", "is missing", "refuses"
+REDIRECTS, TITLED = "redirects to ", "is titled "
+_LOGIN = re.compile(r"\b(?:log[-_]?[io]n|sign[-_]?[io]n|sso|oauth2?|auth(?:orize|enticate)?)\b", re.IGNORECASE)
+_OWN_TO_REQUEST = re.compile(r"=(?:/|https?:|[^&]{16})")  # a way back, or a token
+_TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
+_MARKUP = re.compile(rb"<(script|style)\b(?:.*?</\1|.*)|<!--(?:.*?-->|.*)|<[^<>]*+>", re.IGNORECASE | re.DOTALL)
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+_NUMBERED = re.compile(rb"\d")
+
+Words = frozenset[bytes]
+
+
+def status_sign(http_status: int) -> str:
+    return IS_MISSING if http_status in MISSING else REFUSES
+
+
+def redirect_sign(url: str, target: str, http_status: int) -> str:
+    """`/login?next=/a` is like `/login?next=/b`, but a site that moves to `/view?id=1` and `/view?id=2` is not."""
+    place, _, query = target.partition("#")[0].partition("?")
+    if (login := _LOGIN.search(place)) and not _LOGIN.search(url):
+        return REDIRECTS + place[: max(login.end(), place.find("/", 8))][:300]
+    is_own = http_status not in (301, 308) and _OWN_TO_REQUEST.search(unquote(query))
+    return REDIRECTS + (f"{place}?{query}" if query and not is_own else place)[:300]
+
+
+def title_sign(body: bytes) -> str:
+    title = _TITLE.search(body, 0, 65_536)
+    return f"{TITLED}{zlib.crc32(title[1].strip() if title else b''):x}"
+
+
+def is_suspicious(last_signs: Sequence[str | None]) -> bool:
+    """Whether a host's last answers may be the start of a bad day. Failures have their retries."""
+    sign = last_signs[-1]
+    return sign is not None and sign != FAILS and (not sign.startswith(TITLED) or last_signs.count(sign) > 1)
+
+
+def words_of(body: bytes) -> Words:
+    return frozenset(_WORD.findall(_MARKUP.sub(b" ", body)))
+
+
+class Sighting(NamedTuple):
+    """A stored page that has lost some of its words."""
+
+    url: str
+    old: Words
+    new: Words
+    is_retitled: bool
+
+    @property
+    def lost_share(self) -> float:
+        return len(self.old - self.new) / max(1, len(self.old))
+
+    @property
+    def news(self) -> Words:
+        """Without its own address, which a notice may quote."""
+        return self.new - frozenset(_WORD.findall(self.url.encode()))
+
+
+def _overlap(one: Words, other: Words) -> float:
+    one, other = (frozenset(word for word in side if not _NUMBERED.search(word)) for side in (one, other))
+    return len(one & other) / len(one | other) if one or other else 1.0
+
+
+def have_collapsed(one: Sighting, other: Sighting) -> bool:
+    """Whether two pages that differed now say the same, apart from a request's id or the time."""
+    if not (differed := len(one.old ^ other.old)):
+        return False
+    echoes = (one.new - one.news) | (other.new - other.news)
+    if one.new == other.new or 5 * len((one.new ^ other.new) - echoes) < differed - len((one.old ^ other.old) & echoes):
+        return True
+    are_new = all(_overlap(each.old, each.new) < 0.3 for each in (one, other))
+    return are_new and _overlap(one.news, other.news) >= 0.7 and len(one.new ^ other.new) <= 12

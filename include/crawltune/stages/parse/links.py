@@ -1,0 +1,123 @@
+"""Which URLs a response leads to, and what it tells of them."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+
+import ada_url
+from msgspec import to_builtins
+
+from crawltune.model.fetching import Attempt
+from crawltune.model.parsed import Note, ParsedPage
+from crawltune.parse import listings
+from crawltune.parse.document import Document
+from crawltune.policy.outcomes import MAX_REDIRECTS
+from crawltune.settings import Settings
+from crawltune.urls.domains import twin_of
+from crawltune.urls.normalize import host_of, normalize
+from crawltune.urls.outlinks import MAX_SLOW_LINKS, LinkResolver
+
+MAX_FEEDS = 100  # of one page
+
+
+def add_note(page: ParsedPage, note: Note) -> None:
+    page.notes = page.notes or []
+    page.notes.append(json.dumps(to_builtins(note)))
+
+
+class LinkReader:
+    def __init__(self, settings: Settings, resolver: LinkResolver) -> None:
+        self._scope = settings.scope
+        self._resolver = resolver
+
+    def _resolved(self, base: str, href: str, *, anywhere: bool = False, filtered: bool = True) -> str | None:
+        if self._resolver.slow_links >= MAX_SLOW_LINKS:
+            return None
+        try:
+            return self._resolver.resolve(base, href, anywhere=anywhere, filtered=filtered)
+        except ValueError:
+            return None
+
+    def read_redirect(self, page: ParsedPage, attempt: Attempt) -> None:
+        location = attempt.location or ""
+        redirects = (attempt.redirects or 0) + 1
+        is_sitemap = bool(page.sitemap) and not attempt.feed
+        try:
+            target = self._resolver.resolve(page.url, location, anywhere=True, filtered=not is_sitemap)
+            is_twin = host_of(target) == twin_of(page.host) and self._resolver.is_in_scope(page.host)
+            # A seed may lead anywhere, and so may a sitemap, which often lies on a storage host.
+            if not (page.seed or is_sitemap or is_twin):
+                target = self._resolver.resolve(page.url, target)
+        except ValueError as reason:
+            page.redirect_to = location[:4096]
+            page.error = f"redirect not followed: {reason}"
+            return
+        page.redirect_to = target
+        if target == page.url:
+            page.error = "redirect not followed: it leads to itself"
+        elif redirects > MAX_REDIRECTS:
+            page.error = f"redirect not followed: more than {MAX_REDIRECTS} in a row"
+        else:
+            page.outlinks, page.anchors = [target], [""]
+            page.cash_passed = attempt.cash
+            note = Note(target, page.sitemap, redirects, feed=attempt.feed or None, look_again=page.seed or None)
+            note.in_scope = (is_twin and not is_sitemap) or None
+            add_note(page, note)
+
+    def note_sitemaps(self, page: ParsedPage, hrefs: list[str]) -> None:
+        """Those that robots.txt names. They may lie anywhere, but only pages within the scope are taken from them."""
+        for href in hrefs if self._scope.sitemaps and self._resolver.is_in_scope(page.host) else ():
+            if url := self._resolved(page.url, href, anywhere=True, filtered=False):
+                add_note(page, Note(url, sitemap=1))
+
+    def listed_links(self, page: ParsedPage, listing: listings.Listing) -> dict[str, str]:
+        """Filters say which pages are wanted, so an index's sitemaps pass them by."""
+        level = page.sitemap = page.sitemap or 1
+        links: dict[str, str] = {}
+        is_index = listing.is_index
+        if is_index and level >= listings.MAX_NESTING:
+            page.error = f"not followed: sitemaps nest at most {listings.MAX_NESTING} deep"
+            return links
+        for entry in listing.entries:
+            url = self._resolved(page.url, entry.href, anywhere=is_index, filtered=not is_index)
+            if url and url != page.url and url not in links:
+                links[url] = entry.title
+                if is_index or entry.modified is not None:
+                    add_note(page, Note(url, level + 1 if is_index else None, modified=entry.modified))
+        return links
+
+    def _outlinks(self, page: ParsedPage, base: str, document: Document) -> dict[str, str]:
+        """A seed most of whose links go to its `www.` twin shows that to be the site's name."""
+        limit = self._scope.max_outlinks
+        twin = twin_of(page.host)
+        if page.seed and not self._resolver.is_in_scope(twin):
+            named = f"//{twin}"
+            if named in base or any(named in href for href, _ in document.links):
+                links = self._resolver.with_host(twin).outlinks(page.url, base, document.links, limit)
+                hosts = list(map(host_of, links))
+                if hosts.count(twin) > hosts.count(page.host):
+                    add_note(page, Note(list(links)[hosts.index(twin)], in_scope=True))
+                    return links
+        return self._resolver.outlinks(page.url, base, document.links, limit)
+
+    def links(self, page: ParsedPage, document: Document, *, follows: bool) -> dict[str, str]:
+        page.sitemap = None
+        base = page.url
+        if document.base:
+            with suppress(ValueError):
+                base = normalize(ada_url.join_url(base, document.base))
+        if href := document.canonical:
+            document.links.append((href, ""))
+            with suppress(ValueError):
+                canonical = self._resolver.resolve(base, href, anywhere=True, filtered=False)
+                page.canonical = None if canonical == page.url else canonical
+        if not follows:
+            return {}
+        if self._scope.hreflang:
+            document.links += [(href, "") for href in document.translations]
+        links = self._outlinks(page, base, document)
+        for href in document.feeds[:MAX_FEEDS] if self._scope.sitemaps else ():
+            if url := self._resolved(base, href):
+                add_note(page, Note(url, sitemap=1, feed=True))
+        return links

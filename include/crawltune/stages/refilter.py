@@ -1,0 +1,87 @@
+"""Refilter: when the URL rules have changed, judges each stored URL once, and keeps the verdict in its row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune import batches
+from crawltune.engines.context import Context
+from crawltune.engines.contract import Job, Task
+from crawltune.engines.params import Params, count_output, tables_of
+from crawltune.model.files import TableFiles
+from crawltune.policy import due
+from crawltune.storage.buckets import Bucket
+from crawltune.storage.manifest import Stage
+from crawltune.storage.pages import PageTable
+from crawltune.urls.rules import UrlRules
+
+_FEED = r"(?i)\b(feeds?|rss2?|atom)\b"
+
+
+def _spokesmen(table: PageTable, bucket: int, rules: UrlRules) -> dict[str, str]:
+    """For each new spelling, the stored URL that stands for it: one with a copy if possible, and else the plainest."""
+    best: dict[str, tuple[bool, int, str]] = {}
+    for is_first_pass in (True, False):
+        for pages in table.scan(("url", "signature"), [bucket]) if is_first_pass or best else ():
+            urls = pages["url"]
+            wanted = pc.match_substring(urls, "=") if is_first_pass else pc.is_in(urls, pa.array(best, pa.string()))
+            for url, signature in batches.rows(pages.filter(wanted)):
+                if spelled := rules.respelled(url) if is_first_pass else url:
+                    rank = (signature is None, len(url) if is_first_pass else 0, url)
+                    best[spelled] = min(rank, best.get(spelled, rank))
+    return {spelled: url for spelled, (*_, url) in best.items()}
+
+
+def _with_feeds(pages: pa.Table) -> pa.Table:
+    """Earlier releases did not note that a sitemap is a page's feed."""
+    is_unknown = pc.and_(pc.and_(pc.is_valid(pages["sitemap"]), pc.is_null(pages["feed"])), pc.invert(pages["seed"]))
+    marks = (pc.fill_null(pc.match_substring_regex(pages[name], _FEED), False) for name in ("url", "content_type"))
+    return batches.with_columns(pages, feed=pc.if_else(is_unknown, pc.or_(*marks), pages["feed"]))
+
+
+def _judged(pages: pa.Table, rules: UrlRules, spokesmen: dict[str, str]) -> pa.Table:
+    rejected, respelled = [], []
+    rows = zip(*(each.to_pylist() for each in (pages["url"], pages["signature"], due.is_filtered(pages))), strict=True)
+    for url, signature, is_filtered in rows:
+        spelled = rules.respelled(url) or url
+        speaks = spokesmen.get(spelled, url) == url
+        is_out = not (speaks or signature) or (is_filtered and not rules.still_accepts(url, rewrite=True))
+        rejected.append(is_out or None)
+        respelled.append(spelled if speaks and spelled != url else None)
+    return batches.with_columns(
+        pages, rejected=pa.array(rejected, pa.bool_()), respelled=pa.array(respelled, pa.string())
+    )
+
+
+def _refilter(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
+    setup = task.params.setup
+    table = tables_of(task).pages
+
+    def judged(bucket: int) -> Iterator[pa.Table]:
+        spokesmen = _spokesmen(table, bucket, setup.rules)
+        return (_judged(_with_feeds(pages), setup.rules, spokesmen) for pages in table.scan(None, [bucket]))
+
+    for split in splits:
+        task.counters["input_records"] += split.rows
+        file = table.replace(split.bucket, judged(split.bucket), task.attempt, setup.run.number)
+        task.outputs.append(TableFiles([count_output(task, file)]))
+
+
+REFILTER = Job("Refilter", _refilter)
+
+
+def refilter(context: Context) -> None:
+    manifest = context.writer.manifest
+    digest = context.rules.digest
+    if not manifest.has_other_rules(digest) or not manifest.tables.webpage:
+        return
+    params = Params(context.setup(manifest.last_round + 1))
+    written = context.submit(REFILTER, params, context.writer.snapshot.pages.buckets).outputs
+    is_pending = any(each.stage == Stage.PARSED or each.reparsed for each in manifest.segments)
+    with context.writer.commit() as draft:
+        draft.tables.replace(written)
+        # Links that other rules admitted may still wait for updatedb.
+        draft.rules = sorted({digest, *(manifest.rules if is_pending else ())})
