@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import time
 from urllib.parse import quote
 
 import pytest
@@ -53,6 +54,11 @@ TROUBLES = {
     "to a login": lambda r: page("Log in") if "login" in r.path else redirect(f"/login?next={quote(r.path)}"),
     "to the home page": lambda r: page("Closed") if r.path == "/" else redirect("/"),
     "to another host": lambda r: redirect(f"http://{OTHER}:{r.port}/parked"),
+    "notice with a title of its own": lambda r: page(f"Down ({random.getrandbits(32):x})", text="We are back soon."),
+    "error within the layout": lambda r: Response(f"<title>{r.path}</title>{MENU}<p>The database is not there.</p>"),
+    "to a notice, with the time": lambda r: page("Shut") if "shut" in r.path else redirect(f"/shut?t={time.time_ns()}"),
+    "for good to a notice": lambda r: page("Shut") if "shut" in r.path else redirect(f"/shut?from={r.path}", 301),
+    "another site's default page": lambda r: page("It works") if r.path == "/" else Response(status=404),
     "all but the home page": lambda r: r.path != "/" and Response(status=401),
 }
 
@@ -68,6 +74,44 @@ def test_a_bad_day_changes_nothing(folder, kind):
     assert not folder.result().changes
     assert len(web.paths()) < 20
     assert f"{HOME} has had a bad day" in folder.summary()
+
+
+@pytest.mark.parametrize(
+    ("size", "trouble"),
+    [(3, TROUBLES["another site's default page"]), (20, lambda r: Response(status=403 + sum(r.path.encode()) % 2))],
+)
+def test_answers_of_two_kinds_add_up_to_a_bad_day(folder, size, trouble):
+    with serve({HOME: (site := Site(size))}) as web:
+        before = folder.crawl(web.url())
+        site.trouble = trouble
+        assert kept(folder.crawl(web.url(), add_days=31)) == kept(before)
+
+
+def test_a_host_is_looked_at_again_although_nothing_had_fallen_due(folder):
+    with serve({HOME: (site := Site(12))}) as web:
+        folder.crawl(web.url())
+        site.trouble = TROUBLES["403"]
+        run("crawl", web.url(), "--dir", folder.location, *NO_DELAY, "--refetch", expect=1)
+        site.trouble = None
+        folder.crawl(web.url(), add_days=1)
+    assert not folder.result().bad_days
+
+
+@pytest.mark.parametrize("kind", ["403", "404", "notice"])
+def test_a_sitemap_that_is_all_that_a_bad_day_hits_is_soon_asked_for_again(folder, kind):
+    site = Site(3)
+    with serve({HOME: lambda r: (site.trouble or sitemap)(r) if r.path == "/map.xml" else site(r)}) as web:
+        site.robots = Response(f"Sitemap: {web.url('/map.xml')}", headers={"Content-Type": "text/plain"})
+
+        def sitemap(_):
+            return Response(f"<urlset><url><loc>{web.url(site.paths[-1])}</loc></url></urlset>")
+
+        folder.crawl(web.url())
+        site.trouble = TROUBLES[kind]
+        folder.crawl(web.url(), add_days=2, settings=ONE_RETRY)
+        site.trouble = None
+        site.paths.append("/late")
+        assert folder.crawl(web.url(), add_days=4)["/late"]["status"] == "fetched"
 
 
 def test_a_notice_inside_a_site_whose_pages_share_one_title(folder):
@@ -134,7 +178,7 @@ def test_what_concerns_single_pages_counts_at_once(folder):
         assert statuses(folder.crawl(web.url(), add_days=31)) == dict.fromkeys(answers, "gone") | blocked
 
 
-@pytest.mark.parametrize("place", ["/new{}", "/view?id={}"])
+@pytest.mark.parametrize("place", ["/new{}", "/view?id={}", "/index.php?page=/n{}"])
 def test_a_site_that_moves_page_by_page_is_followed_at_once(folder, place):
     with serve({HOME: (site := Site(12))}) as web:
         folder.crawl(web.url())

@@ -93,8 +93,30 @@ def test_endless_facets_are_held_back_and_named(tmp_path):
     assert len(set(web.paths())) == 73
 
 
-def test_an_error_page_with_relative_links_ends(folder):
-    with serve({HOME: lambda request: page("Sorry", "a/", "b/", "c/", text=f"No {request.path} here.")}) as web:
+def test_alike_pages_that_lead_to_real_ones_are_followed(folder):
+    folders = [f"/v{n}/" for n in range(10)]
+    site = {"/": page("Home", *folders)} | dict.fromkeys(folders, page("Choose a language", "en/index.html"))
+    with serve({HOME: site | {f"{each}en/index.html": page(each) for each in folders}}) as web:
+        assert len(titled(folder.crawl(web.url()))) == 21
+
+
+def test_pages_under_an_older_spelling_survive_a_redirect_to_the_new_one(folder):
+    site = {"/": page("Home", "/a?utm_source=x", "/a?utm_source=y")}
+    with serve({HOME: lambda request: site.get(request.path) or page("A")}) as web:
+        folder.crawl(web.url(), settings={"urlnormalizer.tracking.remove": False})
+        site |= dict.fromkeys(("/a?utm_source=x", "/a?utm_source=y"), redirect("/a", 301))
+        assert "/a?utm_source=x" in titled(folder.crawl(web.url(), add_days=31))
+    assert '"title": "A"' in run("show", web.url("/a"), "--dir", folder.location).stdout
+
+
+@pytest.mark.parametrize("stamp", ["", "Generated in 0.{} s."])
+def test_an_error_page_with_relative_links_ends(folder, stamp):
+    counter = itertools.count()
+
+    def sorry(request):
+        return page("Sorry", "a/", "b/", "c/", text=f"No {request.path} here. {stamp.format(next(counter))}")
+
+    with serve({HOME: sorry}) as web:
         folder.crawl(web.url("/old/"))
     assert len(web.paths()) == 13
 

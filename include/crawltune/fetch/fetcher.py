@@ -194,7 +194,7 @@ class Fetcher:
         result = await visit.fetch(entry)
         self._has_begun = True
         await self._record(queue, entry, result)
-        await visit.watch(entry, result, is_last=not queue.listed)
+        await visit.watch(entry, result)
         if visit.is_held:
             return
         if result.outcome == Outcome.RETRY:

@@ -171,7 +171,8 @@ class Visit:
             return None
         try:
             target = ada_url.join_url(url, response.location).partition("#")[0]
-            is_same = origin_of(target) == origin_of(url) and self._context.rules.admit(target) == url
+            rules = self._context.rules
+            is_same = origin_of(target) == origin_of(url) and rules.admit(target) == (rules.respelled(url) or url)
         except ValueError:
             return None
         is_other_request = target != url or b"set-cookie" in response.headers
@@ -246,13 +247,13 @@ class Visit:
     def _is_given_up(self) -> bool:
         return self.host.errors_in_row > self._context.schedule.tries
 
-    async def watch(self, entry: Queued, result: Result, *, is_last: bool) -> None:
+    async def watch(self, entry: Queued, result: Result) -> None:
         """A failure that may pass counts towards a bad day only when its quick tries are used up."""
         if self.has_verdict or result.outcome in (Outcome.BLOCKED, Outcome.DEFERRED):
             return
         has_tries = entry.tries < self._context.schedule.tries and may_pass_soon(result.kind)
         if result.outcome != Outcome.RETRY or not has_tries or self.host.outage:
-            self._declare(await self._watch.note(entry, result, result.sign, is_last=is_last))
+            self._declare(await self._watch.note(entry, result, result.sign))
         elif self._is_given_up and self._has_stored:
             self._declare(await self._watch.judge(Trouble(FAILS, result.error or "")))
 

@@ -43,8 +43,13 @@ def sign_of(entry: Queued, result: Result) -> str | None:
     return signs.title_sign(plain_start(response, TITLE_BYTES)) if result.outcome == Outcome.SUCCESS else None
 
 
+def _kind(sign: str | None) -> str | None:
+    """A notice may keep each page's title, or put the time into its own. So only their words tell pages apart."""
+    return TITLED if sign and sign.startswith(TITLED) else sign
+
+
 def _in_words(sign: str, result: Result) -> str:
-    if sign.startswith(TITLED):
+    if sign == TITLED:
         return "its pages all show the same text"
     return f"its pages all redirect to {sign.removeprefix(REDIRECTS)}" if result.error is None else result.error
 
@@ -60,7 +65,7 @@ class Watch:
         self._counts = Counter[str]()
         self._urls = defaultdict[str, set[str]](set)
         self._reasons: dict[str, str] = {}
-        self._sightings: dict[str, deque[Sighting]] = {}
+        self._sightings = deque[Sighting](maxlen=2)
         self._last: str | None = None
         self._streak = 0
         self._limit = 1 if host.outage else IN_A_ROW
@@ -74,17 +79,18 @@ class Watch:
             if len(self._urls[sign]) < _NOTED_URLS:
                 self._urls[sign].add(entry.url)
 
-    async def _compare(self, entry: Queued, result: Result, sign: str, *, is_last: bool) -> None:
+    async def _compare(self, entry: Queued, result: Result) -> None:
         """Comparing a page with its copy takes time, so only the few that a verdict may need are."""
-        is_needed = self._counts[sign] in (2, 3) or self._streak >= self._limit - 1
-        if result.response and (is_needed or (is_last and self._seen == 1)):
+        is_needed = self._counts[TITLED] in (2, 3) or self._streak >= self._limit - 1
+        if result.response and (is_needed or self._counts[TITLED] == 1):
             found = await asyncio.to_thread(self._copies.sighting, entry, result.response, if_retitled=not is_needed)
             if found:
-                self._sightings.setdefault(sign, deque(maxlen=2)).append(found)
+                self._sightings.append(found)
 
-    async def note(self, entry: Queued, result: Result, sign: str | None, *, is_last: bool) -> Trouble | None:
+    async def note(self, entry: Queued, result: Result, sign: str | None) -> Trouble | None:
         """Is told of each URL's last try."""
         is_stored = bool(entry.signature) and not entry.sitemap
+        sign = _kind(sign)
         # Dead links are common, so new URLs that are missing say nothing of their host.
         if not is_stored and sign != REFUSES and not (sign and self._host.outage):
             return None
@@ -92,8 +98,8 @@ class Watch:
         self._last = sign
         if is_stored:
             self._count(entry, result, sign)
-        if sign and sign.startswith(TITLED):
-            await self._compare(entry, result, sign, is_last=is_last)
+        if sign == TITLED:
+            await self._compare(entry, result)
         if not sign or self._streak < self._limit * (1 if is_stored or self._host.outage else 2):
             return None
         self._limit = max(IN_A_ROW, 2 * self._limit)
@@ -101,6 +107,10 @@ class Watch:
 
     async def conclude(self) -> Trouble | None:
         """Is called when the host's URLs are done."""
+        if len(errors := [sign for sign in (REFUSES, IS_MISSING, FAILS) if self._counts[sign]]) > 1:
+            stored = await asyncio.to_thread(self._copies.of_host, self._host.host)
+            if (count := sum(self._counts[sign] for sign in errors)) >= IN_A_ROW and 2 * count > stored.pages:
+                return Trouble(commonest := max(errors, key=self._counts.__getitem__), self._reasons[commonest])
         for sign, count in self._counts.most_common(1):
             if 2 * count > self._seen:
                 return await self.judge(Trouble(sign, self._reasons[sign]))
@@ -110,8 +120,8 @@ class Watch:
 
     def _covers_most(self, sign: str, stored: int) -> bool:
         count = self._counts[sign]
-        if sign.startswith(TITLED) and not (self._sightings[sign][-1].is_retitled and len(self._sightings[sign]) == 2):
-            return False  # a site may give all its pages one title
+        if sign == TITLED:
+            return False  # only a few were compared
         if sign in (FAILS, REFUSES):
             return 2 * count > stored
         return 2 * count > stored and (count >= 3 or count == stored == 2)
@@ -121,12 +131,13 @@ class Watch:
             return sign == FAILS  # a server that asks for a pause speaks for all its pages
         if result.outcome == Outcome.BLOCKED:
             return None
-        if sign_of(witness, result) != sign:
+        if (own := _kind(sign_of(witness, result))) != TITLED or not result.response:
+            return own == sign or (sign == TITLED and own in (FAILS, REFUSES))
+        if not (found := await asyncio.to_thread(self._copies.sighting, witness, result.response)):
             return False
-        if not (sign.startswith(TITLED) and result.response):
-            return True
-        found = await asyncio.to_thread(self._copies.sighting, witness, result.response)
-        return bool(found and signs.have_collapsed(found, self._sightings[sign][-1]))
+        if sign == TITLED:
+            return signs.have_collapsed(found, self._sightings[-1])
+        return found.is_retitled and found.lost_share > 0.8  # as when a server's default page stands in for the site
 
     async def _witnesses_agree(self, sign: str, witnesses: list[Queued]) -> bool:
         enough = FEW_WITNESSES if sign == FAILS or self._host.outage else WITNESSES
@@ -141,10 +152,10 @@ class Watch:
     async def judge(self, trouble: Trouble) -> Trouble | None:
         sign = trouble.sign
         known = self._urls[sign]
-        if sign.startswith(TITLED):
-            sightings = self._sightings.get(sign, deque())
-            is_pair = len(sightings) == 2
-            if not (signs.have_collapsed(*sightings) if is_pair else sightings and sightings[0].lost_share >= 0.1):
+        if sign == TITLED:
+            sightings = self._sightings
+            is_alone = self._counts[TITLED] == 1 and sightings and sightings[0].lost_share >= 0.1
+            if not (signs.have_collapsed(*sightings) if len(sightings) == 2 else is_alone):
                 return None
             known = {each.url for each in sightings}
         stored = await asyncio.to_thread(self._copies.of_host, self._host.host)

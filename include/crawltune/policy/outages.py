@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +12,11 @@ from msgspec.structs import replace
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.host import Host
 from crawltune.model.run import BadDay, Run
-from crawltune.policy.signs import FAILS, REDIRECTS
+from crawltune.policy.signs import FAILS
 from crawltune.settings import Settings
 
 LOOK_WAITS = (900, 3600, 4 * 3600, 12 * 3600)  # the last is short enough for a daily run to look each time
+_HOST = re.compile(r"^(?:\w+://)?(\[.*\]|[^:/]*).*")  # of an address, or a name with a port
 
 
 class Trouble(NamedTuple):
@@ -47,7 +49,7 @@ class Outages:
     @classmethod
     def of(cls, run: Run, settings: Settings) -> Outages:
         names = settings.failures.believed.lower().replace(",", " ").split()
-        return cls(run, settings.failures.outage_grace, frozenset(names))
+        return cls(run, settings.failures.outage_grace, frozenset(_HOST.sub(r"\1", name) for name in names))
 
     @property
     def _clock(self) -> float:
@@ -85,20 +87,12 @@ def end_outage(host: Host) -> None:
     host.outage_believed = False
 
 
-def _is_sound(attempt: Attempt, host: Host) -> bool:
-    """A stored page that answered as itself, and is not where the others were sent."""
-    if attempt.outcome != Outcome.SUCCESS:
-        return attempt.outcome in (Outcome.NOTMODIFIED, Outcome.BLOCKED)
-    is_target = host.outage_sign == REDIRECTS + attempt.url or (attempt.position is None and not attempt.tries)
-    return bool(attempt.old_signature) and not attempt.sitemap and not is_target and attempt.sign != host.outage_sign
-
-
 def settled(attempt: Attempt, host: Host) -> Attempt | None:
     """What a try counts as, in the round that found its host's bad day. None for a URL that only the trouble led to."""
     if host.outage_believed:
         is_lost = host.outage_sign == FAILS and attempt.outcome in (Outcome.RETRY, Outcome.DEFERRED)
         return replace(attempt, outcome=Outcome.GONE, error=host.outage) if is_lost and attempt.refetch else attempt
-    if _is_sound(attempt, host):
+    if attempt.outcome in (Outcome.NOTMODIFIED, Outcome.BLOCKED):  # even a 200 may be part of the trouble
         return attempt
     if attempt.is_new and attempt.position is None:
         return None

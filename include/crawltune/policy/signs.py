@@ -12,8 +12,13 @@ from crawltune.policy.outcomes import MISSING
 
 FAILS, IS_MISSING, REFUSES = "fails", "is missing", "refuses"
 REDIRECTS, TITLED = "redirects to ", "is titled "
-_LOGIN = re.compile(r"\b(?:log[-_]?[io]n|sign[-_]?[io]n|sso|oauth2?|auth(?:orize|enticate)?)\b", re.IGNORECASE)
-_OWN_TO_REQUEST = re.compile(r"=(?:/|https?:|[^&]{16})")  # a way back, or a token
+_GATE = re.compile(
+    r"\b(?:log[-_]?[io]n|sign[-_]?[io]n|sso|oauth2?|auth(?:orize|enticate)?|maintenance|unavailable|captcha)\b",
+    re.IGNORECASE,
+)
+_WAY_BACK = re.compile(r"(?i)(?:^|&)(?:from|next|return|redirect|continue|back|dest|goto|came)\w*=(?:/|https?:)")
+_OWN_TO_REQUEST = re.compile(r"=(?:/|https?:|[^&]{16}|\d{10})")  # an address, a token or the time
+_NAMES_PAGE = re.compile(r"(?i)(?:^|&)(?:page|path|p|q|id|title|route)=")
 _TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
 _MARKUP = re.compile(rb"<(script|style)\b(?:.*?</\1|.*)|<!--(?:.*?-->|.*)|<[^<>]*+>", re.IGNORECASE | re.DOTALL)
 _WORD = re.compile(rb"[\w\x80-\xff]+")
@@ -29,9 +34,15 @@ def status_sign(http_status: int) -> str:
 def redirect_sign(url: str, target: str, http_status: int) -> str:
     """`/login?next=/a` is like `/login?next=/b`, but a site that moves to `/view?id=1` and `/view?id=2` is not."""
     place, _, query = target.partition("#")[0].partition("?")
-    if (login := _LOGIN.search(place)) and not _LOGIN.search(url):
-        return REDIRECTS + place[: max(login.end(), place.find("/", 8))][:300]
-    is_own = http_status not in (301, 308) and _OWN_TO_REQUEST.search(unquote(query))
+    is_permanent = http_status in (301, 308)
+    path = url[url.index("/", 8) :].partition("?")[0]
+    is_moved = is_permanent and path != "/" and place.endswith(path)
+    if (gate := _GATE.search(place)) and not _GATE.search(url) and not is_moved:
+        return REDIRECTS + place[: max(gate.end(), place.find("/", 8))][:300]
+    plain = unquote(query)
+    is_own = _WAY_BACK.search(plain) or not (
+        is_permanent or _NAMES_PAGE.search(plain) or not _OWN_TO_REQUEST.search(plain)
+    )
     return REDIRECTS + (f"{place}?{query}" if query and not is_own else place)[:300]
 
 

@@ -82,7 +82,9 @@ def _after_answer(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
 def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> Page:
     """`cash` may go below 0 here: a redirect's target passes on a share that the same update then adds."""
     if event.outcome == Outcome.DEFERRED:
-        return page if page.tries else replace(page, error=event.error)
+        # It stays due, whatever made it so: that is how a host is looked at again after a bad day.
+        due = min(page.next_fetch_time, event.time)
+        return page if page.tries else replace(page, error=event.error, next_fetch_time=due)
     is_stray_304 = event.outcome == Outcome.NOTMODIFIED and page.status not in LIVE
     if event.outcome == Outcome.RETRY or is_stray_304:
         new = _after_failure(page, event, schedule)
@@ -99,6 +101,10 @@ def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> 
     if page.status in LIVE and new.status not in LIVE:
         new.change_time = event.time
         new.duplicate_of = None
+    if new.status in (Status.GONE, Status.REDIRECT) and page.sitemap and page.signature and not page.feed:
+        # It is often all that a daily run asks for, so nothing tells its loss from a bad day. The wait doubles.
+        wait = max(schedule.sitemap_interval, event.time - (new.change_time or event.time))
+        new.next_fetch_time = min(new.next_fetch_time, event.time + wait)
     return new
 
 

@@ -25,7 +25,7 @@ def bad_day_words(day: BadDay) -> tuple[str, str]:
     look = f"from {plain_time(day.next_look)}" if day.next_look > day.since else "in the next run"
     return (
         f"{start} Its stored pages are kept as they were, and it is looked at again {look}.",
-        f"It is believed after db.fetch.outage.grace, or at once with -D db.fetch.outage.believed={day.host}",
+        f"After db.fetch.outage.grace, or with -D db.fetch.outage.believed={day.host}, the answers replace them.",
     )
 
 
@@ -33,7 +33,11 @@ def _held(result: RunResult) -> list[str]:
     lines = [f"{count:>8,}  {pattern}" for pattern, count in result.held.most_common(LISTED_REASONS)]
     if others := len(result.held) - len(lines):
         lines.append(f"{'':>8}  and {counted(others, 'more pattern')}")
-    return ["Held back, since pages of their pattern all say the same (db.max.same.content):", *lines] if lines else []
+    return (
+        ["Held back, since pages of their pattern all say the same (db.max.same.content=0 fetches them):", *lines]
+        if lines
+        else []
+    )
 
 
 def summary(result: RunResult) -> str:
@@ -46,9 +50,11 @@ def summary(result: RunResult) -> str:
             f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
         ]
     lines += _problems(result) + _held(result)
-    lines += [" ".join(bad_day_words(day)).strip() for day in result.bad_days[:LISTED_REASONS]]
+    for day in result.bad_days[:LISTED_REASONS]:
+        matter, advice = bad_day_words(day)
+        lines.append(f"{matter} {advice}" if result.outages[:1] == [day] else matter)
     if (others := len(result.bad_days) - LISTED_REASONS) > 0:
-        lines.append(f"So {'has' if others == 1 else 'have'} {counted(others, 'more host')}; `frontier` lists them.")
+        lines.append(f"`frontier` lists {counted(others, 'more host')} with a bad day.")
     if result.every_request_failed and (name := unread_proxy_variable()):
         lines.append(f"{name} is set, but no proxy variable is read. If you need that proxy, set http.proxy.host.")
     lines += [f"{host} asked not to be called until {plain_time(until)}." for host, until in result.pauses.items()]

@@ -212,10 +212,10 @@ def _submit(context: Context, params: _UpdateParams, parsed: list[ParsedFile]) -
 
 
 def _barren(context: Context, parsed: list[ParsedFile]) -> list[tuple[int, str]]:
-    most = context.settings.scope.most_alike
-    return (
-        context.writer.snapshot.texts.common_likenesses(parsed, most) if 0 < most <= sum(f.rows for f in parsed) else []
-    )
+    if not 0 < (most := context.settings.scope.most_alike) <= sum(file.rows for file in parsed):
+        return []
+    before = [file for each in context.writer.manifest.segments[-3:] for file in each.parsed if file not in parsed]
+    return context.writer.snapshot.texts.common_likenesses(parsed, before, most)
 
 
 def rebuild(context: Context, buckets: list[int]) -> list[TableFiles]:

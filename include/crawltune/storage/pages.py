@@ -21,6 +21,7 @@ from crawltune.policy import due
 from crawltune.storage.buckets import Bucket, BucketTable
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import WEBPAGE, hosts_of, part_of, text_hash
+from crawltune.urls.normalize import host_of
 
 SLICE_ROWS = 1000  # stretches of unchanged rows are not even copied, if they are this long on average
 
@@ -70,6 +71,17 @@ class PageTable(BucketTable[PageFile]):
     def get(self, url: str) -> Page | None:
         return next(iter(to_records(Page, self.look_up(url))), None)
 
+    def spelled_today(self, url: str) -> Page | None:
+        """The page that was stored under an older spelling of this URL."""
+        buckets = [each for each in self.buckets_for([host_of(url)]) if self._has_respelled(each)]
+        found = (
+            rows["url"].filter(pc.equal(rows["respelled"], url)) for rows in self.scan(("url", "respelled"), buckets)
+        )
+        return next((self.get(urls[0].as_py()) for urls in found if len(urls)), None)
+
+    def _has_respelled(self, bucket: int) -> bool:
+        return bucket in self._by_bucket and self._by_bucket[bucket].respelled > 0
+
     def buckets_due(self, run: Run, horizon: float) -> list[Bucket]:
         """Those that may hold a URL for this run by that time, going by the manifest alone."""
 
@@ -100,7 +112,7 @@ class PageTable(BucketTable[PageFile]):
 
     def _as_stored(self, bucket: int, updates: Iterator[pa.Table]) -> Iterator[pa.Table]:
         """A page that was stored under an older spelling keeps it, and gets what is meant for the new one."""
-        if bucket not in self._by_bucket or not self._by_bucket[bucket].respelled:
+        if not self._has_respelled(bucket):
             return updates
         columns = ("url", "respelled")
         older = (rows.filter(pc.is_valid(rows["respelled"])) for rows in self.scan(columns, [bucket]))

@@ -6,9 +6,10 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from urllib.parse import unquote
 
+SHORT_TEXT = 3000  # characters. Looking for time stamps in every longer one would slow all crawls
 _WRAPPER = re.compile(r"[?&]([\w.-]+)=(?:https?:|/|(?=[\w./-]+\?))")
 _ENCODED_AGAIN = re.compile(r"%(?:25)*(2F|3F|3D|3A|26)")
 
@@ -51,8 +52,11 @@ def leads_on(url: str, links: Iterable[str]) -> list[str]:
     return [link for link in below if link.startswith(asks) or "/" in link[depth:].partition("?")[0]]
 
 
-def likeness(url: str, text: str, links: Sequence[str]) -> int | None:
-    """Equal for a host's pages that say the same and link on in the same way. None for one that leads on nowhere."""
+def likeness(url: str, text: str, links: Sequence[str], steady: Callable[[str], str] = str) -> int | None:
+    """Equal for a host's pages that say the same and link on in the same way. None for one that leads on nowhere.
+
+    `steady` takes out of a text what differs with each request.
+    """
     if not (variations := set(leads_on(url, links))):
         return None
     address = url[url.index("/", 8) :]
@@ -60,6 +64,8 @@ def likeness(url: str, text: str, links: Sequence[str]) -> int | None:
     folder = path[: path.rindex("/") + 1]
     if address != "/" and not url.startswith(path + "?"):
         text = text.replace(address, "").replace(unquote(address), "")  # an error page may quote it
+    if len(text) < SHORT_TEXT:
+        text = steady(text)
     ways = [
         link.removeprefix(folder) if link in variations else link
         for link in links

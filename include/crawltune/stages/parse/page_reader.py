@@ -18,6 +18,7 @@ from crawltune.parse.headers import add_header_links
 from crawltune.parse.html import whole_words
 from crawltune.parse.parsers import Parsers
 from crawltune.parse.reading import HTML_TYPES, body_limit, media_type, robots_directives
+from crawltune.parse.stamps import without_stamps
 from crawltune.policy.opic import cash_to_pass
 from crawltune.policy.transitions import is_unchanged
 from crawltune.settings import Settings
@@ -101,6 +102,14 @@ class PageReader:
         if is_other_body and len(body) < 100 and not body.strip():
             return replace(page, outcome=Outcome.RETRY, error=f"HTTP {page.http_status} with an empty body")
         content = self._content(attempt, StoredResponse(lines, body))
+        if (
+            is_other_body
+            and attempt.sitemap
+            and not attempt.feed
+            and content.kind in HTML_TYPES
+            and content.document.text
+        ):
+            return replace(page, outcome=Outcome.RETRY, error="a page was sent in place of the sitemap")
         page.same_content = self._is_as_stored(attempt, content) if is_other_body else bool(attempt.old_signature)
         document = content.document
         if "link" in headers or "refresh" in headers:
@@ -128,7 +137,7 @@ class PageReader:
         page.anchors = list(map(self._tidy, links.values()))
         page.cash_passed = cash_to_pass(attempt.cash, len(links), page.same_content)
         if self._settings.scope.most_alike and not document.listing:
-            page.likeness = likeness(page.url, f"{page.title} {page.text}", page.outlinks)
+            page.likeness = likeness(page.url, f"{page.title} {page.text}", page.outlinks, without_stamps)
         if attempt.refetch and not attempt.old_signature and self._is_first:  # it is back, so its links may be too
             for url in links:
                 add_note(page, Note(url, look_again=True))
