@@ -9,6 +9,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pyarrow as pa
+from msgspec.structs import asdict, replace
 
 from crawltune import batches
 from crawltune.crawl import open_crawl
@@ -18,10 +19,12 @@ from crawltune.export import pages as export
 from crawltune.model.run import Request
 from crawltune.report.progress import LineObserver
 from crawltune.seeds.seedlist import SeedList
-from crawltune.settings import load_settings
+from crawltune.seeds.stored import StoredSeeds
+from crawltune.settings import Settings, load_settings
 from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
 from crawltune.storage import folder, parquet
 from crawltune.storage.files import open_files
+from crawltune.storage.recipe import Options, repeat
 
 __all__ = ["BadInputError", "CrawlError", "Results", "crawl", "read"]
 
@@ -54,7 +57,9 @@ class Results:
             raise BadInputError("fields must be a list of names, and changed_since a datetime.")
         since = changed_since.replace(tzinfo=changed_since.tzinfo or UTC).timestamp() if changed_since else None
         query = export.ExportQuery(fields=fields, changed_since=since)
-        return _reader(export.tables(folder.snapshot(self._files), query), query.schema)
+        return _reader(
+            map(export.with_plain_fields, export.tables(folder.snapshot(self._files), query, Settings())), query.schema
+        )
 
 
 def read(directory: Place) -> Results:
@@ -62,7 +67,7 @@ def read(directory: Place) -> Results:
 
 
 def crawl(
-    seeds: Place | Sequence[str],
+    seeds: Place | Sequence[str] | None,
     directory: Place,
     *,
     depth: int | None = None,
@@ -74,7 +79,10 @@ def crawl(
     config: Place | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> Results:
-    """Does what `crawltune crawl` does. Progress goes to the logger `crawltune`."""
+    """Does what `crawltune crawl` does. Progress goes to the logger `crawltune`.
+
+    Without `seeds` it repeats the last run, and an argument that is not its default overrides what is stored.
+    """
     if engine not in ENGINES or tune not in TUNING_MODES:
         raise BadInputError(f"engine must be one of {', '.join(ENGINES)}, and tune one of {', '.join(TUNING_MODES)}.")
     if top_n < 1 or (depth is not None and depth < 1):
@@ -83,13 +91,19 @@ def crawl(
         raise BadInputError("add_days must be a number of days within 100 years.")
     values = load_settings(os.fspath(config) if config else None, settings)
     files = open_files(os.fspath(directory))
-    seed_list = SeedList(os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds)
     observer = LineObserver(logging.getLogger("crawltune").info)
+    options = Options(depth, top_n, index, engine, tune)
+    if seeds is None:
+        recipe, values = repeat(files, values, observer.say, trust=False)
+        options = replace(recipe.options, **{k: v for k, v in asdict(options).items() if v != getattr(Options(), k)})
+        seed_list: SeedList = StoredSeeds(files, recipe.seeds)
+    else:
+        seed_list = SeedList(os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds)
     with (
-        closing(start_engine(engine, values)) as started,
-        open_crawl(files, values, started, observer, seeds=seed_list, tune=tune) as opened,
+        closing(start_engine(options.engine, values)) as started,
+        open_crawl(files, values, started, observer, seeds=seed_list, tune=options.tune) as opened,
     ):
-        result = opened.run_to_end(Request(depth, top_n, add_days), seed_list, index=index)
+        result = opened.run_to_end(Request(options.depth, options.top_n, add_days), seed_list, index=options.index)
     if result.failure:
         raise CrawlError(result.failure)
     return Results(directory)

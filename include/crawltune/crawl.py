@@ -4,36 +4,45 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 from crawltune.engines.context import JOB_TYPES, Context, Observer
 from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
 from crawltune.fetch.access import Access
-from crawltune.indexing.writers import check_index_settings
+from crawltune.indexing.writers import check_index_settings, make_writer
 from crawltune.model.page import Status
+from crawltune.model.removal import Removal
 from crawltune.model.run import Request, Run, RunResult
 from crawltune.model.values import Conf
 from crawltune.network import check_bundles
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
+from crawltune.seeds.stored import StoredSeeds
 from crawltune.settings import Settings
+from crawltune.settings.stored import reads_otherwise, storable, vouch_for
 from crawltune.settings.table import FUNCTION_SETTINGS
 from crawltune.settings.user_code import user_function
-from crawltune.stages import dedup, fetch, finish, index, inject, invertlinks, prune, refilter, repair, updatedb
+from crawltune.stages import dedup, fetch, finish, index, inject, invertlinks, prune, refilter, remove, repair, updatedb
 from crawltune.stages.generate import rounds
 from crawltune.stages.parse.again import reparse
 from crawltune.stages.parse.job import parse
 from crawltune.storage import folder
+from crawltune.storage.changes import keep_changes
 from crawltune.storage.files import Files
 from crawltune.storage.lease import Lease
 from crawltune.storage.manifest import Manifest, Segment, Stage
+from crawltune.storage.parquet import DamageError
+from crawltune.storage.recipe import Options, Recipe, name_dropped, read_recipe, write_recipe
+from crawltune.storage.removals import read_removal, write_removal
 from crawltune.storage.verify import verify
 from crawltune.tuning.history import History, load_store_early
 from crawltune.tuning.tuner import Outlook, Tuner
 from crawltune.urls.rules import UrlRules
 from crawltune.words import counted, outcomes_in_words
 
+_UNPURGED = "removed.unpurged"  # an empty file, while the embedded index may hold traces of removed pages
 _NEXT_COMMAND = {Stage.GENERATED: "fetch", Stage.FETCHED: "parse", Stage.PARSED: "updatedb"}
 # A run keeps these, since `frontier` is not given the crawl's settings.
 _LIMITS: tuple[str, ...] = (
@@ -43,7 +52,7 @@ _LIMITS: tuple[str, ...] = (
     "generate.max.count",
     "fetcher.retry.delay",
 )
-_LIMITS += ("db.max.same.content", "db.fetch.outage.grace")
+_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages")
 
 
 class Crawl:
@@ -69,6 +78,7 @@ class Crawl:
         if resume and old and not old.finished and request.is_that_of(old):
             self._say(f"Continuing run {old.number} after {counted(old.rounds_done, 'round')}.")
             return
+        self._keep_changes()
         number = old.number + 1 if old else 1
         limits = {name: self._context.settings[name] for name in _LIMITS}
         with self._writer.commit() as draft:
@@ -79,13 +89,37 @@ class Crawl:
             if draft.open_segment:
                 draft.open_segment.run = number
 
+    def _keep_changes(self) -> None:
+        with suppress(DamageError):  # a crawl can go on without its history
+            keep_changes(self._writer.snapshot)
+
     def expect_run(self, name: str) -> None:
         if not self.manifest.run or self.run.name != name:
             raise BusyError(f"The run {name} has lost {self._writer.files.location} to another writer.")
 
-    def inject(self, seeds: SeedList) -> None:
+    def inject(self, seeds: SeedList, options: Options | None = None) -> None:
+        """With `options`, these seeds and settings replace the stored ones. Without, the seeds are added to them."""
+        files = self._writer.files
+        old = read_recipe(files)
+        values, secrets = storable(self._context.settings)
+        is_repeat = isinstance(seeds, StoredSeeds)
+        if options and not is_repeat:
+            name_dropped(files, self._context.settings, self._say)
+        if options and old and self.manifest.segments and reads_otherwise(old.settings, values):
+            if is_repeat:
+                self.parse_again(None)
+            else:
+                self._say(
+                    "Stored pages keep their fields and links. `parse --force` with these settings reads them anew."
+                )
         refilter.refilter(self._context)
-        inject.inject(self._context, seeds)
+        kept = inject.inject(self._context, seeds)
+        if old and not options:
+            old.seeds += [file for file in kept if file not in old.seeds]
+            write_recipe(files, old)
+        else:
+            vouch_for(files.location, values)
+            write_recipe(files, Recipe(kept, values, secrets, options or Options()))
         if self.manifest.run:
             self._tuner.start(self._outlook(), self._context.conf)
 
@@ -140,16 +174,21 @@ class Crawl:
             else:
                 rounds.repartition(self._context, segment, tasks)
         start = time.monotonic()
+        refilter.set_folders(self._context)
         fetch.fetch(self._context, self.manifest.segment(segment.round))
         outcomes = outcomes_in_words(self.manifest.segment(segment.round).outcomes)
         self._say(f"round {segment.round}: {outcomes} in {time.monotonic() - start:.1f} s")
 
     def parse(self, batch: int | None = None) -> None:
         if segment := self._segment_for("parse", batch):
+            refilter.set_folders(self._context)
             parse(self._context, segment)
 
     def parse_again(self, batch: int | None) -> None:
         chosen = self.batch(batch)
+        refilter.set_folders(self._context)
+        if self.manifest.run and self.run.finished:
+            self._keep_changes()
         is_open = self.manifest.open_segment
         if is_open in chosen and is_open and (batch or is_open.stage != Stage.GENERATED):
             parse(self._context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
@@ -180,11 +219,44 @@ class Crawl:
     def prune(self, before: float, *, dry_run: bool) -> int:
         if not dry_run:
             self.invertlinks()  # it still needs the outlinks of rounds that it has not seen
+            self._purge_index()
         return prune.prune(self._writer, before, dry_run=dry_run)
+
+    def _purge_index(self) -> None:
+        """After a removal, only making the embedded index anew rids its files of the pages' words."""
+        files = self._writer.files
+        if _UNPURGED in files.names(""):
+            from crawltune.indexing.embedded import TantivyWriter
+
+            writer = make_writer(files, self.manifest.id, self._context.settings)
+            if isinstance(writer, TantivyWriter) and writer.target in self.manifest.indexes:
+                writer.clear()
+                self.index()
+                files.delete(_UNPURGED)
+
+    def set_removal(self, removal: Removal) -> None:
+        write_removal(self._writer.files, removal)
+        self._context.rules = replace(self._context.rules, removed=removal)
+
+    def remove(self, removal: Removal) -> list[str]:
+        """Returns the indexes that still hold the pages, since the settings do not lead to them."""
+        if stage := self.next_stage:
+            raise BadInputError(f"A round is open, and would bring the URLs back. Finish the crawl, or its {stage}.")
+        self.invertlinks()  # it would bring their links back
+        self.set_removal(self._context.rules.removed.plus(removal))
+        remove.remove(self._context)
+        dedup.dedup(self._context, self.manifest.last_round)
+        target = make_writer(self._writer.files, self.manifest.id, self._context.settings).target
+        if self.manifest.indexes:
+            self._writer.files.publish(_UNPURGED, b"", replace=True)
+        if target in self.manifest.indexes:
+            self.index()
+        return [name for name in self.manifest.indexes if name != target]
 
     def repair(self) -> None:
         """Rebuilds what can be rebuilt, makes the rest due, and forgets the damaged files."""
         writer = self._writer
+        refilter.set_folders(self._context)
         tables = self.manifest.tables
         damaged = {path for path, fault in verify(writer.snapshot, with_pointers=False).items() if fault}
         pages, hosts = ([f.bucket for f in files if f.path in damaged] for files in (tables.webpage, tables.host))
@@ -204,6 +276,8 @@ class Crawl:
         self._apply_reparsed()
         due = repair.make_lost_due(writer, time.time())
         self.invertlinks()
+        if self._context.rules.removed:  # the parse files still name them
+            remove.remove(self._context)
         writer.flush()
         lost = f" {counted(due, 'page')} lost a copy, and the next crawl downloads {'it' if due == 1 else 'them'}."
         self._say(
@@ -248,7 +322,7 @@ class Crawl:
 
     def run_to_end(self, request: Request, seeds: SeedList, *, index: bool = False) -> RunResult:
         self.begin_run(request)
-        self.inject(seeds)
+        self.inject(seeds, Options(request.depth, request.top_n, index, self._context.engine.name, self._tuner.mode))
         load_store_early()
         while self.generate():
             self.fetch()
@@ -293,6 +367,7 @@ def open_crawl(
         stack.callback(lambda: lease.close(keep=keep_lease or _is_unfinished(crawl, holder)))
         engine.stop_strays(files, observer)
         writer = folder.Writer(files, lease, settings)
+        rules = replace(rules, removed=read_removal(files))
         tuner = Tuner(tune, History(files, writer.manifest.id, settings, observer.say), engine, settings, observer.say)
         if job_conf is None:
             tuner.resume(writer.manifest.last_round)

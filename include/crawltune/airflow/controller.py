@@ -188,7 +188,7 @@ class Publish(_Step):
         super().__init__(outlets=[crawl_asset(crawl_id) if crawl_id else AssetAlias(ANY_CRAWL)], **kwargs)
 
     def execute(self, context: Any) -> None:
-        from crawltune.report.summary import summary
+        from crawltune.report.summary import changes_in_words, summary
 
         with self.session(context) as (session, observer):
             session.require_folder()
@@ -205,7 +205,8 @@ class Publish(_Step):
             extra = _extra(session, result)
             if path := intervals.record_changes(snapshot):
                 extra["changes"] = path
-            observer.say("Pages: {new:,} new, {changed:,} changed, {gone:,} gone.".format(**extra))
+            if result.number == 1 or not result.rounds:  # otherwise the summary has said it
+                observer.say(f"Pages: {changes_in_words(result.changes)}.")
             session.release()
         outlet = self.outlets[0]
         if isinstance(outlet, AssetAlias):

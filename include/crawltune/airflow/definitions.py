@@ -18,7 +18,7 @@ from msgspec import Meta, convert
 from crawltune.errors import BadInputError
 from crawltune.model.values import Json, Value
 from crawltune.settings.load import read_toml, values_in
-from crawltune.settings.table import ENGINES, TUNING_MODES
+from crawltune.settings.table import ENGINES, SCOPES, TUNING_MODES
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _START = datetime(2020, 1, 1, tzinfo=UTC)
@@ -41,6 +41,7 @@ def _period(schedule: str) -> float:
 
 
 _Count = Annotated[int, Meta(ge=1)]
+_GLOBS = (str | list[str], 'a list of patterns, such as ["/docs/*"]')
 _DATE = "a date without quotes, such as 2026-01-31"
 # Each key's type, and what it wants in words.
 _KEYS: dict[str, tuple[Any, str]] = {
@@ -51,6 +52,10 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "end_date": (date, _DATE),
     "depth": (_Count, "a whole number from 1"),
     "top_n": (_Count, "a whole number from 1"),
+    "scope": (Literal[SCOPES], f"one of {', '.join(SCOPES)}"),
+    "include": _GLOBS,
+    "exclude": _GLOBS,
+    "max_pages": (_Count, "a whole number from 1"),
     "engine": (Literal[ENGINES], f"one of {', '.join(ENGINES)}"),
     "tune": (Literal[TUNING_MODES], f"one of {', '.join(TUNING_MODES)}"),
     "index": (bool, "true or false"),

@@ -12,9 +12,8 @@ from airflow.sdk import conf
 from crawltune.errors import BadInputError
 from crawltune.model.values import Value
 from crawltune.settings import Settings, load_settings
-from crawltune.settings.table import FUNCTION_SETTINGS, SETTINGS
+from crawltune.settings.table import FUNCTION_SETTINGS, RULE_FILES, SETTINGS
 
-_RULE_FILES = ("urlfilter.regex.file", "urlnormalizer.regex.file")
 _RESERVED = ("storage.", "metadata.", "airflow.", "hadoop.python", "hadoop.webhdfs", "http.proxy.", "index.")
 _FILE_SCHEMES = ("hdfs://", "webhdfs://", "swebhdfs://", "file://")
 
@@ -61,7 +60,7 @@ def form_seeds(seeds: str | list[object], site: Settings) -> str | list[str]:
 def form_settings(table: Mapping[str, object], site: Settings) -> dict[str, Value]:
     given = load_settings(None, table).given
     for name, value in given.items():
-        if name in _RULE_FILES:
+        if name in RULE_FILES:
             # Loading made a relative path start from this process's folder, which means nothing to the user.
             given[name] = value and confined(str(value).removeprefix(f"{Path.cwd()}/"), input_folders(site))
         elif name.startswith(_RESERVED) or name in FUNCTION_SETTINGS or (name in SETTINGS and SETTINGS[name].is_path):

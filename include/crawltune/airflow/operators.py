@@ -16,6 +16,7 @@ from crawltune.airflow.watch import while_wanted
 from crawltune.errors import BadInputError, CrawlError, describe
 from crawltune.model.values import Json
 from crawltune.report.progress import LineObserver
+from crawltune.storage.recipe import Options
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
@@ -113,7 +114,8 @@ class StageOperator(CrawlOperator):
         if session.params.step > 1:
             return observer.say("The seeds were injected at depth 1.")
         with session.open(observer, seeds := session.seed_list()) as crawl:
-            return crawl.inject(seeds)
+            params = session.params
+            return crawl.inject(seeds, Options(params.depth, params.top_n, params.index, params.engine, params.tune))
 
     def execute(self, context: Any) -> None:
         with (

@@ -10,11 +10,12 @@ from airflow.sdk import Param
 
 from crawltune.model.run import Interval
 from crawltune.model.values import Json, Value
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
+from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, SCOPE_PARAMS, TUNING_MODES
 
 SCOPES: dict[str, dict[str, Value]] = {
     "hosts": {},
     "domains": {"db.ignore.external.links.mode": "byDomain"},
+    "path": {"urlfilter.scope": "path"},
     "anywhere": {"db.ignore.external.links": False},
 }
 
@@ -28,6 +29,9 @@ class RoundParams:
     depth: int | None
     top_n: int
     scope: str
+    include: list[str] | None
+    exclude: list[str] | None
+    max_pages: int | None
     delay: float | None
     engine: str
     tune: str
@@ -39,6 +43,13 @@ class RoundParams:
     parent: list[str] | None
     definition: str | None
     interval: list[float] | None
+
+    @property
+    def as_settings(self) -> dict[str, object]:
+        """Of the fields that stand for a setting, those that are filled in."""
+        limits = {SCOPE_PARAMS[name]: getattr(self, name) for name in ("include", "exclude", "max_pages")}
+        delay = {} if self.delay is None else {"fetcher.server.delay": self.delay}
+        return {**SCOPES[self.scope], **delay, **{name: value for name, value in limits.items() if value}}
 
     @property
     def data_interval(self) -> Interval | None:
@@ -61,8 +72,13 @@ def crawl_params() -> dict[str, Param]:
                         "The most rounds; 1 fetches only the seeds. Empty: until nothing is due.", minimum=1),
         "top_n": _field(DEFAULT_TOP_N, "integer", "topN", "The most URLs in a round.", minimum=1),
         "scope": _field("hosts", "string", "Scope",
-                        "Where links may lead: to the seeds' hosts, to any host of their domains, or anywhere.",
+                        "Where links may lead: to the seeds' hosts, their domains, their folders (path), or anywhere.",
                         enum=list(SCOPES)),
+        "include": _field([], ["array", "null"], "Include",
+                          "Follow only links that match one of these, one a line, such as /docs/*. Empty: all."),
+        "exclude": _field([], ["array", "null"], "Exclude", "Leave out URLs that match one of these, such as *.pdf."),
+        "max_pages": _field(None, ["integer", "null"], "Most pages",
+                            "The most pages that the crawl holds. Empty: no limit.", minimum=1),
         "delay": _field(None, ["number", "null"], "Delay",
                         "Seconds between a response and the next request to that host. Empty: 1.", minimum=0),
         "engine": _field("local", "string", "Engine",

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from crawltune.airflow import form
 from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import read_definition
-from crawltune.airflow.params import SCOPES, RoundParams, defaults
+from crawltune.airflow.params import RoundParams, defaults
 from crawltune.errors import CrawlError
 from crawltune.model.run import Request
 from crawltune.model.values import Conf, Json
@@ -54,8 +54,7 @@ class Session:
             settings = definition.settings | settings
         self.params = params = RoundParams(**self.from_form | trusted)
         self._has_trusted_seeds = "seeds" in trusted
-        delay = {} if params.delay is None else {"fetcher.server.delay": params.delay}
-        asked = form.form_settings({**SCOPES[params.scope], **delay}, self._site)
+        asked = form.form_settings(params.as_settings, self._site)
         asked |= form.form_settings(params.settings or {}, self._site)
         self.settings = Settings(self._site.given | asked | settings)
         self.chain = params.chain or chain_name(params.crawl_id, self._task.dag_id, self._task.run_id)

@@ -1,4 +1,4 @@
-"""The commands that need no crawl and make no request."""
+"""The commands that explain rules and settings. They make no request."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from typing import IO
 
 import click
 
-from crawltune.cli.options import with_settings
+from crawltune.cli.options import with_crawl, with_settings
 from crawltune.errors import BadInputError
 from crawltune.settings import Settings
 from crawltune.settings.reference import reference
+from crawltune.storage.files import Files
 
 
 @click.group()
@@ -56,9 +57,16 @@ def url(urls: tuple[str, ...], settings: Settings) -> None:
 
 
 @click.command()
-def settings() -> None:
-    """Print every setting, with its default and meaning."""
-    click.echo(reference(), nl=False)
+@with_crawl
+def settings(files: Files, settings: Settings) -> None:
+    """Print every setting, with its default and meaning. With --dir, print what that crawl has stored."""
+    given = click.get_current_context().params
+    if given["directory"] is None and given["crawl_id"] is None:
+        return click.echo(reference(), nl=False)
+    from crawltune.report.recipe import recipe_text
+    from crawltune.storage.recipe import require_recipe
+
+    return click.echo(recipe_text(files, require_recipe(files)))
 
 
 COMMANDS = (check, settings)

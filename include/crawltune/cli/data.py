@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import IO, Any
 
 import click
 
-from crawltune.cli.options import Command, json_option, moment, pattern, with_crawl
+from crawltune.cli.options import Command, host_name, json_option, moment, pattern, with_crawl
 from crawltune.errors import BadInputError, describe
 from crawltune.model.page import Status
 from crawltune.settings import Settings
+from crawltune.settings.table import ENGINES
 from crawltune.storage.files import Files
 from crawltune.storage.folder import require, snapshot
 from crawltune.words import counted, printable
@@ -66,15 +68,6 @@ def _write(tables: Any, schema: Any, form: str | None, output: Path | None) -> N
         write_tables(tables, schema, form, file)
 
 
-def _host_name(text: str) -> str:
-    from crawltune.urls.normalize import RejectedError, host_of, normalize
-
-    try:
-        return host_of(normalize(text if "://" in text else f"http://{text}"))
-    except RejectedError:
-        raise BadInputError(f"{text!r} is not a host's name.") from None
-
-
 @click.command()
 @with_crawl
 @_output_options
@@ -83,15 +76,25 @@ def _host_name(text: str) -> str:
 @click.option("--match", "pattern", metavar="REGEX", callback=pattern, help="Only URLs that match.")
 @click.option("--min-score", type=float, metavar="N")
 @click.option("--changed-since", metavar="TIME", callback=moment, help="Only pages that are new, changed or gone.")
-@click.option("--fields", default="", metavar="A,B,...", help="Only these fields.")
+@click.option(
+    "--fields", default="", metavar="A,B,...", help="Only these fields. Also: main_text, markdown, fields.NAME ..."
+)
+@click.option("--engine", type=click.Choice(ENGINES), default="local", help="What finds near_duplicate_of.")
 def export(
-    files: Files, settings: Settings, form: str | None, output: Path | None, hosts: list[str], fields: str, **only: Any
+    files: Files,
+    settings: Settings,
+    form: str | None,
+    output: Path | None,
+    hosts: list[str],
+    fields: str,
+    engine: str,
+    **only: Any,
 ) -> None:
     """Write every known URL, with its text, as JSON Lines, CSV or Parquet."""
     from crawltune.export.pages import ExportQuery, tables
 
-    query = ExportQuery(hosts=list(map(_host_name, hosts)), fields=fields.replace(",", " ").split(), **only)
-    _write(tables(snapshot(files), query), query.schema, form, output)
+    query = ExportQuery(hosts=list(map(host_name, hosts)), fields=fields.replace(",", " ").split(), **only)
+    _write(tables(snapshot(files), query, settings, engine), query.schema, form, output)
 
 
 @click.command()
@@ -131,7 +134,7 @@ def search(
     from crawltune.indexing.embedded import index_path
 
     path = index_path(files, require(files).id, settings)
-    found = searching.search(path, " ".join(query), host=_host_name(host) if host else "", page=page, limit=limit)
+    found = searching.search(path, " ".join(query), host=host_name(host) if host else "", page=page, limit=limit)
     for number, hit in enumerate(found.hits, (page - 1) * limit + 1):
         if as_json:
             click.echo(json.dumps({"url": hit.url, "title": hit.title, "snippet": hit.snippet, "score": hit.score}))
@@ -142,4 +145,25 @@ def search(
     click.echo(f"{counted(found.total, 'hit')}.{more}", err=True)
 
 
-COMMANDS = (export, links, show, search)
+@click.command()
+@with_crawl
+@click.option("--run", "number", type=click.IntRange(min=1), metavar="N", help="That run's, and not the last one's.")
+@json_option
+def changes(files: Files, settings: Settings, number: int | None, as_json: bool) -> None:
+    """Show the pages that a run found new, changed or gone, with a diff and the fields' old and new values."""
+    from crawltune.export.formats import json_line
+    from crawltune.export.pages import as_records
+    from crawltune.report.changes import change_text
+    from crawltune.report.summary import changes_in_words
+    from crawltune.storage.changes import read_changes
+
+    crawl = snapshot(files)
+    counts = Counter[str]()
+    for change in as_records(read_changes(crawl, number)):
+        counts[change["change"]] += 1
+        click.echo(json_line(change) if as_json else change_text(change), nl=not as_json)
+    assert crawl.manifest.run
+    click.echo(f"Run {number or crawl.manifest.run.number}: {changes_in_words(counts)}.", err=True)
+
+
+COMMANDS = (export, changes, links, show, search)

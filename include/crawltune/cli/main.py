@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import click
 
-from crawltune.cli import checks, data, hadoop, reading, stages, tuning
+from crawltune.cli import checks, crawl, data, hadoop, reading, remove, stages, tuning
 from crawltune.errors import CrawlError, describe
 
 INTERRUPTED = 130
@@ -24,7 +24,9 @@ class _InOrder(click.Group):
 @click.group(
     cls=_InOrder,
     commands=[
+        crawl.crawl,
         *stages.COMMANDS,
+        remove.remove,
         *data.COMMANDS,
         *reading.COMMANDS,
         *tuning.COMMANDS,

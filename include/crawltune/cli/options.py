@@ -13,10 +13,15 @@ import click
 
 from crawltune.errors import BadInputError
 from crawltune.settings import Settings, load_settings
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, SETTINGS, TUNING_MODES
+from crawltune.settings.stored import is_secret
+from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
 from crawltune.storage.files import Files, open_files
 
 Command = Callable[..., Any]
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
 
 
 def _settings(config: str | None, defines: tuple[str, ...]) -> Settings:
@@ -61,8 +66,7 @@ def with_crawl(command: Command) -> Command:
 
 def _shown(define: str) -> str:
     name, _, value = define.partition("=")
-    setting = SETTINGS.get(name.strip())
-    return f"{name}=..." if (setting and setting.secret) or re.search(r"://[^/]*:[^/]*@", value) else define
+    return f"{name}=..." if is_secret(name.strip(), value) else define
 
 
 def repeated_options(files: Files, *, for_jobs: bool) -> str:
@@ -112,6 +116,9 @@ add_days_option = click.option(
     callback=finite_days,
     help="Also fetch what falls due in the next N days.",
 )
+trust_option = click.option(
+    "--trust", is_flag=True, help="Use stored settings that name code, though the folder is a copy."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -122,6 +129,15 @@ def pattern(_: click.Context, __: click.Parameter, value: str | None) -> str | N
         if fault := pattern_fault(value):
             raise click.BadParameter(fault)
     return value
+
+
+def host_name(text: str) -> str:
+    from crawltune.urls.normalize import RejectedError, host_of, normalize
+
+    try:
+        return host_of(normalize(text if "://" in text else f"http://{text}"))
+    except RejectedError:
+        raise BadInputError(f"{text!r} is not a host's name.") from None
 
 
 def with_refetch(command: Command) -> Command:

@@ -7,12 +7,14 @@ import time
 
 import click
 
-from crawltune.cli.options import json_option, with_crawl, with_engine
+from crawltune.cli.options import json_option, say, trust_option, with_crawl, with_engine, with_settings
 from crawltune.cli.stages import writing
 from crawltune.errors import CrawlError
 from crawltune.settings import Settings
-from crawltune.storage.files import Files
+from crawltune.storage.files import Files, open_files
 from crawltune.storage.folder import require, snapshot
+from crawltune.storage.recipe import read_recipe, stored_settings
+from crawltune.words import iso_time
 
 
 @click.command()
@@ -25,6 +27,10 @@ def status(files: Files, settings: Settings, as_json: bool) -> None:
     crawl = snapshot(files)
     state = report.status(crawl)
     due = report.next_due(crawl.manifest.next_due, time.time())
+    if due == report.DUE and crawl.manifest.run and crawl.manifest.run.finished and not as_json:
+        from crawltune.stages.finish import run_result
+
+        due = report.next_due(run_result(crawl).next_due, time.time())  # the manifest counts what is left out too
     click.echo(json.dumps(state) if as_json else f"{report.status_text(state)}\n{due}")
 
 
@@ -58,7 +64,8 @@ def stats(files: Files, settings: Settings, as_json: bool, by_host: bool) -> Non
 @with_crawl
 @click.option("--repair", is_flag=True, help="Rebuild what can be rebuilt, and make the pages that lost a copy due.")
 @with_engine
-def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: str) -> None:
+@trust_option
+def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: str, trust: bool) -> None:
     """Read every file of the crawl, and name those that are damaged."""
     from crawltune.storage.verify import verify as check_files
     from crawltune.tuning.history import read_history
@@ -67,6 +74,8 @@ def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: st
     found = check_files(snapshot(files))
     if repair and any(found.values()):
         click.echo("\n".join(f"{path}: {fault}" for path, fault in found.items() if fault))
+        if recipe := read_recipe(files):  # pages that are parsed again must keep their fields
+            settings = stored_settings(files, recipe, settings, trust=trust)
         with writing(files, settings, engine, tune) as opened:
             opened.repair()
         manifest = require(files)
@@ -87,4 +96,19 @@ def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: st
     click.echo(f"All {len(found):,} files of commit {manifest.version} are intact.")
 
 
-COMMANDS = (status, frontier, stats, verify)
+@click.command("list")
+@click.option("--dir", "directory", metavar="DIR", help="The folder that holds the crawls, in place of storage.root.")
+@with_settings
+@json_option
+def list_crawls(directory: str | None, settings: Settings, as_json: bool) -> None:
+    """List the crawls below storage.root, the latest first."""
+    from crawltune.report.crawls import crawls_in, crawls_text, overviews
+
+    root = open_files(directory or settings.storage.root)
+    if not (rows := overviews(crawls_in(root))):
+        return say(f"There is no crawl in {root.location} (storage.root). --dir names another folder.")
+    lines = (json.dumps(row | {"time": iso_time(row["time"] or None)}) for row in rows)
+    return click.echo("\n".join(lines) if as_json else crawls_text(rows))
+
+
+COMMANDS = (list_crawls, status, frontier, stats, verify)

@@ -1,4 +1,4 @@
-"""The commands that write to a crawl: `crawl`, and each stage alone."""
+"""The commands that write to a crawl: each stage alone, and `prune`."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from crawltune.cli.options import (
     finite_days,
     repeated_options,
     resume_option,
+    say,
     top_n_option,
     with_batch,
     with_crawl,
@@ -26,6 +27,7 @@ from crawltune.model.run import Request
 from crawltune.settings import Settings
 from crawltune.storage.files import Files
 from crawltune.storage.manifest import Stage
+from crawltune.storage.recipe import name_dropped
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
@@ -60,6 +62,7 @@ def writing(files: Files, settings: Settings, engine: str, tune: str, seeds: See
 
 @contextmanager
 def _stage(seeds: SeedList | None = None, **common: Any) -> Iterator[Crawl]:
+    name_dropped(common["files"], common["settings"], say)
     with writing(seeds=seeds, **common) as opened:
         yield opened
         opened.store_profiles()
@@ -67,31 +70,6 @@ def _stage(seeds: SeedList | None = None, **common: Any) -> Iterator[Crawl]:
     has_new_links = any(segment.stage == Stage.APPLIED for segment in opened.manifest.segments)
     then = opened.next_stage or ("generate" if is_due else "invertlinks" if has_new_links else "export")
     click.echo(f"Next: crawltune {then} {repeated_options(common['files'], for_jobs=then != 'export')}", err=True)
-
-
-@click.command()
-@click.argument("seeds")
-@with_crawl
-@click.option("--depth", type=click.IntRange(min=1), metavar="N", help="Stop after N rounds, not when nothing is due.")
-@top_n_option
-@add_days_option
-@with_refetch
-@click.option("--index", "indexes", is_flag=True, help="Bring the index up to date at the end.")
-@with_engine
-def crawl(
-    seeds: str, depth: int | None, top_n: int, add_days: float, refetch: str | None, indexes: bool, **common: Any
-) -> None:
-    """Inject SEEDS, then fetch what is due, in rounds.
-
-    SEEDS is a file with a URL on each line, a CSV file, a folder of such files, or one URL.
-    """
-    with writing(seeds=(seed_list := _seed_list(seeds)), **common) as opened:
-        result = opened.run_to_end(Request(depth, top_n, add_days, refetch=refetch), seed_list, index=indexes)
-    if result.failure:
-        raise CrawlError(result.failure)
-    where = repeated_options(common["files"], for_jobs=False)
-    other = "search WORDS" if indexes and not common["settings"].index.url else "frontier"
-    click.echo(f"Next: crawltune export {where} > pages.jsonl\n  or: crawltune {other} {where}", err=True)
 
 
 @click.command()
@@ -183,6 +161,7 @@ def invertlinks(**common: Any) -> None:
 @with_engine
 def index(batch: int | None, reindex: bool, **common: Any) -> None:
     """Send the index all that has changed since it was last written."""
+    name_dropped(common["files"], common["settings"], say, "index.")
     with writing(**common) as opened:
         if batch and (segment := opened.batch(batch)[0]) == opened.manifest.open_segment:
             raise BadInputError(
@@ -206,9 +185,10 @@ def index(batch: int | None, reindex: bool, **common: Any) -> None:
 @with_engine
 def prune(days: float, dry_run: bool, **common: Any) -> None:
     """Delete responses and text that newer copies have replaced. Every page keeps its last good copy."""
+    name_dropped(common["files"], common["settings"], say, "index.path")
     with writing(**common) as opened:
         size = opened.prune(time.time() - days * 86_400, dry_run=dry_run)
     click.echo(f"{'Would delete' if dry_run else 'Deleted'} {size / 1e6:,.2f} MB of WARC, with its text.", err=True)
 
 
-COMMANDS = (crawl, inject, generate, fetch, parse, updatedb, invertlinks, index, prune)
+COMMANDS = (inject, generate, fetch, parse, updatedb, invertlinks, index, prune)

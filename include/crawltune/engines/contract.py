@@ -130,7 +130,7 @@ class Submission:
     splits: list[Json]  # the maps' input; an optional "bytes" in each is its weight
     params: Json
     conf: Conf
-    work: str  # a folder of `files` for the engine's own use, which the caller deletes
+    work: str  # a folder of `files` for the engine's own use, which the caller deletes; a reader gives none
 
 
 @dataclass

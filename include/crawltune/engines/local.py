@@ -37,7 +37,7 @@ class LocalEngine(Engine):
 
     def run(self, submission: Submission, watcher: Watcher) -> JobResult:
         # Spills go beside the data where they can: the system's temporary folder is often small, or in memory.
-        beside = submission.files.local_path(submission.work)
+        beside = submission.files.local_path(submission.work) if submission.work else None
         if beside:
             Path(beside).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=beside, prefix="crawltune-", ignore_cleanup_errors=True) as scratch:

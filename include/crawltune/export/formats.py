@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from crawltune.export.pages import as_records
+from crawltune.export.pages import as_records, with_plain_fields
 from crawltune.storage import parquet
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
@@ -30,7 +30,7 @@ def json_line(record: Any, indent: int | None = None) -> bytes:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, dict | bool):
+    if isinstance(value, dict | list | bool):
         return json_line(value).decode().rstrip()
     if isinstance(value, str):
         value = _CONTROLS.sub(" ", value)
@@ -43,7 +43,7 @@ def write_tables(tables: Iterator[pa.Table], schema: pa.Schema, form: str, outpu
     if form == "parquet":
         with parquet.writing_to(output, schema) as add:
             for table in tables:
-                add(table)
+                add(with_plain_fields(table))
     elif form == "csv":
         text = io.TextIOWrapper(output, "utf-8", errors="replace", newline="")
         # Quoted, so that a spreadsheet which splits at semicolons finds no formula in the middle of a cell.

@@ -13,8 +13,11 @@ from crawltune import batches
 from crawltune.errors import BadInputError
 from crawltune.model.values import Json
 from crawltune.policy.changes import changes_since
+from crawltune.settings import Settings
+from crawltune.settings.table import FIELD_PREFIX
 from crawltune.storage.schemas import CHANGE, PARSED, WEBPAGE
 from crawltune.storage.snapshot import Snapshot
+from crawltune.storage.texts import POINTERS
 from crawltune.words import iso_time
 
 # fmt: off
@@ -24,8 +27,21 @@ FIELDS = (
     "warc_file", "warc_offset", "canonical", "noindex", "fetch_interval", "change_time", "fields",
 )
 # fmt: on
-OBJECTS = ("metadata", "fields")  # stored as JSON
-_FOR_FILTERS = ("url", "host", "status", "score", "change_time", "first_copy_time", "text_file", "text_row")
+CONTENT = ("main_text", "markdown", "structured")
+NEAR = "near_duplicate_of"
+ON_DEMAND = (*CONTENT, NEAR)  # they take time, so they come only if they are named
+OBJECTS = ("metadata", "fields", "structured")  # as JSON in a table
+_FOR_FILTERS = (
+    "url",
+    "host",
+    "status",
+    "score",
+    "change_time",
+    "first_copy_time",
+    "sitemap",
+    *POINTERS,
+    "content_type",
+)
 _ROWS_AT_ONCE = 4096
 
 
@@ -41,12 +57,17 @@ class ExportQuery:
     fields: Sequence[str] = ()
 
     @property
+    def own_fields(self) -> list[str]:
+        return [name for name in self.fields if name.startswith(FIELD_PREFIX) and name != FIELD_PREFIX]
+
+    @property
     def schema(self) -> pa.Schema:
         known = (*FIELDS, *(() if self.changed_since is None else ("change",)))
-        if unknown := [name for name in self.fields if name not in known]:
-            raise BadInputError(f"There is no field {unknown[0]!r}. Choose from {', '.join(known)}.")
+        if unknown := [name for name in self.fields if name not in known + ON_DEMAND and name not in self.own_fields]:
+            choices = ", ".join(known + ON_DEMAND)
+            raise BadInputError(f"There is no field {unknown[0]!r}. Choose from {choices}, or your own as fields.NAME.")
         every = {field.name: field for schema in (CHANGE, PARSED, WEBPAGE) for field in schema}
-        return pa.schema([every[name] for name in dict.fromkeys(self.fields or known)])
+        return pa.schema([every.get(name, (name, pa.string())) for name in dict.fromkeys(self.fields or known)])
 
     def apply(self, pages: pa.Table) -> pa.Table:
         for column, values in (("status", self.statuses), ("host", self.hosts)):
@@ -58,12 +79,50 @@ class ExportQuery:
         return pages if self.changed_since is None else changes_since(pages, self.changed_since)
 
 
-def tables(snapshot: Snapshot, query: ExportQuery) -> Iterator[pa.Table]:
+def _with_own_fields(rows: pa.Table, names: list[str]) -> pa.Table:
+    """Each value as JSON."""
+    fields = [json.loads(each or "{}") for each in rows["fields"].to_pylist()]
+    for name in names:
+        values = (each.get(name.removeprefix(FIELD_PREFIX)) for each in fields)
+        rows = rows.append_column(name, pa.array((None if v is None else json.dumps(v) for v in values), pa.string()))
+    return rows
+
+
+def with_plain_fields(rows: pa.Table) -> pa.Table:
+    """For a reader of columns: a field that is text stands as it is, and any other as JSON."""
+    for name in (name for name in rows.schema.names if name.startswith(FIELD_PREFIX)):
+        values = [json.loads(each) if each and each[0] == '"' else each for each in rows[name].to_pylist()]
+        rows = batches.with_columns(
+            rows, **{name: pa.array([v and v.encode(errors="replace") for v in values], pa.string())}
+        )
+    return rows
+
+
+def tables(snapshot: Snapshot, query: ExportQuery, settings: Settings, engine: str = "local") -> Iterator[pa.Table]:
+    """`engine` finds the near-duplicates."""
     schema = query.schema
-    columns = [name for name in WEBPAGE.names if name in (*_FOR_FILTERS, *schema.names)]
+    names = schema.names
+    has_content = not set(CONTENT).isdisjoint(names)
+    read = {*names, *["text"] * has_content, *["fields"] * bool(query.own_fields)}
+    columns = [name for name in WEBPAGE.names if name in (*_FOR_FILTERS, *names)]
     pages = snapshot.pages.scan(columns, snapshot.pages.buckets_for(query.hosts) or None)
-    from_text = [name for name in schema.names if name in PARSED.names and name not in WEBPAGE.names]
-    return (batches.conform(rows, schema) for rows in snapshot.texts.join(map(query.apply, pages), from_text))
+    from_text = [name for name in PARSED.names if name in read and name not in WEBPAGE.names]
+    stream = snapshot.texts.join(map(query.apply, pages), from_text)
+    if has_content:
+        from crawltune.export.content import with_content
+
+        stream = with_content(snapshot, settings, stream, names)
+    if query.own_fields:
+        stream = (_with_own_fields(rows, list(dict.fromkeys(query.own_fields))) for rows in stream)
+    if NEAR in names:
+        from crawltune.export.near_duplicates import near_duplicates
+
+        originals = near_duplicates(snapshot, settings, engine)
+        stream = (
+            rows.append_column(NEAR, pa.array(map(originals.get, rows["url"].to_pylist()), pa.string()))
+            for rows in stream
+        )
+    return (batches.conform(rows, schema) for rows in stream)
 
 
 def as_record(row: Json) -> Json:
@@ -71,6 +130,8 @@ def as_record(row: Json) -> Json:
     for name, value in row.items():
         if name in OBJECTS:
             row[name] = json.loads(value or "{}")
+        elif name.startswith(FIELD_PREFIX):
+            row[name] = value and json.loads(value)
         elif name.endswith("_time"):
             row[name] = iso_time(value)
     return row
@@ -83,4 +144,4 @@ def as_records(stream: Iterator[pa.Table]) -> Iterator[Json]:
 
 
 def records(snapshot: Snapshot, query: ExportQuery | None = None) -> Iterator[Json]:
-    return as_records(tables(snapshot, query or ExportQuery()))
+    return as_records(tables(snapshot, query or ExportQuery(), Settings()))

@@ -19,8 +19,8 @@ from crawltune.urls.rules import UrlRules
 def full_record(snapshot: Snapshot, given: str, rules: UrlRules) -> Json:
     spelled = f"http://{given}" if is_bare_host(given) else given
     try:
-        page = snapshot.pages.get(normalize(spelled)) or snapshot.pages.get(rules.admit(spelled))
-        page = page or snapshot.pages.spelled_today(rules.admit(spelled))
+        page = snapshot.pages.get(normalize(spelled)) or snapshot.pages.get(url := rules.admit(spelled))
+        page = page or snapshot.pages.spelled_today(url)
     except RejectedError as reason:
         raise BadInputError(f"The crawl does not know {shown(given)}: {reason}.") from None
     if not page:

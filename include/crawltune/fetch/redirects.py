@@ -72,7 +72,9 @@ class Redirects:
             del self._redirected[oldest]
         redirects = (entry.redirects or 0) + 1
         try:
-            url = self._rules.admit(ada_url.join_url(entry.url, response.location), filtered=not entry.sitemap)
+            url = self._rules.admit(
+                ada_url.join_url(entry.url, response.location), filtered=not entry.sitemap, is_seed=entry.seed
+            )
         except ValueError:
             return None
         if host_of(url) != entry.host or url == entry.url or entry.followed >= self._most or redirects > MAX_REDIRECTS:

@@ -172,7 +172,9 @@ class Visit:
         try:
             target = ada_url.join_url(url, response.location).partition("#")[0]
             rules = self._context.rules
-            is_same = origin_of(target) == origin_of(url) and rules.admit(target) == (rules.respelled(url) or url)
+            is_same = origin_of(target) == origin_of(url) and rules.admit(target, is_seed=True) == (
+                rules.respelled(url) or url
+            )
         except ValueError:
             return None
         is_other_request = target != url or b"set-cookie" in response.headers

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -14,6 +13,7 @@ import tantivy
 from crawltune.errors import CrawlError
 from crawltune.indexing.documents import IndexDocument
 from crawltune.settings import Settings
+from crawltune.settings.stored import state_folder
 from crawltune.storage.files import Files
 
 WORDS = "words"
@@ -26,7 +26,7 @@ _HEAP_BYTES = 200_000_000
 
 def index_path(files: Files, crawl_id: str, settings: Settings) -> Path:
     """Tantivy needs a disk, so a crawl on HDFS uses the user's state folder."""
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "crawltune", f"index-{crawl_id}")
+    state = state_folder() / f"index-{crawl_id}"
     return Path(settings.index.path or files.local_path("index") or state)
 
 
@@ -89,6 +89,14 @@ class TantivyWriter:
     def open(self) -> bool:
         self._path.mkdir(parents=True, exist_ok=True)
         return not open_index(self._path, create=True).searcher().num_docs
+
+    def clear(self) -> None:
+        """A deleted document stays in the index's files until they are merged, which may be never."""
+        writer = open_index(self._path, create=True).writer(_HEAP_BYTES, 1)
+        writer.delete_all_documents()
+        writer.commit()
+        writer.garbage_collect_files()
+        writer.wait_merging_threads()
 
     def write(self, documents: Iterable[IndexDocument]) -> None:
         try:

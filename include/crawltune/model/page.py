@@ -62,6 +62,7 @@ class Page(Struct, gc=False):
     held: str | None = None
     rejected: bool | None = None
     respelled: str | None = None
+    fields_hash: int | None = None
 
 
 class Link(Struct, gc=False):

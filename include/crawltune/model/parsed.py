@@ -43,6 +43,10 @@ class ParsedPage(Struct, gc=False):
     failure_kind: FailureKind | None = None
     same_content: bool | None = None  # as the live copy had, whatever the bytes
     likeness: int | None = None  # equal for pages that say the same, and link on in the same way
+    diff: str | None = None  # from the live copy's title and main content, if the page has changed
+    old_fields: str | None = None  # and that copy's fields
+    fields_hash: int | None = None
+    left_out: list[str] | None = None  # links, each after its reason and a tab. A task names each only once
 
 
 class Note(Struct, gc=False, omit_defaults=True):
@@ -82,3 +86,4 @@ class FetchEvent(Struct, gc=False):
     sitemap: Int32 | None = None
     truncated: bool | None = None
     same_content: bool | None = None
+    fields_hash: int | None = None

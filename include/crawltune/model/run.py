@@ -85,7 +85,7 @@ class RunResult:
     rounds: int
     seconds: float
     every_request_failed: bool
-    next_due: float | None
+    next_due: float | None  # of the URLs that are not left out
     ended: float
     beyond_depth: int  # URLs that are unfetched because the depth was reached
     outcomes: Counter[Outcome] = field(default_factory=Counter)  # how each URL that it tried stands now
@@ -94,6 +94,9 @@ class RunResult:
     pauses: dict[str, float] = field(default_factory=dict)  # hosts that asked not to be called, and until when
     bad_days: list[BadDay] = field(default_factory=list)
     held: Counter[str] = field(default_factory=Counter)  # URLs that are held back, by their pattern
+    left_out: list[Problem] = field(default_factory=list)  # by scope, filters and limits; the commonest first
+    has_more_left_out: bool = False  # than were counted
+    number: int = 1
 
     @property
     def outages(self) -> list[BadDay]:

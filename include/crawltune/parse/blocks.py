@@ -74,7 +74,7 @@ def _code(tag: str) -> str:
     return chr(first << 10 | second << 5 | third)
 
 
-def separate_blocks(html: bytes) -> tuple[bytes, TagNames]:
+def separate_blocks(html: bytes, gap: bytes = b"\t") -> tuple[bytes, TagNames]:
     source = np.frombuffer(bytearray(html.replace(b"\xff", b"\xfe") + b"\0\0\0\0"), np.uint8)
     tags = np.flatnonzero(source == ord("<"))
     names = tags + 1 + (source[tags + 1] == ord("/"))
@@ -84,4 +84,4 @@ def separate_blocks(html: bytes) -> tuple[bytes, TagNames]:
         containers = _IS_CONTAINER[letters]
         source = _flattened(source, tags[containers], names[containers])
     source[blocks] = 0xFF  # like 0xFE never valid in UTF-8, so it can serve as a mark
-    return source[:-4].tobytes().replace(b"\xff", b"\t<"), TagNames(letters)
+    return source[:-4].tobytes().replace(b"\xff", gap + b"<"), TagNames(letters)

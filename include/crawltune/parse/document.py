@@ -15,9 +15,31 @@ class Document:
     language: str | None = None
     base: str | None = None
     links: list[tuple[str, str]] = field(default_factory=list)  # href and anchor text, as the page spells them
+    nofollow: list[tuple[str, str]] = field(default_factory=list)  # links with that relation, if it is obeyed
     robots: list[tuple[str, str]] = field(default_factory=list)  # name and content of meta elements, lower case
     canonical: str | None = None
     translations: list[str] = field(default_factory=list)
     feeds: list[str] = field(default_factory=list)
     listing: Listing | None = None  # if the document is a sitemap or a feed
     is_cut: bool = False  # only its start was read
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """How to make a page's main content. The default gives its lines, by the page alone."""
+
+    markdown: bool = False
+    structured: bool = False
+    url: str = ""  # from which Markdown's links start
+    recurring: frozenset[str] = frozenset()  # the lines of its site's template
+
+
+@dataclass
+class MainContent:
+    """Without `lines`, the whole text has to stand in."""
+
+    lines: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)  # lines that were weighed and left out
+    code: set[str] = field(default_factory=set)  # the lines that are blocks of code
+    markdown: str | None = None
+    structured: str | None = None  # JSON

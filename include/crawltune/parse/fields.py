@@ -1,17 +1,20 @@
-"""A user's own fields, by CSS selector."""
+"""A user's own fields: by CSS selector from the page, or by JSONPath from its structured data."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import cache
+from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 from crawltune.errors import BadInputError
+from crawltune.model.values import Json
 from crawltune.parse.blocks import separate_blocks
-from crawltune.parse.html import squeeze
+from crawltune.parse.html import plain_tree, squeeze
+from crawltune.parse.structured import structured_data
 
-Fields = dict[str, str | list[str] | None]
 _SELECTOR = re.compile(r"(?P<css>.*?)(?:::attr\((?P<attribute>[^()\s]+)\)|::text)?(?P<all>::all)?", re.DOTALL)
 
 
@@ -25,14 +28,33 @@ def _select(tree: LexborHTMLParser, selector: str) -> str | list[str] | None:
     return list(values) if parts["all"] else next(values, None)
 
 
-def select_fields(utf8: bytes, selectors: Mapping[str, str]) -> Fields:
-    tree = LexborHTMLParser(separate_blocks(utf8)[0])
-    return {name: _select(tree, selector) for name, selector in selectors.items()}
+@cache
+def _query(path: str) -> Any:
+    import jsonpath_rfc9535
+
+    try:
+        return jsonpath_rfc9535.compile(path)
+    except jsonpath_rfc9535.JSONPathError as error:
+        raise ValueError(error) from None
+
+
+def _find(data: Json, selector: str) -> Any:
+    values = _query(selector.removesuffix("::all")).find(data).values()
+    return values if selector.endswith("::all") else next(iter(values), None)
+
+
+def select_fields(utf8: bytes, selectors: Mapping[str, str]) -> Json:
+    paths = {name for name, selector in selectors.items() if selector.startswith("$")}
+    data = structured_data(plain_tree(utf8)) if paths else {}
+    tree = LexborHTMLParser(separate_blocks(utf8)[0] if len(paths) < len(selectors) else "")
+    return {name: _find(data, each) if name in paths else _select(tree, each) for name, each in selectors.items()}
 
 
 def check_selectors(selectors: Mapping[str, str]) -> None:
     for name, selector in selectors.items():
         try:
-            _select(LexborHTMLParser("<p>"), selector)
+            select_fields(b"<p>", {name: selector})
+        except ValueError as error:
+            raise BadInputError(f"The setting fields.{name} is not a JSONPath: {error}.") from None
         except SelectolaxError:
             raise BadInputError(f"The setting fields.{name} is not a CSS selector: {selector!r}.") from None

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from crawltune.parse.blocks import TagNames, separate_blocks
+from crawltune.parse.blocks import MAX_DEPTH, TagNames, separate_blocks
 from crawltune.parse.document import Document
 
 MAX_TITLE = 1000
@@ -91,7 +91,7 @@ def is_media(media_type: str | None) -> bool:
     return bool(media_type and re.match(r"\s*(?:video|audio|image)/|.*(?:flash|java)", media_type, re.IGNORECASE))
 
 
-def _read_links(tree: LexborHTMLParser, content: Document, present: TagNames) -> None:
+def _read_links(tree: LexborHTMLParser, content: Document, present: TagNames, obeys_nofollow: bool) -> None:
     for node in tree.tags("a"):
         # Without a base, a bare fragment leads to the page itself. Manuals have hundreds.
         if (href := node.attrs.get("href")) is not None and (content.base or href[:1] != "#"):
@@ -99,14 +99,25 @@ def _read_links(tree: LexborHTMLParser, content: Document, present: TagNames) ->
             if not anchor.strip():
                 image = node.css_first("img[alt]")
                 anchor = (image.attrs.get("alt") or "") if image else ""
-            content.links.append((href, anchor))
+            is_barred = obeys_nofollow and is_nofollow(node.attrs.get("rel"))
+            (content.nofollow if is_barred else content.links).append((href, anchor))
     for tag, attribute in OTHER_LINKS:
         for node in tree.tags(tag) if tag in present else ():
             if (href := node.attrs.get(attribute)) and not is_media(node.attrs.get("type")):
                 content.links.append((href, node.attrs.get("alt") or ""))
 
 
-def parse_html(utf8: bytes) -> Document:
+def plain_tree(utf8: bytes) -> LexborHTMLParser:
+    """With its white space as it is. A page with few tags is quick however they nest."""
+    source = separate_blocks(utf8, b"")[0] if utf8.count(b"<") > 5 * MAX_DEPTH else utf8
+    return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
+
+
+def is_nofollow(relations: str | None) -> bool:
+    return bool(relations and "nofollow" in relations.lower().replace(",", " ").split())
+
+
+def parse_html(utf8: bytes, obeys_nofollow: bool = False) -> Document:
     source, present = separate_blocks(utf8)
     tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
     head = list(tree.head.iter()) if tree.head else []
@@ -115,7 +126,7 @@ def parse_html(utf8: bytes) -> Document:
     if "base" in present:
         content.base = next((node.attrs.get("href") for node in tree.tags("base") if "href" in node.attrs), None)
     tree.strip_tags([tag for tag in _NOT_TEXT[:2] if tag in present])  # before the links: anchors may hold scripts
-    _read_links(tree, content, present)
+    _read_links(tree, content, present, obeys_nofollow)
     head = list(tree.head.iter()) if tree.head else []  # anew, without the scripts
     _read_meta(_elements(tree, head, "meta", present.count("meta")), content)
     for node in _elements(tree, head, "link", present.count("link")):

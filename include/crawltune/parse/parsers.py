@@ -4,31 +4,25 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from crawltune.parse.charset import to_utf8
-from crawltune.parse.document import Document
+from crawltune.parse.document import Document, MainContent, Wanted
 from crawltune.parse.fields import select_fields
-from crawltune.parse.reading import PDF, parse_document, within_tag_limit
+from crawltune.parse.reading import PDF, is_office, parse_document, within_tag_limit
 from crawltune.parse.sandbox import Sandbox, SandboxError, deadline
 from crawltune.settings import Settings
-from crawltune.settings.user_code import user_function
+from crawltune.settings.user_code import shipped_function, with_optional
 
 USUAL_BYTES = 2 << 20
 EXTRACTOR = "parser.extractor"
 T = TypeVar("T")
 
 
-@lru_cache(1)
-def _extractor(name: str, source: str) -> Callable[..., Any]:
-    return user_function(Settings({EXTRACTOR: name, f"{EXTRACTOR}.source": source}), EXTRACTOR)
-
-
-def _extract(name: str, source: str, utf8: bytes) -> str:
+def _extract(name: str, source: str, utf8: bytes, url: str) -> str:
     from crawltune.parse.soup import make_soup
 
-    fields = _extractor(name, source)(make_soup(utf8))
+    fields = with_optional(shipped_function(EXTRACTOR, name, source), "url")(make_soup(utf8), url)
     if not isinstance(fields, dict | None):
         raise TypeError(f"it must return a dict, not {type(fields).__name__}")
     return json.dumps(fields or {}, default=str, allow_nan=False)
@@ -40,13 +34,14 @@ class Parsers:
     def __init__(self, settings: Settings, *, sandbox_all: bool) -> None:
         self._seconds = settings.parsing.timeout
         self._parser = settings.parsing.html
+        self._obeys_nofollow = settings.scope.obeys_nofollow
         self._selectors = settings.selectors
-        self._extractor = settings.parsing.extractor, str(settings.given.get(f"{EXTRACTOR}.source", ""))
+        self._extractor = settings.parsing.extractor, settings.source(EXTRACTOR)
         self._sandbox = Sandbox(self._seconds)
         self._sandboxes_all = sandbox_all or self._parser != "fast"
         self.has_fields = bool(self._selectors or settings.parsing.extractor)
         if settings.parsing.extractor:
-            _extractor(*self._extractor)  # one that this worker lacks fails the job, and not each page
+            shipped_function(EXTRACTOR, *self._extractor)  # one that this worker lacks fails the job, and not each page
 
     def _run(self, is_risky: bool, function: Callable[..., T], body: bytes, *arguments: Any) -> T:
         if is_risky or self._sandboxes_all or len(body) > USUAL_BYTES:
@@ -55,15 +50,25 @@ class Parsers:
             return function(body, *arguments)
 
     def document(self, body: bytes, content_type: str, kind: str, is_sitemap: bool) -> Document:
-        return self._run(kind == PDF, parse_document, body, content_type, is_sitemap, self._parser)
+        is_risky = kind == PDF or is_office(body)
+        return self._run(is_risky, parse_document, body, content_type, is_sitemap, self._parser, self._obeys_nofollow)
 
-    def fields(self, body: bytes, content_type: str) -> tuple[str, str | None]:
+    def main(self, body: bytes, content_type: str, wanted: Wanted) -> MainContent:
+        """It is empty for a page that defeats extraction."""
+        from crawltune.parse.main.extraction import main_content
+
+        try:
+            return self._run(is_office(body), main_content, body, content_type, wanted)
+        except SandboxError:
+            return MainContent()
+
+    def fields(self, body: bytes, content_type: str, url: str) -> tuple[str, str | None]:
         """The user's fields as JSON, and why their function failed, if it did."""
         utf8 = within_tag_limit(to_utf8(body, content_type)[0])
         found = self._run(False, select_fields, utf8, self._selectors) if self._selectors else {}
         if self._extractor[0]:
             try:
-                found |= json.loads(self._sandbox.call(_extract, *self._extractor, utf8))
+                found |= json.loads(self._sandbox.call(_extract, *self._extractor, utf8, url))
             except SandboxError as error:
                 return json.dumps(found), f"{EXTRACTOR} failed: {error!s:.200}".encode(errors="replace").decode()
         return json.dumps(found), None

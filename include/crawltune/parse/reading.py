@@ -104,33 +104,52 @@ def within_tag_limit(utf8: bytes) -> bytes:
     return utf8[: np.flatnonzero(np.frombuffer(utf8, np.uint8) == ord("<"))[MAX_TAGS]]
 
 
-def _parse_markup(utf8: bytes, parser: str) -> Document:
+def is_office(body: bytes) -> bool:
+    """By the container, since servers call these files anything."""
+    if body.startswith(b"PK\x03\x04"):
+        return b"[Content_Types].xml" in body or b"vnd.oasis.opendocument" in body[:200] or b"content.xml" in body
+    return body.startswith(b"\xd0\xcf\x11\xe0")
+
+
+def utf8_of(body: bytes, content_type: str, kind: str) -> tuple[bytes, str]:
+    """For HTML or plain text. The second is the encoding that it had."""
+    utf8, encoding = to_utf8(body, content_type, is_html=kind in HTML_TYPES)
+    return _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", utf8) if kind == "application/xhtml+xml" else utf8, encoding
+
+
+def _parse_markup(utf8: bytes, parser: str, obeys_nofollow: bool) -> Document:
     read = parse_html
     if parser == "soup":
         from crawltune.parse.soup import parse_with_soup as read
-    content = read(kept := within_tag_limit(utf8))
+    content = read(kept := within_tag_limit(utf8), obeys_nofollow)
     content.is_cut = len(kept) < len(utf8)
     return content
 
 
-def parse_document(body: bytes, content_type: str, is_sitemap: bool = False, parser: str = "fast") -> Document:
-    """A type that has no parser gives no title, text or links. Only a PDF can raise an error."""
+def parse_document(
+    body: bytes, content_type: str, is_sitemap: bool = False, parser: str = "fast", obeys_nofollow: bool = False
+) -> Document:
+    """A type that has no parser gives no title, text or links. Only a PDF or an office file can raise an error."""
     if listing := _as_listing(body, content_type, is_sitemap):
         return listing
     kind = media_type(content_type, body)
-    if kind == PDF:
+    if kind == PDF and not is_office(body):
         from crawltune.parse.pdf import parse_pdf
 
         content = parse_pdf(body[pdf_start(body, PDF) :])
         content.links += written_links(content.text or "")
         return content
+    if is_office(body):
+        from crawltune.parse.office import parse_office
+
+        return parse_office(body)
     if kind not in (*HTML_TYPES, "text/plain"):
         return Document()
-    utf8, encoding = to_utf8(body, content_type, is_html=kind in HTML_TYPES)
-    if kind == "application/xhtml+xml":
-        utf8 = _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", utf8)
+    utf8, encoding = utf8_of(body, content_type, kind)
     content = (
-        _parse_markup(utf8, parser) if kind in HTML_TYPES else Document(text=squeeze(utf8.decode(errors="replace")))
+        _parse_markup(utf8, parser, obeys_nofollow)
+        if kind in HTML_TYPES
+        else Document(text=squeeze(utf8.decode(errors="replace")))
     )
     content.encoding = encoding
     if kind == "text/plain":

@@ -9,7 +9,7 @@ from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 
 from crawltune.parse.blocks import BLOCK_TAGS
 from crawltune.parse.document import Document
-from crawltune.parse.html import MAX_TITLE, OTHER_LINKS, add_relation, is_media, refresh_target, squeeze
+from crawltune.parse.html import MAX_TITLE, OTHER_LINKS, add_relation, is_media, is_nofollow, refresh_target, squeeze
 
 
 def make_soup(utf8: bytes) -> BeautifulSoup:
@@ -33,7 +33,7 @@ def _read_head(soup: BeautifulSoup, content: Document) -> None:
         add_relation(content, {name: _value(link, name) for name in link.attrs})
 
 
-def parse_with_soup(utf8: bytes) -> Document:
+def parse_with_soup(utf8: bytes, obeys_nofollow: bool = False) -> Document:
     soup = make_soup(utf8)
     title = next((each for each in soup("title") if not each.find_parent("svg")), None)
     content = Document(title=squeeze(title.get_text())[:MAX_TITLE] if title else "")
@@ -46,7 +46,7 @@ def parse_with_soup(utf8: bytes) -> Document:
         tag.insert_after(" ")
     for link in soup("a", href=True if content.base else re.compile("^(?!#)")):
         anchor = link.get_text()
-        content.links.append(
+        (content.nofollow if obeys_nofollow and is_nofollow(_value(link, "rel")) else content.links).append(
             (_value(link, "href"), anchor if anchor.strip() else _value(link.find("img", alt=True), "alt"))
         )
     for name, attribute in OTHER_LINKS:

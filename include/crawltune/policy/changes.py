@@ -7,12 +7,15 @@ import pyarrow.compute as pc
 
 from crawltune.model.page import LIVE
 
-COLUMNS = ("status", "change_time", "first_copy_time")
+COLUMNS = ("status", "change_time", "first_copy_time", "sitemap")
 
 
 def changes_since(pages: pa.Table, since: float) -> pa.Table:
-    """The rows that changed from that time on, with a column `change`. A redirect or a block counts as gone."""
-    changed = pages.filter(pc.field("change_time") >= since)
+    """The rows that changed from that time on, with a column `change`. A redirect or a block counts as gone.
+
+    Sitemaps and feeds are not pages.
+    """
+    changed = pages.filter((pc.field("change_time") >= since) & pc.field("sitemap").is_null())
     is_live = pc.is_in(changed["status"], pa.array(LIVE))
     is_new = pc.fill_null(pc.greater_equal(changed["first_copy_time"], since), False)
     return changed.append_column("change", pc.if_else(is_live, pc.if_else(is_new, "new", "changed"), "gone"))

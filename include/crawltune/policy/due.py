@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from crawltune import batches
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Run
 from crawltune.settings import Settings
@@ -19,7 +20,7 @@ _CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirect
 _OF_LIVE_COPY = ("signature", "etag", "last_modified")
 _STATE = ("fetch_time", "next_fetch_time", "run", "held", "rejected")
 COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "warc_file", "warc_offset", *_STATE)
-JUDGED_BY = ("url", "hops", "sitemap", "feed", "tries", *_STATE)
+JUDGED_BY = ("url", "seed", "status", "hops", "sitemap", "feed", "tries", *_STATE)
 
 
 def is_open(pages: pa.Table, run: int) -> NDArray[np.bool_]:
@@ -59,6 +60,11 @@ def is_charged(pages: pa.Table) -> pa.Array:
     return pc.and_(pc.is_null(pages["fetch_time"]), is_filtered(pages))
 
 
+def needs_room(pages: pa.Table) -> pa.Array:
+    """Whether a good answer would add a page to the crawl."""
+    return pc.and_not(pc.is_null(pages["sitemap"]), pc.is_in(pages["status"], pa.array(LIVE)))
+
+
 def is_over_budget(pages: pa.Table, taken_by_host: pa.Array, budget: int) -> NDArray[np.bool_]:
     if not budget:
         return np.zeros(len(pages), bool)
@@ -67,13 +73,14 @@ def is_over_budget(pages: pa.Table, taken_by_host: pa.Array, budget: int) -> NDA
 
 
 class Verdicts(NamedTuple):
-    """For each row. One that is wanted but left out has one of the four reasons."""
+    """For each row. One that is wanted but left out has one of the five reasons."""
 
     available_from: NDArray[np.float64]  # infinity if it is not wanted, or is left out
     too_far: NDArray[np.bool_]
     over_budget: NDArray[np.bool_]
     rejected: NDArray[np.bool_]
     held: NDArray[np.bool_]
+    no_room: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -82,7 +89,8 @@ class Eligibility:
 
     run: Run
     settings: Settings
-    accepts: Callable[[str], bool] | None = None  # in place of the table's `rejected`, at a call for each due URL
+    accepts: Callable[[str, bool], bool] | None = None  # in place of `rejected`; gets a due URL, and if it is a seed
+    room: int | None = None  # for how many more pages, if `fetcher.max.pages` is set
 
     def judge(self, pages: pa.Table, taken_by_host: pa.Array) -> Verdicts:
         times = available_from(pages, self.run.number, self.run.clock, self.run.refetch)
@@ -94,10 +102,14 @@ class Eligibility:
         rejected = left & _mask(pages["rejected"])
         if self.accepts:
             checked = left & _mask(is_filtered(pages))
-            rejected[checked] = [not self.accepts(url) for url in pages["url"].filter(checked).to_pylist()]
+            rejected[checked] = [
+                not self.accepts(*row) for row in batches.rows(pages.select(["url", "seed"]).filter(checked))
+            ]
         left &= ~rejected
         held = left & _mask(pc.is_valid(pages["held"])) & (self.settings.scope.most_alike > 0)
-        return Verdicts(np.where(left & ~held, times, np.inf), too_far, over_budget, rejected, held)
+        left &= ~held
+        no_room = left & (_mask(needs_room(pages)) if self.room == 0 else False)
+        return Verdicts(np.where(left & ~no_room, times, np.inf), too_far, over_budget, rejected, held, no_room)
 
 
 def entries(pages: pa.Table, refetch: str | None) -> pa.Table:

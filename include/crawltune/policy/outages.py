@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,9 +13,9 @@ from crawltune.model.host import Host
 from crawltune.model.run import BadDay, Run
 from crawltune.policy.signs import FAILS
 from crawltune.settings import Settings
+from crawltune.urls.domains import host_names
 
 LOOK_WAITS = (900, 3600, 4 * 3600, 12 * 3600)  # the last is short enough for a daily run to look each time
-_HOST = re.compile(r"^(?:\w+://)?(\[.*\]|[^:/]*).*")  # of an address, or a name with a port
 
 
 class Trouble(NamedTuple):
@@ -48,8 +47,7 @@ class Outages:
 
     @classmethod
     def of(cls, run: Run, settings: Settings) -> Outages:
-        names = settings.failures.believed.lower().replace(",", " ").split()
-        return cls(run, settings.failures.outage_grace, frozenset(_HOST.sub(r"\1", name) for name in names))
+        return cls(run, settings.failures.outage_grace, host_names(settings.failures.believed))
 
     @property
     def _clock(self) -> float:

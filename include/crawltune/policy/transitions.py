@@ -17,7 +17,7 @@ from crawltune.policy.schedule import Schedule
 # fmt: off
 COPY_COLUMNS = (
     "signature", "content_type", "warc_file", "warc_offset", "text_file", "text_row",
-    "etag", "last_modified", "canonical", "noindex", "sitemap", "truncated",
+    "etag", "last_modified", "canonical", "noindex", "sitemap", "truncated", "fields_hash",
 )
 # fmt: on
 
@@ -53,6 +53,8 @@ def _found(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
         daily = min(new.fetch_interval, schedule.sitemap_interval)
         new.fetch_interval = schedule.of_quiet_feed(page.fetch_interval) if is_quiet_feed else daily
     new.content_signature = (page.content_signature or page.signature) if same else None
+    if same and new.fields_hash != page.fields_hash:  # other selectors have read the same page
+        new.parse_time = event.time
     new.status = Status.NOTMODIFIED if same else Status.FETCHED
     new.redirect_to = None
     new.next_fetch_time = schedule.revisit(event.time, new.fetch_interval)

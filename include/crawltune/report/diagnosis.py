@@ -102,7 +102,8 @@ def _left_out(frontier: Frontier) -> Iterator[Finding]:
             "too many links away from a seed, as in a link trap",
             f"Raise `db.max.hops` from {scope.max_hops:,}",
         ),
-        ("rejected", "that today's URL rules reject", "`check url` names the rule. Change it"),
+        ("no_room", "for which the crawl has no room", f"Raise `fetcher.max.pages` from {scope.max_pages:,}"),
+        ("rejected", "that today's URL rules reject, or spell as another", "Change the rule that `check url` names"),
     ):
         if worst := max((q for q in frontier.queues if getattr(q, name)), key=lambda q: getattr(q, name), default=None):
             total = sum(getattr(queue, name) for queue in frontier.queues)

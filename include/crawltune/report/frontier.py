@@ -33,8 +33,8 @@ from crawltune.storage.snapshot import Snapshot
 from crawltune.urls.rules import UrlRules
 
 STATES = ("ready", "snoozed", "retired", "exhausted")
-_PAGE_COLUMNS = (*due.JUDGED_BY, "host", "failed_runs", "status")
-_COUNTS = ("queued", "retries", "failed", "over_budget", "too_far", "rejected", "held")
+_PAGE_COLUMNS = (*due.JUDGED_BY, "host", "failed_runs")
+_COUNTS = ("queued", "retries", "failed", "over_budget", "too_far", "rejected", "held", "no_room")
 
 
 @dataclass
@@ -47,12 +47,13 @@ class Queue:
     too_far: int = 0
     rejected: int = 0  # by today's URL rules
     held: int = 0  # as more of a pattern that brings nothing new
+    no_room: int = 0
     next_retry: float = math.inf
     next_look: float = 0.0  # if it has a bad day, and this run leaves it alone
 
     @property
     def left_out(self) -> int:
-        return self.over_budget + self.too_far + self.rejected + self.held
+        return self.over_budget + self.too_far + self.rejected + self.held + self.no_room
 
     def state(self, now: float) -> str:
         if self.queued and self.host.paused_until <= now and not self.next_look:
@@ -91,7 +92,7 @@ class Frontier:
 def _tally(pages: pa.Table, verdicts: due.Verdicts, now: float) -> pa.Table:
     """For each host, the _COUNTS and the time of its next retry."""
     times = verdicts.available_from
-    left_out = (verdicts.over_budget, verdicts.too_far, verdicts.rejected, verdicts.held)
+    left_out = (verdicts.over_budget, verdicts.too_far, verdicts.rejected, verdicts.held, verdicts.no_room)
     later = np.isfinite(times) & (times > now)
     is_idle = ~(np.isfinite(times) | np.any(left_out, axis=0))
     is_gone = pc.equal(pages["status"], Status.GONE.value).to_numpy(zero_copy_only=False)
@@ -123,7 +124,8 @@ def _eligibility(snapshot: Snapshot, settings: Settings, now: float) -> due.Elig
     if run.finished:
         run = replace(run, started=now, add_days=0.0, interval=None, refetch=None, number=run.number + 1)
     rules = UrlRules.from_settings(settings) if UrlRules.are_given(settings) else None
-    return due.Eligibility(run, limits, partial(rules.still_accepts, rewrite=True) if rules else None)
+    accepts = partial(rules.still_accepts, rewrite=True) if rules else None
+    return due.Eligibility(run, limits, accepts, snapshot.pages.room(limits.scope.max_pages))
 
 
 def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontier:

@@ -20,9 +20,10 @@ from crawltune.model.page import LIVE
 from crawltune.model.profile import Profile
 from crawltune.model.values import Json
 from crawltune.report import accuracy
+from crawltune.report.crawls import overview, overviews
 from crawltune.report.diagnosis import diagnose
 from crawltune.report.frontier import read_frontier
-from crawltune.report.status import WAITS_FOR, status
+from crawltune.report.status import WAITS_FOR
 from crawltune.report.tuning import job_time, tuning_figures
 from crawltune.settings import Settings
 from crawltune.storage import folder
@@ -54,18 +55,6 @@ def _environment() -> Environment:
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(f"{template}.html.jinja").render({"refresh": False} | values)
-
-
-def _overview(snapshot: Snapshot) -> Json:
-    found = status(snapshot)
-    run = snapshot.manifest.run
-    state = "running" if found["writer"] else "interrupted" if run and not run.finished else "idle"
-    return {
-        **found,
-        "state": state,
-        "time": snapshot.manifest.time,
-        "pages": sum(found["statuses"][each] for each in LIVE),
-    }
 
 
 def _progress(manifest: Manifest) -> str:
@@ -116,7 +105,7 @@ def crawl_page(files: Files, settings: Settings, *, served: bool = False) -> str
     except CrawlError as error:
         profiles, decisions = [], []
         history_error = str(error)
-    crawl = _overview(snapshot)
+    crawl = overview(snapshot)
     return render(
         "crawl",
         title=files.location.rstrip("/").rpartition("/")[2],
@@ -146,16 +135,7 @@ def search_page(files: Files, settings: Settings, query: str, page: int) -> str:
 
 
 def list_page(root: str, crawls: dict[str, Files]) -> str:
-    rows = []
-    for name, files in crawls.items():
-        try:
-            rows.append({"name": name, **_overview(folder.snapshot(files))})
-        except BadInputError:
-            continue  # not a crawl, or not yet
-        except (CrawlError, OSError) as error:
-            rows.append({"name": name, "state": "damaged", "error": str(error), "time": 0})
-    rows.sort(key=lambda row: -row["time"])
-    return render("crawls", title="Crawls", root=root, crawls=rows, refresh=True)
+    return render("crawls", title="Crawls", root=root, crawls=overviews(crawls), refresh=True)
 
 
 def message_page(message: str) -> str:

@@ -13,6 +13,7 @@ from crawltune.storage.manifest import Stage
 from crawltune.storage.snapshot import Snapshot
 from crawltune.words import counted, iso_time, plain_time
 
+DUE = "Some URLs are due."
 WAITS_FOR: dict[str, str] = {
     Stage.GENERATED: "to be fetched",
     Stage.FETCHED: "fetched and yet to be parsed",
@@ -82,5 +83,5 @@ def status_text(state: CrawlStatus) -> str:
 
 def next_due(due: float | None, now: float) -> str:
     if due is None:
-        return "No URL is known."
-    return "Some URLs are due." if due <= now else f"The next URL is due at {plain_time(due)}."
+        return "No URL waits to be fetched."
+    return DUE if due <= now else f"The next URL is due at {plain_time(due)}."

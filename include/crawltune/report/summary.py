@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from crawltune.model.run import BadDay, RunResult
+from collections.abc import Mapping
+
+from crawltune.model.run import BadDay, Problem, RunResult
 from crawltune.network import unread_proxy_variable
 from crawltune.report.status import next_due
 from crawltune.words import counted, outcomes_in_words, plain_time, printable
@@ -10,11 +12,15 @@ from crawltune.words import counted, outcomes_in_words, plain_time, printable
 LISTED_REASONS = 8
 
 
-def _problems(result: RunResult) -> list[str]:
-    lines = [f"{each.urls:>8,}  {each.error}, such as {each.example}" for each in result.problems[:LISTED_REASONS]]
-    if others := sum(each.urls for each in result.problems[LISTED_REASONS:]):
-        lines.append(f"{others:>8,}  other reasons; `export` gives each URL's `error`")
-    return ["What failed or was left out:", *lines] if lines else []
+def _listed(heading: str, problems: list[Problem], advice: str = "") -> list[str]:
+    lines = [f"{each.urls:>8,}  {each.error}, such as {each.example}" for each in problems[:LISTED_REASONS]]
+    if others := sum(each.urls for each in problems[LISTED_REASONS:]):
+        lines.append(f"{others:>8,}  other reasons{advice}")
+    return [heading, *lines] if lines else []
+
+
+def changes_in_words(changes: Mapping[str, int]) -> str:
+    return ", ".join(f"{changes.get(kind, 0):,} {kind}" for kind in ("new", "changed", "gone"))
 
 
 def bad_day_words(day: BadDay) -> tuple[str, str]:
@@ -44,12 +50,15 @@ def summary(result: RunResult) -> str:
     if result.rounds:
         words = outcomes_in_words(result.outcomes)
         lines = [f"Done in {counted(result.rounds, 'round')} and {result.seconds:.1f} s: {words}."]
+        lines += [f"Pages: {changes_in_words(result.changes)}."] if result.number > 1 else []
     else:
-        is_explained = (result.bad_days or result.held) and (result.next_due or 0) <= result.ended
+        is_explained = result.next_due is None or (result.bad_days and result.next_due <= result.ended)
         lines = [
             f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
         ]
-    lines += _problems(result) + _held(result)
+    lines += _listed("What failed or was refused:", result.problems, "; `export` gives each URL's `error`")
+    lines += _listed(f"URLs that were left out{', at least' if result.has_more_left_out else ''}:", result.left_out)
+    lines += _held(result)
     for day in result.bad_days[:LISTED_REASONS]:
         matter, advice = bad_day_words(day)
         lines.append(f"{matter} {advice}" if result.outages[:1] == [day] else matter)

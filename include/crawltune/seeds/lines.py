@@ -81,7 +81,7 @@ def parse_seed(line: str, rules: UrlRules, cells: dict[str, str] | None = None, 
     fixed = _number(fields, "nutch.fetchInterval.fixed", CENTURY)
     interval = interval if fixed is None else fixed
     spelled = url
-    url = rules.admit(f"http://{url}" if is_bare_host(url) else url)
+    url = rules.admit(f"http://{url}" if is_bare_host(url) else url, is_seed=True)
     if " " in spelled:
         raise RejectedError("it holds a space: write %20 in a URL, and put a tab before anything else")
     return Seed(url, score, None if interval is None else int(interval), fields, fixed is not None)

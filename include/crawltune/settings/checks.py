@@ -48,6 +48,8 @@ def _valid(setting: Setting[Any], raw: object) -> Value:
     """Raises ValueError with what is wanted instead."""
     kind = type(setting.default)
     wanted = _TYPE_NAMES[kind]
+    if setting.is_list and isinstance(raw, list | tuple) and all(isinstance(each, str) for each in raw):
+        raw = " ".join(each.strip().replace(" ", "%20") for each in raw)
     try:
         plain = _from_text(setting, raw) if isinstance(raw, str) else raw
         value: Value = convert(plain, _FINITE if kind is float else kind, strict=kind is not int)

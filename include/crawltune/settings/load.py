@@ -12,7 +12,7 @@ from crawltune.errors import BadInputError, describe
 from crawltune.model.values import Value
 from crawltune.settings import table
 from crawltune.settings.checks import checked
-from crawltune.settings.table import FIELD_PREFIX, FUNCTION_SETTINGS, SETTINGS
+from crawltune.settings.table import FIELD_PREFIX, FUNCTION_SETTINGS, RULE_FILES, SETTINGS
 
 MAX_FILE_BYTES = 16 << 20
 _TOML_SLIPS = (
@@ -54,12 +54,21 @@ class Settings:
     def selectors(self) -> dict[str, str]:
         return {k.removeprefix(FIELD_PREFIX): str(v) for k, v in self.given.items() if k.startswith(FIELD_PREFIX)}
 
+    def source(self, name: str) -> str:
+        """The text of the file that a setting names. A task, and a crawl that is repeated, are given it."""
+        path = str(self[name])
+        if name in FUNCTION_SETTINGS:
+            path = path.rpartition(":")[0] if ".py:" in path else ""
+        given = self.given.get(f"{name}.source")
+        return str(given) if given is not None else read_text(path, name) if path else ""
+
     def for_tasks(self) -> dict[str, Value]:
         """What may travel with a job. The metadata store's URL can hold a password, and no task needs it."""
         from_variables = {name: self[name] for name in ("http.auth.file", "http.proxy.password") if self[name]}
-        files = {name: str(self[name]).rpartition(":")[0] for name in FUNCTION_SETTINGS if ".py:" in str(self[name])}
-        sources = {f"{name}.source": read_text(path, name) for name, path in files.items()}  # workers may lack the file
-        given = {name: value for name, value in self.given.items() if name not in ("metadata.url", "index.proxy")}
+        # Workers may lack the file.
+        sources = {f"{name}.source": self.source(name) for name in FUNCTION_SETTINGS if ".py:" in str(self[name])}
+        kept_back = ("metadata.url", "index.proxy", *(f"{name}.source" for name in RULE_FILES))
+        given = {name: value for name, value in self.given.items() if name not in kept_back}
         return from_variables | sources | given
 
 

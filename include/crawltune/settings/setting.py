@@ -25,6 +25,7 @@ class Setting(Generic[T]):
     choices: tuple[str, ...] = ()
     nutch: bool = False  # Nutch has a property of this name, meaning and unit
     is_path: bool = False  # in a settings file, relative to that file
+    is_list: bool = False  # it may be given as a list of texts, which is kept with spaces between them
     variable: str = ""  # an environment variable that replaces the default
     secret: bool = False  # never shown
     pattern: tuple[str, str] | None = None  # what a text must match, unless it is an empty default; and that in words

@@ -9,9 +9,18 @@ TUNING_MODES = ("off", "continuous", "interval")
 FETCH_THREADS = "fetcher.threads.fetch"
 QUOTA_SECONDS = "generate.quota.seconds"
 DEFAULT_TOP_N = 50_000
+SCOPES = ("hosts", "domains", "path", "anywhere")
+# The setting behind each option of `crawl`, param of the form and key of a definition.
+SCOPE_PARAMS = {
+    "scope": "urlfilter.scope",
+    "include": "urlfilter.include",
+    "exclude": "urlfilter.exclude",
+    "max_pages": "fetcher.max.pages",
+}
+RULE_FILES = ("urlfilter.regex.file", "urlnormalizer.regex.file")
 ENGINES = ("local", "hadoop")
 HADOOP_PREFIXES = ("mapreduce.", "yarn.")  # any setting named so is passed to Hadoop
-FIELD_PREFIX = "fields."  # any setting named so holds a CSS selector
+FIELD_PREFIX = "fields."  # any setting named so holds a CSS selector or a JSONPath
 _HEADER_TEXT = (r"[ -~]+", "printable ASCII")
 _FUNCTION = (r"(?:[\w.]+|.+\.py):\w+", "a function's name in the form module:function or file.py:function")
 
@@ -94,6 +103,27 @@ class Access(Section):
 
 
 class Scope(Section):
+    named = Setting(
+        "urlfilter.scope", "hosts", "",
+        "Where links may lead: to the seeds' hosts, their domains, their folders, or anywhere. If it is given, the two "
+        "`db.ignore.external` settings have no effect.", choices=SCOPES)
+    include = Setting(
+        "urlfilter.include", "", "",
+        "[Globs](scope.md#globs), separated by spaces. Only links that match one are followed.", is_list=True)
+    exclude = Setting("urlfilter.exclude", "", "", "Globs for links and seeds that are left out.", is_list=True)
+    max_pages = Setting(
+        "fetcher.max.pages", 0, "pages",
+        "The most pages that the crawl holds. One that is gone frees its place. 0: no limit.", low=0, high=10**15)
+    function = Setting(
+        "urlfilter.function", "", "",
+        "`file.py:function` or `module:function`, which gets a URL and says "
+        "[whether to take it](scope.md#your-own-functions).",
+        pattern=_FUNCTION)
+    obeys_nofollow = Setting("parser.obey.nofollow", False, "", "Leave out links that have `rel=nofollow`.")
+    own_hosts = Setting(
+        "parser.robots.meta.ignored", "", "",
+        "Hosts of your own, separated by commas, whose robots meta tags and `X-Robots-Tag` headers are ignored. "
+        "Their robots.txt still holds.", is_list=True)
     ignore_external = Setting(
         "db.ignore.external.links", True, "",
         "Drop links that lead off the seeds' hosts. A host to which a seed redirects counts as a seed's.",
@@ -141,6 +171,13 @@ class Scope(Section):
     max_anchor_length = Setting(
         "linkdb.max.anchor.length", 100, "characters", "Anchor text is cut here.", low=0, nutch=True)
 
+    @property
+    def reach(self) -> str:
+        """One of SCOPES."""
+        if "urlfilter.scope" in self.given:
+            return self.named
+        return "anywhere" if not self.ignore_external else "domains" if self.external_mode == "byDomain" else "hosts"
+
 
 class Rounds(Section):
     """Rounds, scores and revisits"""
@@ -148,6 +185,10 @@ class Rounds(Section):
     host_cap = Setting(
         "generate.max.count", -1, "URLs", "The most URLs of one host in a round. Below 1: no cap.", nutch=True)
     seed_score = Setting("db.score.injected", 1.0, "", "A seed's first score.", low=0, high=1e6, nutch=True)
+    scorer = Setting(
+        "scoring.function", "", "",
+        "`file.py:function` or `module:function`, which gets a due URL and returns "
+        "[its priority](scope.md#your-own-functions).", pattern=_FUNCTION)
     default_interval = Setting(
         "db.fetch.interval.default", 30 * DAY, "s", "The time from a page's first fetch until it is due again.",
         low=0, high=CENTURY, nutch=True)
@@ -216,7 +257,11 @@ class Parsing(Section):
     extractor = Setting(
         "parser.extractor", "", "",
         "`file.py:function` or `module:function`, which gets a Beautiful Soup tree and returns "
-        "[fields](data.md#your-own-fields).", pattern=_FUNCTION)
+        "[fields](content.md#your-own-fields).", pattern=_FUNCTION)
+    similarity = Setting(
+        "dedup.near.similarity", 0.65, "",
+        "The share of their word triples that [near-duplicates](content.md#near-duplicates) have in common.",
+        low=0.5, high=1)
 
 
 class Index(Section):

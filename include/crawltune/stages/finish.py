@@ -2,28 +2,40 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from crawltune import batches
 from crawltune.model.fetching import Outcome
 from crawltune.model.host import Host
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Problem, Run, RunResult
-from crawltune.policy import changes
+from crawltune.policy import changes, due
 from crawltune.policy.outages import bad_day
+from crawltune.settings import Settings
 from crawltune.storage.folder import Writer
 from crawltune.storage.hosts import SMALL_COLUMNS
-from crawltune.storage.manifest import Manifest
+from crawltune.storage.manifest import Manifest, Segment
 from crawltune.storage.records import to_records
+from crawltune.storage.schemas import HOST, part_of
 from crawltune.storage.snapshot import Snapshot
 
 LISTED_PAUSES = 8
-_COLUMNS = ("url", "error", "run", "tries", "failed_runs", "held", "rejected", *changes.COLUMNS)
+COUNTED_LINKS = 1_000_000  # that were left out. More would hold up the end of a large run
+_COLUMNS = list(dict.fromkeys(("host", "error", "failed_runs", *due.JUDGED_BY, *changes.COLUMNS)))
+_REASONS = {
+    "over_budget": "beyond their host's budget (fetcher.host.budget)",
+    "no_room": "beyond the most pages (--max-pages)",
+    "too_far": "too many links away from a seed (db.max.hops)",
+    "rejected": "known from earlier, but rejected by today's URL rules",
+}
 _ENDED_AS = {
     Status.FETCHED: Outcome.SUCCESS,
     Status.NOTMODIFIED: Outcome.NOTMODIFIED,
@@ -50,13 +62,63 @@ def _outcomes(pages: pa.Table, run: Run) -> Counter[Outcome]:
     return answered + Counter({Outcome.RETRY: len(tried.filter(has_failed))})
 
 
-def _add_problems(problems: dict[str, Problem], pages: pa.Table, run: Run) -> None:
-    """Of the rows that the run tried, and those that wait with an error."""
-    is_ours = (pc.field("run") == run.number) | (pc.field("status") == Status.UNFETCHED.value)
-    groups = pages.filter(pc.field("error").is_valid() & is_ours).group_by("error")
+def _add_problems(problems: dict[str, Problem], urls: pa.Table) -> None:
+    groups = urls.group_by("error", use_threads=False)
     for error, count, example in batches.rows(groups.aggregate([("url", "count"), ("url", "min")])):
         before = problems.get(error, Problem(error, 0, example))
         problems[error] = before._replace(urls=before.urls + count)
+
+
+def _dropped_links(snapshot: Snapshot, segments: list[Segment], result: RunResult) -> pa.Table:
+    """Each distinct URL that parse left out, with its reason as `error`."""
+    found: list[pa.Array] = []
+    size = 0
+    for rows in (rows for each in segments for file in each.parsed for rows in snapshot.texts.scan(file, ["left_out"])):
+        if size > COUNTED_LINKS:
+            result.has_more_left_out = True
+            break
+        found.append(rows["left_out"].combine_chunks().flatten())
+        size += len(found[-1])
+    parts = pc.split_pattern(pa.chunked_array(found, pa.string()).unique(), "\t", max_splits=1)
+    links = pa.table({"error": pc.list_element(parts, 0), "url": pc.list_element(parts, 1)})
+    return links.group_by("url", use_threads=False).aggregate([("error", "min")]).rename_columns(["url", "error"])
+
+
+def _judged_pages(snapshot: Snapshot, run: Run) -> Iterator[tuple[pa.Table, due.Verdicts]]:
+    """Each row with the verdict of a run like this one that started now."""
+    limits = Settings(run.limits)
+    next_run = replace(run, number=run.number + 1, refetch=None, interval=None, started=math.inf)
+    eligibility = due.Eligibility(next_run, limits, room=snapshot.pages.room(limits.scope.max_pages))
+    for each in snapshot.pages.buckets:
+        spent = snapshot.hosts.scan(("host", "pages"), [each.bucket]) if limits.scope.host_budget else ()
+        hosts = batches.gather(spent, part_of(HOST, ("host", "pages")))
+        for pages in snapshot.pages.scan(_COLUMNS, [each.bucket]):
+            yield pages, eligibility.judge(pages, hosts["pages"].take(pc.index_in(pages["host"], hosts["host"])))
+
+
+def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Table) -> None:
+    problems: dict[str, Problem] = {}
+    left_out: dict[str, Problem] = {}
+    for pages, verdicts in _judged_pages(snapshot, run):
+        result.outcomes += _outcomes(pages, run)
+        result.changes.update(batches.counts(changes.changes_since(pages, run.changes_since)["change"]))
+        is_new = pc.equal(pages["status"], Status.UNFETCHED.value).to_numpy(zero_copy_only=False)
+        is_ours = (pc.field("run") == run.number) | (pc.field("status") == Status.UNFETCHED.value)
+        _add_problems(problems, pages.filter(pc.field("error").is_valid() & is_ours))
+        for name, reason in _REASONS.items():
+            if (chosen := getattr(verdicts, name) & (is_new | (name == "rejected"))).any():
+                urls = pages["url"].filter(chosen)
+                _add_problems(left_out, pa.table({"url": urls, "error": pa.repeat(reason, len(urls))}))
+        result.held.update(batches.counts(pages["held"].filter(verdicts.held)))
+        is_wanted = np.isfinite(verdicts.available_from)
+        result.beyond_depth += 0 if run.has_depth_left else int((is_wanted & is_new).sum())
+        if is_wanted.any():
+            result.next_due = min(result.next_due or math.inf, pages["next_fetch_time"].to_numpy()[is_wanted].min())
+        dropped = dropped.filter(pc.invert(pc.is_in(dropped["url"], pages["url"])))  # they came in another way
+    _add_problems(left_out, dropped)
+    result.problems, result.left_out = (
+        sorted(each.values(), key=lambda p: (-p.urls, p.error)) for each in (problems, left_out)
+    )
 
 
 def run_result(snapshot: Snapshot) -> RunResult:
@@ -69,20 +131,12 @@ def run_result(snapshot: Snapshot) -> RunResult:
         rounds=len(segments),
         seconds=manifest.time - run.started,
         every_request_failed=every_request_failed(tries, manifest),
-        next_due=manifest.next_due,
+        next_due=None,
+        number=run.number,
         ended=manifest.time,
         beyond_depth=0,
     )
-    problems: dict[str, Problem] = {}
-    for pages in snapshot.pages.scan(_COLUMNS):
-        result.outcomes += _outcomes(pages, run)
-        result.changes.update(batches.counts(changes.changes_since(pages, run.changes_since)["change"]))
-        _add_problems(problems, pages, run)
-        waiting = pages.filter((pc.field("status") == Status.UNFETCHED.value) & pc.field("rejected").is_null())
-        held = batches.counts(waiting["held"].drop_null()) if run.limits.get("db.max.same.content", 1) else {}
-        result.held.update(held)
-        result.beyond_depth += 0 if run.has_depth_left else len(waiting) - sum(held.values())
-    result.problems = sorted(problems.values(), key=lambda problem: -problem.urls)
+    _add_pages(result, snapshot, run, _dropped_links(snapshot, segments, result))
     asked = (pc.field("paused_until") > manifest.time) & pc.field("pause_run").is_null()
     hosts = (rows.filter(asked) for rows in snapshot.hosts.scan(("host", "paused_until", "pause_run")))
     result.pauses = dict(

@@ -1,4 +1,4 @@
-"""Index. A map compares a bucket with what the index was last sent; a reduce adds the text, a parse file at a time.
+"""Index. A map compares a bucket with what the index was last sent; a reduce adds the pages' main text.
 
 The driver hands the documents to the writer, and only then commits what was sent.
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Iterator
+from contextlib import closing
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,9 +23,12 @@ from crawltune.indexing.writers import make_writer
 from crawltune.model.files import DataFile
 from crawltune.model.page import LIVE, Page
 from crawltune.model.values import Time
+from crawltune.policy.similarity import agree
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
+from crawltune.storage.contents import Contents
 from crawltune.storage.manifest import IndexState
+from crawltune.storage.pages import PageTable
 from crawltune.storage.records import schema_of, to_records, to_table
 from crawltune.storage.schemas import LINK, SENT, SENT_FOLDER, WEBPAGE, Sent, part_of
 
@@ -34,6 +38,7 @@ _ROWS = 16_384
 _PAGE = part_of(WEBPAGE, (
     "url", "host", "content_type", "fetch_time", "metadata", "text_file", "text_row",
     "status", "signature", "score", "duplicate_of", "noindex", "sitemap", "parse_time", "content_signature",
+    "warc_file", "warc_offset", "canonical",
 ))
 # fmt: on
 _ANCHOR = part_of(LINK, ("url", "anchor"))
@@ -52,6 +57,9 @@ class _Pending(Struct, gc=False):
     anchors: str = "[]"  # JSON, since a shuffle carries no lists
     digest: str | None = None
     boost: float | None = None
+    warc_file: str | None = None
+    warc_offset: int | None = None
+    canonical: str | None = None  # if that page is indexed
 
 
 class _Params(WorkParams):
@@ -64,7 +72,7 @@ class _SentFile(Struct, tag=True):
 
 
 class _Documents(DataFile, tag=True):
-    deletes: bool
+    """For the writer."""
 
 
 _Task = Task[_Params, _SentFile | _Documents]
@@ -86,7 +94,15 @@ def _is_wanted(page: Page) -> bool:
     return page.status in LIVE and not (page.duplicate_of or page.noindex or page.sitemap)
 
 
-def _compare(params: _Params, pages: pa.Table, old: pa.Table, links: pa.Table) -> tuple[list[_Pending], list[Sent]]:
+def _canonical(page: Page, table: PageTable) -> Page | None:
+    """The page that it names as canonical, if that is indexed in its own right."""
+    named = table.get(page.canonical) if page.canonical else None
+    return named if named and _is_wanted(named) and not named.canonical else None
+
+
+def _compare(
+    params: _Params, table: PageTable, pages: pa.Table, old: pa.Table, links: pa.Table
+) -> tuple[list[_Pending], list[Sent]]:
     """What must be sent for these pages, and what the index will then hold."""
     sent = {each.url: each for each in to_records(Sent, old)}
     anchors = _anchors(links)
@@ -102,15 +118,19 @@ def _compare(params: _Params, pages: pa.Table, old: pa.Table, links: pa.Table) -
         if not page.text_file:  # its copy was lost, and the index keeps what it has until the page is fetched
             held += [before] if before else []
             continue
-        version = (page.content_signature or page.signature, page.metadata, page.parse_time)
+        version: tuple[object, ...] = (page.content_signature or page.signature, page.metadata, page.parse_time)
+        if canonical := _canonical(page, table):
+            version += (canonical.content_signature or canonical.signature,)
         now = Sent(page.url, _checksum(version), list(map(_checksum, texts)))
         # A new score, or the loss of an anchor, would have every recrawl send most pages.
         if before and before.version == now.version and set(before.anchors).issuperset(now.anchors):
             held.append(before)
         else:
             own = (page.url, page.text_file, page.text_row, page.host, page.content_type, page.fetch_time)
-            pending.append(_Pending(*own, page.metadata, json.dumps(texts), page.signature, page.score**power))
+            copy = (page.warc_file, page.warc_offset, canonical.url if canonical else None)
+            pending.append(_Pending(*own, page.metadata, json.dumps(texts), page.signature, page.score**power, *copy))
             held.append(now)
+    pending += map(_Pending, sorted(sent.keys() - set(pages["url"].to_pylist())))  # they were removed
     return pending, held
 
 
@@ -127,26 +147,44 @@ def _pieces(task: _Task, bucket: int) -> Iterator[tuple[pa.Table, ...]]:
 
 
 def _find_changes(task: _Task, splits: list[Bucket]) -> Iterator[pa.Table]:
+    table = tables_of(task).pages
     for split in splits:
         task.counters["input_records"] += split.rows
         path = f"{SENT_FOLDER}/{split.bucket:05d}-{task.attempt}.parquet"
         with parquet.writing(task.files, path, SENT) as write:
             for pieces in _pieces(task, split.bucket):
-                pending, held = _compare(task.params, *pieces)
+                pending, held = _compare(task.params, table, *pieces)
                 write(to_table(Sent, held))
                 yield to_table(_Pending, pending)
         task.outputs.append(_SentFile(split.bucket, path))
 
 
-def _write_documents(task: _Task, text_file: str, pending: Iterator[pa.Table]) -> None:
-    def with_lists(rows: pa.Table) -> pa.Table:
-        anchors = pa.array(map(json.loads, rows["anchors"].to_pylist()), pa.list_(pa.string()))
-        return batches.beside(rows, pa.table({"anchors": anchors}))
+def _documents(task: _Task, contents: Contents, table: PageTable, rows: pa.Table) -> pa.Table:
+    """A page whose content agrees with its canonical page's is deleted, so that the index holds the two as one."""
+    least = task.params.setup.settings.parsing.similarity
+    texts, digests = [], rows["digest"].to_pylist()
+    for number, (page, whole) in enumerate(zip(to_records(Page, rows), rows["text"].to_pylist(), strict=True)):
+        texts.append("\n".join(contents.of(page).lines) or whole)
+        if (
+            page.canonical
+            and (named := table.get(page.canonical))
+            and agree(texts[-1] or "", contents.text_of(named), least)
+        ):
+            digests[number] = None
+    task.counters["deletes"] += digests.count(None)
+    anchors = pa.array(map(json.loads, rows["anchors"].to_pylist()), pa.list_(pa.string()))
+    made = {"anchors": anchors, "text": pa.array(texts, pa.string()), "digest": pa.array(digests, pa.string())}
+    return batches.beside(rows, pa.table(made))
 
-    documents = map(with_lists, tables_of(task).texts.join_sorted(pending, ("title", "text", "language", "fields")))
-    path = f"{task.params.folder}/{task.attempt}-{len(task.outputs)}.parquet"
-    file = count_output(task, parquet.write(task.files, path, schema_of(IndexDocument), documents))
-    task.outputs.append(_Documents(file.path, file.rows, file.bytes, text_file == _DELETE))
+
+def _write_documents(task: _Task, _: str, pending: Iterator[pa.Table]) -> None:
+    tables = tables_of(task)
+    with closing(Contents(tables, task.params.setup.settings, sandboxed=task.is_retry)) as contents:
+        rows = tables.texts.join_sorted(pending, ("title", "text", "language", "fields"))
+        documents = (_documents(task, contents, tables.pages, each) for each in rows)
+        path = f"{task.params.folder}/{task.attempt}-{len(task.outputs)}.parquet"
+        file = count_output(task, parquet.write(task.files, path, schema_of(IndexDocument), documents))
+    task.outputs.append(_Documents(file.path, file.rows, file.bytes))
 
 
 INDEX = Job("Index", _find_changes, Shuffle(schema_of(_Pending), "text_file", ("text_row",), _write_documents))
@@ -163,7 +201,8 @@ def index(context: Context, *, everything: bool) -> None:
         draft.indexes[writer.target] = IndexState(state.sent, unsure=True)
     with context.work_folder() as folder:
         params = _Params(context.setup(manifest.last_round), folder, state)
-        outputs = context.submit(INDEX, params, context.writer.snapshot.pages.buckets).outputs
+        done = context.submit(INDEX, params, context.writer.snapshot.pages.buckets)
+        outputs = done.outputs
         parts = [each for each in outputs if isinstance(each, _Documents)]
         tables = (rows for part in parts for rows in parquet.read(files, part.path, schema_of(IndexDocument), rows=256))
         writer.write(document for rows in tables for document in to_records(IndexDocument, rows))
@@ -171,5 +210,6 @@ def index(context: Context, *, everything: bool) -> None:
         now_sent = {str(each.bucket): each.path for each in outputs if isinstance(each, _SentFile)}
         draft.indexes[writer.target] = IndexState(now_sent, unsure=False)
     context.writer.sweep(SENT_FOLDER, [path for each in draft.indexes.values() for path in each.sent.values()])
-    sent, deleted = (sum(part.rows for part in parts if part.deletes == deletes) for deletes in (False, True))
+    deleted = done.counters["deletes"]
+    sent = sum(part.rows for part in parts) - deleted
     context.observer.say(f"index: {sent:,} sent to {writer.target}, {deleted:,} deleted")

@@ -18,11 +18,13 @@ from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, WorkParams, count_output, tables_of
 from crawltune.model.files import DataFile, TableFiles
 from crawltune.model.page import Page, Status
-from crawltune.model.values import Int32
+from crawltune.model.seed import StoredSeed
 from crawltune.seeds.lines import SeedLine, parse_seed
 from crawltune.seeds.seedlist import LISTED_REJECTS, SeedList, listing, rejection
+from crawltune.seeds.stored import StoredSeeds
 from crawltune.storage import parquet
 from crawltune.storage.pages import Mask
+from crawltune.storage.recipe import keep_seeds
 from crawltune.storage.records import schema_of
 from crawltune.storage.schemas import bucket_of
 from crawltune.urls.normalize import RejectedError, host_of
@@ -36,16 +38,6 @@ class _Line(Struct, gc=False):
     text: str
     cells: str | None  # JSON
     fault: str
-
-
-class _Seed(Struct, gc=False):
-    bucket: Int32
-    url: str
-    line: int
-    score: float | None
-    fetch_interval: float | None
-    fixed_interval: bool | None
-    metadata: str | None
 
 
 class _Part(DataFile):
@@ -73,9 +65,11 @@ def _admit(task: Task[WorkParams, _Admitted], splits: list[_Part]) -> None:
                 continue
             metadata = json.dumps(seed.metadata, ensure_ascii=False) if seed.metadata else None
             bucket = bucket_of(host_of(seed.url), setup.buckets)
-            seeds.append(_Seed(bucket, seed.url, number, seed.score, seed.interval, seed.is_fixed or None, metadata))
+            seeds.append(
+                StoredSeed(bucket, seed.url, number, seed.score, seed.interval, seed.is_fixed or None, metadata)
+            )
         path = f"{task.params.folder}/seeds-{split.first}-{task.attempt}.parquet"
-        file = count_output(task, parquet.write_records(task.files, path, _Seed, seeds))
+        file = count_output(task, parquet.write_records(task.files, path, StoredSeed, seeds))
         task.advance(split.rows)
         task.counters.update(input_records=split.rows, rejected=len(rejects))
         task.outputs.append(_Admitted(_Part(path, file.rows, file.bytes, split.first), rejects[:LISTED_REJECTS]))
@@ -84,7 +78,7 @@ def _admit(task: Task[WorkParams, _Admitted], splits: list[_Part]) -> None:
 def _read_seeds(task: Task[_MergeParams, TableFiles], splits: list[_Part]) -> Iterator[pa.Table]:
     for split in splits:
         task.counters["input_records"] += split.rows
-        yield from parquet.read(task.files, split.path, schema_of(_Seed))
+        yield from parquet.read(task.files, split.path, schema_of(StoredSeed))
 
 
 def _merge_seeds(task: Task[_MergeParams, TableFiles], bucket: int, seeds: Iterator[pa.Table]) -> None:
@@ -117,7 +111,7 @@ def _merge_seeds(task: Task[_MergeParams, TableFiles], bucket: int, seeds: Itera
 
 
 INJECT_A = Job("InjectA", _admit)
-INJECT_B = Job("InjectB", _read_seeds, Shuffle(schema_of(_Seed), "bucket", ("url", "line"), _merge_seeds))
+INJECT_B = Job("InjectB", _read_seeds, Shuffle(schema_of(StoredSeed), "bucket", ("url", "line"), _merge_seeds))
 
 
 def _stored(place: str, line: SeedLine) -> _Line:
@@ -135,7 +129,8 @@ def _upload(context: Context, seeds: SeedList, folder: str) -> Iterator[_Part]:
         yield _Part(file.path, file.rows, file.bytes, first)
 
 
-def inject(context: Context, seeds: SeedList) -> None:
+def inject(context: Context, seeds: SeedList) -> list[DataFile]:
+    """Returns the files in which the crawl keeps the accepted seeds."""
     manifest = context.writer.manifest
     setup = context.setup(manifest.open_segment.round if manifest.open_segment else manifest.last_round + 1)
     due_from = round(time.time() - 0.001, 3) if setup.run.finished else setup.run.due_from
@@ -145,6 +140,8 @@ def inject(context: Context, seeds: SeedList) -> None:
         if len(splits) > 1:
             context.observer.say(f"inject: {admitted.counters['output_records']:,} seeds checked; adding them")
         parts = sorted(admitted.outputs, key=lambda part: part.seeds.first)
+        files = context.writer.files
+        kept = seeds.parts if isinstance(seeds, StoredSeeds) else keep_seeds(files, (part.seeds for part in parts))
         params = _MergeParams(setup, due_from)
         merged = context.submit(
             INJECT_B, params, [part.seeds for part in parts], progress=True, **context.table_workload()
@@ -156,3 +153,4 @@ def inject(context: Context, seeds: SeedList) -> None:
     rejects = listing([line for part in parts for line in part.rejects], rejected)
     message = f"inject: {accepted:,} seeds, {merged.counters['new_urls']:,} of them new"
     context.observer.say(message + (f"; {rejected:,} rejected:{rejects}" if rejected else ""))
+    return kept

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,11 +12,15 @@ from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
 from crawltune.engines.params import Params, count_output, tables_of
+from crawltune.model.fetching import Outcome
 from crawltune.model.files import TableFiles
 from crawltune.policy import due
+from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
 from crawltune.storage.manifest import Stage
 from crawltune.storage.pages import PageTable
+from crawltune.storage.schemas import FETCHED
+from crawltune.urls.folders import folders_of
 from crawltune.urls.rules import UrlRules
 
 _FEED = r"(?i)\b(feeds?|rss2?|atom)\b"
@@ -44,11 +49,11 @@ def _with_feeds(pages: pa.Table) -> pa.Table:
 
 def _judged(pages: pa.Table, rules: UrlRules, spokesmen: dict[str, str]) -> pa.Table:
     rejected, respelled = [], []
-    rows = zip(*(each.to_pylist() for each in (pages["url"], pages["signature"], due.is_filtered(pages))), strict=True)
-    for url, signature, is_filtered in rows:
+    rows = pages.select(["url", "signature", "seed"]).append_column("is_filtered", due.is_filtered(pages))
+    for url, signature, is_seed, is_filtered in batches.rows(rows):
         spelled = rules.respelled(url) or url
         speaks = spokesmen.get(spelled, url) == url
-        is_out = not (speaks or signature) or (is_filtered and not rules.still_accepts(url, rewrite=True))
+        is_out = not (speaks or signature) or (is_filtered and not rules.still_accepts(url, is_seed, rewrite=True))
         rejected.append(is_out or None)
         respelled.append(spelled if speaks and spelled != url else None)
     return batches.with_columns(
@@ -73,7 +78,22 @@ def _refilter(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
 REFILTER = Job("Refilter", _refilter)
 
 
+def set_folders(context: Context) -> None:
+    """For `--scope path`. Where a seed's redirects have led counts too, in the open round already."""
+    if context.settings.scope.reach != "path":
+        return
+    seeds = context.writer.snapshot.pages.seeds() | context.rules.removed.seeds
+    segment = context.writer.manifest.open_segment
+    for part in segment.fetched if segment else ():
+        for tries in parquet.read(context.writer.files, part.index, FETCHED, ("url", "seed", "outcome")):
+            seeds.update(
+                tries.filter(pc.field("seed") & (pc.field("outcome") == Outcome.SUCCESS.value))["url"].to_pylist()
+            )
+    context.rules = replace(context.rules, folders=folders_of(seeds))
+
+
 def refilter(context: Context) -> None:
+    set_folders(context)
     manifest = context.writer.manifest
     digest = context.rules.digest
     if not manifest.has_other_rules(digest) or not manifest.tables.webpage:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from crawltune import batches
 from crawltune.model.files import PageFile
-from crawltune.model.page import Page
+from crawltune.model.page import LIVE, Page
 from crawltune.model.run import Run
 from crawltune.policy import due
 from crawltune.storage.buckets import Bucket, BucketTable
@@ -81,6 +81,16 @@ class PageTable(BucketTable[PageFile]):
 
     def _has_respelled(self, bucket: int) -> bool:
         return bucket in self._by_bucket and self._by_bucket[bucket].respelled > 0
+
+    def room(self, most: int) -> int | None:
+        """How many more pages fit, if at most so many may be live. None if that is 0."""
+        is_page = pc.field("status").isin(LIVE) & pc.field("sitemap").is_null()
+        return (
+            max(0, most - sum(len(rows.filter(is_page)) for rows in self.scan(("status", "sitemap")))) if most else None
+        )
+
+    def seeds(self) -> set[str]:
+        return {url for rows in self.scan(("url", "seed")) for url in rows["url"].filter(rows["seed"]).to_pylist()}
 
     def buckets_due(self, run: Run, horizon: float) -> list[Bucket]:
         """Those that may hold a URL for this run by that time, going by the manifest alone."""

@@ -83,10 +83,12 @@ class TextStore:
         """In the order in which the text is stored, so that each file is read once, front to back."""
         return self.join_sorted(batches.sort_stream(pages, TEXT_PLACE, scratch), columns)
 
-    def copy_of(self, page: Page) -> ParsedPage | None:
+    def copy_of(self, page: Page, columns: Sequence[str] | None = None) -> ParsedPage | None:
         if page.text_file is None or page.text_row is None:
             return None
-        return to_records(ParsedPage, next(parquet.pick(self._files, page.text_file, PARSED, [page.text_row])))[0]
+        return to_records(
+            ParsedPage, next(parquet.pick(self._files, page.text_file, part_of(PARSED, columns), [page.text_row]))
+        )[0]
 
     def _record(self, path: str, offset: int) -> tuple[bytes, bytes, str] | None:
         with self._files.open(path) as file:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import json
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from crawltune.errors import CrawlError
 from crawltune.model.profile import Decision, Profile, Record
 from crawltune.model.values import Json
 from crawltune.settings import Settings
+from crawltune.settings.stored import state_folder
 from crawltune.storage.files import Files
 from crawltune.tuning.profile import RUN_ENDED, completed
 
@@ -28,7 +28,7 @@ REMEMBERED = 300  # profiles that the tuner looks at
 
 def store_location(files: Files, settings: Settings) -> str | Path:
     """A URL, or an SQLite file. That needs a disk, so a crawl on HDFS uses the user's state folder."""
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "crawltune", SQLITE_NAME)
+    state = state_folder() / SQLITE_NAME
     return settings.storage.metadata_url or Path(files.local_path(SQLITE_NAME) or state)
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
+
+_NAME = re.compile(r"^(?:\w+://)?(\[.*\]|[^:/]*).*")
 
 
 @cache
@@ -40,3 +43,8 @@ class Domains:
 
     def __contains__(self, host: object) -> bool:
         return domain_of(str(host)) in self.names
+
+
+def host_names(listed: str) -> frozenset[str]:
+    """From a setting's list, in which a name may stand with its port, or as a URL."""
+    return frozenset(_NAME.sub(r"\1", each) for each in listed.lower().replace(",", " ").split())

@@ -59,21 +59,30 @@ class LinkResolver:
         self._admitted: dict[str, str] = {}
         self._entries = 0
         self.slow_links = 0  # of the page at hand, which its reader resets
+        self.left_out: list[str] = []  # a reason, a tab and a URL; its reader takes them
 
-    def resolve(self, base: str, href: str, *, anywhere: bool = False, filtered: bool = True) -> str:
+    def resolve(
+        self, base: str, href: str, *, anywhere: bool = False, filtered: bool = True, is_seed: bool = False
+    ) -> str:
         """The stored form of a link, or RejectedError, which is a ValueError as is a malformed link's."""
-        return self._admit(ada_url.join_url(base, href), anywhere, filtered)
+        return self._admit(ada_url.join_url(base, href), anywhere, filtered, is_seed=is_seed)
 
-    def _admit(self, absolute: str, anywhere: bool, filtered: bool = True, is_normal: bool = False) -> str:
+    def leave_out(self, url: str, reason: object) -> None:
+        if url.startswith(("http://", "https://")):
+            self.left_out.append(f"{reason}\t{url.partition('#')[0][:_CACHED_LENGTH]}")
+
+    def _admit(
+        self, absolute: str, anywhere: bool, filtered: bool = True, is_normal: bool = False, is_seed: bool = False
+    ) -> str:
         try:
-            url = self._rules.admit(absolute, filtered=filtered, is_normal=is_normal)
+            url = self._rules.admit(absolute, filtered=filtered, is_normal=is_normal, is_seed=is_seed)
         except SlowRuleError:
             self.slow_links += 1
             raise
         if anywhere or self.is_in_scope(host := host_of(url)):
             return url
         if not self.is_in_scope(twin_of(host)):
-            raise ValueError("off the seeds' hosts (db.ignore.external.links)")
+            raise ValueError("off the seeds' hosts (--scope, db.ignore.external.links)")
         # One site under two names would be crawled twice.
         return self._admit(url.replace(host, twin_of(host), 1), anywhere, filtered, is_normal=True)
 
@@ -107,8 +116,9 @@ class LinkResolver:
                 target = self._look_up(base, href.strip(_SPACE).partition("#")[0], by_site, by_folder, by_page)
             if target and target != page and not found.get(target):
                 if len(found) == limit and target not in found:
-                    break
-                found[target] = anchor
+                    self.leave_out(target, "its page has too many links (db.max.outlinks.per.page)")
+                else:
+                    found[target] = anchor
         return found
 
     def _look_up(self, base: str, href: str, by_site: _Cache, by_folder: _Cache, by_page: _Cache) -> str:
@@ -134,7 +144,8 @@ class LinkResolver:
         if target is None:
             try:
                 target = self._admit(absolute, anywhere=False, is_normal=bool(plain))
-            except ValueError:
+            except ValueError as reason:
+                self.leave_out(absolute, reason)
                 target = ""
             if len(absolute) < _CACHED_LENGTH:
                 self._admitted[absolute] = target

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import regex
+
+from crawltune.model.removal import Removal
 from crawltune.settings import Settings
-from crawltune.settings.load import read_text
+from crawltune.settings.user_code import call_on_url, shipped_function
+from crawltune.urls.folders import lies_in
+from crawltune.urls.globs import Glob
 from crawltune.urls.normalize import RejectedError, host_of, normalize
 from crawltune.urls.queries import with_sorted_query, without_session_ids, without_tracking
 from crawltune.urls.rulefiles import FilterRule, RewriteRule, parse_filter, parse_rewrites
@@ -18,8 +23,9 @@ from crawltune.urls.traps import nested_parameter, repeated_part
 
 _FILTER = "urlfilter.regex.file"
 _NORMALIZER = "urlnormalizer.regex.file"
+_FUNCTION = "urlfilter.function"
 _EDITION = 2  # of the built-in rules. When it changes, stored URLs are judged again
-_BY_NAME = ("db.max.outlink.length", "db.max.segment.repeats")
+_BY_NAME = ("db.max.outlink.length", "db.max.segment.repeats", "urlfilter.include", "urlfilter.exclude")
 
 
 class SlowRuleError(RejectedError):
@@ -42,16 +48,23 @@ class UrlRules:
     max_repeats: int = 3
     drops_tracking: bool = True
     sorts_query: bool = True
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    function: tuple[str, str] | None = None  # the user's, and the text of its file
+    folders: tuple[str, ...] | None = None  # to which links must keep
+    removed: Removal = field(default_factory=Removal)
 
     @classmethod
     def from_settings(cls, settings: Settings) -> UrlRules:
         def file(path: str, setting: str) -> tuple[str, str]:
-            return (Path(path).name, read_text(path, setting)) if path else ("", "")
+            return Path(path).name, settings.source(setting)
 
         scope = settings.scope
         longest = scope.max_url_length if scope.max_url_length > 0 else 1 << 40
         files = (*file(scope.filter_file, _FILTER), *file(scope.normalizer_file, _NORMALIZER))
-        rules = cls(longest, *files, scope.max_repeats, scope.drops_tracking, scope.sorts_query)
+        globs = tuple(scope.include.split()), tuple(scope.exclude.split())
+        function = (scope.function, settings.source(_FUNCTION)) if scope.function else None
+        rules = cls(longest, *files, scope.max_repeats, scope.drops_tracking, scope.sorts_query, *globs, function)
         _ = rules._filters, rules._rewrites  # a faulty file is refused now, before any work starts
         return rules
 
@@ -63,12 +76,13 @@ class UrlRules:
     def digest(self) -> str:
         rules = (self.max_length, self.max_repeats, bool(self.filter_name), self.filter_text, self.rewrite_text)
         built_in = (_EDITION, bool(self.rewrite_name), self.drops_tracking, self.sorts_query)
-        return hashlib.sha256(repr(rules + built_in).encode()).hexdigest()[:16]
+        scope = (self.include, self.exclude, self.function, self.folders)
+        return hashlib.sha256(repr(rules + built_in + scope).encode()).hexdigest()[:16]
 
-    def still_accepts(self, url: str, *, rewrite: bool) -> bool:
+    def still_accepts(self, url: str, is_seed: bool = False, *, rewrite: bool) -> bool:
         """For a URL that was stored under other rules."""
         try:
-            self.admit(url) if rewrite else self._filter(url, _ignore)
+            self.admit(url, is_seed=is_seed) if rewrite else self._filter(url, _ignore, is_seed)
         except (RejectedError, TimeoutError):
             return False
         return True
@@ -98,9 +112,18 @@ class UrlRules:
         return parse_rewrites(self.rewrite_text, self.rewrite_name) if self.rewrite_name else []
 
     def admit(
-        self, raw: str, note: Callable[[str], None] = _ignore, *, filtered: bool = True, is_normal: bool = False
+        self,
+        raw: str,
+        note: Callable[[str], None] = _ignore,
+        *,
+        filtered: bool = True,
+        is_normal: bool = False,
+        is_seed: bool = False,
     ) -> str:
-        """The URL as the crawl stores it, or RejectedError. `note` is told of each rule that acts on it."""
+        """The URL as the crawl stores it, or RejectedError. `note` is told of each rule that acts on it.
+
+        A seed need not be included, nor lie in a folder: it is the way to the pages that do.
+        """
         if len(raw) > 4 * self.max_length:
             raise self._too_long()
         try:
@@ -111,8 +134,10 @@ class UrlRules:
                 raise RejectedError(f"a link trap: it repeats {part[:40]!r} (db.max.segment.repeats)")
             if self.max_repeats and "?" in url and (part := nested_parameter(url)):
                 raise RejectedError(f"a link trap: it nests addresses in {part[:40]!r} (db.max.segment.repeats)")
+            if self.removed and self._is_removed(url):
+                raise RejectedError("it was removed from this crawl (`remove --undo`)")
             if filtered:
-                self._filter(url, note)
+                self._filter(url, note, is_seed)
         except TimeoutError:
             raise SlowRuleError("a rule's pattern takes too long on it") from None
         return url
@@ -132,7 +157,35 @@ class UrlRules:
                 url = changed
         return url if url == start else normalize(url)
 
-    def _filter(self, url: str, note: Callable[[str], None]) -> None:
+    def _is_removed(self, url: str) -> bool:
+        removed = self.removed
+        is_named = url in removed.urls or host_of(url) in removed.hosts
+        return is_named or any(
+            host in ("", host_of(url)) and regex.search(pattern, url, timeout=1) for host, pattern in removed.patterns
+        )
+
+    @cached_property
+    def _globs(self) -> tuple[list[Glob], list[Glob]]:
+        return list(map(Glob, self.include)), list(map(Glob, self.exclude))
+
+    @cached_property
+    def _folders(self) -> frozenset[str]:
+        return frozenset(self.folders or ())
+
+    def _filter(self, url: str, note: Callable[[str], None], is_seed: bool) -> None:
+        include, exclude = self._globs
+        for glob in exclude:
+            if glob.matches(url):
+                raise RejectedError(f"it matches {glob.text} (--exclude)")
+        if self.folders is not None and not is_seed and not lies_in(url, self._folders):
+            raise RejectedError("outside the seeds' folders (--scope path)")
+        if include and not is_seed and not any(glob.matches(url) for glob in include):
+            raise RejectedError(f"it does not match {' or '.join(self.include)} (--include)")
+        self._filter_by_rules(url, note)
+        if self.function and not call_on_url(shipped_function(_FUNCTION, *self.function), _FUNCTION, url):
+            raise RejectedError(f"rejected by your function ({_FUNCTION})")
+
+    def _filter_by_rules(self, url: str, note: Callable[[str], None]) -> None:
         if not self.filter_name:
             if suffix := skipped_suffix(url):
                 raise RejectedError(f"the built-in filter skips {suffix} files (urlfilter.regex.file)")

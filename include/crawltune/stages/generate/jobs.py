@@ -26,6 +26,7 @@ from crawltune.policy.hosts import enter_run
 from crawltune.policy.outages import Outages
 from crawltune.policy.quotas import UNKNOWN_LATENCY
 from crawltune.settings import Settings
+from crawltune.settings.user_code import call_on_url, shipped_function, with_optional
 from crawltune.stages.generate.selection import CANDIDATE, ORDER, Limits, Selection, Shortlist, keep_best
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
@@ -36,6 +37,7 @@ from crawltune.storage.records import schema_of, to_records
 from crawltune.storage.schemas import FETCH_LIST, HOST, part_of
 
 _COLUMNS = (*due.COLUMNS, "score", "url_hash")
+_SCORER = "scoring.function"
 _HOST = part_of(HOST, SMALL_COLUMNS)
 _OF_HOST = ("until", "is_held", "signs_on", "latency", "delay", "pages")
 _LISTED = pa.schema([("list", pa.int32()), *FETCH_LIST])
@@ -47,6 +49,7 @@ class SelectParams(WorkParams):
     quota_seconds: float
     filters: bool  # whether stored URLs must pass today's filter,
     normalizes: bool  # in the form that today's normaliser gives them
+    room: int | None
 
 
 class _Placement(Struct, gc=False):
@@ -101,7 +104,7 @@ def _eligibility(params: SelectParams) -> due.Eligibility:
     """The table holds each URL's verdict by the whole of the rules."""
     setup = params.setup
     accepts = None if params.normalizes else partial(setup.rules.still_accepts, rewrite=False)
-    return due.Eligibility(setup.run, setup.settings, accepts if params.filters else lambda _: True)
+    return due.Eligibility(setup.run, setup.settings, accepts if params.filters else lambda *_: True, params.room)
 
 
 def _contenders(pages: pa.Table, hosts: pa.Table, settings: Settings) -> pa.Table:
@@ -114,6 +117,7 @@ def _contenders(pages: pa.Table, hosts: pa.Table, settings: Settings) -> pa.Tabl
             **{name: pages[name] for name in ("url", "host", "url_hash")},
             "rank": pc.subtract(0.0, pages["score"]),
             "room": room,
+            "needs_room": due.needs_room(pages) if settings.scope.max_pages else pa.nulls(len(pages), pa.bool_()),
             "latency": pc.fill_null(hosts["latency"], UNKNOWN_LATENCY),
             "delay": pc.max_element_wise(hosts["delay"], settings.politeness.delay),
             "needs_robots": pc.is_null(hosts["latency"]),
@@ -121,10 +125,27 @@ def _contenders(pages: pa.Table, hosts: pa.Table, settings: Settings) -> pa.Tabl
     )
 
 
+def _scored(contenders: pa.Table, settings: Settings) -> pa.Table:
+    """The user's function sets the order of fetching. The stored scores stay as they are."""
+    function = with_optional(shipped_function(_SCORER, settings.rounds.scorer, settings.source(_SCORER)), "score")
+
+    def rank(url: str, score: float) -> float:
+        if not math.isfinite(priority := float(function(url, score))):
+            raise ValueError(f"it returned {priority}")
+        return 0.0 - priority
+
+    ranks = [call_on_url(rank, _SCORER, url, -old) for url, old in batches.rows(contenders.select(["url", "rank"]))]
+    return batches.with_columns(contenders, rank=pa.array(ranks, pa.float64()))
+
+
 def _limits(params: SelectParams) -> Limits:
     settings = params.setup.settings
     return Limits(
-        params.setup.run.top_n, settings.rounds.host_cap, params.quota_seconds, settings.scope.host_budget > 0
+        params.setup.run.top_n,
+        settings.rounds.host_cap,
+        params.quota_seconds,
+        settings.scope.host_budget > 0,
+        params.room,
     )
 
 
@@ -148,6 +169,8 @@ def _find_due(task: _SelectTask, splits: list[Bucket]) -> Iterator[pa.Table]:
             task.counters["due_records"] += int(ready.sum())
             contenders = _contenders(pages, hosts, setup.settings).append_column("row", [np.arange(len(pages))])
             contenders = contenders if ready.all() else contenders.filter(ready)
+            if setup.settings.rounds.scorer:
+                contenders = _scored(contenders, setup.settings)
             if task.conf.get(COMBINE, True):
                 contenders = shortlist.add(contenders)
             entries = due.entries(pages.take(contenders["row"]), setup.run.refetch)

@@ -48,7 +48,8 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     count = int(fetch_conf[MAPS])
     quota_seconds = float(fetch_conf[QUOTA_SECONDS])
     with context.work_folder() as folder:
-        params = SelectParams(setup, folder, now, count, quota_seconds, *refiltering)
+        room = context.writer.snapshot.pages.room(context.settings.scope.max_pages)
+        params = SelectParams(setup, folder, now, count, quota_seconds, *refiltering, room)
         outputs = context.submit(
             GENERATE_A, params, buckets, kept=setup.run.top_n * (2 if quota_seconds else 1)
         ).outputs

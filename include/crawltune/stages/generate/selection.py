@@ -24,7 +24,7 @@ ORDER = ("rank", "url_hash", "url")
 # fmt: off
 CANDIDATE = pa.schema([
     ("all", pa.int32()), ("rank", pa.float64()), ("url_hash", pa.int64()), *FETCH_LIST, ("room", pa.int64()),
-    ("latency", pa.float64()), ("delay", pa.float64()), ("needs_robots", pa.bool_()),
+    ("needs_room", pa.bool_()), ("latency", pa.float64()), ("delay", pa.float64()), ("needs_robots", pa.bool_()),
 ])
 # fmt: on
 
@@ -35,6 +35,7 @@ class Limits:
     host_cap: int  # below 1: none
     quota_seconds: float  # 0: no quotas
     has_budget: bool = False
+    room: int | None = None  # for new pages in the whole crawl
 
     @property
     def are_by_host(self) -> bool:
@@ -73,6 +74,13 @@ def _within_cap(candidates: pa.Table, seen: Counter[str], charged: Counter[str],
     others = [name for name in candidates.schema.names if name != "turn"]
     table = candidates.select(others).append_column("turn", [turns]).append_column("late", [late])
     return table.filter(turns < limits.host_cap) if limits.host_cap > 0 else table
+
+
+def _within_room(candidates: Iterable[pa.Table], room: int) -> Iterator[pa.Table]:
+    for table in candidates:
+        needs = table["needs_room"].to_numpy(zero_copy_only=False)
+        yield table.filter(~needs | (np.cumsum(needs) <= room))
+        room -= int(needs.sum())
 
 
 def keep_best(candidates: pa.Table, limits: Limits) -> pa.Table:
@@ -151,7 +159,7 @@ class Selection:
         allowed = self._allowed(candidates)
         if self._limits.quota_seconds:
             allowed = batches.sort_stream(allowed, ("late", *ORDER), self._scratch)
-        for table in allowed:
+        for table in allowed if self._limits.room is None else _within_room(allowed, self._limits.room):
             yield self._note_hosts(self.chosen.take(table, self._limits.top_n))
 
     def host_groups(self) -> list[HostGroup]:

@@ -57,16 +57,16 @@ def _visited(task: _Task) -> list[Host]:
 
 
 def _scope(task: _Task, visited: list[Host]) -> Scope:
-    scope = task.params.setup.settings.scope
-    if not scope.ignore_external:
+    reach = task.params.setup.settings.scope.reach
+    if reach == "anywhere":
         return None
     hosts = tables_of(task).hosts.marked("in_scope") | {host.host for host in visited if host.in_scope}
-    return Domains.of(hosts) if scope.external_mode == "byDomain" else hosts
+    return Domains.of(hosts) if reach == "domains" else hosts
 
 
 @lru_cache(1)
-def _resolver(rules: UrlRules, scope: Scope) -> LinkResolver:
-    """A worker keeps what it has resolved from one round to the next."""
+def _resolver(rules: UrlRules, scope: Scope, _run: float) -> LinkResolver:
+    """A worker keeps what it has resolved from one round of a run to the next."""
     return LinkResolver(rules, scope)
 
 
@@ -82,7 +82,7 @@ def _parsed(task: _Task, splits: list[_Range], parsers: Parsers) -> Iterator[pa.
     setup = task.params.setup
     visited = _visited(task)
     troubled = {host.host: host for host in visited if host.outage_round == setup.round}
-    resolver = _resolver(setup.rules, _scope(task, visited))
+    resolver = _resolver(setup.rules, _scope(task, visited), setup.run.started)
     reader = PageReader(setup.settings, resolver, parsers, tables_of(task).texts, is_again=task.params.is_again)
     rows: list[ParsedPage] = []
     size = 0

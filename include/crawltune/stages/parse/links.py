@@ -19,6 +19,7 @@ from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.outlinks import MAX_SLOW_LINKS, LinkResolver
 
 MAX_FEEDS = 100  # of one page
+_PAGE_SAYS_NOFOLLOW = "its page says nofollow (on a host of your own: parser.robots.meta.ignored)"
 
 
 def add_note(page: ParsedPage, note: Note) -> None:
@@ -36,7 +37,8 @@ class LinkReader:
             return None
         try:
             return self._resolver.resolve(base, href, anywhere=anywhere, filtered=filtered)
-        except ValueError:
+        except ValueError as reason:
+            self._resolver.leave_out(href, reason)
             return None
 
     def read_redirect(self, page: ParsedPage, attempt: Attempt) -> None:
@@ -44,7 +46,9 @@ class LinkReader:
         redirects = (attempt.redirects or 0) + 1
         is_sitemap = bool(page.sitemap) and not attempt.feed
         try:
-            target = self._resolver.resolve(page.url, location, anywhere=True, filtered=not is_sitemap)
+            target = self._resolver.resolve(
+                page.url, location, anywhere=True, filtered=not is_sitemap, is_seed=page.seed
+            )
             is_twin = host_of(target) == twin_of(page.host) and self._resolver.is_in_scope(page.host)
             # A seed may lead anywhere, and so may a sitemap, which often lies on a storage host.
             if not (page.seed or is_sitemap or is_twin):
@@ -94,10 +98,12 @@ class LinkReader:
         if page.seed and not self._resolver.is_in_scope(twin):
             named = f"//{twin}"
             if named in base or any(named in href for href, _ in document.links):
-                links = self._resolver.with_host(twin).outlinks(page.url, base, document.links, limit)
+                wider = self._resolver.with_host(twin)
+                links = wider.outlinks(page.url, base, document.links, limit)
                 hosts = list(map(host_of, links))
                 if hosts.count(twin) > hosts.count(page.host):
                     add_note(page, Note(list(links)[hosts.index(twin)], in_scope=True))
+                    self._resolver.left_out += wider.left_out
                     return links
         return self._resolver.outlinks(page.url, base, document.links, limit)
 
@@ -112,6 +118,11 @@ class LinkReader:
             with suppress(ValueError):
                 canonical = self._resolver.resolve(base, href, anywhere=True, filtered=False)
                 page.canonical = None if canonical == page.url else canonical
+        if document.nofollow or not follows:
+            barred = document.nofollow + ([] if follows else document.links)
+            reason = "rel=nofollow (parser.obey.nofollow)" if follows else _PAGE_SAYS_NOFOLLOW
+            for target in self._resolver.outlinks(page.url, base, barred, -1):
+                self._resolver.leave_out(target, reason)
         if not follows:
             return {}
         if self._scope.hreflang:

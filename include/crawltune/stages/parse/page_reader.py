@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
 from typing import IO
@@ -13,7 +14,8 @@ from crawltune.fetch.robots import product_token
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.parsed import Note, ParsedPage
 from crawltune.parse.compression import decompress
-from crawltune.parse.content import Content, says_the_same
+from crawltune.parse.content import Content, difference
+from crawltune.parse.document import Document, Wanted
 from crawltune.parse.headers import add_header_links
 from crawltune.parse.html import whole_words
 from crawltune.parse.parsers import Parsers
@@ -24,7 +26,9 @@ from crawltune.policy.transitions import is_unchanged
 from crawltune.settings import Settings
 from crawltune.stages.parse.links import LinkReader, add_note
 from crawltune.storage import warc
+from crawltune.storage.schemas import text_hash
 from crawltune.storage.texts import StoredResponse, TextStore
+from crawltune.urls.domains import host_names
 from crawltune.urls.outlinks import LinkResolver
 from crawltune.urls.traps import likeness
 from crawltune.words import printable
@@ -71,6 +75,7 @@ class PageReader:
         self._parsers = parsers
         self._texts = texts
         self._agent = product_token(settings.politeness.agent_name)
+        self._own_hosts = host_names(settings.scope.own_hosts)
         # Menus repeat their anchors.
         self._tidy = lru_cache(4096)(partial(_tidy, longest=settings.scope.max_anchor_length))
 
@@ -79,18 +84,27 @@ class PageReader:
         content_type = headers.get("content-type", "")
         kind = media_type(content_type, response.body)
         is_sitemap = bool(attempt.sitemap) or "sitemap" in attempt.url.rpartition("/")[2].lower()
-        content = Content(kind, self._parsers.document(response.body, content_type, kind, is_sitemap))
+        document = self._parsers.document(response.body, content_type, kind, is_sitemap)
+        content = Content(kind, document, partial(self._parsers.main, response.body, content_type, Wanted()))
         if self._parsers.has_fields and kind in HTML_TYPES:
-            content.fields, content.error = self._parsers.fields(response.body, content_type)
+            content.fields, content.error = self._parsers.fields(response.body, content_type, attempt.url)
         return content
 
-    def _is_as_stored(self, attempt: Attempt, content: Content) -> bool:
+    def _compare(self, page: ParsedPage, attempt: Attempt, content: Content) -> None:
         """The stored copy is read anew, so that a change of parser or settings is no change of the page."""
-        old = self._texts.response(attempt.copy_file, attempt.copy_offset, body_limit(self._settings, attempt.sitemap))
-        try:
-            return old is not None and says_the_same(self._content(attempt, old), content)
-        except Exception:  # then it was no good copy
-            return False
+        response = self._texts.response(
+            attempt.copy_file, attempt.copy_offset, body_limit(self._settings, attempt.sitemap)
+        )
+        with suppress(Exception):  # then it was no good copy
+            if response:
+                page.diff = difference(old := self._content(attempt, response), content)
+                page.same_content = page.diff is None
+                page.old_fields = None if page.same_content else old.fields
+
+    def _directives(self, page: ParsedPage, document: Document, lines: list[tuple[str, str]]) -> set[str]:
+        if page.host in self._own_hosts:
+            return set()
+        return robots_directives(document, [value for name, value in lines if name == "x-robots-tag"], self._agent)
 
     def _with_content(self, page: ParsedPage, attempt: Attempt, head: bytes, sent: bytes, digest: str) -> ParsedPage:
         lines = list(warc.header_lines(head))
@@ -110,19 +124,20 @@ class PageReader:
             and content.document.text
         ):
             return replace(page, outcome=Outcome.RETRY, error="a page was sent in place of the sitemap")
-        page.same_content = self._is_as_stored(attempt, content) if is_other_body else bool(attempt.old_signature)
+        page.same_content = bool(attempt.old_signature) and not is_other_body
+        if is_other_body:
+            self._compare(page, attempt, content)
         document = content.document
         if "link" in headers or "refresh" in headers:
             add_header_links(document, lines)
-        directives = robots_directives(
-            document, [value for name, value in lines if name == "x-robots-tag"], self._agent
-        )
+        directives = self._directives(page, document, lines)
         if document.listing:
             links = self._links.listed_links(page, document.listing)
         else:
             links = self._links.links(page, document, follows="nofollow" not in directives)
         page.content_type = content.kind
         page.fields = content.fields
+        page.fields_hash = text_hash(content.fields) if content.fields else None
         page.error = content.error or page.error
         page.title = document.title
         page.text = document.text
@@ -165,4 +180,5 @@ class PageReader:
             page.error = "links were dropped: a rule's pattern takes too long on them"
         if attempt.sitemaps:
             self._links.note_sitemaps(page, attempt.sitemaps)
+        page.left_out, self._resolver.left_out = self._resolver.left_out or None, []
         return page

@@ -1,0 +1,135 @@
+"""The `remove` command."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+from msgspec.structs import replace
+
+from crawltune.cli.options import host_name, pattern, repeated_options, say, trust_option, with_crawl, with_engine
+from crawltune.cli.stages import writing
+from crawltune.errors import BadInputError
+from crawltune.model.removal import Removal
+from crawltune.settings import Settings
+from crawltune.storage.files import Files
+from crawltune.storage.folder import snapshot
+from crawltune.storage.recipe import read_recipe, stored_settings
+from crawltune.words import counted
+
+if TYPE_CHECKING:
+    from crawltune.storage.pages import PageTable
+
+# Removing reads no page, so it needs none of the stored settings that name the user's functions.
+_NEEDED = ("index.", "indexer.", "http.auth.", "urlnormalizer.", "metadata.", "dedup.", "storage.")
+
+
+def _settings(files: Files, given: Settings, trust: bool) -> Settings:
+    if not (recipe := read_recipe(files)):
+        return given
+    recipe.settings = {name: value for name, value in recipe.settings.items() if name.startswith(_NEEDED)}
+    return stored_settings(files, recipe, given, trust=trust)
+
+
+def _spellings(typed: str, settings: Settings, table: PageTable) -> set[str]:
+    """As it is typed, as the rules spell it, and as an earlier release stored it."""
+    from crawltune.seeds.lines import is_bare_host, shown
+    from crawltune.urls.normalize import RejectedError, normalize
+    from crawltune.urls.rules import UrlRules
+
+    try:
+        plain = normalize(f"http://{typed}" if is_bare_host(typed) else typed)
+        spelled = UrlRules.from_settings(settings).admit(plain, filtered=False)
+    except RejectedError as reason:
+        raise BadInputError(f"Cannot remove {shown(typed)}: {reason}.") from None
+    older = table.spelled_today(spelled)
+    return {plain, spelled, older.url if older else spelled}
+
+
+def _matches(table: PageTable, removal: Removal) -> list[tuple[str, bool]]:
+    """Each URL, and whether it is a seed."""
+    from crawltune import batches
+    from crawltune.storage.removals import is_removed
+
+    tables = table.scan(("url", "seed"))
+    return [row for rows in tables for row in batches.rows(rows.filter(is_removed(rows["url"], removal)))]
+
+
+def _regex_fault(text: str) -> str | None:
+    """Links are checked with another engine than the table is, and both must know the pattern."""
+    import regex
+
+    try:
+        regex.compile(text)
+    except regex.error as error:
+        return str(error)
+    return None
+
+
+def _undo(files: Files, settings: Settings, engine: str, tune: str, removal: Removal) -> None:
+    from crawltune.storage.removals import read_removal
+
+    with writing(files, settings, engine, tune) as opened:
+        if (left := (old := read_removal(files)).minus(removal)) == old:
+            raise BadInputError(f"That was not removed in this form. {files.location}/removed.json lists what was.")
+        opened.set_removal(left)
+    say("These URLs may come back, as seeds or when a page that links to them is downloaded or parsed again.")
+
+
+@click.command()
+@click.argument("urls", nargs=-1, metavar="[URL]...")
+@with_crawl
+@click.option("--host", "hosts", multiple=True, metavar="HOST", help="All URLs of this host.")
+@click.option("--match", metavar="REGEX", callback=pattern, help="All URLs that match.")
+@click.option("--dry-run", is_flag=True, help="Only print the URLs.")
+@click.option("--undo", is_flag=True, help="Stop keeping out what an earlier `remove` named.")
+@with_engine
+@trust_option
+def remove(
+    urls: Sequence[str],
+    files: Files,
+    settings: Settings,
+    hosts: Sequence[str],
+    match: str | None,
+    dry_run: bool,
+    undo: bool,
+    engine: str,
+    tune: str,
+    trust: bool,
+) -> None:
+    """Take URLs out of the tables, exports and index, and keep them out. `prune` then deletes their copies.
+
+    With both --host and --match, a URL must fit both.
+    """
+    if not (urls or hosts or match):
+        raise BadInputError("Name what to remove: URLs, --host or --match.")
+    if undo and dry_run:
+        raise BadInputError("Give either --undo or --dry-run, not both.")
+    if match and (fault := _regex_fault(match)):
+        raise BadInputError(f"Cannot keep URLs out by --match {match}: {fault}.")
+    table = snapshot(files).pages
+    settings = _settings(files, settings, trust or dry_run)
+    spellings = {typed: _spellings(typed, settings, table) for typed in urls}
+    names = frozenset(map(host_name, hosts))
+    removal = Removal(frozenset().union(*spellings.values()), frozenset(() if match else names))
+    removal = replace(removal, patterns=frozenset((host, match) for host in names or [""] if match))
+    if undo:
+        return _undo(files, settings, engine, tune, removal)
+    found = dict(_matches(table, removal))
+    del table  # a reader would keep the old files alive
+    unknown = [typed for typed, forms in spellings.items() if forms.isdisjoint(found)]
+    if not found:
+        asked = [*unknown, *(f"--host {host}" for host in hosts), *([f"--match {match}"] if match else [])]
+        raise BadInputError(f"Nothing was removed: no URL of this crawl matches {', '.join(asked)}.")
+    if unknown:
+        say(f"Warning: the crawl does not know {', '.join(unknown)}.")
+    if dry_run:
+        click.echo("\n".join(found))
+        return say(f"Would remove {counted(len(found), 'URL')}.")
+    with writing(files, settings, engine, tune) as opened:
+        others = opened.remove(replace(removal, seeds=frozenset(url for url, is_seed in found.items() if is_seed)))
+    for target in others:
+        say(f"Warning: {target} holds them until you run `crawltune index` with its settings.")
+    where = repeated_options(files, for_jobs=False)
+    return say(f"Removed {counted(len(found), 'URL')}. To delete their copies: crawltune prune {where}")

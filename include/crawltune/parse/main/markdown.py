@@ -1,0 +1,60 @@
+"""Some lines of a page as Markdown."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from itertools import accumulate
+
+import ada_url
+from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+from selectolax.lexbor import LexborNode
+
+from crawltune.parse.html import whole_words
+from crawltune.parse.main.outline import Outline
+
+_OPTIONS = ConversionOptions(
+    extract_metadata=False,
+    escape_misc=True,  # so that text which looks like markup stays text
+    escape_asterisks=True,
+    compact_tables=True,
+    bullets="-",
+    preprocessing=PreprocessingOptions(enabled=False),
+)
+_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:")
+
+
+def _pruned(outline: Outline, numbers: list[int]) -> LexborNode:
+    """The element that holds those lines, with no other text left in it."""
+    kept = set(numbers)
+    before = [0, *accumulate(number in kept for number in range(len(outline.lines)))]
+    holders = (box for box in outline.boxes if box.holds(numbers[0]) and box.holds(numbers[-1]))
+    root = next(box for box in holders if box.tag not in ("td", "th", "tr"))
+    strays = [
+        node for number in range(root.start, root.end) if number not in kept for node in outline.lines[number].nodes
+    ]
+    empty = [box.node for box in outline.boxes if root.holds(box.start) and before[box.end] == before[box.start]]
+    for node in (*strays, *empty, *outline.unread):
+        node.decompose(recursive=False)
+    return root.node
+
+
+def _make_absolute(root: LexborNode, base: str) -> None:
+    """An address that could run code, or is a whole image, goes."""
+    for tag, name in (("a", "href"), ("img", "src")):
+        for node in root.css(tag):
+            target = ""
+            with suppress(ValueError):
+                target = ada_url.join_url(base, given) if (given := node.attrs.get(name)) else ""
+            if target.startswith(_SCHEMES):
+                node.attrs[name] = target
+            elif tag == "img":
+                node.decompose()
+            elif name in node.attrs:
+                del node.attrs[name]
+
+
+def markdown_of(outline: Outline, numbers: list[int], base: str) -> str:
+    """It takes the outline's tree apart."""
+    root = _pruned(outline, numbers)
+    _make_absolute(root, base)
+    return whole_words(convert(root.html or "", _OPTIONS).content or "").strip("\n")

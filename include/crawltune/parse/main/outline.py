@@ -1,0 +1,141 @@
+"""A page as its lines of text, and the nested boxes that hold them. Menus and the like are not even entered."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from crawltune.parse.blocks import BLOCK_TAGS
+from crawltune.parse.html import whole_words
+from crawltune.parse.main.names import Part, is_unseen, part_of
+
+# fmt: off
+_UNREAD = frozenset((
+    "script", "style", "template", "svg", "iframe", "noembed", "noframes", "title", "button", "select", "textarea",
+    "video", "audio", "canvas", "object", "figcaption", "-comment",
+))
+# fmt: on
+_BOXES = frozenset(BLOCK_TAGS.split()) - _UNREAD - {"br"}
+_LEAST_PROSE = 800  # characters in paragraphs. With fewer, a side bar could well outweigh the content
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    """An element that holds the lines from `start` up to `end`."""
+
+    tag: str
+    part: Part
+    node: LexborNode
+    start: int
+    end: int = 0
+
+    def holds(self, line: int) -> bool:
+        return self.start <= line < self.end
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    """A paragraph, a heading, an item, a cell or a block of code."""
+
+    text: str
+    linked: int  # how many of its characters lie in links
+    tag: str
+    nodes: list[LexborNode]  # its pieces of text
+
+
+@dataclass
+class Outline:
+    lines: list[Line] = field(default_factory=list)
+    boxes: list[Box] = field(default_factory=list)  # those with text, each after the ones in it; the body is the last
+    unread: list[LexborNode] = field(default_factory=list)
+
+
+def _upwards(node: LexborNode | None) -> Iterator[int]:
+    while node is not None:
+        yield node.mem_id
+        node = node.parent
+
+
+def _holders(tree: LexborHTMLParser) -> dict[int, Part]:
+    """Elements that hold the content whatever they are called, each with the highest part that this overrules."""
+    sizes = Counter[int]()
+    parents = {}
+    for paragraph in tree.tags("p"):
+        if (size := len(paragraph.text(strip=True))) > 60 and (parent := paragraph.parent) is not None:
+            sizes[parent.mem_id] += size
+            parents[parent.mem_id] = parent
+    shares = Counter[int]()
+    for key, parent in parents.items():
+        for above in _upwards(parent):
+            shares[above] += sizes[key]
+    least = max(_LEAST_PROSE, sizes.total() / 2)
+    found = {key: Part.LIKE_FRAME for key, size in shares.items() if size > least}
+    for node in tree.css("h1, main, [itemprop=articleBody]")[:8]:
+        part = Part.LIKE_FRAME if node.tag == "h1" else Part.FRAME
+        found |= {key: max(part, found.get(key, part)) for key in _upwards(node)}
+    return found
+
+
+class _Reader:
+    """It visits every node, so it is written for speed."""
+
+    def __init__(self, holders: dict[int, Part]) -> None:
+        self.outline = Outline()
+        self._holders = holders
+        self._pieces: list[str] = []
+        self._nodes: list[LexborNode] = []
+        self._linked = 0
+
+    def _end_line(self, tag: str) -> None:
+        text = "".join(self._pieces)
+        text = text if text.isascii() else whole_words(text)
+        if text := text.strip("\n").rstrip() if tag == "pre" else " ".join(text.split()):
+            self.outline.lines.append(Line(text, min(self._linked, len(text)), tag, self._nodes))
+        self._pieces, self._nodes, self._linked = [], [], 0
+
+    def read_box(self, node: LexborNode, tag: str, part: Part, in_link: bool) -> None:
+        lines = self.outline.lines
+        if part >= Part.LIKE_FRAME:
+            if part > self._holders.get(node.mem_id, Part.UNKNOWN):
+                self.outline.unread.append(node)
+                return
+            part = Part.UNKNOWN
+        start = len(lines)
+        self._read(node, tag, in_link)
+        if self._nodes:
+            self._end_line(tag)
+        if len(lines) > start:
+            self.outline.boxes.append(Box(tag, part, node, start, len(lines)))
+
+    def _read(self, element: LexborNode, box: str, in_link: bool) -> None:
+        for node in element.iter(include_text=True):
+            if (tag := node.tag or "") == "-text":
+                if not (text := node.text_content or "").isspace():
+                    self._nodes.append(node)
+                    self._pieces.append(text)
+                    if in_link:
+                        self._linked += len(text.strip()) + 1
+                elif self._nodes or box == "pre":
+                    self._pieces.append(text)
+            elif tag in _BOXES:
+                if self._nodes:
+                    self._end_line(box)
+                get = node.attributes.get
+                self.read_box(node, tag, part_of(tag, get("class"), get("id"), get("role"), get("style")), in_link)
+            elif tag == "br":
+                self._pieces.append("\n")
+            elif tag in _UNREAD or ((classes := node.attrs.get("class")) and is_unseen(classes)):
+                self.outline.unread.append(node)
+            else:
+                self._read(node, box, in_link or tag == "a")
+
+
+def outline_of(tree: LexborHTMLParser) -> Outline:
+    """Raises RecursionError if elements nest too deeply."""
+    reader = _Reader(_holders(tree))
+    if body := tree.body:
+        reader.read_box(body, "body", Part.UNKNOWN, in_link=False)
+    return reader.outline

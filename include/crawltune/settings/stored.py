@@ -1,0 +1,76 @@
+"""Which settings a crawl stores, and which of those only their user may vouch for."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from crawltune.model.values import Value
+from crawltune.settings.load import Settings
+from crawltune.settings.table import FIELD_PREFIX, FUNCTION_SETTINGS, HADOOP_PREFIXES, RULE_FILES, SETTINGS
+
+_FOR_ONE_RUN = ("db.fetch.outage.believed", "storage.root", "storage.crawl.id")
+_HOLDS_PASSWORD = re.compile(r"://[^/]*:[^/]*@|(?i:password|passwd|secret|token|credential|key)\w*=")
+_NAMES_SECRET = re.compile(r"(?i)password|secret|token|credential|\.key\b|\.env\b")
+_REACHING = ("hadoop.", "http.proxy.", "http.private.", "metadata.", "index.url")
+# What these decide lies in the parsed copies: their fields, and the links that were kept.
+_READING = (FIELD_PREFIX, "parser.", "urlfilter.", "urlnormalizer.", "db.ignore.external.", "db.max.outlink")
+
+
+def state_folder() -> Path:
+    """For what belongs to the user, and not to a crawl's folder."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "crawltune")
+
+
+def is_secret(name: str, value: Value) -> bool:
+    if name.startswith(HADOOP_PREFIXES) and _NAMES_SECRET.search(name):
+        return True
+    may_hold_one = not name.startswith(_READING)
+    return (name in SETTINGS and SETTINGS[name].secret) or bool(may_hold_one and _HOLDS_PASSWORD.search(str(value)))
+
+
+def storable(settings: Settings) -> tuple[dict[str, Value], list[str]]:
+    """The values that the user gave, with the text of rule files; and the names of those that are secret."""
+    given = {name: value for name, value in settings.given.items() if name not in _FOR_ONE_RUN}
+    secrets = sorted(name for name, value in given.items() if is_secret(name, value))
+    texts = {f"{name}.source": settings.source(name) for name in RULE_FILES if settings[name]}
+    return {name: value for name, value in given.items() if name not in secrets} | texts, secrets
+
+
+def reads_otherwise(old: Mapping[str, Value], new: Mapping[str, Value]) -> bool:
+    """Whether stored pages would now give other fields, or more links."""
+    names = {name for name in old.keys() | new.keys() if name.startswith(_READING) and old.get(name) != new.get(name)}
+    was, now = (set(str(each.get("urlfilter.exclude", "")).split()) for each in (old, new))
+    return bool(names - {"parser.timeout", *RULE_FILES, *(["urlfilter.exclude"] if was <= now else [])})
+
+
+def risky(values: Mapping[str, Value]) -> dict[str, Value]:
+    """Those that run code, or send the crawl to the user's files or to other servers."""
+
+    def is_risky(name: str, value: Value) -> bool:
+        if name.startswith(HADOOP_PREFIXES):
+            return not re.fullmatch(r"-?[\w.]+", str(value), re.ASCII)
+        is_path = name in SETTINGS and SETTINGS[name].is_path and name not in RULE_FILES
+        return is_path or name.startswith((*_REACHING, *FUNCTION_SETTINGS))
+
+    return {name: value for name, value in values.items() if value != "" and is_risky(name, value)}
+
+
+def _mark(location: str, name: str, value: Value) -> Path:
+    """It lies outside the crawl's folder, so that no copy of the folder can bring it along."""
+    return state_folder() / "trusted" / hashlib.sha256(repr((location, name, value)).encode()).hexdigest()
+
+
+def vouch_for(location: str, values: Mapping[str, Value]) -> None:
+    with suppress(OSError, RuntimeError):  # a user without a home folder is asked each time
+        for mark in (_mark(location, *each) for each in risky(values).items()):
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+
+
+def unvouched(location: str, values: Mapping[str, Value]) -> dict[str, Value]:
+    return {name: value for name, value in risky(values).items() if not _mark(location, name, value).exists()}
