@@ -1,5 +1,6 @@
 """Forms and crawl definitions, without a running Airflow."""
 
+import json
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -63,6 +64,17 @@ def test_the_forms_fields_become_settings_and_a_dags_author_has_the_last_word():
     assert given == {"db.ignore.external.links": False, "fetcher.server.delay": 3, "http.timeout": 7}
     with pytest.raises(ValueError, match="but not seed"):
         StageOperator(task_id="inject", stage="inject", crawl={"seed": []})
+
+
+def test_the_scope_comes_from_a_form_or_a_definition(inputs, monkeypatch):
+    monkeypatch.setenv("CRAWLTUNE_INPUT_FOLDERS", str(inputs))
+    asked = {"scope": "path", "include": ["/a/*", "", "/b c/*"], "exclude": ["*.pdf"], "max_pages": 9}
+    lines = [f"{key} = {json.dumps(value)}" for key, value in asked.items()]
+    (inputs / "docs.toml").write_text("\n".join(['seeds = ["http://a.test/"]', 'schedule = "@daily"', *lines]))
+    for params in (asked, {"definition": "docs.toml"}):
+        scope = Session(TASK, params).settings.scope
+        assert (scope.reach, scope.include.split(), scope.exclude) == ("path", ["/a/*", "/b%20c/*"], "*.pdf")
+        assert scope.max_pages == 9
 
 
 def test_a_worker_that_cannot_see_the_crawl_says_so():

@@ -13,7 +13,9 @@ from crawltune.storage.files import open_files
 from dev.dag_runner import run_chain
 from dev.web import page, serve
 from dev.web.sites import wide_sites
-from tests.crawling import COMMAND, NO_DELAY, comparable, json_lines, run, wait_until
+from tests.crawl.test_content import near_duplicates, near_site
+from tests.crawl.test_scope import numbered, own_functions
+from tests.crawling import COMMAND, NO_DELAY, Folder, comparable, json_lines, run, wait_until
 
 pytestmark = [pytest.mark.services, pytest.mark.timeout(900)]
 
@@ -149,3 +151,21 @@ def test_a_folder_on_a_disk_is_refused_before_it_is_made(hadoop, tmp_path):
     result = run("crawl", "http://127.0.0.1:1/", "--dir", tmp_path / "new", *ON_HADOOP, expect=2)
     assert "needs a folder on HDFS" in result.stderr
     assert not (tmp_path / "new").exists()
+
+
+def test_the_users_functions_near_duplicates_and_removal(hdfs_folder, tmp_path):
+    site, expected = near_site()
+    folder = Folder(hdfs_folder)
+    settings = [f"-D{name}={value}" for name, value in own_functions(tmp_path).items()]
+    with serve({"127.0.0.1": numbered}) as web:
+        run("inject", web.url(), "--dir", hdfs_folder, *settings)
+        on_hadoop = ("parse", ON_HADOOP), ("updatedb", ()), ("generate", ON_HADOOP)
+        for stage, engine in (("generate", ()), ("fetch", ()), *on_hadoop, ("fetch", ())):
+            run(stage, "--dir", hdfs_folder, *settings, *NO_DELAY, *engine)
+    assert set(web.paths()) == {"/", "/9", "/7", "/6"}
+    folder.files.delete("")
+    with serve({"127.0.0.1": site}) as web:
+        folder.crawl(*map(web.url, site))
+    assert near_duplicates(folder, *ON_HADOOP) == expected
+    run("remove", "--match", "copy", "--dir", hdfs_folder, *ON_HADOOP)
+    assert len(folder.pages()) == len(site) - 5

@@ -18,6 +18,7 @@ def test_a_finished_crawl_opens_whole(tmp_path):
     assert {"Fetch", "UpdateDB", "Index"} <= {each["job"] for each in json_lines("profiles", *where, "--json")}
     assert json_lines("search", "acorns", *where, "--json")[0]["title"] == "Oak"
     assert "0 sent" in run("index", *where).stderr
+    assert sum(bool(each["markdown"]) for each in json_lines("export", *where, "--fields", "markdown")) == 24
     run("report", *where, "--output", tmp_path / "report.html")
     assert "A small field guide" in (tmp_path / "report.html").read_text()
 
@@ -37,3 +38,17 @@ def test_a_fetch_that_was_killed_resumes_and_asks_for_no_page_again(tmp_path):
     (host,) = json_lines("frontier", *where, "--json")[0]["hosts"]
     assert host["failure_kinds"] == {"5xx": 1, "permanent": 1, "reset": 1}
     assert "intact" in run("verify", *where).stdout
+
+
+def test_an_upgrade_makes_no_page_look_changed(tmp_path):
+    def stamped(request):
+        answer = killed_site.answer(request)
+        answer.body += b"<footer>Made today</footer>"
+        return answer
+
+    where = ("--dir", shutil.copytree(FIXTURES / "format-1-killed", tmp_path / "crawl"))
+    for site, options in ((killed_site.answer, ()), (stamped, ("--refetch",))):
+        with serve({"127.0.0.1": site}) as web:
+            run("crawl", f"{killed_site.ORIGIN}/", *where, *killed_site.through(web), *options)
+    assert len(web.paths()) >= len(killed_site.PATHS)
+    assert json_lines("changes", *where, "--json") == []

@@ -91,8 +91,10 @@ def export(
     **only: Any,
 ) -> None:
     """Write every known URL, with its text, as JSON Lines, CSV or Parquet."""
+    from crawltune.batches import keep_pandas_out
     from crawltune.export.pages import ExportQuery, tables
 
+    keep_pandas_out()
     query = ExportQuery(hosts=list(map(host_name, hosts)), fields=fields.replace(",", " ").split(), **only)
     _write(tables(snapshot(files), query, settings, engine), query.schema, form, output)
 

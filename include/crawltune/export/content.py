@@ -23,7 +23,7 @@ _PAGES_AT_ONCE = 256
 
 def _row(content: MainContent, text: str | None) -> tuple[str | None, str | None, str | None]:
     main_text = "\n".join(content.lines) or text
-    return main_text, content.markdown or (main_text and main_text.replace("<", "\\<")), content.structured
+    return main_text, content.markdown or (main_text and main_text.replace("<", "&lt;")), content.structured
 
 
 def with_content(
@@ -34,6 +34,9 @@ def with_content(
     workers = settings.engines.local_workers or usable_cores()
     with ThreadPoolExecutor(workers) as threads, closing(Contents(snapshot, settings, sandboxed=True)) as contents:
         for table in tables:
+            if table["warc_file"].null_count == len(table):  # URLs without a copy come together, and may be most
+                yield table
+                continue
             for start in range(0, len(table), _PAGES_AT_ONCE):
                 rows = table.slice(start, _PAGES_AT_ONCE)
                 found = threads.map(partial(contents.of, wanted=wanted), to_records(Page, rows))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from crawltune.parse.document import Document, MainContent
@@ -25,15 +25,20 @@ class Content:
     error: str | None = None
 
 
+def _parts(lines: Iterable[str]) -> list[str]:
+    """Code is compared line by line."""
+    return [part for line in lines for part in line.split("\n")]
+
+
 class _Version:
     """A copy's title and main content as lines, and the same as they are compared."""
 
     def __init__(self, content: Content) -> None:
         main = content.main()
         self.lines = [f"Title: {content.document.title or ''}"]
-        self.lines += main.lines or _SENTENCE_END.split(content.document.text or "")
-        self._code = main.code
-        self._others = main.others
+        self.lines += _parts(main.lines) or _SENTENCE_END.split(content.document.text or "")
+        self._code = set(_parts(main.code))
+        self._others = _parts(main.others)
 
     def keys(self, shared: set[str]) -> tuple[list[str], Counter[str]]:
         """Those of the lines, and how often each occurs anywhere on the page."""
@@ -66,7 +71,7 @@ def _diff(old: _Version, new: _Version, old_keys: list[str], new_keys: list[str]
         found.append(f"@@ -{first + 1},{last - first} +{new_first + 1},{new_last - new_first} @@")
         for kind, a, b, c, d in hunk:
             marked = [(" ", new.lines[c:d])] if kind == "equal" else [("-", old.lines[a:b]), ("+", new.lines[c:d])]
-            found += [mark + part for mark, lines in marked for line in lines for part in line.split("\n")]
+            found += [mark + line for mark, lines in marked for line in lines]
     text = "\n".join(found)
     return text if len(text) <= MAX_DIFF else f"{text[:MAX_DIFF]}\n... the rest is cut"
 

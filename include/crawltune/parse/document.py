@@ -30,6 +30,7 @@ class Wanted:
 
     markdown: bool = False
     structured: bool = False
+    for_comparing: bool = False
     url: str = ""  # from which Markdown's links start
     recurring: frozenset[str] = frozenset()  # the lines of its site's template
 
@@ -39,7 +40,7 @@ class MainContent:
     """Without `lines`, the whole text has to stand in."""
 
     lines: list[str] = field(default_factory=list)
-    others: list[str] = field(default_factory=list)  # lines that were weighed and left out
-    code: set[str] = field(default_factory=set)  # the lines that are blocks of code
+    others: list[str] = field(default_factory=list)  # for comparing: lines that were weighed and left out,
+    code: set[str] = field(default_factory=set)  # and those that are blocks of code
     markdown: str | None = None
     structured: str | None = None  # JSON

@@ -11,7 +11,19 @@ from crawltune.model.values import Json
 from crawltune.report import accuracy
 
 # A job's name starts with its stage.
-STAGES = ("Inject", "Generate", "Fetch", "Parse", "UpdateDB", "LinkDB", "Dedup", "Refilter", "Index", "Tuning")
+STAGES = (
+    "Inject",
+    "Generate",
+    "Fetch",
+    "Parse",
+    "UpdateDB",
+    "LinkDB",
+    "Dedup",
+    "Refilter",
+    "Remove",
+    "Index",
+    "Tuning",
+)
 LISTED_HOSTS = 15
 _SHORTEST_PLOTTED = 0.001  # a logarithmic axis has no place for 0
 

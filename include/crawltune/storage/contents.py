@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from bisect import bisect_left
 from dataclasses import replace
 from functools import lru_cache
 
@@ -55,21 +56,25 @@ class Contents:
             self._parsers[thread] = Parsers(self._settings, sandbox_all=self._is_sandboxed)
         return self._parsers[thread].main(response.body, dict(response.headers).get("content-type", ""), wanted)
 
-    def _read_samples(self, bucket: int) -> pa.Table:
+    def _read_samples(self, bucket: int) -> tuple[pa.Table, dict[str, int]]:
+        """The pages that are drawn, and their number for each host that has enough."""
         is_own = pc.field("status").isin(LIVE) & pc.field("content_type").isin(HTML_TYPES)
         is_own &= pc.field("duplicate_of").is_null() & pc.field("canonical").is_null()
         tables = self._tables.pages.scan(
             (*_SAMPLE.names, "status", "content_type", "duplicate_of", "canonical"), [bucket]
         )
-        return _firsts(batches.gather((_firsts(rows.filter(is_own).select(_SAMPLE.names)) for rows in tables), _SAMPLE))
+        drawn = _firsts(
+            batches.gather((_firsts(rows.filter(is_own).select(_SAMPLE.names)) for rows in tables), _SAMPLE)
+        )
+        return drawn, {host: count for host, count in batches.counts(drawn["host"]).items() if count >= LEAST_SAMPLED}
 
     def _find_template(self, host: str) -> frozenset[str]:
         with self._sampling:
-            samples = self._samples(*self._tables.pages.buckets_for([host]))
-        start, end = (pc.search_sorted(samples["host"], pa.array([host]), side=s)[0].as_py() for s in ("left", "right"))
-        if end - start < LEAST_SAMPLED:
+            drawn, counts = self._samples(*self._tables.pages.buckets_for([host]))
+        if host not in counts:
             return frozenset()
-        places = batches.rows(samples[start:end].select(["warc_file", "warc_offset"]))
+        own = drawn.slice(bisect_left(drawn["host"], host, key=str), counts[host])
+        places = batches.rows(own.select(["warc_file", "warc_offset"]))
         return recurring_lines([self._extract(path, offset, _LINES).lines for path, offset in places])
 
     def of(self, page: Page, wanted: Wanted = _LINES) -> MainContent:

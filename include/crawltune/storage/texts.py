@@ -93,7 +93,7 @@ class TextStore:
     def _record(self, path: str, offset: int) -> tuple[bytes, bytes, str] | None:
         with self._files.open(path) as file:
             file.seek(offset)
-            return warc.split_response(next(warc.intact_records(file), (b"", {}))[0])
+            return warc.read_response(file)
 
     def response(self, path: str | None, offset: int | None, limit: int) -> StoredResponse | None:
         """None if it is lost or damaged."""

@@ -6,7 +6,7 @@ import hashlib
 import io
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import IO
 
@@ -72,8 +72,25 @@ def joined(lines: list[tuple[str, str]], name: str) -> str:
 
 def split_response(member: bytes) -> tuple[bytes, bytes, str] | None:
     """The HTTP head, the body and the body's digest, from a response record. None if that is damaged."""
+    return _split(lambda: isal_zlib.decompress(member, _GZIP))
+
+
+def read_response(file: IO[bytes]) -> tuple[bytes, bytes, str] | None:
+    """The same, of the record that starts where the file stands."""
+
+    def inflated() -> bytes:
+        inflater = isal_zlib.decompressobj(_GZIP)
+        parts = []
+        while not inflater.eof and (data := file.read(1 << 16)):
+            parts.append(inflater.decompress(data))
+        return b"".join(parts) if inflater.eof else b""
+
+    return _split(inflated)
+
+
+def _split(inflated: Callable[[], bytes]) -> tuple[bytes, bytes, str] | None:
     try:
-        fields, head, rest = isal_zlib.decompress(member, _GZIP).split(_SEPARATOR, 2)
+        fields, head, rest = inflated().split(_SEPARATOR, 2)
     except (isal_zlib.error, ValueError):  # type: ignore[misc]  # its stub declares an instance
         return None
     return head, rest[: -len(_SEPARATOR)], fields.rpartition(_PAYLOAD_DIGEST)[2].partition(b"\r")[0].decode()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from itertools import accumulate
+from operator import mul
 
 from crawltune.parse.main.names import HEADINGS, Part
 from crawltune.parse.main.outline import Box, Line, Outline
@@ -53,7 +54,7 @@ class _Choice:
         self._kept[box.start : box.end] = [False] * (box.end - box.start)
 
     def _sums(self, values: Iterable[float]) -> _Sums:
-        return _Sums(value if is_kept else 0 for value, is_kept in zip(values, self._kept, strict=True))
+        return _Sums(map(mul, values, self._kept))
 
     def drop_comments(self) -> None:
         """Unless they are nearly all that the page says."""
@@ -75,7 +76,7 @@ class _Choice:
         """Short lines beside the prose are content too, if they are few or the text's own sections."""
         plain = self._sums(len(line.text) - line.linked for line in self._lines)
         most = plain(best) + max(FEW_MORE, plain(best) / 20)
-        for box in [box for box in self._boxes[self._boxes.index(best) + 1 :] if box.holds(best.start)]:
+        for box in [box for box in self._boxes[self._boxes.index(best) + 1 :] if box.start <= best.start]:
             is_whole = best is self._region if self._is_declared else not 0 <= self._title < best.start
             if is_whole or (plain(box) > most and not (box.tag == "section" and box.holds(self._title))):
                 break
@@ -83,13 +84,15 @@ class _Choice:
         return best
 
     def best_box(self, is_forum: bool) -> Box:
-        prose = self._sums(value * (1 if self._region.holds(n) else 0.3) for n, value in enumerate(self._prose))
+        inside = range(self._region.start, self._region.end)
+        prose = self._sums([value if number in inside else 0.3 * value for number, value in enumerate(self._prose)])
         clutter = self._sums(0 if own else _clutter(line) for line, own in zip(self._lines, self._prose, strict=True))
         size = self._sums(len(line.text) for line in self._lines)
 
         def merit(box: Box) -> float:
             """How much prose it holds, times how pure that is."""
-            own = prose(box)
+            if not (own := prose(box)):
+                return 0
             return own * own / (own + clutter(box) + 1) * (1.8 if box.part == Part.BODY else 1)
 
         best = max(self._boxes, key=merit)
@@ -105,7 +108,7 @@ class _Choice:
         data = self._sums(line.tag in TABULAR for line in self._lines)
         is_prose = linked(chosen) < size(chosen) / 4
         for box in self._boxes:
-            is_list = box.end - box.start > 1 and not data(box) and linked(box) > 0.75 * size(box)
+            is_list = box.end - box.start > 1 and linked(box) > 0.75 * size(box) and not data(box)
             if is_list and (is_prose or box.end <= self._title) and not box.holds(self._title):
                 self._drop(box)
 

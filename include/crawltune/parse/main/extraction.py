@@ -43,15 +43,16 @@ def _of_html(utf8: bytes, wanted: Wanted) -> MainContent:
     tree = plain_tree(utf8)
     content = MainContent(structured=structured_json(tree) if wanted.structured else None)
     try:
-        outline = outline_of(tree)
+        outline = outline_of(tree, utf8)
     except RecursionError:
         return content
     numbers = main_lines(outline, is_forum=any(name in utf8 for name in _FORUM_TYPES))
     if wanted.recurring:
         numbers = without_recurring(outline.lines, numbers, wanted.recurring)
     content.lines = _texts(outline, numbers)
-    content.others = _texts(outline, sorted(set(range(len(outline.lines))).difference(numbers)))
-    content.code = {line.text for line in outline.lines if line.tag == "pre"}
+    if wanted.for_comparing:
+        content.others = _texts(outline, sorted(set(range(len(outline.lines))).difference(numbers)))
+        content.code = {line.text for line in outline.lines if line.tag == "pre"}
     if wanted.markdown and numbers:
         from crawltune.parse.main.markdown import markdown_of
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import accumulate
 
@@ -10,16 +12,18 @@ from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborNode
 
 from crawltune.parse.html import whole_words
-from crawltune.parse.main.outline import Outline
+from crawltune.parse.main.outline import Line, Outline
 
 _OPTIONS = ConversionOptions(
     extract_metadata=False,
-    escape_misc=True,  # so that text which looks like markup stays text
     escape_asterisks=True,
     compact_tables=True,
     bullets="-",
+    hidden_content="all",  # such as the tabs that are not open, which the main text has too
     preprocessing=PreprocessingOptions(enabled=False),
 )
+_MARKUP = re.compile(r"<(?=[A-Za-z/!?]|\Z)|\](?=\()")
+_ENTITIES = {"<": "&lt;", "]": "&#93;"}
 _SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:")
 
 
@@ -38,6 +42,22 @@ def _pruned(outline: Outline, numbers: list[int]) -> LexborNode:
     return root.node
 
 
+def _is_code(node: LexborNode | None) -> bool:
+    while node is not None and node.tag not in ("code", "kbd", "samp", "pre"):
+        node = node.parent
+    return node is not None
+
+
+def _tidy_text(lines: Iterable[Line]) -> None:
+    """Text that looks like a tag or a link stays text. The library's own escaping would hit every hyphen and dot."""
+    for node in (node for line in lines for node in line.nodes):
+        old = node.text_content or ""
+        if (new := _MARKUP.sub(lambda found: _ENTITIES[found[0]], old).replace("\n", " ")) != old and not _is_code(
+            node
+        ):
+            node.replace_with(new)
+
+
 def _make_absolute(root: LexborNode, base: str) -> None:
     """An address that could run code, or is a whole image, goes."""
     for tag, name in (("a", "href"), ("img", "src")):
@@ -47,6 +67,8 @@ def _make_absolute(root: LexborNode, base: str) -> None:
                 target = ada_url.join_url(base, given) if (given := node.attrs.get(name)) else ""
             if target.startswith(_SCHEMES):
                 node.attrs[name] = target
+                if "title" in node.attrs:
+                    del node.attrs["title"]
             elif tag == "img":
                 node.decompose()
             elif name in node.attrs:
@@ -56,5 +78,6 @@ def _make_absolute(root: LexborNode, base: str) -> None:
 def markdown_of(outline: Outline, numbers: list[int], base: str) -> str:
     """It takes the outline's tree apart."""
     root = _pruned(outline, numbers)
+    _tidy_text(outline.lines[number] for number in numbers if outline.lines[number].tag != "pre")
     _make_absolute(root, base)
     return whole_words(convert(root.html or "", _OPTIONS).content or "").strip("\n")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from enum import IntEnum
 from functools import lru_cache
+from operator import add
 
 
 class Part(IntEnum):
@@ -26,25 +27,32 @@ _FRAME_ROLES = "navigation complementary contentinfo search dialog alertdialog m
 _BY_ROLE = {"main": Part.MAIN, "banner": Part.LIKE_FRAME, "note": Part.UNKNOWN}
 _BY_ROLE |= dict.fromkeys(_FRAME_ROLES.split(), Part.FRAME)
 
-_BY_WORDS = {
-    Part.FRAME: r"^(?:(?:site |page )?footer|side ?bar|nav|menu|ads?)$|onetrust|cybot|cookie ?(?:banner|consent|law)",
+_BY_NAME = dict.fromkeys(("main", "content", "maincontent", "pagecontent", "doccontent"), Part.CONTENT)
+_BY_NAME |= dict.fromkeys(("header", "banner", "side"), Part.LIKE_FRAME)
+_BY_NAME |= dict.fromkeys(("footer", "sitefooter", "pagefooter", "sidebar", "nav", "menu", "ad", "ads"), Part.FRAME)
+# Each pattern is held against the words of a name, and against two neighbours written as one.
+_BY_WORD = {
+    Part.FRAME: r"onetrust.*|cybot.*|cookie(?:banner|consent|law)",
     Part.LIKE_FRAME: (
-        r"sidebar|breadcrumb|footer|navbar|newsletter|cookie|consent|advert|related|popup|sharing|subscri|pagination"
-        r"|recommend|upsell|crosssell|masthead|outbrain|taboola|^(?:header|banner|side)$"
-        r"|\b(?:(?:top|main|sub|site|mega|side)?(?:nav|menu)|navheader|navigation|side bar|aside|rail|foot|share|social"
-        r"|ads?|promo|sponsor(?:ed)?|modal|drawer|signup|login|pager|toolbar|topbar|popular|trending|tags|byline"
-        r"|bio|author (?:box|info|card)|(?:site|global|main) header|skip|gdpr|noprint|copyright|disclaimer|ticker"
-        r"|recently viewed|announcement|popover|tooltip|caption|credit|dropdown|filters?|facets?)\b"
+        r"(?:top|main|sub|site|mega|side)?(?:nav|menu)|navheader|navigation|aside|rail|foot|share|social|ads?|promo"
+        r"|sponsor(?:ed)?|modal|drawer|signup|login|pager|toolbar|topbar|popular|trending|tags|byline|bio|skip|gdpr"
+        r"|author(?:box|info|card)|(?:site|global|main)header|noprint|copyright|disclaimer|ticker|recentlyviewed"
+        r"|announcement|popover|tooltip|caption|credit|dropdown|filters?|facets?|sidebar"
     ),
-    Part.COMMENTS: r"\b(?:comments?|commentlist|disqus|respond|reviews|jdgm|yotpo)\b",
-    Part.BODY: r"\b(?:article|entry|post|story|blog|news) ?(?:body|content|text)\b|\bmarkdown\b",
-    Part.CONTENT: r"^(?:main|(?:main |page |doc ?)?content)$",
+    Part.COMMENTS: r"comments?|commentlist|disqus|respond|reviews|jdgm|yotpo",
+    Part.BODY: r"(?:article|entry|post|story|blog|news)(?:body|content|text)|markdown",
 }
-_PATTERNS = [(re.compile(pattern), part) for part, pattern in _BY_WORDS.items()]
+_PATTERN = re.compile("|".join(f"(?P<{part.name}>{pattern})" for part, pattern in _BY_WORD.items()))
+# These tell even within a word.
+_FRAME_STEMS = re.compile(
+    r"sidebar|breadcrumb|footer|navbar|newsletter|cookie|consent|advert|related|popup|sharing|subscri|pagination"
+    r"|recommend|upsell|crosssell|masthead|outbrain|taboola"
+)
 # These say what an element has, how it is filed or how it looks, and not what it is: `has-sidebar`, `tag-cookies`.
-_BESIDE_THE_POINT = re.compile(r"(?:\b|_)(?:has|with|no|not|without|tag|category|is)[-_]|[:\[]")
-_WORD_BREAK = re.compile(r"[-_\d]+|(?<=[a-z])(?=[A-Z])")
-_UNSEEN = re.compile(r"sr-only|screen-reader|visually-?hidden|headerlink|mw-editsection|hash-link", re.IGNORECASE)
+_BESIDE_THE_POINT = frozenset(("has", "with", "no", "not", "without", "tag", "category", "is"))
+_UTILITY = re.compile(r"[:\[]")  # `md:nav`
+_WORD = re.compile(r"[A-Z]*[a-z]+|[A-Z]+")
+_UNSEEN = re.compile(r"sr-only|screen-reader|visually-?hidden|headerlink|mw-editsection|hash-link")
 _NOT_SHOWN = re.compile(r"display\s*:\s*none")
 # Their ids are made from their words, so that `#sharing-state` says nothing.
 _NAMED_BY_TEXT = HEADINGS | {"section", "dt"}
@@ -52,13 +60,28 @@ _NAMED_BY_TEXT = HEADINGS | {"section", "dt"}
 
 @lru_cache(8192)
 def is_unseen(classes: str) -> bool:
-    return bool(_UNSEEN.search(classes))
+    return bool(_UNSEEN.search(classes.lower()))
+
+
+@lru_cache(16_384)
+def _of_word(word: str) -> Part:
+    if found := _PATTERN.fullmatch(word):
+        return Part[found.lastgroup or ""]
+    return Part.LIKE_FRAME if _FRAME_STEMS.search(word) else Part.UNKNOWN
 
 
 @lru_cache(16_384)
 def _named(name: str) -> Part:
-    words = "" if _BESIDE_THE_POINT.search(name) else _WORD_BREAK.sub(" ", name).lower()
-    return next((part for pattern, part in _PATTERNS if pattern.search(words)), Part.UNKNOWN)
+    words = " ".join(_WORD.findall(name)).lower().split()
+    pairs = map(add, words, words[1:])
+    if not (part := _BY_NAME.get("".join(words)) or max(map(_of_word, (*words, *pairs)), default=Part.UNKNOWN)):
+        return part
+    is_made_up = sum(len(word) < 3 for word in words) > 2  # by a build tool, so that a word in it is chance
+    return (
+        part
+        if not is_made_up and _BESIDE_THE_POINT.isdisjoint(words[:-1]) and not _UTILITY.search(name)
+        else Part.UNKNOWN
+    )
 
 
 @lru_cache(8192)

@@ -19,6 +19,7 @@ _UNREAD = frozenset((
 ))
 # fmt: on
 _BOXES = frozenset(BLOCK_TAGS.split()) - _UNREAD - {"br"}
+_SKIPPED = Part.LIKE_FRAME
 _LEAST_PROSE = 800  # characters in paragraphs. With fewer, a side bar could well outweigh the content
 
 
@@ -51,6 +52,7 @@ class Outline:
     lines: list[Line] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)  # those with text, each after the ones in it; the body is the last
     unread: list[LexborNode] = field(default_factory=list)
+    doubtful: list[LexborNode] = field(default_factory=list)  # those of them that only a name speaks against
 
 
 def _upwards(node: LexborNode | None) -> Iterator[int]:
@@ -59,21 +61,21 @@ def _upwards(node: LexborNode | None) -> Iterator[int]:
         node = node.parent
 
 
-def _holders(tree: LexborHTMLParser) -> dict[int, Part]:
+def _holders(tree: LexborHTMLParser, is_marked: bool) -> dict[int, Part]:
     """Elements that hold the content whatever they are called, each with the highest part that this overrules."""
     sizes = Counter[int]()
     parents = {}
     for paragraph in tree.tags("p"):
         if (size := len(paragraph.text(strip=True))) > 60 and (parent := paragraph.parent) is not None:
-            sizes[parent.mem_id] += size
-            parents[parent.mem_id] = parent
+            sizes[key := parent.mem_id] += size
+            parents[key] = parent
     shares = Counter[int]()
     for key, parent in parents.items():
         for above in _upwards(parent):
             shares[above] += sizes[key]
     least = max(_LEAST_PROSE, sizes.total() / 2)
     found = {key: Part.LIKE_FRAME for key, size in shares.items() if size > least}
-    for node in tree.css("h1, main, [itemprop=articleBody]")[:8]:
+    for node in tree.tags("h1")[:3] + tree.tags("main")[:3] + (tree.css("[itemprop=articleBody]") if is_marked else []):
         part = Part.LIKE_FRAME if node.tag == "h1" else Part.FRAME
         found |= {key: max(part, found.get(key, part)) for key in _upwards(node)}
     return found
@@ -98,9 +100,10 @@ class _Reader:
 
     def read_box(self, node: LexborNode, tag: str, part: Part, in_link: bool) -> None:
         lines = self.outline.lines
-        if part >= Part.LIKE_FRAME:
+        if part >= _SKIPPED:
             if part > self._holders.get(node.mem_id, Part.UNKNOWN):
                 self.outline.unread.append(node)
+                self.outline.doubtful += [node] * (part == _SKIPPED)
                 return
             part = Part.UNKNOWN
         start = len(lines)
@@ -133,9 +136,25 @@ class _Reader:
                 self._read(node, box, in_link or tag == "a")
 
 
-def outline_of(tree: LexborHTMLParser) -> Outline:
-    """Raises RecursionError if elements nest too deeply."""
-    reader = _Reader(_holders(tree))
-    if body := tree.body:
-        reader.read_box(body, "body", Part.UNKNOWN, in_link=False)
+def _read(body: LexborNode, holders: dict[int, Part]) -> Outline:
+    reader = _Reader(holders)
+    reader.read_box(body, "body", Part.UNKNOWN, in_link=False)
     return reader.outline
+
+
+def _plain_size(outline: Outline) -> int:
+    return sum(len(line.text) - line.linked for line in outline.lines if len(line.text) > 60)
+
+
+def outline_of(tree: LexborHTMLParser, source: bytes) -> Outline:
+    """Raises RecursionError if elements nest too deeply."""
+    if not (body := tree.body):
+        return Outline()
+    holders = _holders(tree, b"articleBody" in source)
+    outline = _read(body, holders)
+    if (size := _plain_size(outline)) < _LEAST_PROSE:  # a misleading name may have hidden it all
+        least = max(2 * _LEAST_PROSE, 5 * size)
+        hidden = (node for node in outline.doubtful if _plain_size(_read(node, {})) > least)
+        if (node := next(hidden, None)) is not None:
+            return _read(body, holders | {node.mem_id: _SKIPPED})
+    return outline

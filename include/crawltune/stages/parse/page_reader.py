@@ -10,6 +10,7 @@ from typing import IO
 
 from msgspec.structs import replace
 
+from crawltune.errors import CrawlError
 from crawltune.fetch.robots import product_token
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.parsed import Note, ParsedPage
@@ -85,7 +86,9 @@ class PageReader:
         kind = media_type(content_type, response.body)
         is_sitemap = bool(attempt.sitemap) or "sitemap" in attempt.url.rpartition("/")[2].lower()
         document = self._parsers.document(response.body, content_type, kind, is_sitemap)
-        content = Content(kind, document, partial(self._parsers.main, response.body, content_type, Wanted()))
+        content = Content(
+            kind, document, partial(self._parsers.main, response.body, content_type, Wanted(for_comparing=True))
+        )
         if self._parsers.has_fields and kind in HTML_TYPES:
             content.fields, content.error = self._parsers.fields(response.body, content_type, attempt.url)
         return content
@@ -164,6 +167,8 @@ class PageReader:
             return replace(page, outcome=Outcome.RETRY, error=f"its response is damaged in {page.warc_file}")
         try:
             return self._with_content(copy(page), attempt, *response)
+        except CrawlError:  # the user's URL filter has failed, which is not this page's fault
+            raise
         except Exception as error:  # whatever a page does to a parser, it costs only that page
             reason = f"cannot be parsed: {error!s:.200}".encode(errors="replace").decode()
             # An earlier copy is better than this one, so it stays and the page is asked for again.

@@ -1,0 +1,90 @@
+"""Which differences between two copies of a page are a change."""
+
+from functools import partial
+
+import pytest
+
+from crawltune.parse.content import Content, difference
+from crawltune.parse.document import Wanted
+from crawltune.parse.main.extraction import main_content
+from crawltune.parse.reading import parse_document
+from tests.prose import prose
+
+
+def content(html):
+    arguments = (html.encode(), "text/html; charset=utf-8")
+    return Content(
+        "text/html", parse_document(*arguments), partial(main_content, *arguments, Wanted(for_comparing=True))
+    )
+
+
+def compare(layout, old, new):
+    return difference(*(content(layout.replace("@", each)) for each in (old, new)))
+
+
+IN_MAIN = f"<title>T</title><main><h1>T</h1><p>{prose(1)}</p><p>@</p></main>"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("2026-03-01T08:00:01Z", "2026-03-02T09:10:11Z"),
+        ("Sun, 01 Mar 2026 08:00:01 GMT", "Mon, 02 Mar 2026 09:00:01 GMT"),
+        ("Sun Mar  1 08:00:01 2026", "Mon Apr 13 09:00:01 2026"),
+        ("Last updated on March 1, 2026.", "Last updated on April 12, 2026."),
+        ("Page generated at 08:00 in no time", "Page generated at 09:15 in no time"),
+        ("Stand: 01.03.2026, 08:00", "Stand: 02.03.2026, 09:00"),
+        ("Rendered in 0.031 seconds", "Rendered in 0.4 seconds"),
+        ("Served at 1772352001.5", "Served at 1772359999.25"),
+        ("Posted 3 hours ago, 1,204 views", "Posted a day ago, 1,377 views"),
+        ("Request ID: k3j4-Hh2", "Request ID: 99zz-Qa1"),
+        ("0f3a9c1e5b7d4a2c8e6f", "77aa01bc45de9f3210ab"),
+        ('<input type="hidden" value="a1">', '<input type="hidden" value="b2">'),
+    ],
+)
+def test_a_stamp_or_token_is_no_change(old, new):
+    assert compare(IN_MAIN, old, new) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("$19.99", "$18.99"),
+        ("It is safe.", "It is not safe."),
+        ("The concert is on 2026-05-01 at 19:00.", "The concert is on 2026-05-01 at 20:00."),
+        ("Her time was 02:14:33.", "Her time was 02:14:35."),
+        ("Card 4000123412341234", "Card 4000123412349999"),
+        ("Updated 2026-03-01: it costs 5", "Updated 2026-03-02: it costs 6"),
+        ("<pre>0f3a9c1e5b7d4a2c8e6f  a.tar</pre>", "<pre>77aa01bc45de9f3210ab  a.tar</pre>"),
+        ("<li>first</li><li>second</li>", "<li>second</li><li>first</li>"),
+    ],
+)
+def test_one_word_or_number_is_a_change(old, new):
+    assert compare(IN_MAIN, old, new)
+
+
+@pytest.mark.parametrize(
+    "place", ["<aside>@</aside>", '<div class="promo">@</div>', "<footer>@</footer>", "<div>@</div>"]
+)
+def test_what_lies_around_the_content_is_no_change(place):
+    assert compare(f"<main><h1>Kettle</h1><p>$5</p></main>{place}", "Try our teapot", "Try our spoons") is None
+
+
+def test_the_diff_shows_the_title_and_the_lines_that_changed():
+    lines = "".join(f"<p>Line {n}</p>" for n in range(5000))
+    layout = f"<title>@</title><p>Made 2026-03-01 08:00:0@</p>{lines}<pre>a\nb@\nc</pre>"
+    assert compare(layout, "1", "2").split("\n") == [
+        "@@ -1,2 +1,2 @@",
+        "-Title: 1",
+        "+Title: 2",
+        " Made 2026-03-01 08:00:02",
+        "@@ -5003,3 +5003,3 @@",
+        " a",
+        "-b1",
+        "+b2",
+        " c",
+    ]
+
+
+def test_a_page_that_defeats_extraction_is_compared_by_its_whole_text():
+    assert "+Two." in compare("<span>" * 3000 + "Start. @", "One.", "Two.")
