@@ -21,7 +21,7 @@ demo: install
 
 PORT ?= 8080
 
-# With DATABASE_URL=postgresql://user:password@host/name it runs on PostgreSQL.
+# It starts a PostgreSQL of its own if that is installed. DATABASE_URL=postgresql://... or DATABASE_URL=sqlite chooses.
 airflow: install
 	@exec $(BIN)/python -m dev.airflow_server --port $(PORT)
 

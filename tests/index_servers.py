@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import requests
 
+from dev.postgres import free_port
 from tests.crawling import wait_until
-from tests.postgres_server import free_port
 
 ROOT = Path(__file__).parents[1]
 SERVICES = ROOT / ".services"

@@ -5,7 +5,7 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from crawltune.report.accuracy import against_last_round, median_error
-from crawltune.report.pages import render
+from crawltune.report.html import render
 from crawltune.report.tuning import tuning_figures
 
 CLOCK = count()

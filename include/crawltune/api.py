@@ -9,7 +9,6 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pyarrow as pa
-from msgspec.structs import asdict, replace
 
 from crawltune import batches
 from crawltune.crawl import open_crawl
@@ -95,7 +94,7 @@ def crawl(
     options = Options(depth, top_n, index, engine, tune)
     if seeds is None:
         recipe, values = repeat(files, values, observer.say, trust=False)
-        options = replace(recipe.options, **{k: v for k, v in asdict(options).items() if v != getattr(Options(), k)})
+        options = recipe.options.under(options)
         seed_list: SeedList = StoredSeeds(files, recipe.seeds)
     else:
         seed_list = SeedList(os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds)

@@ -92,6 +92,17 @@ def counts(column: pa.ChunkedArray) -> dict[Any, int]:
     return dict(zip(found.field("values").to_pylist(), found.field("counts").to_pylist(), strict=True))
 
 
+def window(tables: Iterable[pa.Table], start: int, count: int) -> tuple[list[pa.Table], int]:
+    """So many rows of a stream from `start` on, and the length of the whole."""
+    shown = []
+    total = 0
+    for table in tables:
+        first, last = max(0, start - total), min(len(table), start + count - total)
+        shown += [table.slice(first, last - first)] if first < last else []
+        total += len(table)
+    return shown, total
+
+
 def runs(table: pa.Table, column: str) -> Iterator[tuple[Any, pa.Table]]:
     """Each stretch of rows with one value in `column`, with that value."""
     if len(table):

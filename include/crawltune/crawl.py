@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
+from msgspec import structs
+
 from crawltune.engines.context import JOB_TYPES, Context, Observer
 from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
@@ -24,7 +26,20 @@ from crawltune.settings import Settings
 from crawltune.settings.stored import reads_otherwise, storable, vouch_for
 from crawltune.settings.table import FUNCTION_SETTINGS
 from crawltune.settings.user_code import user_function
-from crawltune.stages import dedup, fetch, finish, index, inject, invertlinks, prune, refilter, remove, repair, updatedb
+from crawltune.stages import (
+    dedup,
+    fetch,
+    finish,
+    index,
+    inject,
+    invertlinks,
+    prune,
+    refilter,
+    remove,
+    repair,
+    reschedule,
+    updatedb,
+)
 from crawltune.stages.generate import rounds
 from crawltune.stages.parse.again import reparse
 from crawltune.stages.parse.job import parse
@@ -52,7 +67,7 @@ _LIMITS: tuple[str, ...] = (
     "generate.max.count",
     "fetcher.retry.delay",
 )
-_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages")
+_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages", *reschedule.SCHEDULE)
 
 
 class Crawl:
@@ -75,12 +90,19 @@ class Crawl:
 
     def begin_run(self, request: Request, *, resume: bool = True) -> None:
         old = self.manifest.run
+        limits = {name: self._context.settings[name] for name in _LIMITS}
         if resume and old and not old.finished and request.is_that_of(old):
             self._say(f"Continuing run {old.number} after {counted(old.rounds_done, 'round')}.")
+            kept = old.limits.keys() & reschedule.SCHEDULE  # so that the next run sees a change of them
+            if (old.name, old.limits) != (request.name, limits):
+                with self._writer.commit() as draft:
+                    draft.run = structs.replace(
+                        old, name=request.name, limits=limits | {name: old.limits[name] for name in kept}
+                    )
             return
         self._keep_changes()
+        reschedule.reschedule(self._context, request.interval)
         number = old.number + 1 if old else 1
-        limits = {name: self._context.settings[name] for name in _LIMITS}
         with self._writer.commit() as draft:
             # To the millisecond, so that the time compares equal after it has been stored in a table.
             draft.run = Run(number, started=round(time.time(), 3), limits=limits, **vars(request))
@@ -294,9 +316,11 @@ class Crawl:
         left = None if run.depth is None else run.depth - run.rounds_done
         return Outlook(manifest.last_round, left, run.top_n, counts[Status.UNFETCHED], counts.total(), manifest.buckets)
 
-    def tune(self) -> dict[str, Conf]:
+    def tune(self, *, explain: bool = False) -> dict[str, Conf]:
         """Store the round's profiles, and return each job type's conf for the next round."""
-        self._tuner.review(self._outlook(), self._context.conf)
+        verdict = self._tuner.review(self._outlook(), self._context.conf)
+        if explain:
+            self._say(f"tune: {verdict}")
         return {job: self._context.conf(job) for job in JOB_TYPES}
 
     def may_have_more(self) -> bool:
@@ -350,11 +374,7 @@ def open_crawl(
     With a `holder`, the lease outlives this block until that holder's run is finished, or with `keep_lease` even
     then. A `job_conf` takes the place of what the tuner has stored.
     """
-    engine.check(files)
-    rules = UrlRules.from_settings(settings)
-    check_index_settings(settings)
-    check_bundles()
-    _check_named_code_and_files(settings, engine)
+    rules = check_input(files, settings, engine)
     if seeds is None:
         folder.require(files)
     else:
@@ -377,16 +397,20 @@ def open_crawl(
         yield crawl
 
 
-def _check_named_code_and_files(settings: Settings, engine: Engine) -> None:
-    """On a cluster they may exist only on the workers."""
+def check_input(files: Files, settings: Settings, engine: Engine) -> UrlRules:
+    """All but the seeds. Returns the rules for those."""
+    engine.check(files)
+    check_index_settings(settings)
+    check_bundles()
     if settings.selectors:
         from crawltune.parse.fields import check_selectors
 
         check_selectors(settings.selectors)
-    if engine.name == "local":
+    if engine.name == "local":  # on a cluster these may exist only on the workers
         Access(settings.access.auth_file)
         for name in filter(settings.__getitem__, FUNCTION_SETTINGS):
             user_function(settings, name)
+    return UrlRules.from_settings(settings)
 
 
 def _is_unfinished(crawl: Crawl | None, holder: str) -> bool:

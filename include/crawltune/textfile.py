@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import logging
+import os
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 
 from crawltune.errors import BadInputError
 
@@ -39,3 +41,8 @@ def lines(data: bytes, name: str) -> Iterator[str]:
 
 def decode(data: bytes, name: str) -> str:
     return "\n".join(lines(data, name))
+
+
+def expanded(path: str | Path) -> Path:
+    """An unknown `~user` stays as it is, and so is reported as a missing file. `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))

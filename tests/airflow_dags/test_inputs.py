@@ -77,6 +77,14 @@ def test_the_scope_comes_from_a_form_or_a_definition(inputs, monkeypatch):
         assert scope.max_pages == 9
 
 
+def test_a_key_below_a_table_is_sent_to_the_top_and_an_unknown_user_harms_no_other_dag(inputs):
+    (inputs / "low.toml").write_text('seeds = ["http://a.test/"]\n[settings]\nschedule = "@daily"')
+    (inputs / "home.toml").write_text('seeds = "~nobody-at-all/seeds.txt"\nschedule = "@daily"')
+    assert [dag.dag_id for dag in recrawl_dags(inputs)] == ["recrawl_home"]
+    with pytest.raises(BadInputError, match=r"schedule stands below \[settings\]"):
+        check_definitions(inputs)
+
+
 def test_a_worker_that_cannot_see_the_crawl_says_so():
     with pytest.raises(CrawlError, match="cannot see the crawl"):
         Session(TASK, {}).require_folder()

@@ -1,8 +1,10 @@
 """The whole path, under a real scheduler on PostgreSQL."""
 
+import json
 import os
 import shutil
 import signal
+import subprocess
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from types import SimpleNamespace
@@ -17,14 +19,14 @@ from playwright.sync_api import expect, sync_playwright
 from dev.airflow_client import Client
 from dev.airflow_server import running
 from dev.dag_runner import ROOT
-from dev.web import Response, page, serve
+from dev.postgres import free_port
+from dev.web import Response, page, redirect, serve
 from dev.web.sites import with_validators
 from tests.crawling import json_lines, wait_until
-from tests.postgres_server import free_port
 
 pytestmark = [pytest.mark.services, pytest.mark.timeout(900)]
 
-FORM, CHANGING, ALONE, TOGETHER, SLOW, CLUSTER, MOODY = (f"127.40.0.{n}" for n in range(1, 8))
+FORM, CHANGING, ALONE, TOGETHER, SLOW, CLUSTER, MOODY, CLOSED, DEEP = (f"127.40.0.{n}" for n in range(1, 10))
 SCRIPT = "<script>document.body.remove()</script>"
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 OWN_DAG = """
@@ -43,12 +45,43 @@ def levels(wait=0.0):
     return {path: Response(each.body, wait=wait) for path, each in (site | {"/3": page("3")}).items()}
 
 
+GIT_DAGS = """
+from pathlib import Path
+from crawltune.airflow import recrawl_dags, round_dag  # Airflow DAGs
+
+dags = [round_dag("git_round"), *recrawl_dags(Path(__file__).parents[1] / "include/crawls", round_dag_id="git_round")]
+"""
+
+
+def push(repository, name, text):
+    (path := repository / name).parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    for command in ("init -qb main", "add .", "-c user.name=test -c user.email=test@localhost commit -qm change"):
+        subprocess.run(["git", *command.split()], cwd=repository, check=True, stderr=subprocess.DEVNULL)
+
+
+def bundles(project, web):
+    """The project's DAGs folder, and a Git repository with a recrawl."""
+    repository = project / "repository"
+    push(repository, "dags/all.py", GIT_DAGS)
+    push(repository, "include/crawls/seeds.txt", web.url("/git/", DEEP))
+    definition = 'seeds = "seeds.txt"\nschedule = "52w"\ndepth = 3\nsettings.fetcher.server.delay = 0'
+    push(repository, "include/crawls/git.toml", definition)
+    git = {"repo_url": str(repository), "tracking_ref": "main", "subdir": "dags", "refresh_interval": 3}
+    local = {"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}}
+    return json.dumps(
+        [local, {"name": "git", "classpath": "airflow.providers.git.bundles.git.GitDagBundle", "kwargs": git}]
+    )
+
+
 @pytest.fixture(scope="module")
 def world(tmp_path_factory, postgres, hadoop):
     project = tmp_path_factory.mktemp("project")
     changing = {"/": page("Home", "/a", "/b"), "/a": page("A"), "/b": page("B", text="old")}
     sites = {
-        FORM: levels() | {"/1b": page(SCRIPT)},
+        FORM: (form := levels() | {"/1b": page(SCRIPT, "/moved", text=SCRIPT), "/moved": redirect("/lost")}),
+        CLOSED: {"/robots.txt": Response("User-agent: *\nDisallow: /", headers={"Content-Type": "text/plain"})},
+        DEEP: lambda request: page(request.path, *(f"{request.path}{request.path.count('/')}{n}/" for n in range(3))),
         CHANGING: with_validators(changing),
         ALONE: levels(),
         TOGETHER: levels(wait=1),
@@ -66,7 +99,7 @@ def world(tmp_path_factory, postgres, hadoop):
         past += f"\nend_date = {TODAY - timedelta(4):%Y-%m-%d}"  # so that only backfills run
         cluster = f'storage.root = "{hadoop["CRAWLTUNE_HDFS"]}/{project.parent.name}-{web.port}"'
         for name, host, keys, settings in (
-            ("changing", CHANGING, 'schedule = "45s"\ndepth = 1', 'db.fetch.schedule.class = "fixed"'),
+            ("changing", CHANGING, 'schedule = "45s"\ndepth = 1', ""),
             ("alone", ALONE, past, ""),
             ("together", TOGETHER, past, ""),
             ("cluster", CLUSTER, 'schedule = "52w"\ndepth = 2\nengine = "hadoop"', cluster),
@@ -75,9 +108,12 @@ def world(tmp_path_factory, postgres, hadoop):
             text = f"seeds = {seeds}\n{keys}\n[settings]\nfetcher.server.delay = 0.1\n{settings}"
             (definitions / f"{name}.toml").write_text(text)
         quiet = {"AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600", "CRAWLTUNE_ROOT": str(project / "crawls")}
+        quiet["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST"] = bundles(project, web)
+        quiet["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH"] = str(project / "bundles")
         with running(project / "home", free_port(), postgres, project, **quiet) as airflow:
+            sites = {"web": web, "changing": changing, "form": form}
             yield SimpleNamespace(
-                web=web, api=Client(airflow), airflow=airflow, root=project / "crawls", changing=changing
+                api=Client(airflow), airflow=airflow, project=project, root=project / "crawls", **sites
             )
 
 
@@ -97,55 +133,136 @@ def backfill(world, dag, **more):
     return [run["dag_run_id"] for run in world.api.runs(dag, "backfill")]
 
 
-def test_a_crawl_from_the_form_shows_on_the_dashboard(world):
-    url = world.airflow.url
-    for path in ("/crawltune/", "/crawltune/crawls/form"):
-        assert requests.get(url + path).status_code == 401
+def fill_in_form(world, tab, crawl_id, pasted="", ticked=(), **numbers):
+    """Returns the run, once it has succeeded."""
+    before = len(world.api.runs("crawl"))
+    tab.goto(f"{world.airflow.url}/dags/crawl")
+    tab.get_by_role("button", name="Trigger").first.click()
+    tab.fill("#element_crawl_id", crawl_id)
+    tab.click("#element_seeds")
+    expect(tab.locator("#element_seeds")).to_have_value("")
+    tab.keyboard.insert_text(pasted)
+    for name, value in numbers.items():
+        tab.fill(f"[name=element_{name}]", str(value))
+    for name in ticked:
+        tab.locator(f"label:has([name=element_{name}])").click()
+    tab.get_by_role("dialog").get_by_role("button", name="Trigger").last.click()
+    run = wait_until(lambda: world.api.runs("crawl")[before:])[0]["dag_run_id"]
+    assert world.api.end_of("crawl", run) == "success"
+    return run
+
+
+@pytest.fixture
+def tab(world):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium") or "chromium")
         tab = browser.new_page(viewport={"width": 1300, "height": 1100})
-        tab.goto(f"{url}/dags/crawl")
+        tab.goto(f"{world.airflow.url}/crawltune/")  # which leads to the login
         tab.fill("[name=username]", "admin")
         tab.fill("[name=password]", world.airflow.password)
         tab.click("[type=submit]")
-        tab.get_by_role("button", name="Trigger").first.click()
-        tab.fill("#element_crawl_id", "form")
-        tab.fill("#element_seeds", f"\n  {world.web.url('/', FORM)} \n")
-        tab.fill("[name=element_depth]", "3")
-        tab.fill("[name=element_delay]", "0.1")
-        tab.locator("label:has([name=element_index])").click()
-        tab.get_by_role("dialog").get_by_role("button", name="Trigger").last.click()
-        run = wait_until(lambda: world.api.runs("crawl"))[-1]["dag_run_id"]
-        assert world.api.end_of("crawl", run) == "success"
-        rounds = world.api.runs("crawl_round", "form__")
-        assert [each["dag_run_id"][-7:] for each in rounds] == ["depth_1", "depth_2", "depth_3"]
-        assert "2 fetched" in world.api.log("crawl_round", rounds[1]["dag_run_id"], "fetch")
-
-        tab.get_by_role("link", name="Crawls").click()
-        dashboard = tab.frame_locator("iframe")
-        dashboard.get_by_role("link", name="form").click()
-        for text in (SCRIPT, world.web.url("/2", FORM), "Settings before and after", "Predicted against measured"):
-            expect(dashboard.get_by_text(text, exact=True)).to_be_visible()
-        assert dashboard.locator("script").count() == 0
-        dashboard.get_by_role("searchbox").fill("remove")
-        dashboard.get_by_role("button", name="Search").click()
-        expect(dashboard.get_by_role("heading", name=SCRIPT)).to_be_visible()
+        expect(tab.locator("[name=password]")).to_have_count(0, timeout=30_000)
+        yield tab
         browser.close()
+
+
+def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
+    web = world.web
+    for path in ("/crawltune/", "/crawltune/crawls/form"):
+        assert requests.get(world.airflow.url + path).status_code == 401
+    pasted = f"{web.url('/', FORM)}\n  {web.url('/1b', FORM)} \nftp://a.test/\n"
+    run = fill_in_form(world, tab, "form", pasted, ["index"], depth=3, delay=0.1, exclude="/3\n*.pdf")
+    rounds = world.api.runs("crawl_round", "form__")
+    assert [each["dag_run_id"][-7:] for each in rounds] == ["depth_1", "depth_2", "depth_3"]
+    assert "Depth 1: 2 fetched" in world.api.log("crawl", run, "follow_rounds")
+    assert "tune: No change" in world.api.log("crawl_round", rounds[0]["dag_run_id"], "tune")
+    for task in ("check_input", "publish"):
+        assert "ftp://a.test/: not an http or https URL" in world.api.log("crawl", run, task)
     assert titles(world, "form") == {"0", "1a", SCRIPT, "2"}
     events = world.api.call("GET", "assets", "events", source_run_id=run)["asset_events"]
     assert [(each["name"], each["extra"]["new"]) for each in events] == [("crawltune_form", 4)]
 
+    world.form["/2"] = page("2", "/3", text="Now with news")
+    fill_in_form(world, tab, "form", ticked=["refetch"])
+    assert "/3" not in web.paths(FORM)
 
-def test_bad_input_fails_the_first_task_and_a_failed_round_fails_the_crawl(world):
-    no_seed = world.api.trigger("crawl", crawl_id="none", seeds=["ftp://a.test/", " "])
-    settings = {"fetcher.retry.count": 0}
-    dead = world.api.trigger("crawl", crawl_id="dead", seeds=[f"http://{FORM}:{free_port()}/"], settings=settings)
-    assert [world.api.end_of("crawl", run) for run in (no_seed, dead)] == ["failed", "failed"]
-    assert "not an http or https URL" in world.api.log("crawl", no_seed, "check_input")
-    assert "its log says why" in world.api.log("crawl", dead, "follow_rounds")
-    assert json_lines("status", "--dir", world.root / "dead", "--json")[0]["writer"] is None
+    tab.get_by_role("link", name="Crawls").click()
+    dashboard = tab.frame_locator("iframe")
+
+    def follow(name):
+        dashboard.get_by_role("link", name=name, exact=True).first.click()
+
+    follow("form")
+    for text in (SCRIPT, web.url("/2", FORM), "Settings before and after", "Predicted against measured"):
+        expect(dashboard.get_by_text(text, exact=True)).to_be_visible()
+    dashboard.get_by_role("searchbox").fill("remove")
+    dashboard.get_by_role("button", name="Search").click()
+    follow(SCRIPT)
+    expect(dashboard.locator(".content")).to_contain_text(SCRIPT)
+    assert dashboard.locator("script").count() == 0
+    follow("Failures")
+    entry = dashboard.locator(".entry")
+    expect(entry).to_contain_text(f"Redirected from {web.url('/moved', FORM)}")
+    expect(entry).to_contain_text(f"Linked from {web.url('/1b', FORM)}")
+    follow(web.url("/lost", FORM))
+    expect(dashboard.locator(".finding")).to_have_text("HTTP 404")
+    follow("Changes")
+    expect(dashboard.locator(".plus")).to_have_text("+Now with news")
+    follow("Overview")
+    follow("Its run in Airflow")
+    expect(dashboard.get_by_text("follow_rounds").first).to_be_visible(timeout=30_000)
+
+
+def test_the_red_task_gives_the_reason(world):
+    web = world.web
+    dead = {"seeds": [f"http://{FORM}:{free_port()}/"], "settings": {"fetcher.retry.count": 0}}
+    good = {"seeds": [web.url("/2", FORM)]}
+    cases = [
+        ({"seeds": ["ftp://a.test/", " "]}, "check_input", "not an http or https URL"),
+        ({}, "check_input", "has stored none to repeat"),
+        (good | {"settings": {"fields.a": "p["}}, "check_input", "not a CSS selector"),
+        (good | {"engine": "hadoop"}, "check_input", "needs CRAWLTUNE_ROOT on HDFS"),
+        (
+            {"seeds": [web.url("/", CLOSED)]},
+            "follow_rounds",
+            "holds no page. The commonest reason: forbidden by robots",
+        ),
+        ({"seeds": [web.url("/missing", FORM)]}, "follow_rounds", "HTTP 404"),
+        (dead, "follow_rounds", "refused"),
+    ]
+    runs = [world.api.trigger("crawl", crawl_id=f"bad{n}", **conf) for n, (conf, *_) in enumerate(cases)]
+    for run, (_, task, reason) in zip(runs, cases, strict=True):
+        assert world.api.end_of("crawl", run) == "failed"
+        assert reason in world.api.log("crawl", run, task)
+    assert "/dags/crawl_round/runs/bad6__" in world.api.log("crawl", runs[6], "follow_rounds")
+    (row,) = json_lines("list", "--dir", world.root / "bad6", "--json")
+    assert (row["state"], row["writer"]) == ("failed", None)
+    world.form["/missing"] = page("Back")
+    world.api.call("POST", "dags", "crawl", "dagRuns", runs[5], "clear", body={"dry_run": False, "only_failed": False})
+    assert world.api.end_of("crawl", runs[5]) == "success"
+    assert titles(world, "bad5") == {"Back"}
     (error,) = world.api.call("GET", "importErrors")["import_errors"]
     assert "broken.toml: the key schedule" in error["stack_trace"]
+
+
+def test_a_stopped_crawl_completes_its_depth_whatever_its_id(world):
+    conf = {"crawl_id": "bücher", "seeds": [world.web.url("/books/", DEEP)], "depth": 3, "delay": 0.5}
+    first = world.api.trigger("crawl", **conf)
+    wait_until(lambda: sum("books" in path for path in world.web.paths(DEEP)) > 4, 300)
+    world.api.call("PATCH", "dags", "crawl", "dagRuns", first, body={"state": "failed"})
+    assert world.api.end_of("crawl", world.api.trigger("crawl", **conf)) == "success"
+    assert len(titles(world, "bücher")) == 13
+
+
+def test_a_recrawl_runs_from_a_git_bundle_across_a_push(world):
+    wait_until(lambda: world.api.call("GET", "dags", dag_id_pattern="recrawl_git")["dags"], 120)
+    set_paused(world, "recrawl_git", False)
+    wait_until(lambda: world.api.runs("git_round"), 200)
+    push(world.project / "repository", "dags/all.py", GIT_DAGS + "# pushed")
+    (run,) = world.api.runs("recrawl_git")
+    assert world.api.end_of("recrawl_git", run["dag_run_id"]) == "success"
+    assert len(titles(world, "git")) == 13
+    assert len({each["bundle_version"] for each in world.api.runs("git_round")}) == 2
 
 
 def test_a_bad_day_fails_the_crawl_and_is_told_to_its_asset(world):

@@ -14,10 +14,10 @@ import duckdb
 import pytest
 
 from crawltune.engines.context import JOB_TYPES
+from dev.postgres import free_port
 from dev.web import Response, page, serve
 from dev.web.sites import sample_site
 from tests.crawling import COMMAND, NO_DELAY, comparable, json_lines, launch, run, snapshot, wait_until
-from tests.postgres_server import free_port
 
 HOME = "127.0.0.1"
 DOCS = Path(__file__).parents[2] / "docs"

@@ -2,8 +2,8 @@
 
 import pytest
 
+from dev.postgres import free_port
 from dev.web import Response, page, serve
-from tests.postgres_server import free_port
 
 HOME = "127.0.0.1"
 BROKEN_GZIP = Response(b"\x1f\x8b" + b"junk" * 9, headers={"Content-Encoding": "gzip"})

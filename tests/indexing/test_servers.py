@@ -8,9 +8,9 @@ import pytest
 import requests
 
 from crawltune.errors import CrawlError
+from dev.postgres import free_port
 from dev.web import Response, page, serve
 from tests.index_servers import opensearch, solr  # noqa: F401 - fixtures
-from tests.postgres_server import free_port
 
 HOME = "127.0.0.1"
 

@@ -1,3 +1,5 @@
+import errno
+import os
 import time
 from contextlib import closing
 
@@ -79,3 +81,14 @@ def test_a_damaged_table_file_is_named(files):
     files.publish("t.parquet", b"not Parquet at all")
     with pytest.raises(CrawlError, match=r"t\.parquet"):
         list(parquet.read(files, "t.parquet", WEBPAGE))
+
+
+def test_commits_work_on_a_mount_without_hard_links(tmp_path, monkeypatch):
+    def link(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", link)
+    (files := open_files(str(tmp_path))).publish("a", b"first")
+    with pytest.raises(FileExistsError):
+        files.publish("a", b"second")
+    assert (files.read("a"), files.names("")) == (b"first", ("a",))

@@ -7,8 +7,8 @@ from alembic.migration import MigrationContext
 from crawltune.settings import Settings
 from crawltune.tuning import history, store, trials
 from crawltune.tuning.profile import make_decision, make_profile
+from dev.postgres import free_port
 from dev.web import page, serve
-from tests.postgres_server import free_port
 
 
 @pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.services)])

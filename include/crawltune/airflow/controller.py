@@ -2,31 +2,41 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from urllib.parse import quote
 
 from airflow.sdk import Asset, AssetAlias, BaseSensorOperator, PokeReturnValue, conf
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowRuntimeError, AirflowSkipException
 
-from crawltune.airflow.operators import CrawlOperator, RoundTrigger, round_run_id
+from crawltune.airflow.connections import METADATA_CONNECTION, with_metadata_store
+from crawltune.airflow.links import run_url
+from crawltune.airflow.operators import FAILURE, CrawlOperator, RoundTrigger, TrackingLink, round_run_id
 from crawltune.airflow.session import Session, chain_name
 from crawltune.airflow.watch import TURN_TASK
-from crawltune.errors import BusyError
+from crawltune.errors import BadInputError, BusyError
 from crawltune.model.run import RunResult
 from crawltune.model.values import Json
 from crawltune.storage import folder, intervals
 from crawltune.storage.lease import Lease
-from crawltune.words import iso_time
+from crawltune.words import iso_time, outcomes_in_words
 
+HOW_TO_STOP = (
+    "To stop a crawl, mark its run as failed; a later run carries on from there. Pausing the DAG does not stop it."
+)
 ANY_CRAWL = "crawltune_crawls"  # an asset alias
 LISTED_OUTAGES = 100
 QUEUE_PATIENCE = timedelta(minutes=1)
+LOST_LOOKS = 1000
+CHECKED_SEEDS = 100_000
 _FOR_EVER = timedelta(days=3650)
 
 
 def crawl_asset(crawl_id: str) -> Asset:
     """The asset that a crawl updates each time it has finished."""
-    return Asset(name=f"crawltune_{crawl_id}", uri=f"crawltune://crawls/{crawl_id}")
+    return Asset(name=f"crawltune_{quote(crawl_id)}", uri=f"crawltune://crawls/{quote(crawl_id)}")  # in ASCII
 
 
 def _interval(context: Any) -> list[float] | None:
@@ -46,6 +56,8 @@ def _result(session: Session) -> RunResult:
 
 def _extra(session: Session, result: RunResult) -> Json:
     extra: Json = {"dir": session.files.location} | {each: result.changes[each] for each in ("new", "changed", "gone")}
+    if result.not_due:
+        extra["not_checked"] = result.not_due
     if days := result.outages[:LISTED_OUTAGES]:
         extra["outages"] = [{"host": day.host, "reason": day.reason, "since": iso_time(day.since)} for day in days]
     return extra
@@ -70,15 +82,51 @@ class _Wait(_Step, BaseSensorOperator):
     def __init__(self, **kwargs: Any) -> None:
         # After a task ends, its supervisor may linger for a heartbeat, and would then fail a look that came too soon.
         seconds = 2 + 2 * conf.getint("workers", "min_heartbeat_interval")
+        kwargs["retries"] = LOST_LOOKS
         super().__init__(mode="reschedule", poke_interval=seconds, timeout=_FOR_EVER, **kwargs)
+
+    def look(self, context: Any) -> PokeReturnValue | bool:
+        raise NotImplementedError
+
+    def poke(self, context: Any) -> PokeReturnValue | bool:
+        try:
+            return self.look(context)
+        except AirflowRuntimeError as error:
+            self.log.warning("Airflow did not answer, so this task looks again: %s", error)
+            return False
+
+    def has_tried_enough(self, context: Any) -> bool:
+        """Its many retries are for looks that a busy Airflow loses, and not for faults of the crawl."""
+        return bool(context["ti"].try_number > 2)
+
+
+def _kept_on_one_worker(session: Session) -> Iterator[str]:
+    """These need a disk, so with a root on HDFS they default to the home of whichever worker runs the task."""
+    if session.files.local_path(""):
+        return
+    settings = with_metadata_store(session.settings)
+    if session.params.index and settings.index.writer == "tantivy" and not settings.index.path:
+        yield "Warning: the index will lie in one worker's home. Set index.path to a shared folder, or use a server."
+    if not settings.storage.metadata_url:
+        yield f"Warning: profiles will lie in one worker's home. Add the connection {METADATA_CONNECTION}."
 
 
 class CheckInput(_Step):
     def execute(self, context: Any) -> None:
-        from crawltune.urls.rules import UrlRules
+        from crawltune.crawl import check_input
+        from crawltune.engines.start import start_engine
 
         with self.session(context) as (session, observer):
-            session.seed_list().check(UrlRules.from_settings(session.settings))
+            if session.params.engine == "hadoop" and session.files.local_path(""):
+                raise BadInputError(
+                    f"The engine hadoop needs CRAWLTUNE_ROOT on HDFS, and {session.files.location} is not."
+                )
+            with closing(start_engine(session.params.engine, session.settings, warm=False)) as engine:
+                rules = check_input(session.files, session.settings, engine)
+            if rejects := session.seed_list().check(rules, CHECKED_SEEDS):
+                observer.say(f"Warning: these seeds are rejected, and the crawl goes on without them:{rejects}")
+            for warning in _kept_on_one_worker(session):
+                observer.say(warning)
             folder.latest(session.files)
             observer.say(f"The crawl {session.params.crawl_id} is kept in {session.files.location}.")
 
@@ -95,7 +143,7 @@ class TakeTurn(_Wait):
                 return str(older.run_id)
         return None
 
-    def poke(self, context: Any) -> PokeReturnValue | bool:
+    def look(self, context: Any) -> PokeReturnValue | bool:
         with self.session(context) as (session, observer):
             if (interval := session.params.data_interval) and intervals.is_done(session.files, interval):
                 raise AirflowSkipException("This interval has been crawled, so nothing is fetched again.")
@@ -117,14 +165,29 @@ class TakeTurn(_Wait):
 
 class StartRounds(_Step, RoundTrigger):
     def execute(self, context: Any) -> None:
-        with self.session(context) as (session, _):
+        with self.session(context) as (session, observer):
+            observer.say(HOW_TO_STOP)
             if context["ti"].get_dag(self.trigger_dag_id).is_paused:
                 raise AirflowFailException(f"The DAG {self.trigger_dag_id} is paused, so no round could run.")
             session.keep_lease()
         self.trigger(context, session, 1)
 
 
+class FailedRoundLink(TrackingLink):
+    name = "Failed round"
+
+
+def _depths(session: Session) -> list[str]:
+    """What each round of the chain's run has fetched."""
+    manifest = folder.require(session.files)
+    run = manifest.run
+    rounds = [each for each in manifest.segments if run and run.name == session.chain and each.run == run.number]
+    return [f"Depth {n}: {outcomes_in_words(each.outcomes)}." for n, each in enumerate(rounds, 1) if each.outcomes]
+
+
 class FollowRounds(_Wait):
+    operator_extra_links: Any = (FailedRoundLink(),)
+
     def __init__(self, *, round_dag_id: str, **kwargs: Any) -> None:
         # If `start_rounds` is tried again after it has triggered the first round, it is skipped.
         super().__init__(trigger_rule="none_failed", outlets=[AssetAlias(ANY_CRAWL)], **kwargs)
@@ -132,6 +195,16 @@ class FollowRounds(_Wait):
 
     def _has_run(self, task: Any, chain: str, depth: int) -> bool:
         return bool(task.get_dr_count(self.round_dag_id, run_ids=[round_run_id(chain, depth)]))
+
+    def _why_failed(self, task: Any, run_id: str) -> str:
+        states = task.get_task_states(self.round_dag_id, run_ids=[run_id]).get(run_id, {})
+        failed = next((name for name, state in states.items() if state == "failed"), None)
+        reason = failed and task.xcom_pull(dag_id=self.round_dag_id, run_id=run_id, task_ids=failed, key=FAILURE)
+        self.tracking_url = run_url(self.round_dag_id, run_id) + (f"/tasks/{failed}" if failed else "")
+        return (
+            f"{reason or f'The round failed in {failed or run_id}, which left no reason.'}\n"
+            f"Its log: {self.tracking_url}\nClear this whole run to try again from there."
+        )
 
     def _last_depth(self, task: Any, chain: str) -> int:
         depth = 0
@@ -144,7 +217,7 @@ class FollowRounds(_Wait):
                 stride //= 2
         return depth
 
-    def poke(self, context: Any) -> bool:
+    def look(self, context: Any) -> bool:
         task = context["ti"]
         with self.session(context) as (session, observer):
             if not session.params.chain:
@@ -154,17 +227,16 @@ class FollowRounds(_Wait):
             run_id = round_run_id(session.chain, depth)
             state = task.get_dagrun_state(self.round_dag_id, run_id)
             if state == "failed":
-                raise AirflowFailException(
-                    f"The round {run_id} of the DAG {self.round_dag_id} failed; its log says why. "
-                    "Clear this whole run to carry on from there."
-                )
+                observer.say("\n".join(_depths(session)))
+                raise AirflowFailException(self._why_failed(task, run_id))
             session.keep_lease()
-            observer.say(f"Depth {depth}: {run_id} is {state}.")
             # A round starts the next before it ends.
             if state != "success" or self._has_run(task, session.chain, depth + 1):
+                observer.say(" ".join([*_depths(session)[-1:], f"{run_id} is {state}."]))
                 return False
+            observer.say("\n".join(_depths(session)) or "Nothing was due.")
             # If a bad day failed every request, `publish` will fail too, and a failed task cannot send an event.
-            if (result := _result(session)).failure:
+            if (result := _result(session)).fault:
                 context["outlet_events"][self.outlets[0]].add(
                     crawl_asset(session.params.crawl_id), extra=_extra(session, result)
                 )
@@ -200,8 +272,8 @@ class Publish(_Step):
                 )
             result = _result(session)
             observer.say(summary(result))
-            if result.failure:
-                raise AirflowFailException(result.failure)
+            if result.fault:
+                raise AirflowFailException(result.fault)
             extra = _extra(session, result)
             if path := intervals.record_changes(snapshot):
                 extra["changes"] = path

@@ -24,7 +24,10 @@ _SHARED = {"schedule": None, "is_paused_upon_creation": False, "max_active_runs"
 
 def _dag(dag_id: str, given: dict[str, Any], **own: Any) -> DAG:
     task_defaults = {"retries": 2, "retry_delay": timedelta(seconds=10)} | given.get("default_args", {})
-    return DAG(dag_id, **{"tags": ["crawltune"], **own, **given, "default_args": task_defaults})
+    return DAG(
+        dag_id,
+        **{"tags": ["crawltune"], "doc_md": controller.HOW_TO_STOP, **own, **given, "default_args": task_defaults},
+    )
 
 
 def round_dag(dag_id: str = ROUND_DAG, *, wait_for_seeds: timedelta | None = None, **dag_arguments: Any) -> DAG:
@@ -58,7 +61,7 @@ def _add_crawl_tasks(round_dag_id: str, path: Path | None = None) -> None:
 
 def crawl_dag(dag_id: str = "crawl", *, round_dag_id: str = ROUND_DAG, **dag_arguments: Any) -> DAG:
     """The DAG with a form, whose run lasts as long as the whole crawl."""
-    description = "Crawl the sites that you name. Trigger it to get the form."
+    description = "Crawl the sites that you name. Trigger it to get the form. To stop a crawl, mark its run as failed."
     with _dag(dag_id, dag_arguments, description=description, params=crawl_params(), **_SHARED) as dag:
         _add_crawl_tasks(round_dag_id)
     return dag

@@ -1,25 +1,34 @@
-"""The dashboard's routes. They need a login that may read DAGs, and change nothing."""
+"""The dashboard's routes. They change nothing, and show a crawl only to a login that may read its DAG."""
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlencode
 
-from airflow.api_fastapi.core_api.security import requires_access_dag
-from fastapi import Depends, FastAPI, Query, Request
-from fastapi.responses import HTMLResponse
+from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag, requires_authenticated
+from fastapi import Depends, FastAPI, HTTPException, Query, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import definition_files, read_definition
 from crawltune.airflow.form import input_folders
+from crawltune.airflow.links import run_url, ui_path
 from crawltune.airflow.session import site_settings
 from crawltune.errors import BadInputError, CrawlError, describe
-from crawltune.report import pages
+from crawltune.report import browsing, pages
+from crawltune.report.html import message_page
 from crawltune.settings import Settings
 from crawltune.storage.files import Files, open_files
-from crawltune.storage.folder import locate
+from crawltune.storage.folder import latest, locate
+from crawltune.storage.run_notes import read_note
 
-app = FastAPI(dependencies=[Depends(requires_access_dag("GET"))], docs_url=None, redoc_url=None, openapi_url=None)
+FORM_DAG = "crawl"
+NOTED_RUNS = 5  # among which a crawl's DAG is looked for
+
+app = FastAPI(dependencies=[Depends(requires_authenticated())], docs_url=None, redoc_url=None, openapi_url=None)
 
 
 def _defined(site: Settings) -> dict[str, Settings]:
@@ -36,29 +45,81 @@ def _files(crawl_id: str, settings: Settings) -> Files:
     return open_files(located(locate(None, crawl_id, settings), settings))
 
 
+def _dag_of(crawl_id: str, files: Files, is_defined: bool) -> str:
+    """The DAG that last ran it. The form may name any crawl, so a definition's does not become the form's by that."""
+    default = f"recrawl_{crawl_id}" if is_defined else FORM_DAG
+    with suppress(CrawlError, OSError):
+        last = manifest.run.number if (manifest := latest(files)) and manifest.run else 0
+        named = (read_note(files, number).dag_id for number in range(last, max(0, last - NOTED_RUNS), -1))
+        return default if is_defined else next(filter(None, named), default)
+    return default
+
+
 @app.get("/")
-def crawl_list() -> HTMLResponse:
+def crawl_list(request: Request, user: GetUserDep) -> HTMLResponse:
     site = site_settings()
     root = open_files(located(site.storage.root, site))
-    known = {entry.name: site for entry in root.list("") if entry.is_folder} | _defined(site)
+    defined = _defined(site)
     crawls = {}
-    for name, settings in known.items():
-        with suppress(CrawlError):  # not a crawl's name, or on a cluster that is away
-            crawls[name] = _files(name, settings)
+    for name, settings in ({entry.name: site for entry in root.list("") if entry.is_folder} | defined).items():
+        with suppress(CrawlError, HTTPException):  # not a crawl's name, on a cluster that is away, or not this user's
+            files = _files(name, settings)
+            requires_access_dag("GET", param_dag_id=_dag_of(name, files, name in defined))(request, user)
+            crawls[name] = files
     return HTMLResponse(pages.list_page(root.location, crawls))
 
 
 @app.get("/crawls/{crawl_id}")
-def crawl(crawl_id: str, q: str = "", page: int = Query(1, ge=1)) -> HTMLResponse:
+def crawl(
+    crawl_id: str,
+    request: Request,
+    user: GetUserDep,
+    view: str = "",
+    q: str = "",
+    page: Annotated[int, Query(ge=1, le=10**9)] = 1,
+    run: Annotated[int | None, Query(ge=1)] = None,
+    url: str = "",
+    status: str = "",
+    host: str = "",
+    kind: str = "",
+) -> HTMLResponse:
     site = site_settings()
-    settings = with_metadata_store(_defined(site).get(crawl_id, site))
-    if q.strip():
-        return HTMLResponse(pages.search_page(_files(crawl_id, settings), settings, q, page))
-    return HTMLResponse(pages.crawl_page(_files(crawl_id, settings), settings, served=True))
+    defined = _defined(site)
+    files = _files(crawl_id, settings := defined.get(crawl_id, site))
+    requires_access_dag("GET", param_dag_id=_dag_of(crawl_id, files, crawl_id in defined))(request, user)
+    views: dict[str, Callable[[], str]] = {
+        "overview": lambda: pages.crawl_page(files, with_metadata_store(settings), run_url),
+        "progress": lambda: pages.progress_page(files),
+        "search": lambda: browsing.search_page(files, settings, q, page),
+        "failures": lambda: browsing.failures_page(files, page),
+        "pages": lambda: browsing.pages_page(files, status, host, url, page),
+        "page": lambda: browsing.record_page(files, settings, url),
+        "changes": lambda: browsing.changes_page(files, run, kind, page),
+    }
+    if (name := view or ("search" if q.strip() else "overview")) not in views:
+        raise BadInputError(f"There is no view {name!r:.50}.")
+    return HTMLResponse(views[name]())
+
+
+@app.middleware("http")
+async def never_cached(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+    response = await answer(request)
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+@app.exception_handler(HTTPException)
+def refusal(request: Request, error: HTTPException) -> Response:
+    """A browser is sent to the login. An expired token counts as none."""
+    is_logged_out = error.status_code == 401 or "token" in str(error.detail).lower()
+    if is_logged_out and "text/html" in request.headers.get("accept", ""):
+        return RedirectResponse(f"{ui_path()}/api/v2/auth/login?{urlencode({'next': str(request.url)})}", 303)
+    words = "Log in to see the crawls." if is_logged_out else "You may not read the DAG that runs this crawl."
+    return HTMLResponse(message_page(words), error.status_code)
 
 
 @app.exception_handler(CrawlError)
 @app.exception_handler(OSError)
 def failure(_: Request, error: Exception) -> HTMLResponse:
     message = describe(error) if isinstance(error, OSError) else str(error)
-    return HTMLResponse(pages.message_page(message), 404 if isinstance(error, BadInputError) else 500)
+    return HTMLResponse(message_page(message), 404 if isinstance(error, BadInputError) else 500)

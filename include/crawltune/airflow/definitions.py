@@ -19,8 +19,10 @@ from crawltune.errors import BadInputError
 from crawltune.model.values import Json, Value
 from crawltune.settings.load import read_toml, values_in
 from crawltune.settings.table import ENGINES, SCOPES, TUNING_MODES
+from crawltune.textfile import expanded
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_PRESETS = {"@quarterly": "0 0 1 */3 *"}  # which Airflow knows, and croniter does not
 _START = datetime(2020, 1, 1, tzinfo=UTC)
 
 
@@ -34,7 +36,7 @@ def _period(schedule: str) -> float:
     if every := _every(schedule):
         return every.total_seconds()
     try:
-        ticks = croniter(schedule, _START)
+        ticks = croniter(_PRESETS.get(schedule, schedule), _START)
         return float(min(b - a for a, b in pairwise([ticks.get_next(float) for _ in range(25)])))
     except ValueError:
         return 0
@@ -45,7 +47,7 @@ _GLOBS = (str | list[str], 'a list of patterns, such as ["/docs/*"]')
 _DATE = "a date without quotes, such as 2026-01-31"
 # Each key's type, and what it wants in words.
 _KEYS: dict[str, tuple[Any, str]] = {
-    "seeds": (str | list[str], "a list of URLs, or the path of a seed file"),
+    "seeds": (str | list[str], "a list of URLs, the path of a seed file, or [] for the stored seeds"),
     "schedule": (str, 'a cron expression, a preset such as "@daily", or a period such as "6h"'),
     "timezone": (str, 'a name such as "Europe/Paris"'),
     "start_date": (date, _DATE),
@@ -59,12 +61,12 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "engine": (Literal[ENGINES], f"one of {', '.join(ENGINES)}"),
     "tune": (Literal[TUNING_MODES], f"one of {', '.join(TUNING_MODES)}"),
     "index": (bool, "true or false"),
+    "refetch": (bool, "true or false"),
     "fields": (dict, "a table"),
     "settings": (dict, "a table"),
 }
 # What a value must mean, beyond its type.
 _MEANINGS: dict[str, Callable[[Any], object]] = {
-    "seeds": lambda seeds: "".join(seeds).strip(),
     "schedule": _period,
     "timezone": ZoneInfo,
 }
@@ -104,6 +106,12 @@ def _check(path: Path, table: Json) -> None:
             raise BadInputError(f"{path}: unknown key {key!r}. {hint}")
         if not _is_valid(key, value):
             raise BadInputError(f"{path}: the key {key} must be {_KEYS[key][1]}, not {value!r:.100}.")
+    for part in ("settings", "fields"):
+        for key in table.get(part, {}).keys() & (
+            _KEYS.keys() - {part} if part == "settings" else set(_REQUIRED) - table.keys()
+        ):
+            if not isinstance(table[part][key], dict):
+                raise BadInputError(f"{path}: the key {key} stands below [{part}]. Move it to the top of the file.")
     for key in _REQUIRED:
         if key not in table:
             raise BadInputError(f"{path}: the key {key} is missing. It must be {_KEYS[key][1]}, above [settings].")
@@ -118,15 +126,19 @@ def read_definition(path: Path) -> Definition:
     table: Json = read_toml(path, "crawl definition")
     _check(path, table)
     params = {key: value for key, value in table.items() if key not in _SCHEDULING} | {"crawl_id": path.stem}
-    if isinstance(seeds := params["seeds"], str) and "://" not in seeds:
-        params["seeds"] = str(path.parent / Path(seeds).expanduser())
+    if isinstance(seeds := params["seeds"], str) and seeds.strip() and "://" not in seeds:
+        params["seeds"] = str(path.parent / expanded(seeds))
     zone = table.get("timezone", "UTC")
     start = table.get("start_date", _START)
     schedule = table["schedule"]
-    settings: dict[str, Value] = {"db.fetch.interval.default": round(_period(schedule))} | values_in(
-        path, table.get("settings", {})
-    )
-    settings |= values_in(path, {"fields": table.get("fields", {})})
+    own = values_in(path, table.get("settings", {})) | values_in(path, {"fields": table.get("fields", {})})
+    settings: dict[str, Value] = {
+        "db.fetch.interval.default": round(_period(schedule)),
+        "db.fetch.interval.follow": True,
+    }
+    if not any(name.startswith("db.fetch.schedule.") for name in own):
+        settings["db.fetch.schedule.class"] = "fixed"  # each run checks every page
+    settings |= own
     end = _moment(table["end_date"], zone) if "end_date" in table else None
     return Definition(path.stem, _every(schedule) or schedule, zone, _moment(start, zone), end, params, settings)
 

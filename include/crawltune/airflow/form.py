@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from airflow.sdk import conf
 
@@ -13,6 +15,7 @@ from crawltune.errors import BadInputError
 from crawltune.model.values import Value
 from crawltune.settings import Settings, load_settings
 from crawltune.settings.table import FUNCTION_SETTINGS, RULE_FILES, SETTINGS
+from crawltune.textfile import expanded
 
 _RESERVED = ("storage.", "metadata.", "airflow.", "hadoop.python", "hadoop.webhdfs", "http.proxy.", "index.")
 _FILE_SCHEMES = ("hdfs://", "webhdfs://", "swebhdfs://", "file://")
@@ -27,6 +30,31 @@ def input_folders(site: Settings) -> list[str]:
     return named or [str(dags_folder().parent / "include")]
 
 
+class Folders(NamedTuple):
+    """Where a run's params may name files."""
+
+    inputs: list[str]
+    fixed: list[str]  # those that are the same for every task
+    of_bundle: list[str]  # which a versioned bundle has anew after each push
+
+    @classmethod
+    def of(cls, site: Settings, task_instance: Any) -> Folders:
+        bundle = getattr(task_instance, "bundle_instance", None)
+        root = Path(bundle.path).resolve() if bundle else None
+        own = [str(root / "include"), str(root.parent / "include")] if root else []
+        inputs = input_folders(site) + ([] if site.airflow.input_folders else own)
+        return cls(inputs, [*input_folders(site), str(dags_folder())], [*own, str(root)] if root else [])
+
+    def definition(self, path: str) -> tuple[str, str]:
+        """Where this task finds it, and how to name it to a task that may run another version of the bundle."""
+        found = confined(path, self.of_bundle + self.fixed)
+        if any(Path(found).is_relative_to(expanded(folder).resolve()) for folder in self.fixed if "://" not in folder):
+            return found, found
+        return found, next(
+            (os.path.relpath(found, each) for each in self.of_bundle if Path(found).is_relative_to(each)), found
+        )
+
+
 def confined(path: str, folders: list[str]) -> str:
     """`path` in full, if it lies in one of the folders. A relative one starts from the first that has it."""
     found = []
@@ -36,15 +64,15 @@ def confined(path: str, folders: list[str]) -> str:
             if not re.search(r"^/|^\.\.(/|$)|[%?#:]", plain):
                 found.append(f"{folder}/{plain}")
         elif "://" not in (local := path.removeprefix("file://")) and "\0" not in local:
-            root = Path(folder).expanduser().resolve()
+            root = expanded(folder).resolve()
             if (resolved := (root / local).resolve()).is_relative_to(root):
                 found.append(str(resolved))
     if not found:
-        raise BadInputError(f"{path!r:.200} lies outside {', '.join(folders)} (airflow.input.folders).")
+        raise BadInputError(f"{path!r:.200} lies outside {', '.join(dict.fromkeys(folders))} (airflow.input.folders).")
     return next((each for each in found if Path(each).exists()), found[0])
 
 
-def form_seeds(seeds: str | list[object], site: Settings) -> str | list[str]:
+def form_seeds(seeds: str | list[object], folders: list[str]) -> str | list[str]:
     """Seed lines, or the path of a seed list. The form gives a list even for one path, and keeps blank lines."""
     from crawltune.seeds.lines import is_bare_host
 
@@ -52,17 +80,17 @@ def form_seeds(seeds: str | list[object], site: Settings) -> str | list[str]:
     filled = [line.strip() for line in lines if line.strip()]
     if len(filled) != 1 or ("://" in filled[0] and not filled[0].startswith(_FILE_SCHEMES)):
         return lines
-    path = confined(filled[0], input_folders(site))
+    path = confined(filled[0], folders)
     is_host = is_bare_host(filled[0]) and not filled[0].lower().endswith((".txt", ".csv", ".tsv"))
     return lines if is_host and not Path(path).exists() else path
 
 
-def form_settings(table: Mapping[str, object], site: Settings) -> dict[str, Value]:
+def form_settings(table: Mapping[str, object], folders: list[str]) -> dict[str, Value]:
     given = load_settings(None, table).given
     for name, value in given.items():
         if name in RULE_FILES:
             # Loading made a relative path start from this process's folder, which means nothing to the user.
-            given[name] = value and confined(str(value).removeprefix(f"{Path.cwd()}/"), input_folders(site))
+            given[name] = value and confined(str(value).removeprefix(f"{Path.cwd()}/"), folders)
         elif name.startswith(_RESERVED) or name in FUNCTION_SETTINGS or (name in SETTINGS and SETTINGS[name].is_path):
             raise BadInputError(
                 f"A form cannot set {name}. Put it in a crawl definition, or in the file that CRAWLTUNE_CONFIG names."

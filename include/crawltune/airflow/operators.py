@@ -16,11 +16,11 @@ from crawltune.airflow.watch import while_wanted
 from crawltune.errors import BadInputError, CrawlError, describe
 from crawltune.model.values import Json
 from crawltune.report.progress import LineObserver
-from crawltune.storage.recipe import Options
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
 
+FAILURE = "failure"  # the XCom that says why a task failed
 STAGES = ("inject", "generate", "fetch", "parse", "updatedb", "tune")
 
 
@@ -31,7 +31,10 @@ def round_run_id(chain: str, depth: int) -> str:
 def release_crawl(context: Any) -> None:
     """The callback for a task that has failed for good. Without it, others would wait for the lease to run out."""
     with suppress(CrawlError, OSError):
-        context["task"].make_session(context).release()
+        session = context["task"].make_session(context)
+        session.release()
+        if reason := str(context.get("exception") or ""):
+            session.note_failure(reason[:2000])
 
 
 class TrackingLink(BaseOperatorLink):
@@ -68,12 +71,19 @@ class CrawlOperator(BaseOperator):
     def session(self, context: Any) -> Iterator[tuple[Session, LineObserver]]:
         try:
             yield self.make_session(context), _TaskObserver(self, context["ti"])
-        except BadInputError as error:
-            raise AirflowFailException(str(error)) from None  # trying again would not help
-        except CrawlError as error:
-            raise AirflowException(str(error)) from None
-        except OSError as error:
-            raise AirflowException(f"This worker cannot use the crawl's folder: {describe(error)}.") from None
+        except (CrawlError, OSError, AirflowFailException) as error:
+            reason = (
+                f"This worker cannot use the crawl's folder: {describe(error)}."
+                if isinstance(error, OSError)
+                else str(error)
+            )
+            context["ti"].xcom_push(key=FAILURE, value=reason[:2000])
+            is_final = isinstance(error, BadInputError | AirflowFailException) or self.has_tried_enough(context)
+            raise (AirflowFailException if is_final else AirflowException)(reason) from None
+
+    def has_tried_enough(self, context: Any) -> bool:
+        """Airflow counts the tries, unless a task does it better."""
+        return False
 
     def on_kill(self) -> None:
         # Airflow calls this from a signal handler and would then let the task run on. Unwinding stops its job.
@@ -83,8 +93,8 @@ class CrawlOperator(BaseOperator):
 def _finish(session: Session, crawl: Crawl) -> None:
     indexes = session.params.index and not session.params.parent  # a parent has a task of its own for it
     result = crawl.end_run(index=indexes)
-    if result.failure and not (result.outages and session.params.parent):  # which first tells the asset of a bad day
-        raise AirflowFailException(result.failure)
+    if result.fault and not (result.outages and session.params.parent):  # which first tells the asset of a bad day
+        raise AirflowFailException(result.fault)
 
 
 class StageOperator(CrawlOperator):
@@ -110,12 +120,13 @@ class StageOperator(CrawlOperator):
     def _run(self, session: Session, observer: LineObserver) -> Any:
         if self.stage != "inject":
             with session.open(observer, has_jobs=self.stage != "tune") as crawl:
+                if self.stage == "tune":
+                    return crawl.tune(explain=True)
                 return _finish(session, crawl) if self.stage == "finish" else getattr(crawl, self.stage)()
         if session.params.step > 1:
             return observer.say("The seeds were injected at depth 1.")
         with session.open(observer, seeds := session.seed_list()) as crawl:
-            params = session.params
-            return crawl.inject(seeds, Options(params.depth, params.top_n, params.index, params.engine, params.tune))
+            return crawl.inject(seeds, session.params.options)
 
     def execute(self, context: Any) -> None:
         with (
@@ -125,6 +136,8 @@ class StageOperator(CrawlOperator):
             result = self._run(session, observer)
         if self.stage == "tune":
             context["ti"].xcom_push(key="job_conf", value=result)
+        elif self.stage == "generate":
+            context["ti"].xcom_push(key="round", value=result and result.round)
 
 
 class RoundTrigger(CrawlOperator, TriggerDagRunOperator):
@@ -151,8 +164,8 @@ class NextOperator(RoundTrigger):
             session.open(observer, has_jobs=False) as crawl,
         ):
             step = session.params.step
-            # A run whose generate found nothing has added no round.
-            if not (crawl.run.rounds_done >= step and crawl.may_have_more()):
+            had_work = context["ti"].xcom_pull(task_ids="generate", key="round")
+            if not (had_work and crawl.may_have_more()):
                 _finish(session, crawl)
                 return
         self.trigger(context, session, step + 1, previous_run_id=context["run_id"], seeds=[])

@@ -11,6 +11,7 @@ from airflow.sdk import Param
 from crawltune.model.run import Interval
 from crawltune.model.values import Json, Value
 from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, SCOPE_PARAMS, TUNING_MODES
+from crawltune.storage.recipe import Options
 
 SCOPES: dict[str, dict[str, Value]] = {
     "hosts": {},
@@ -18,6 +19,7 @@ SCOPES: dict[str, dict[str, Value]] = {
     "path": {"urlfilter.scope": "path"},
     "anywhere": {"db.ignore.external.links": False},
 }
+_TEXT = {"type": "string"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class RoundParams:
     """The values of `crawl_params` and `chain_params`."""
 
     crawl_id: str
-    seeds: str | list[Any]
+    seeds: str | list[Any] | None
     depth: int | None
     top_n: int
     scope: str
@@ -36,6 +38,7 @@ class RoundParams:
     engine: str
     tune: str
     index: bool
+    refetch: bool
     settings: Mapping[str, object] | None
     chain: str | None
     step: int
@@ -43,6 +46,15 @@ class RoundParams:
     parent: list[str] | None
     definition: str | None
     interval: list[float] | None
+    repeats: bool
+
+    @property
+    def has_seeds(self) -> bool:
+        return bool("".join(map(str, self.seeds or "")).strip())
+
+    @property
+    def options(self) -> Options:
+        return Options(self.depth, self.top_n, self.index, self.engine, self.tune)
 
     @property
     def as_settings(self) -> dict[str, object]:
@@ -66,17 +78,20 @@ def crawl_params() -> dict[str, Param]:
     return {
         "crawl_id": _field("crawl", "string", "Crawl id",
                            "Names the crawl and its folder. Use an earlier id to continue that crawl."),
-        "seeds": _field([], ["array", "string"], "Seeds",
-                        "URLs, one a line; or the path of a seed file or folder below include/."),
+        "seeds": _field("", ["string", "array", "null"], "Seeds",
+                        "URLs, one a line; or the path of a seed file or folder below include/. "
+                        "Empty: repeat that crawl with its stored seeds and settings."),
         "depth": _field(None, ["integer", "null"], "Depth",
                         "The most rounds; 1 fetches only the seeds. Empty: until nothing is due.", minimum=1),
         "top_n": _field(DEFAULT_TOP_N, "integer", "topN", "The most URLs in a round.", minimum=1),
         "scope": _field("hosts", "string", "Scope",
                         "Where links may lead: to the seeds' hosts, their domains, their folders (path), or anywhere.",
                         enum=list(SCOPES)),
-        "include": _field([], ["array", "null"], "Include",
-                          "Follow only links that match one of these, one a line, such as /docs/*. Empty: all."),
-        "exclude": _field([], ["array", "null"], "Exclude", "Leave out URLs that match one of these, such as *.pdf."),
+        "include": _field(None, ["array", "null"], "Include",
+                          "Follow only links that match one of these, one a line, such as /docs/*. Empty: all.",
+                          items=_TEXT),
+        "exclude": _field(None, ["array", "null"], "Exclude",
+                          "Leave out URLs that match one of these, such as *.pdf.", items=_TEXT),
         "max_pages": _field(None, ["integer", "null"], "Most pages",
                             "The most pages that the crawl holds. Empty: no limit.", minimum=1),
         "delay": _field(None, ["number", "null"], "Delay",
@@ -88,6 +103,7 @@ def crawl_params() -> dict[str, Param]:
                        "Learn from every round, from every fifth, or not at all. It never changes politeness.",
                        enum=list(TUNING_MODES)),
         "index": _field(False, "boolean", "Index", "Bring the search index up to date when the crawl has ended."),
+        "refetch": _field(False, "boolean", "Refetch", "Download every known URL again, due or not."),
         "settings": _field({}, ["object", "null"], "Settings",
                            'Such as {"http.agent.name": "examplebot"}. `crawltune settings` lists them.'),
     }
@@ -104,6 +120,7 @@ def chain_params() -> dict[str, Param]:
         "parent": (None, ["array", "null"], "The DAG and the run that wait for this chain."),
         "definition": (None, ["string", "null"], "The crawl definition that gives the seeds and settings."),
         "interval": (None, ["array", "null"], "The data interval, in seconds since 1970."),
+        "repeats": (False, "boolean", "Whether the chain goes by the crawl's stored settings."),
     }
     # fmt: on
     section = "Set by the run that starts this one"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
 from airflow.plugins_manager import AirflowPlugin
-from airflow.sdk import conf
+
+from crawltune.airflow.links import ui_path
 
 PREFIX = "/crawltune"
 
@@ -24,7 +24,7 @@ class CrawltunePlugin(AirflowPlugin):
     external_views: ClassVar[list[Any]] = [  # type: ignore[misc]
         {
             "name": "Crawls",
-            "href": f"{urlsplit(conf.get('api', 'base_url', fallback='')).path.rstrip('/')}{PREFIX}/",
+            "href": f"{ui_path()}{PREFIX}/",
             "destination": "nav",
             "url_route": "crawls",
         }

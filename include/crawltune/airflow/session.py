@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import asdict
 
 from crawltune.airflow import form
 from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import read_definition
 from crawltune.airflow.params import RoundParams, defaults
-from crawltune.errors import CrawlError
+from crawltune.errors import BadInputError, CrawlError
 from crawltune.model.run import Request
-from crawltune.model.values import Conf, Json
+from crawltune.model.values import Conf, Json, Value
 from crawltune.settings import Settings, load_settings
 from crawltune.storage import folder, lease
 from crawltune.storage.files import Files, open_files
+from crawltune.storage.recipe import Recipe, read_recipe, stored_settings
+from crawltune.storage.run_notes import add_to_note
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
@@ -34,8 +40,9 @@ def site_settings() -> Settings:
 
 
 def chain_name(crawl_id: str, *identity: object) -> str:
-    """The digest keeps the run ids made from it short and plain."""
-    return f"{crawl_id}__{hashlib.sha256(repr(identity).encode()).hexdigest()[:10]}"
+    """The digest keeps the run ids made from it short, and Airflow allows only a few characters in them."""
+    plain = re.sub(r"[^\w.-]|\.(?=\.)", "_", crawl_id, flags=re.ASCII)
+    return f"{plain}__{hashlib.sha256(repr(identity).encode()).hexdigest()[:10]}"
 
 
 class Session:
@@ -43,21 +50,41 @@ class Session:
 
     def __init__(self, task_instance: Any, from_form: Mapping[str, Any], from_code: Json | None = None) -> None:
         self._task = task_instance
-        self._site = site_settings()
+        site = site_settings()
+        self._folders = form.Folders.of(site, task_instance)
         self.from_form = {name: from_form.get(name, default) for name, default in defaults().items()}
         trusted = dict(from_code or {})
         settings = load_settings(None, trusted.pop("settings", None)).given
         if path := self.from_form["definition"]:
-            folders = [*form.input_folders(self._site), str(form.dags_folder())]
-            definition = read_definition(Path(form.confined(path, folders)))
+            path, self.from_form["definition"] = self._folders.definition(path)
+            definition = read_definition(Path(path))
             trusted = definition.params | trusted
             settings = definition.settings | settings
         self.params = params = RoundParams(**self.from_form | trusted)
         self._has_trusted_seeds = "seeds" in trusted
-        asked = form.form_settings(params.as_settings, self._site)
-        asked |= form.form_settings(params.settings or {}, self._site)
-        self.settings = Settings(self._site.given | asked | settings)
+        asked = form.form_settings(params.as_settings, self._folders.inputs)
+        asked |= form.form_settings(params.settings or {}, self._folders.inputs)
+        self.settings = Settings(site.given | asked | settings)
         self.chain = params.chain or chain_name(params.crawl_id, self._task.dag_id, self._task.run_id)
+        self._recipe: Recipe | None = None
+        if params.repeats or (params.step == 1 and not params.has_seeds):
+            self._repeat(site, asked | settings)
+
+    def _repeat(self, site: Settings, given: dict[str, Value]) -> None:
+        if not (recipe := read_recipe(self.files)):
+            raise BadInputError(
+                f"The seed list is empty, and the crawl {self.params.crawl_id} has stored none to repeat."
+            )
+        self._recipe = recipe
+        # What this Airflow gives to all crawls needs no trust.
+        recipe.settings = {
+            name: value
+            for name, value in recipe.settings.items()
+            if name != "metadata.url" and site.given.get(name) != value
+        }
+        self.settings = Settings(site.given | stored_settings(self.files, recipe, Settings(given), trust=False).given)
+        self.params = replace(self.params, **asdict(recipe.options.under(self.params.options)))
+        self.from_form["repeats"] = True
 
     @cached_property
     def files(self) -> Files:
@@ -65,12 +92,15 @@ class Session:
 
     @property
     def seeds(self) -> str | list[str]:
-        given = self.params.seeds
-        return given if self._has_trusted_seeds else form.form_seeds(given, self._site)
+        given = self.params.seeds or []
+        return given if self._has_trusted_seeds else form.form_seeds(given, self._folders.inputs)
 
     def seed_list(self) -> SeedList:
         from crawltune.seeds.seedlist import SeedList
+        from crawltune.seeds.stored import StoredSeeds
 
+        if self._recipe:
+            return StoredSeeds(self.files, self._recipe.seeds)
         seeds = self.seeds
         return SeedList(located(seeds, self.settings) if isinstance(seeds, str) else seeds)
 
@@ -115,8 +145,17 @@ class Session:
                 if seeds is None:
                     crawl.expect_run(self.chain)
                 else:
-                    crawl.begin_run(Request(params.depth, params.top_n, name=self.chain, interval=params.data_interval))
+                    refetch = "" if params.refetch else None
+                    crawl.begin_run(Request(params.depth, params.top_n, 0.0, self.chain, refetch, params.data_interval))
+                    dag_id, run_id = params.parent or (self._task.dag_id, self._task.run_id)
+                    add_to_note(self.files, crawl.run.number, dag_id=dag_id, run_id=run_id, failure=None)
                 yield crawl
+
+    def note_failure(self, reason: str) -> None:
+        """For the dashboard."""
+        manifest = folder.latest(self.files)
+        if manifest and manifest.run and manifest.run.name == self.chain:
+            add_to_note(self.files, manifest.run.number, failure=reason)
 
     def keep_lease(self) -> None:
         lease.extend(self.files, self.chain, self.settings.storage.lease_period)

@@ -14,7 +14,7 @@ from crawltune.settings import Settings
 from crawltune.storage.files import Files, open_files
 from crawltune.storage.folder import require, snapshot
 from crawltune.storage.recipe import read_recipe, stored_settings
-from crawltune.words import iso_time
+from crawltune.words import counted, iso_time
 
 
 @click.command()
@@ -96,6 +96,23 @@ def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: st
     click.echo(f"All {len(found):,} files of commit {manifest.version} are intact.")
 
 
+@click.command()
+@with_crawl
+@json_option
+def failures(files: Files, settings: Settings, as_json: bool) -> None:
+    """List the URLs whose last try failed or was refused, with the reason and the pages that link to them."""
+    from crawltune.export.formats import json_line
+    from crawltune.report.failures import failed_rows, failure_text, failures_in
+
+    crawl = snapshot(files)
+    count = 0
+    for rows in failed_rows(crawl):
+        count += len(rows)
+        for failure in failures_in(crawl, rows):
+            click.echo(json_line(failure) if as_json else failure_text(failure), nl=not as_json)
+    say(f"{counted(count, 'URL')} failed or {'was' if count == 1 else 'were'} refused.")
+
+
 @click.command("list")
 @click.option("--dir", "directory", metavar="DIR", help="The folder that holds the crawls, in place of storage.root.")
 @with_settings
@@ -111,4 +128,4 @@ def list_crawls(directory: str | None, settings: Settings, as_json: bool) -> Non
     return click.echo("\n".join(lines) if as_json else crawls_text(rows))
 
 
-COMMANDS = (list_crawls, status, frontier, stats, verify)
+COMMANDS = (list_crawls, status, frontier, failures, stats, verify)

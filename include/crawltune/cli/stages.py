@@ -23,7 +23,7 @@ from crawltune.cli.options import (
     with_refetch,
 )
 from crawltune.errors import BadInputError, CrawlError
-from crawltune.model.run import Request
+from crawltune.model.run import STEP_BY_STEP, Request
 from crawltune.settings import Settings
 from crawltune.storage.files import Files
 from crawltune.storage.manifest import Stage
@@ -32,8 +32,6 @@ from crawltune.storage.recipe import name_dropped
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
     from crawltune.seeds.seedlist import SeedList
-
-STEP_BY_STEP = "generate"  # the name of a run of one round, made with the stages' own commands
 
 
 def _seed_list(source: str) -> SeedList:

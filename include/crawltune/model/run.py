@@ -12,6 +12,7 @@ from crawltune.model.fetching import Outcome
 from crawltune.model.values import DAY, Value
 
 Interval = tuple[float, float]  # the start and end of a scheduled run's data interval
+STEP_BY_STEP = "generate"  # the name of a run of one round, made with the stages' own commands
 
 
 class Run(Struct):
@@ -61,7 +62,9 @@ class Request:
     interval: Interval | None = None  # its end is the run's clock
 
     def is_that_of(self, run: Run) -> bool:
-        return all(getattr(run, name) == value for name, value in vars(self).items())
+        """Whoever asks: a command, or another chain of DAG runs."""
+        is_alike = all(getattr(run, name) == value for name, value in vars(self).items() if name != "name")
+        return is_alike and (self.name == STEP_BY_STEP) == (run.name == STEP_BY_STEP)
 
 
 class Problem(NamedTuple):
@@ -97,6 +100,10 @@ class RunResult:
     left_out: list[Problem] = field(default_factory=list)  # by scope, filters and limits; the commonest first
     has_more_left_out: bool = False  # than were counted
     number: int = 1
+    pages: int = 0  # that the crawl holds
+    not_due: int = 0  # those of them that the run did not check
+    rejected_seeds: int = 0
+    rejects: list[str] = field(default_factory=list)  # the first of those
 
     @property
     def outages(self) -> list[BadDay]:
@@ -110,5 +117,15 @@ class RunResult:
             return None
         if day := next(iter(self.outages), None):
             return f"Every request of this run failed. {day.host} has a bad day ({day.reason}); its pages are kept."
-        commonest = "".join(f" The commonest reason: {each.error}, at {each.example}" for each in self.problems[:1])
-        return f"Every request of this run failed.{commonest}"
+        return f"Every request of this run failed.{self._commonest}"
+
+    @property
+    def _commonest(self) -> str:
+        reasons = (self.problems or self.left_out)[:1]
+        return "".join(f" The commonest reason: {each.error}, at {each.example}" for each in reasons)
+
+    @property
+    def fault(self) -> str | None:
+        """Its failure, or else why it was of no use. Nobody reads the log of a green run, so Airflow goes by this."""
+        is_empty = not (self.pages or self.beyond_depth)
+        return self.failure or (f"The crawl holds no page.{self._commonest}" if is_empty else None)

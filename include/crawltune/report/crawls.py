@@ -10,6 +10,7 @@ from crawltune.model.values import Json
 from crawltune.report.status import status
 from crawltune.storage import folder
 from crawltune.storage.files import Files, open_files
+from crawltune.storage.run_notes import read_note
 from crawltune.storage.snapshot import Snapshot
 from crawltune.words import plain_time, printable
 
@@ -17,8 +18,17 @@ from crawltune.words import plain_time, printable
 def overview(snapshot: Snapshot) -> Json:
     found = status(snapshot)
     run = snapshot.manifest.run
-    state = "running" if found["writer"] else "interrupted" if run and not run.finished else "idle"
-    return {**found, "state": state, "time": snapshot.manifest.time, "pages": sum(found["statuses"][s] for s in LIVE)}
+    failure = read_note(snapshot.files, run.number).failure if run and not found["writer"] else None
+    state = (
+        "running" if found["writer"] else "failed" if failure else "interrupted" if run and not run.finished else "idle"
+    )
+    return {
+        **found,
+        "state": state,
+        "failure": failure,
+        "time": snapshot.manifest.time,
+        "pages": sum(found["statuses"][s] for s in LIVE),
+    }
 
 
 def crawls_in(root: Files) -> dict[str, Files]:

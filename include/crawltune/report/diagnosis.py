@@ -36,6 +36,7 @@ class HostRow(TypedDict):
     latency: float | None
     outage: str | None
     outage_since: str | None
+    is_down: bool
 
 
 class Diagnosis(TypedDict):
@@ -76,6 +77,13 @@ def _pace(frontier: Frontier, ready: list[Queue]) -> tuple[Finding, float]:
         return Finding(f"{start}its robots.txt asks for {delay:g} s between requests.", advice), seconds
     advice = "A lower `fetcher.server.delay` would help, if the site's owner agrees."
     return Finding(f"{start}the delay between its requests is {delay:g} s.", advice), seconds
+
+
+def _down(queue: Queue) -> Finding:
+    text = (
+        f"{queue.host.host} was down when it was last asked ({queue.host.error}); {counted(queue.queued, 'URL')} wait."
+    )
+    return Finding(text, "The next run tries it again.")
 
 
 def _snooze(queue: Queue, now: float) -> Finding:
@@ -125,11 +133,13 @@ def _findings(frontier: Frontier) -> tuple[list[Finding], float]:
     now = frontier.now
     found = []
     seconds = 0.0
-    if ready := [queue for queue in frontier.queues if queue.state(now) == "ready"]:
-        pace, seconds = _pace(frontier, ready)
-        found.append(pace)
     troubled = [queue.host for queue in frontier.queues if queue.host.outage and not queue.host.outage_believed]
     found += [Finding(*bad_day_words(bad_day(host))) for host in troubled[:3]]
+    ready = [queue for queue in frontier.queues if queue.state(now) == "ready"]
+    found += [_down(queue) for queue in ready if queue.is_down and not queue.host.outage][:3]
+    if ready := [queue for queue in ready if not queue.is_down]:
+        pace, seconds = _pace(frontier, ready)
+        found.insert(0, pace)
     snoozed = [queue for queue in frontier.queues if queue.state(now) == "snoozed" and not queue.next_look]
     found += [_snooze(queue, now) for queue in snoozed[:3]]
     least = frontier.settings.politeness.delay
@@ -168,6 +178,7 @@ def _host_row(queue: Queue, now: float) -> HostRow:
         "latency": host.latency,
         "outage": host.outage,
         "outage_since": iso_time(host.outage_since),
+        "is_down": queue.is_down,
     }
 
 

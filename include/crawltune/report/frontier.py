@@ -76,6 +76,11 @@ class Queue:
         """It failed so often that this run will not ask it again."""
         return self.host.pause_run is not None and self.host.paused_until - self.host.next_request_time > 3600
 
+    @property
+    def is_down(self) -> bool:
+        """The host as a whole failed the last time, and not only some of its URLs."""
+        return self.host.errors_in_row > 0
+
     def seconds_each(self, least_delay: float) -> float:
         return max(self.host.delay, least_delay) + self.host.backoff + (self.host.latency or UNKNOWN_LATENCY)
 

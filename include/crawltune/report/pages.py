@@ -1,60 +1,44 @@
-"""The HTML of `crawltune report` and of the dashboard. A page needs no script and no other file."""
+"""The list of crawls, and a crawl's overview, which is also what `crawltune report` writes."""
 
 from __future__ import annotations
 
-import re
 import time
-from functools import cache
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
 
-from crawltune.errors import BadInputError, CrawlError
+from crawltune import batches
+from crawltune.errors import CrawlError
 from crawltune.indexing.embedded import index_path
-from crawltune.indexing.search import Results, has_index, search
+from crawltune.indexing.search import has_index
 from crawltune.model.fetching import Outcome
-from crawltune.model.page import LIVE
+from crawltune.model.page import LIVE, Status
 from crawltune.model.profile import Profile
 from crawltune.model.values import Json
-from crawltune.report import accuracy
 from crawltune.report.crawls import overview, overviews
 from crawltune.report.diagnosis import diagnose
+from crawltune.report.failures import Failure, failed_rows, failures_in
 from crawltune.report.frontier import read_frontier
+from crawltune.report.html import render, title_of
 from crawltune.report.status import WAITS_FOR
-from crawltune.report.tuning import job_time, tuning_figures
+from crawltune.report.tuning import tuning_figures
 from crawltune.settings import Settings
 from crawltune.storage import folder
 from crawltune.storage.files import Files
 from crawltune.storage.manifest import Manifest
+from crawltune.storage.run_notes import read_note
 from crawltune.storage.schemas import WEBPAGE
 from crawltune.storage.snapshot import Snapshot
 from crawltune.storage.texts import TEXT_PLACE
 from crawltune.tuning.history import read_history
-from crawltune.words import counted, outcomes_in_words, plain_time
+from crawltune.words import counted, outcomes_in_words
 
 LISTED, LISTED_ROUNDS = 12, 30
 SERVED_PROFILES = 600
+FIRST_FAILURES, REPORTED_FAILURES = 3, 200
 _COLOURS = {Outcome.SUCCESS.value: "fetched", Outcome.RETRY.value: "gone", Outcome.DEFERRED.value: "unfetched"}
-
-
-def _with_code(text: str) -> Markup:
-    return Markup(re.sub(r"`([\w. -]+)`", r"<code>\1</code>", str(escape(text))))
-
-
-@cache
-def _environment() -> Environment:
-    loader = PackageLoader("crawltune.report")
-    made = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    made.filters |= {"duration": job_time, "counted": counted, "error": accuracy.error_in_words}
-    made.filters |= {"number": "{:,}".format, "plain_time": plain_time, "code": _with_code}
-    return made
-
-
-def render(template: str, **values: Any) -> str:
-    return _environment().get_template(f"{template}.html.jinja").render({"refresh": False} | values)
 
 
 def _progress(manifest: Manifest) -> str:
@@ -88,17 +72,33 @@ def _segments(manifest: Manifest, profiles: list[Profile]) -> list[Json]:
 def _best_pages(snapshot: Snapshot) -> list[Json]:
     columns = ["url", "score", "status", *TEXT_PLACE]
     order = [("score", "descending"), ("url", "ascending")]
-    best = WEBPAGE.empty_table().select(columns)
+    best = batches.empty(WEBPAGE).select(columns)
     for pages in snapshot.pages.scan(columns):
-        best = pa.concat_tables([best, pages.filter(pc.field("status").isin(LIVE))]).sort_by(order).slice(0, LISTED)
+        both = pa.concat_tables([best, pages.filter(pc.field("status").isin(LIVE))])
+        best = both.take(pc.select_k_unstable(both, LISTED, order)) if len(both) else both
     titled = list(snapshot.texts.join([best], ["title"]))
     rows = pa.concat_tables(titled).sort_by(order).to_pylist() if titled else []
     return [row | {"title": row["title"] or ""} for row in rows]
 
 
-def crawl_page(files: Files, settings: Settings, *, served: bool = False) -> str:
+def _failures(snapshot: Snapshot, count: int) -> tuple[list[Failure], int, int]:
+    """The first of them, their number, and that of those which the table calls unfetched."""
+    unfetched = 0
+
+    def counting(rows: pa.Table) -> pa.Table:
+        nonlocal unfetched
+        unfetched += batches.counts(rows["status"]).get(Status.UNFETCHED, 0)
+        return rows
+
+    shown, total = batches.window(map(counting, failed_rows(snapshot)), 0, count)
+    return [each for rows in shown for each in failures_in(snapshot, rows)], total, unfetched
+
+
+def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], str] | None = None) -> str:
+    """With `run_url`, which gives the address of a DAG's run, it is the dashboard's. Without, it stands alone."""
     snapshot = folder.snapshot(files)
     manifest = snapshot.manifest
+    served = run_url is not None
     history_error = None
     try:
         profiles, decisions = read_history(files, manifest.id, settings, SERVED_PROFILES if served else None)
@@ -106,37 +106,45 @@ def crawl_page(files: Files, settings: Settings, *, served: bool = False) -> str
         profiles, decisions = [], []
         history_error = str(error)
     crawl = overview(snapshot)
+    with ThreadPoolExecutor() as threads:  # each reads the whole table, mostly outside the interpreter
+        failed = threads.submit(_failures, snapshot, FIRST_FAILURES if served else REPORTED_FAILURES)
+        best = threads.submit(_best_pages, snapshot)
+        frontier = diagnose(read_frontier(snapshot, Settings(), time.time()), crawl["state"] == "running")
+    failures, failure_count, failing = failed.result()
+    statuses = crawl["statuses"]
+    crawl["statuses"] = statuses | {Status.UNFETCHED: statuses[Status.UNFETCHED] - failing, "failing": failing}
+    note = read_note(files, manifest.run.number if manifest.run else 0)
+    searchable = served and has_index(index_path(files, manifest.id, settings))
     return render(
         "crawl",
-        title=files.location.rstrip("/").rpartition("/")[2],
+        title=title_of(files),
+        view="overview",
         served=served,
-        searchable=served and has_index(index_path(files, manifest.id, settings)),
-        refresh=served and crawl["state"] == "running",
+        searchable=searchable,
+        refresh=served and crawl["state"] == "running" and not searchable,  # it would empty the search box
         crawl=crawl,
         progress=_progress(manifest),
-        frontier=diagnose(read_frontier(snapshot, Settings(), time.time()), crawl["state"] == "running"),
+        airflow_run=run_url(note.dag_id, note.run_id) if run_url and note.dag_id and note.run_id else None,
+        frontier=frontier,
+        failures=failures,
+        failure_count=failure_count,
         listed=LISTED,
         segments=_segments(manifest, profiles),
-        best=_best_pages(snapshot),
+        best=best.result(),
         history_error=history_error,
         **tuning_figures(profiles, decisions),
     )
 
 
-def search_page(files: Files, settings: Settings, query: str, page: int) -> str:
-    try:
-        found = search(index_path(files, folder.require(files).id, settings), query, page=page)
-        message = ""
-    except BadInputError as error:
-        found = Results(0, [])
-        message = str(error)
-    title = files.location.rstrip("/").rpartition("/")[2]
-    return render("search", title=title, query=query, page=page, found=found, message=message)
+def progress_page(files: Files) -> str:
+    """One line that refreshes itself, for a frame in a page that must not."""
+    snapshot = folder.snapshot(files)
+    crawl = overview(snapshot)
+    return render(
+        "progress", title="", crawl=crawl, progress=_progress(snapshot.manifest), refresh=crawl["state"] == "running"
+    )
 
 
 def list_page(root: str, crawls: dict[str, Files]) -> str:
-    return render("crawls", title="Crawls", root=root, crawls=overviews(crawls), refresh=True)
-
-
-def message_page(message: str) -> str:
-    return render("base", title=message)
+    rows = sorted(overviews(crawls), key=lambda row: row["state"] not in ("failed", "damaged"))
+    return render("crawls", title="Crawls", root=root, crawls=rows, refresh=True)

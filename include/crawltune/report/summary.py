@@ -56,7 +56,12 @@ def summary(result: RunResult) -> str:
         lines = [
             f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
         ]
-    lines += _listed("What failed or was refused:", result.problems, "; `export` gives each URL's `error`")
+    if result.not_due:
+        pages = counted(result.not_due, "stored page")
+        lines.append(f"Not checked, since not due (db.fetch.schedule.class, --refetch): {pages}.")
+    if result.rejected_seeds:
+        lines += [f"{counted(result.rejected_seeds, 'seed')} rejected:", *(f"  {each}" for each in result.rejects)]
+    lines += _listed("What failed or was refused:", result.problems, "; `failures` lists them all")
     lines += _listed(f"URLs that were left out{', at least' if result.has_more_left_out else ''}:", result.left_out)
     lines += _held(result)
     for day in result.bad_days[:LISTED_REASONS]:

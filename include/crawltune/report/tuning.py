@@ -20,6 +20,7 @@ STAGES = (
     "LinkDB",
     "Dedup",
     "Refilter",
+    "Reschedule",
     "Remove",
     "Index",
     "Tuning",
@@ -156,6 +157,6 @@ def _slowest_hosts(profiles: list[Profile]) -> list[Json]:
         for host in profile["details"].get("hosts", ()) if profile["job"] == "Fetch" else ():
             row = hosts[host["host"]]
             row.update(host=host["host"], delay=host["delay"] or 0, rounds=row["rounds"] + 1)
-            for key in ("urls", "seconds", "failures", "bytes"):
+            for key in ("urls", "seconds", "bytes"):
                 row[key] += host[key]
     return sorted(hosts.values(), key=lambda row: -row["seconds"])[:LISTED_HOSTS]

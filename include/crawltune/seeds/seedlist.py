@@ -14,6 +14,7 @@ from crawltune.errors import BadInputError, describe
 from crawltune.seeds.lines import SeedLine, parse_seed, shown
 from crawltune.seeds.tables import seed_lines
 from crawltune.storage.files import open_files
+from crawltune.textfile import expanded
 from crawltune.urls.normalize import RejectedError
 from crawltune.urls.rules import UrlRules
 
@@ -53,7 +54,7 @@ def _remote(url: str) -> list[_Source]:
 
 
 def _local(name: str) -> list[_Source]:
-    path = Path(name).expanduser()
+    path = expanded(name)
     if path.is_dir():
         found = [p for p in sorted(path.rglob("*")) if p.is_file() and all(map(_is_listed, p.relative_to(path).parts))]
         return [(str(each), partial(_open, each)) for each in found]
@@ -99,19 +100,22 @@ class SeedList:
                 raise BadInputError(f"{name} is a workbook or an archive. Save the seeds as CSV or plain text.")
             yield from ((f"{name} line {n}", line) for n, line in seed_lines(textfile.lines(data, name), name))
 
-    def check(self, rules: UrlRules) -> None:
-        """Refuse a list without one valid URL, before anything is stored."""
+    def check(self, rules: UrlRules, lines: int = 0) -> str:
+        """Refuse a list without one valid URL, before anything is stored. Lists the rejects among its first `lines`."""
         rejects = []
-        total = 0
+        total = valid = 0
         for place, line in self:
+            if valid and valid + total >= lines:
+                break
             try:
                 parse_seed(line.text, rules, line.cells, line.fault)
+                valid += 1
             except RejectedError as reason:
                 total += 1
                 if total <= LISTED_REJECTS:
                     rejects.append(rejection(place, line.text, reason))
-            else:
-                return
-        if not total:
+        if not total and not valid:
             raise BadInputError(f"{self._name} is empty: it holds no URL.")
-        raise BadInputError(f"{self._name} holds no valid URL:{listing(rejects, total)}")
+        if not valid:
+            raise BadInputError(f"{self._name} holds no valid URL:{listing(rejects, total)}")
+        return listing(rejects, total)

@@ -13,6 +13,7 @@ from crawltune.model.values import Value
 from crawltune.settings import table
 from crawltune.settings.checks import checked
 from crawltune.settings.table import FIELD_PREFIX, FUNCTION_SETTINGS, RULE_FILES, SETTINGS
+from crawltune.textfile import expanded
 
 MAX_FILE_BYTES = 16 << 20
 _TOML_SLIPS = (
@@ -75,7 +76,7 @@ class Settings:
 def read_text(path: str | Path, what: str) -> str:
     """A small file that the user named."""
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with expanded(path).open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise BadInputError(f"Cannot read the {what} {describe(error)}.") from None
@@ -98,7 +99,7 @@ def _values(toml: Mapping[str, object], origin: str, base: Path) -> Iterator[tup
         value = checked(name, raw, origin)
         is_path = (name in SETTINGS and SETTINGS[name].is_path) or (name in FUNCTION_SETTINGS and ".py:" in str(value))
         if isinstance(value, str) and value and is_path and "://" not in value:
-            value = str((base / Path(value).expanduser()).absolute())
+            value = str((base / expanded(value)).absolute())
         yield name, value
 
 
@@ -119,7 +120,7 @@ def read_toml(file: str | Path, what: str) -> dict[str, object]:
 
 def values_in(file: str | Path, toml: Mapping[str, object]) -> dict[str, Value]:
     """The checked settings of a table that was read from `file`."""
-    return dict(_values(toml, f" in {file}", Path(file).expanduser().parent))
+    return dict(_values(toml, f" in {file}", expanded(file).parent))
 
 
 def load_settings(file: str | None = None, overrides: Mapping[str, object] | None = None) -> Settings:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 from xml.etree import ElementTree
 
 from crawltune.errors import BadInputError
 from crawltune.settings.table import HADOOP_PREFIXES, SETTINGS
+from crawltune.textfile import expanded
 
 _REFERENCE = re.compile(r"\$\{([^}$\s]+)\}")
 _MAX_SUBSTITUTIONS = 20  # as in Hadoop
@@ -55,9 +55,7 @@ def read_properties(text: str, file: str) -> tuple[dict[str, str], list[str]]:
             ignored.append(name)
         elif (value := _expanded(name, properties, file)) != _STOCK_FILES.get(name):
             values[name] = value
-        elif present := [
-            each for each in (value, f"{value}.template") if Path(file).expanduser().with_name(each).exists()
-        ]:
+        elif present := [each for each in (value, f"{value}.template") if expanded(file).with_name(each).exists()]:
             values[name] = present[0]
         else:
             ignored.append(f"{name} (no {value} lies beside this file)")

@@ -24,6 +24,7 @@ from crawltune.storage.folder import Writer
 from crawltune.storage.hosts import SMALL_COLUMNS
 from crawltune.storage.manifest import Manifest, Segment
 from crawltune.storage.records import to_records
+from crawltune.storage.run_notes import add_to_note, read_note
 from crawltune.storage.schemas import HOST, part_of
 from crawltune.storage.snapshot import Snapshot
 
@@ -104,7 +105,11 @@ def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Tabl
         result.changes.update(batches.counts(changes.changes_since(pages, run.changes_since)["change"]))
         is_new = pc.equal(pages["status"], Status.UNFETCHED.value).to_numpy(zero_copy_only=False)
         is_ours = (pc.field("run") == run.number) | (pc.field("status") == Status.UNFETCHED.value)
-        _add_problems(problems, pages.filter(pc.field("error").is_valid() & is_ours))
+        _add_problems(problems, pages.filter(pc.field("error").is_valid() & (is_ours | pc.scalar(not result.pages))))
+        waits = (
+            (pc.field("run") != run.number) & (pc.field("next_fetch_time") > run.clock) & pc.field("sitemap").is_null()
+        )
+        result.not_due += len(pages.filter(pc.field("status").isin(LIVE) & waits))
         for name, reason in _REASONS.items():
             if (chosen := getattr(verdicts, name) & (is_new | (name == "rejected"))).any():
                 urls = pages["url"].filter(chosen)
@@ -127,12 +132,16 @@ def run_result(snapshot: Snapshot) -> RunResult:
     assert run
     segments = [segment for segment in manifest.segments if segment.run == run.number]
     tries = sum((Counter(segment.outcomes) for segment in segments), Counter[str]())
+    note = read_note(snapshot.files, run.number)
     result = RunResult(
         rounds=len(segments),
         seconds=manifest.time - run.started,
         every_request_failed=every_request_failed(tries, manifest),
         next_due=None,
         number=run.number,
+        pages=sum(manifest.statuses[status] for status in LIVE),
+        rejected_seeds=note.rejected_seeds,
+        rejects=note.rejects,
         ended=manifest.time,
         beyond_depth=0,
     )
@@ -154,4 +163,7 @@ def finish(writer: Writer) -> RunResult:
         with writer.commit() as draft:
             assert draft.run
             draft.run.finished = True
-    return run_result(writer.snapshot)
+    result = run_result(writer.snapshot)
+    ending = {"ended": result.ended, "failure": result.fault, "pages": result.pages, "changes": dict(result.changes)}
+    add_to_note(writer.files, result.number, **ending)
+    return result

@@ -26,10 +26,12 @@ from crawltune.storage import parquet
 from crawltune.storage.pages import Mask
 from crawltune.storage.recipe import keep_seeds
 from crawltune.storage.records import schema_of
+from crawltune.storage.run_notes import add_to_note
 from crawltune.storage.schemas import bucket_of
 from crawltune.urls.normalize import RejectedError, host_of
 
 LINES_PER_SPLIT = 50_000
+NOTED_REJECTS = 8  # for the summary
 SPLITS_PER_LINE = 10  # of progress
 
 
@@ -150,7 +152,10 @@ def inject(context: Context, seeds: SeedList) -> list[DataFile]:
         draft.tables.replace(merged.outputs)
         draft.note_rules(context.rules.digest)
     accepted, rejected = admitted.counters["output_records"], admitted.counters["rejected"]
-    rejects = listing([line for part in parts for line in part.rejects], rejected)
+    lines = [line for part in parts for line in part.rejects]
+    rejects = listing(lines, rejected)
+    if not setup.run.finished:
+        add_to_note(files, setup.run.number, rejected_seeds=rejected, rejects=lines[:NOTED_REJECTS])
     message = f"inject: {accepted:,} seeds, {merged.counters['new_urls']:,} of them new"
     context.observer.say(message + (f"; {rejected:,} rejected:{rejects}" if rejected else ""))
     return kept

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from crawltune.errors import BadInputError
 from crawltune.model.files import DataFile
@@ -32,6 +33,12 @@ class Options(Struct):
     index: bool = False
     engine: str = "local"
     tune: str = "continuous"
+
+    def under(self, given: Options) -> Options:
+        """These, but for each of the given ones that is not at its default."""
+        return replace(
+            self, **{name: value for name, value in asdict(given).items() if value != getattr(Options(), name)}
+        )
 
 
 class Recipe(Struct):

@@ -44,6 +44,7 @@ UNIT_COSTS = {
     "DedupA": UnitCosts(split=0.004, record=8e-7, key=0.005, shuffled=1.5e-6, emitted=0.5),
     "DedupB": UnitCosts(split=0.02, record=8e-7),
     "Refilter": UnitCosts(split=0.02, record=6e-6),
+    "Reschedule": UnitCosts(split=0.02, record=2e-6),
     "Remove": UnitCosts(split=0.02, record=2e-6),
     "Index": UnitCosts(split=0.01, record=2e-5, key=0.01, shuffled=1e-4, emitted=1),
 }

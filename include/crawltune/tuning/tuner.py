@@ -186,14 +186,18 @@ class Tuner:
             self._decide(outlook.round, change.job, "change", details)
         return note
 
-    def review(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> None:
-        """After a round: store its profiles, take back what made it slower, and choose the next confs."""
+    def review(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> str:
+        """After a round: store its profiles, take back what made it slower, and choose the next confs. Says how."""
         storing = self.history.store()
-        if self.mode != "off":
-            note = "The tuner failed."
-            with self._guarded():
-                note = self._review(outlook, conf_of)
-            self._note(outlook.round, note, storing)
+        if self.mode == "off":
+            return "Tuning is off, so every job keeps its conf."
+        before = dict(self.chosen)
+        note = "The tuner failed."
+        with self._guarded():
+            note = self._review(outlook, conf_of)
+        self._note(outlook.round, note, storing)
+        changed = [job for job, conf in self.chosen.items() if conf != before.get(job)]
+        return f"A new conf for {', '.join(changed)}. {note}" if changed else f"No change. {note}"
 
     def start(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> None:
         """Before a crawl's first round. On Hadoop the injects have shown what containers cost, which is most of it."""

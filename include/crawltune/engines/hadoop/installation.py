@@ -13,6 +13,7 @@ from pathlib import Path
 
 from crawltune.errors import BadInputError
 from crawltune.storage.files.hadoop_conf import conf_folder
+from crawltune.textfile import expanded
 
 MAIN_CLASS = "org.apache.hadoop.streaming.HadoopStreaming"
 # Runs its arguments, and kills them when its standard input closes, as it does however the driver dies. A client left
@@ -29,7 +30,7 @@ exit $status
 
 def _streaming_jar(home: Path, given: str) -> Path:
     if given:
-        if not (jar := Path(given).expanduser()).is_file():
+        if not (jar := expanded(given)).is_file():
             raise BadInputError(f"hadoop.streaming.jar is {given}, which is not a file.")
         return jar.absolute()
     # Apache's layout, and then that of Bigtop and the vendors' packages.

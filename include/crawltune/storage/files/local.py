@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import uuid
@@ -12,6 +13,7 @@ from typing import IO
 
 from crawltune.errors import BadInputError
 from crawltune.storage.files.base import Appender, Entry, Files
+from crawltune.textfile import expanded
 
 
 def _sync_folder(folder: Path) -> None:
@@ -28,6 +30,18 @@ def _make_folder(folder: Path) -> None:
         _make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
         _sync_folder(folder.parent)
+
+
+def _put_new(draft: Path, target: Path) -> None:
+    """Unlike a rename, a link never replaces its target. On a mount without links, the writer's lock must do."""
+    try:
+        os.link(draft, target)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK):
+            raise
+        if target.exists():
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target)) from None
+        os.replace(draft, target)
 
 
 class _LocalAppender:
@@ -50,7 +64,7 @@ class _LocalAppender:
 
 class LocalFiles(Files):
     def __init__(self, root: str) -> None:
-        self._root = Path(root).expanduser().resolve()
+        self._root = expanded(root).resolve()
         self.location = str(self._root)
         if any("\ud800" <= character <= "\udfff" for character in self.location):
             raise BadInputError(f"Cannot use {self.location!a}: its name is not valid UTF-8.")
@@ -94,8 +108,7 @@ class LocalFiles(Files):
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            # Unlike a rename, a link never replaces its target.
-            (os.replace if replace else os.link)(draft, target)
+            (os.replace if replace else _put_new)(draft, target)
         finally:
             draft.unlink(missing_ok=True)
         _sync_folder(target.parent)

@@ -1,0 +1,149 @@
+"""The dashboard's views into a crawl: its failures, its pages, one page, its changes, and search."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from contextlib import closing
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import asdict
+
+from crawltune import batches
+from crawltune.errors import BadInputError
+from crawltune.indexing.embedded import index_path
+from crawltune.indexing.search import Results, search
+from crawltune.model.page import Link, Status
+from crawltune.model.parsed import ParsedPage
+from crawltune.model.values import Json
+from crawltune.report.chart import chart
+from crawltune.report.failures import failed_rows, failures_in
+from crawltune.report.html import render, title_of
+from crawltune.settings import Settings
+from crawltune.storage import folder
+from crawltune.storage.changes import Change, changes_of, some_changes
+from crawltune.storage.contents import Contents
+from crawltune.storage.files import Files
+from crawltune.storage.records import to_records
+from crawltune.storage.run_notes import read_note
+from crawltune.storage.texts import TEXT_PLACE
+from crawltune.urls.domains import host_names
+
+ROWS = 50  # on a page of a list
+CHARTED_RUNS, RUNS_OF_A_PAGE = 60, 10
+SHOWN_LINKS = 200
+SHOWN_TEXT = 100_000  # characters
+STATUSES = ("stored", "failing", *(each.value for each in Status))
+KINDS = ("changed", "new", "gone")
+_LISTED = ("url", "host", "status", "error", "fetch_time", "change_time", *TEXT_PLACE)
+
+
+def _view(name: str, files: Files, **values: Any) -> str:
+    return render(name, title=title_of(files), view=name, **values)
+
+
+def _paging(page: int, total: int, size: int = ROWS) -> Json:
+    return {"page": page, "total": total, "has_next": page * size < total}
+
+
+def failures_page(files: Files, page: int) -> str:
+    snapshot = folder.snapshot(files)
+    shown, total = batches.window(failed_rows(snapshot), (page - 1) * ROWS, ROWS)
+    failures = [each for rows in shown for each in failures_in(snapshot, rows)]
+    return _view("failures", files, failures=failures, paging=_paging(page, total))
+
+
+def _filtered(rows: pa.Table, status: str, hosts: frozenset[str], part: str) -> pa.Table:
+    is_unfetched, has_failed = pc.field("status") == Status.UNFETCHED.value, pc.field("error").is_valid()
+    by_status = {
+        "": pc.scalar(True),
+        "stored": pc.field("status").isin([Status.FETCHED, Status.NOTMODIFIED]),
+        "failing": is_unfetched & has_failed,
+        Status.UNFETCHED: is_unfetched & ~has_failed,
+    }
+    rows = rows.filter(by_status.get(status, pc.field("status") == status))
+    rows = rows.filter(pc.field("host").isin(list(hosts))) if hosts else rows
+    return rows.filter(pc.match_substring(rows["url"], part, ignore_case=True)) if part else rows
+
+
+def pages_page(files: Files, status: str, host: str, part: str, page: int) -> str:
+    snapshot = folder.snapshot(files)
+    hosts = host_names(host)
+    tables = snapshot.pages.scan(_LISTED, snapshot.pages.buckets_for(hosts) or None)
+    shown, total = batches.window(
+        (_filtered(rows, status, hosts, part.strip()[:2000]) for rows in tables), (page - 1) * ROWS, ROWS
+    )
+    pages = sorted(
+        (row for rows in snapshot.texts.join(shown, ["title"]) for row in rows.to_pylist()), key=lambda row: row["url"]
+    )
+    asked = {"status": status, "host": host, "url": part}
+    return _view("pages", files, pages=pages, asked=asked, statuses=STATUSES, paging=_paging(page, total))
+
+
+def _shown(change: Change) -> Json:
+    return asdict(change) | {"fields": json.loads(change.fields)}
+
+
+def record_page(files: Files, settings: Settings, url: str) -> str:
+    snapshot = folder.snapshot(files)
+    if not url.startswith(("http://", "https://")) or url.count("/") < 3 or not (page := snapshot.pages.get(url)):
+        raise BadInputError(f"The crawl does not know {url!r:.200}.")
+    copy = snapshot.texts.copy_of(page) or ParsedPage(url)
+    with closing(Contents(snapshot, settings, sandboxed=True)) as contents:
+        text = "\n".join(contents.of(page).lines) or copy.text or ""
+    inlinks = snapshot.links.look_up(url)
+    outlinks = list(zip(copy.outlinks or (), copy.anchors or (), strict=True))
+    return _view(
+        "page",
+        files,
+        page=page,
+        copy=copy,
+        text=text[:SHOWN_TEXT],
+        is_cut=len(text) > SHOWN_TEXT,
+        fields=json.loads(page.metadata or "{}") | json.loads(copy.fields or "{}"),
+        links={
+            "Linked from": (
+                len(inlinks),
+                [(each.source, each.anchor) for each in to_records(Link, inlinks[:SHOWN_LINKS])],
+            ),
+            "Links to": (len(outlinks), outlinks[:SHOWN_LINKS]),
+        },
+        history=[(number, _shown(change)) for number, change in changes_of(snapshot, url, RUNS_OF_A_PAGE)],
+        runs=RUNS_OF_A_PAGE,
+    )
+
+
+def changes_page(files: Files, number: int | None, kind: str, page: int) -> str:
+    snapshot = folder.snapshot(files)
+    last = snapshot.manifest.run.number if snapshot.manifest.run else 0
+    notes = [read_note(files, each) for each in range(max(1, last - CHARTED_RUNS + 1), last + 1)]
+    known = read_note(files, number or last).changes
+    kind = kind if kind in KINDS else next((each for each in KINDS if known.get(each)), KINDS[0])
+    message = ""
+    try:
+        changes, totals = some_changes(snapshot, number, kind, (page - 1) * ROWS, ROWS)
+    except BadInputError as error:
+        changes, totals, message = [], Counter(), str(error)
+    return _view(
+        "changes",
+        files,
+        run=number or last,
+        last=last,
+        kind=kind,
+        totals={each: totals[each] for each in KINDS},
+        changes=list(map(_shown, changes)),
+        message=message,
+        chart=chart([note for note in notes if note.ended]),
+        paging=_paging(page, totals[kind]),
+    )
+
+
+def search_page(files: Files, settings: Settings, query: str, page: int) -> str:
+    found, message = Results(0, []), ""
+    try:
+        found = search(index_path(files, folder.require(files).id, settings), query, page=page)
+    except BadInputError as error:
+        message = str(error)
+    return _view("search", files, query=query, found=found, message=message, paging=_paging(page, found.total, 10))

@@ -1,0 +1,120 @@
+"""The dashboard's routes, without a running Airflow."""
+
+from types import SimpleNamespace
+
+import pytest
+from airflow.api_fastapi.core_api import security
+from fastapi.testclient import TestClient
+from selectolax.lexbor import LexborHTMLParser
+
+from crawltune.airflow.dashboard import app
+from crawltune.storage.lease import Lease
+from crawltune.storage.run_notes import add_to_note
+from dev.postgres import free_port
+from dev.web import Response, page, redirect, serve
+from tests.crawling import Folder, json_lines, run
+
+HOME = "127.0.0.1"
+ODD = '/a?b="><i>&c=%26'
+ONCE = {"fetcher.retry.count": 0}
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("crawls")
+    site = {"/": page("Home", "/old", "/sick", ODD), "/old": redirect("/older"), "/older": redirect("/lost")}
+    site |= {"/sick": Response(status=500), "/a?b=%22%3E%3Ci%3E&c=%26": page("<i>Odd</i>", text="<i>one</i>")}
+    with serve({HOME: site}) as web:
+        (shop := Folder(root / "shop")).crawl(web.url(), settings=ONCE)
+        site["/a?b=%22%3E%3Ci%3E&c=%26"] = page("<i>Odd</i>", text="<i>two</i>")
+        shop.crawl(web.url(), settings=ONCE, add_days=31)
+    add_to_note(shop.files, 2, dag_id="recrawl_shop", run_id="a run")
+    run("index", "--dir", shop.location)
+    Folder(root / "down").crawl(f"http://{HOME}:{free_port()}/", settings=ONCE)
+    return root
+
+
+@pytest.fixture
+def readable():
+    return {"crawl", "recrawl_shop"}
+
+
+@pytest.fixture
+def get(root, readable, monkeypatch):
+    manager = SimpleNamespace(is_authorized_dag=lambda details, **_: details.id in readable)
+    monkeypatch.setenv("CRAWLTUNE_ROOT", str(root))
+    monkeypatch.setattr(security, "get_auth_manager", lambda: manager)
+    monkeypatch.setattr(security.DagModel, "get_team_name", lambda _: None)
+    monkeypatch.setitem(app.dependency_overrides, security.get_user, lambda: "user")
+
+    def get(path, status=200):
+        answer = TestClient(app).get(path)
+        assert (answer.status_code, answer.headers["cache-control"]) == (status, "no-store")
+        return LexborHTMLParser(answer.text)
+
+    return get
+
+
+def words(node):
+    return " ".join(node.text().split())
+
+
+def test_every_link_leads_to_a_page_on_which_crawled_text_stays_text(get):
+    seen, waiting = {}, {"?view=overview", "?q=odd"}
+    while waiting:
+        link = waiting.pop()
+        seen[link] = shown = get(f"/crawls/shop{link}")
+        assert not [each for each in shown.css("script, i") if each.text()]
+        waiting |= {href for each in shown.css("a") if (href := each.attrs["href"])[0] == "?"} - seen.keys()
+    assert sum("view=page&" in link for link in seen) == 6
+    assert words(seen["?view=changes"].css_first(".plus")) == "+<i>two</i>"
+    assert len(seen["?view=changes"].css(".chart a")) == 4
+    assert seen["?view=overview"].css('a[href="/dags/recrawl_shop/runs/a%20run"]')
+
+
+def test_failures_have_their_reasons_and_the_ways_to_them(get, root):
+    lost, sick = json_lines("failures", "--dir", root / "shop", "--json")
+    home = lost["url"].removesuffix("lost")
+    assert (lost["status"], lost["http_status"], lost["linked_from"]) == ("gone", 404, [home])
+    assert lost["redirects"] == [f"{home}old", f"{home}older"]
+    assert (sick["error"], sick["linked_from"]) == ("HTTP 500", [home])
+    assert f"failing     {home}sick" in run("failures", "--dir", root / "shop").stdout
+    assert "failing 1" in words(legend := get("/crawls/shop").css_first(".legend"))
+    assert "unfetched" not in words(legend)
+    assert [words(each) for each in get("/crawls/shop?view=pages&status=failing&url=SI").css("code")] == [f"{home}sick"]
+    run("report", "--dir", root / "shop", "--output", report := root / "report.html")
+    assert f"{home}older" in report.read_text()
+
+
+def test_a_crawl_whose_site_is_down_says_so_first(get):
+    assert words(get("/").css("td")[1]) == "failed"
+    shown = get("/crawls/down")
+    assert "refused" in words(shown.css_first(".finding"))
+    assert "fetcher.server.delay" not in words(shown.body)
+
+
+def test_a_page_with_a_search_box_refreshes_only_its_progress(get, root):
+    lease = Lease(Folder(root / "shop").files, 60)
+    try:
+        shown, progress = get("/crawls/shop"), get("/crawls/shop?view=progress")
+    finally:
+        lease.close()
+    assert [bool(each.css("meta[http-equiv=refresh]")) for each in (shown, progress)] == [False, True]
+    assert shown.css("iframe")
+
+
+def test_one_readable_dag_opens_only_its_own_crawls(get, readable):
+    readable.remove("recrawl_shop")
+    assert [words(each) for each in get("/").css("td a")] == ["down"]
+    get("/crawls/shop?view=failures&dag_id=crawl", 403)
+
+
+def test_bad_addresses_get_a_message(get):
+    for query in ("view=none", "view=page&url=http://", "view=page&url=http://a.test/"):
+        get(f"/crawls/shop?{query}", 404)
+    assert "no run 9" in words(get("/crawls/shop?view=changes&run=9").body)
+
+
+def test_logged_out_leads_to_the_login():
+    answer = TestClient(app, follow_redirects=False).get("/", headers={"Accept": "text/html"})
+    assert answer.headers["location"].startswith("/api/v2/auth/login?next=")
