@@ -66,7 +66,7 @@ def test_prices(follow):
 
 
 def test_broken_links(follow):
-    assert follow("Find broken links")["broken.csv"].splitlines()[1:] == ["/,to /lost,/lost,404"]
+    assert follow("Find broken links")["broken.txt"].split() == ["gone", "/lost", "HTTP", "404", "linked", "from", "/"]
 
 
 def test_rule_files(follow):

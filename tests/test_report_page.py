@@ -103,7 +103,7 @@ def test_only_settings_that_changed_are_listed():
 
 def test_a_host_is_summed_over_rounds():
     profiles = [profile(number, hosts=[host("a.test", 1.5)]) for number in (1, 2)]
-    assert ["a.test", "3.0 s", "2", "20", "2", "0.50", "100 ms"] in rows(page_of(profiles, []))
+    assert ["a.test", "3.0 s", "2", "20", "0.50", "100 ms"] in rows(page_of(profiles, []))
 
 
 def test_without_decisions_or_predictions():

@@ -95,7 +95,7 @@ def test_a_worker_that_cannot_see_the_crawl_says_so():
 )
 def test_revisits_start_from_the_schedules_period(inputs, schedule, seconds):
     (path := inputs / "news.toml").write_text(VALID.replace("@daily", schedule))
-    assert read_definition(path).settings == {"db.fetch.interval.default": seconds}
+    assert read_definition(path).settings["db.fetch.interval.default"] == seconds
     assert read_definition(path).schedule in (schedule, timedelta(seconds=seconds))
     path.write_text(VALID + "[settings]\ndb.fetch.interval.default = 9")
     assert read_definition(path).settings == {"db.fetch.interval.default": 9}

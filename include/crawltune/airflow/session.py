@@ -72,9 +72,7 @@ class Session:
 
     def _repeat(self, site: Settings, given: dict[str, Value]) -> None:
         if not (recipe := read_recipe(self.files)):
-            raise BadInputError(
-                f"The seed list is empty, and the crawl {self.params.crawl_id} has stored none to repeat."
-            )
+            return
         self._recipe = recipe
         # What this Airflow gives to all crawls needs no trust.
         recipe.settings = {
@@ -101,6 +99,8 @@ class Session:
 
         if self._recipe:
             return StoredSeeds(self.files, self._recipe.seeds)
+        if not self.params.has_seeds:
+            raise BadInputError(f"The seed list is empty, and {self.params.crawl_id} has stored none to repeat.")
         seeds = self.seeds
         return SeedList(located(seeds, self.settings) if isinstance(seeds, str) else seeds)
 

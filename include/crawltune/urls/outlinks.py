@@ -15,6 +15,7 @@ from crawltune.urls.rules import SlowRuleError, UrlRules
 _Cache = dict[str, str]  # from a link as spelled to its stored form, or to nothing if it is rejected
 
 MAX_SLOW_LINKS = 4  # a page gives no more new links after this many on which a rule timed out
+MAX_LEFT_OUT = 10_000  # links of one page that are noted for the summary
 CACHE_ENTRIES = 100_000
 _CACHED_LENGTH = 300
 _SPACE = "".join(map(chr, range(33)))
@@ -68,7 +69,7 @@ class LinkResolver:
         return self._admit(ada_url.join_url(base, href), anywhere, filtered, is_seed=is_seed)
 
     def leave_out(self, url: str, reason: object) -> None:
-        if url.startswith(("http://", "https://")):
+        if len(self.left_out) < MAX_LEFT_OUT and url.startswith(("http://", "https://")):
             self.left_out.append(f"{reason}\t{url.partition('#')[0][:_CACHED_LENGTH]}")
 
     def _admit(
@@ -117,6 +118,8 @@ class LinkResolver:
             if target and target != page and not found.get(target):
                 if len(found) == limit and target not in found:
                     self.leave_out(target, "its page has too many links (db.max.outlinks.per.page)")
+                    if len(self.left_out) == MAX_LEFT_OUT:
+                        break
                 else:
                     found[target] = anchor
         return found
