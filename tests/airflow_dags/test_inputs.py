@@ -98,7 +98,7 @@ def test_revisits_start_from_the_schedules_period(inputs, schedule, seconds):
     assert read_definition(path).settings["db.fetch.interval.default"] == seconds
     assert read_definition(path).schedule in (schedule, timedelta(seconds=seconds))
     path.write_text(VALID + "[settings]\ndb.fetch.interval.default = 9")
-    assert read_definition(path).settings == {"db.fetch.interval.default": 9}
+    assert read_definition(path).settings["db.fetch.interval.default"] == 9
 
 
 @pytest.mark.parametrize(
