@@ -16,7 +16,7 @@ from crawltune.fetch.access import Access
 from crawltune.indexing.writers import check_index_settings, make_writer
 from crawltune.model.page import Status
 from crawltune.model.removal import Removal
-from crawltune.model.run import Request, Run, RunResult
+from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.values import Conf
 from crawltune.network import check_bundles
 from crawltune.report.summary import summary
@@ -49,7 +49,7 @@ from crawltune.storage.files import Files
 from crawltune.storage.lease import Lease
 from crawltune.storage.manifest import Manifest, Segment, Stage
 from crawltune.storage.parquet import DamageError
-from crawltune.storage.recipe import Options, Recipe, name_dropped, read_recipe, write_recipe
+from crawltune.storage.recipe import Options, Recipe, name_replaced, read_recipe, write_recipe
 from crawltune.storage.removals import read_removal, write_removal
 from crawltune.storage.verify import verify
 from crawltune.tuning.history import History, load_store_early
@@ -106,7 +106,9 @@ class Crawl:
         with self._writer.commit() as draft:
             # To the millisecond, so that the time compares equal after it has been stored in a table.
             draft.run = Run(number, started=round(time.time(), 3), limits=limits, **vars(request))
-            if old and request.interval and old.interval == request.interval:
+            # What an interrupted run has found would otherwise be in no run's changes.
+            is_cut_off = old and not old.finished and (old.name != STEP_BY_STEP or draft.open_segment)
+            if old and (is_cut_off or (request.interval and old.interval == request.interval)):
                 draft.run.changes_from = old.changes_since
             if draft.open_segment:
                 draft.open_segment.run = number
@@ -126,13 +128,13 @@ class Crawl:
         values, secrets = storable(self._context.settings)
         is_repeat = isinstance(seeds, StoredSeeds)
         if options and not is_repeat:
-            name_dropped(files, self._context.settings, self._say)
+            name_replaced(old, self._context.settings, self._say)
         if options and old and self.manifest.segments and reads_otherwise(old.settings, values):
             if is_repeat:
                 self.parse_again(None)
             else:
                 self._say(
-                    "Stored pages keep their fields and links. `parse --force` with these settings reads them anew."
+                    "Other fields or rules hold for a stored page once it is downloaded, or after `parse --force`."
                 )
         refilter.refilter(self._context)
         kept = inject.inject(self._context, seeds)
@@ -141,6 +143,7 @@ class Crawl:
             write_recipe(files, old)
         else:
             vouch_for(files.location, values)
+            secrets = sorted({*secrets, *(old.secrets if old and is_repeat else ())})
             write_recipe(files, Recipe(kept, values, secrets, options or Options()))
         if self.manifest.run:
             self._tuner.start(self._outlook(), self._context.conf)

@@ -6,8 +6,9 @@ import shutil
 
 import pytest
 
+from crawltune.model.run import Request
 from dev.web import Response, serve
-from tests.crawling import NO_DELAY, json_lines, run, short
+from tests.crawling import NO_DELAY, Folder, json_lines, run, short
 from tests.prose import prose
 
 HOME = "127.0.0.1"
@@ -85,8 +86,20 @@ def test_exactly_the_changed_prices_are_reported_and_indexed(shop):
 def test_a_new_field_is_no_change_but_reaches_the_export_and_the_index(shop):
     said = run("crawl", shop.web.url(), *shop.where, *NO_DELAY, "-D", "fields.name=h1", "--refetch", "--index").stderr
     assert changes(shop) == {}
-    assert "goes without the stored fields.offer, fields.price" in said
+    assert "forgets them:\n  fields.offer = $..offers.price\n  fields.price = .price" in said
     assert "index: 9 sent" in said
     run("crawl", *shop.where, "-D", "fields.cost=$.json_ld[0].offers")
     (row,) = json_lines("export", *shop.where, "--match", "p/3", "--fields", "fields.name,fields.cost,fields.none")
     assert row == {"fields.name": "/p/3", "fields.cost": {"price": 13}, "fields.none": None}
+
+
+@pytest.mark.parametrize("options", [(), ("--depth", 9)])
+def test_what_an_interrupted_run_found_is_reported_by_the_one_that_follows(shop, options):
+    shop.prices = dict.fromkeys(shop.prices, 99)
+    with Folder(shop.where[1]).open() as crawl:
+        crawl.begin_run(Request(None, 50_000, add_days=45))
+        crawl.generate()
+        crawl.fetch()
+    said = run("crawl", *shop.where, *options).stderr
+    assert ("Continuing run 2" in said) == (not options)
+    assert len(changes(shop)) == 6

@@ -151,7 +151,8 @@ def test_office_files_give_text_whatever_type_they_are_sent_as(folder):
     assert {path: pages[path]["text"] for path in OFFICE_FILES} == dict.fromkeys(OFFICE_FILES, "High water")
     assert pages["/download"]["title"] == "High"
     assert "/next" in pages
-    assert pages["/cut.docx"]["text"] is pages["/other"]["text"] is None
+    assert "cut or damaged" in pages["/cut.docx"]["error"]
+    assert pages["/other"]["text"] is pages["/other"]["error"] is None
     assert "| High | water |" in exported(folder, "markdown")["/a.xlsx"]
 
 

@@ -73,8 +73,9 @@ def test_seeds_and_hosts_stay_out_and_a_repair_does_not_bring_them_back(web, fol
 def test_what_matches_nothing_is_refused_with_its_cause(web, folder):
     for arguments, cause in (
         ((), "Name what to remove"),
-        ((web.url("/nowhere"),), "no URL of this crawl matches http"),
+        ((web.url("/nowhere"),), "no URL that the crawl now holds matches http"),
         (("--host", OTHER, "--match", "private"), f"--host {OTHER}, --match private"),
+        (("--host", f"{HOME}:1"), "on any port"),
         (("--match", "("), "Invalid regular expression"),
         (("--host", HOME, "--undo"), "not removed"),
     ):

@@ -38,6 +38,8 @@ IN_MAIN = f"<title>T</title><main><h1>T</h1><p>{prose(1)}</p><p>@</p></main>"
         ("Served at 1772352001.5", "Served at 1772359999.25"),
         ("Posted 3 hours ago, 1,204 views", "Posted a day ago, 1,377 views"),
         ("Request ID: k3j4-Hh2", "Request ID: 99zz-Qa1"),
+        ("10:15:02", "11:47:31"),
+        ("Page created in 0.031 seconds with 11 queries.", "Page created in 0.04 seconds with 12 queries."),
         ("0f3a9c1e5b7d4a2c8e6f", "77aa01bc45de9f3210ab"),
         ('<input type="hidden" value="a1">', '<input type="hidden" value="b2">'),
     ],
@@ -53,6 +55,11 @@ def test_a_stamp_or_token_is_no_change(old, new):
         ("It is safe.", "It is not safe."),
         ("The concert is on 2026-05-01 at 19:00.", "The concert is on 2026-05-01 at 20:00."),
         ("Her time was 02:14:33.", "Her time was 02:14:35."),
+        ("Deadline: 2027-03-01 23:59:59 UTC", "Deadline: 2027-04-01 23:59:59 UTC"),
+        ("<table><td>Ferry<td>2026-01-02 10:30:00</table>", "<table><td>Ferry<td>2026-01-09 10:30:00</table>"),
+        ("Breakfast is served at 7:30.", "Breakfast is served at 8:30."),
+        ("It applies as of 1 March 2027.", "It applies as of 1 June 2028."),
+        (f"SHA-256: {'a1' * 32}", f"SHA-256: {'b2' * 32}"),
         ("Card 4000123412341234", "Card 4000123412349999"),
         ("Updated 2026-03-01: it costs 5", "Updated 2026-03-02: it costs 6"),
         ("<pre>0f3a9c1e5b7d4a2c8e6f  a.tar</pre>", "<pre>77aa01bc45de9f3210ab  a.tar</pre>"),
@@ -68,6 +75,29 @@ def test_one_word_or_number_is_a_change(old, new):
 )
 def test_what_lies_around_the_content_is_no_change(place):
     assert compare(f"<main><h1>Kettle</h1><p>$5</p></main>{place}", "Try our teapot", "Try our spoons") is None
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        '<aside class="buy-box">$@</aside>',
+        '<div class="price price--promo">$@</div>',
+        '<div class="card"><div class="card-footer">@</div></div>',
+        '<div class="plan popular"><h2>Pro</h2><p>@ € a month</p></div>',
+        "<button>Buy for $@</button>",
+        "<article><header><h2>Model @</h2></header></article>",
+        '<aside class="admonition">Keep @ m away.</aside>',
+        "<figure><figcaption>Model @</figcaption></figure>",
+        '<ul><li><a href="/a">Lid $@</a><li><a href="/b">Base $3</a></ul>',
+        "<table>" + "<tr><th>Property<td>Its value" * 30 + "<tr><th>Size<td>@</table>",
+    ],
+)
+def test_a_change_counts_wherever_a_page_puts_its_own_facts(place):
+    assert compare(f"<main><h1>Kettle</h1><div><p>{prose(1)}</p><p>{prose(2)}</p></div>{place}</main>", "19", "17")
+
+
+def test_the_price_of_other_goods_is_no_change():
+    assert compare(IN_MAIN.replace("<p>@</p>", '<div class="related">Teapot $@</div>'), "19", "17") is None
 
 
 def test_the_diff_shows_the_title_and_the_lines_that_changed():

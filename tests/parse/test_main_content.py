@@ -29,6 +29,7 @@ def read(html, **wanted):
         f'<article>@{LINKS}</article><section class="comments"><p>{prose(3, 200)}</p></section>',
         f'<div class="cookie-banner"><p>{prose(3, 300)}</p></div><div class="page has-sidebar">@</div>',
         '<form><div class="ad-free">@<button>Send</button><span class="sr-only">Skip</span></div></form>',
+        '<div><div id="content">@</div><div id="right"><h3>Latest</h3><p>New blenders have arrived</p></div></div>',
         "<nav><main>@</main>",
     ],
 )
@@ -78,6 +79,11 @@ def test_markdown_keeps_the_structure_and_makes_links_absolute():
         "```\nif a <b:\n\tc\n```",
         "| Key | Use |\n| --- | --- |\n| `a\\|b` | ![X](http://a.test/v2/x.png)y |",
     ]
+
+
+@pytest.mark.parametrize("frame", ["<table><tr><td>@</table>", f"<table><tr><td>{LINKS}<td>@<tr><td></table>"])
+def test_a_table_that_only_places_things_is_no_table_in_markdown(frame):
+    assert read(frame.replace("@", STORY), markdown=True).markdown.split("\n\n") == ["# Tides", *LINES[1:]]
 
 
 def test_text_that_looks_like_markup_stays_text():

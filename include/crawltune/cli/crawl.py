@@ -24,6 +24,7 @@ from crawltune.model.run import Request
 from crawltune.settings import Settings, load_settings
 from crawltune.settings.table import SCOPE_PARAMS, SCOPES
 from crawltune.storage.files import Files
+from crawltune.storage.folder import require
 from crawltune.storage.recipe import Options, repeat
 
 
@@ -71,6 +72,9 @@ def crawl(
         recipe, settings = repeat(files, settings, say, trust=trust)
         options = replace(recipe.options, **typed)
         seed_list: SeedList = StoredSeeds(files, recipe.seeds)
+        last = require(files).run
+        if last and not last.finished and not (last.interval or add_days or refetch is not None):
+            add_days, refetch = last.add_days, last.refetch  # so that it is completed
     else:
         options = Options(**typed)
         seed_list = SeedList(seeds)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -121,7 +122,13 @@ def remove(
     unknown = [typed for typed, forms in spellings.items() if forms.isdisjoint(found)]
     if not found:
         asked = [*unknown, *(f"--host {host}" for host in hosts), *([f"--match {match}"] if match else [])]
-        raise BadInputError(f"Nothing was removed: no URL of this crawl matches {', '.join(asked)}.")
+        raise BadInputError(f"Nothing was removed: no URL that the crawl now holds matches {', '.join(asked)}.")
+    for typed in (each for each in hosts if re.search(r":\d+/?$", each)):
+        place = typed.rpartition("//")[2].rstrip("/").lower()
+        if any(url.split("/")[2] != place and host_name(url) == host_name(typed) for url in found):
+            raise BadInputError(
+                f"A host is a name on any port, and {typed} is not its only one. Use --match //{place}/"
+            )
     if unknown:
         say(f"Warning: the crawl does not know {', '.join(unknown)}.")
     if dry_run:

@@ -29,7 +29,7 @@ class Run(Struct):
     refetch: str | None = None  # a pattern for URLs that count as due
     interval: Interval | None = None
     limits: dict[str, Value] = {}  # the settings that explain its waits
-    changes_from: float | None = None  # when an earlier run began the same interval
+    changes_from: float | None = None  # when an earlier run began that was interrupted, or had the same interval
 
     @property
     def clock(self) -> float:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import zipfile
 from collections.abc import Iterable, Iterator
 
 import anydoc
@@ -36,6 +38,8 @@ def _blocks(body: bytes) -> list[anydoc.Block]:
     try:
         document = anydoc.to_document(body)
     except anydoc.UnsupportedError:
+        if body.startswith(b"PK") and not zipfile.is_zipfile(io.BytesIO(body)):
+            raise ValueError("the office file is cut or damaged") from None
         return []
     return [*document.blocks, *(block for note in document.notes for block in note.blocks)]
 

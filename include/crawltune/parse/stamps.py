@@ -16,23 +16,26 @@ _ZONE = r"(?:[.,]\d++)?(?: ?[ap]\.?m\b\.?)?(?: ?(?:z\b|[-+]\d\d:?\d\d|(?-i:[A-Z]
 _SECONDS = rf"\d\d?:\d\d:\d\d{_ZONE}"
 _ANYWHERE = re.compile(
     rf"{_DATE}(?:t|,? (?:at |um |à )?){_SECONDS}|{_DAY}{_MONTH} \d\d? {_SECONDS} \d{{4}}"
-    r"|\b(?:\d++|an?|one) (?:sec|min|hour|day|week|month|year)\w{0,4} ago\b"
-    r"|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b|\b(?=[a-f]*+\d)(?=\d*+[a-f])[\da-f]{16,}+\b",
+    rf"|^{_SECONDS}$|\b(?:\d\d?|an?|one) (?:sec|min|hour|day|week|month|year)\w{{0,4}} ago\b"
+    r"|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b|\b(?=[a-f]*+\d)(?=\d*+[a-f])[\da-f]{16,39}+\b",
     re.IGNORECASE,
 )
 # What follows such a label tells of the page's making or its visitors.
 _LABELLED = re.compile(
-    r"(\b(?:generated|rendered|served|built|cached|retrieved|refreshed|updated|modified|last (?:update|checked|edited)"
-    r"|as of|(?:server|current|local|load|render) time|time ?stamp|today is|stand|aktualisiert|mis à jour)"
-    r"(?: (?:on|at|in|am|le|by [\w.-]{1,30} (?:on|at|in)))?:? \(?)"
+    r"(\b(?:generated|rendered|served(?! at \d\d?:)|built|page (?:created|loaded|processed)|cached|retrieved|refreshed"
+    rf"|updated|modified|last (?:update|checked|edited)|as of(?= {_DATE},? (?:at )?\d\d?:)"
+    r"|(?:server|current|local|load|render) time|time ?stamp|today is|stand|aktualisiert|mis à jour)"
+    r"(?: (?:on|at|in|am|le|by [\w.-]{1,30} (?:on|at|in)))?:?\s\(?)"
     rf"(?:{_DATE}|\d\d?:\d\d(?::\d\d)?{_ZONE}|\d{{10,19}}(?:\.\d++)?|[\d.,]++ ?(?:ms|s|secs?|(?:milli)?seconds)\b)"
     rf"(?:(?:t|,? \(?(?:at )?)\d\d?:\d\d(?::\d\d)?{_ZONE})?"
     r"|(\b(?:(?:request|trace|ray|session|build|correlation)[ -]?id|(?:csrf|form)[ _-]?token|token|nonce):? )"
     r"(?=[\w-]*\d)[\w=+/-]{6,}+"
     r"|(\b(?:visitor (?:number|no\.)|(?:page ?)?views:|visitors:|hits:) #?)[\d,.]++"
-    r"|\b[\d,.]++k?( (?:page ?)?views\b)",
+    r"|\b[\d,.]++k?( (?:(?:page ?)?views|queries)\b)",
     re.IGNORECASE,
 )
+# In a table's row, or after one of these words, a time is what the page is about.
+_APPOINTED = re.compile(r"\t|\b(?:deadline|due|until|starts?|ends?|opens|closes|expires|begins)\b", re.IGNORECASE)
 _DIGIT = re.compile(r"\d|ago")
 
 
@@ -40,4 +43,6 @@ def without_stamps(text: str) -> str:
     """A date, a time or a number that nothing marks as a stamp stays: it may be an event's, or a price."""
     if not _DIGIT.search(text):
         return text
-    return _ANYWHERE.sub(MARK, _LABELLED.sub(lambda found: f"{found[found.lastindex or 0]}{MARK}", text))
+    text = _LABELLED.sub(lambda found: f"{found[found.lastindex or 0]}{MARK}", text)
+    is_appointed = _APPOINTED.search(text)
+    return _ANYWHERE.sub(lambda found: found[0] if is_appointed and ":" in found[0] else MARK, text)

@@ -146,7 +146,9 @@ def _findings(frontier: Frontier) -> tuple[list[Finding], float]:
     for queue in snoozed:
         if (wait := (queue.wake(now) or now) - now) <= max(seconds, 30):  # a run does not wait for the others
             seconds = max(seconds, wait + (queue.queued + queue.retries) * queue.seconds_each(least))
-    return [*(found or [Finding("Nothing is due, so nothing limits the crawl.")]), *_left_out(frontier)], seconds
+    is_limited = any(queue.over_budget or queue.no_room for queue in frontier.queues)
+    idle = "Nothing is due within the crawl's limits." if is_limited else "Nothing is due, so nothing limits the crawl."
+    return [*(found or [Finding(idle)]), *_left_out(frontier)], seconds
 
 
 def _ending(frontier: Frontier, seconds: float, is_running: bool) -> str:

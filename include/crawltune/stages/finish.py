@@ -111,7 +111,10 @@ def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Tabl
         )
         result.not_due += len(pages.filter(pc.field("status").isin(LIVE) & waits))
         for name, reason in _REASONS.items():
-            if (chosen := getattr(verdicts, name) & (is_new | (name == "rejected"))).any():
+            if (
+                chosen := getattr(verdicts, name)
+                & (is_new | (name == "rejected") | (pages["next_fetch_time"].to_numpy() <= run.clock))
+            ).any():
                 urls = pages["url"].filter(chosen)
                 _add_problems(left_out, pa.table({"url": urls, "error": pa.repeat(reason, len(urls))}))
         result.held.update(batches.counts(pages["held"].filter(verdicts.held)))

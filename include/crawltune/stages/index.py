@@ -23,6 +23,7 @@ from crawltune.indexing.writers import make_writer
 from crawltune.model.files import DataFile
 from crawltune.model.page import LIVE, Page
 from crawltune.model.values import Time
+from crawltune.parse.reading import HTML_TYPES, PDF
 from crawltune.policy.similarity import agree
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
@@ -33,6 +34,7 @@ from crawltune.storage.records import schema_of, to_records, to_table
 from crawltune.storage.schemas import LINK, SENT, SENT_FOLDER, WEBPAGE, Sent, part_of
 
 _DELETE = ""  # the key of documents that need no text
+_READ_IN_FORMAT_1 = (*HTML_TYPES, PDF, "text/plain")
 _ROWS = 16_384
 # fmt: off
 _PAGE = part_of(WEBPAGE, (
@@ -119,6 +121,8 @@ def _compare(
             held += [before] if before else []
             continue
         version: tuple[object, ...] = (page.content_signature or page.signature, page.metadata, page.parse_time)
+        if page.content_type not in _READ_IN_FORMAT_1:
+            version += ("read",)  # so that an office file which was sent without its text is sent again
         if canonical := _canonical(page, table):
             version += (canonical.content_signature or canonical.signature,)
         now = Sent(page.url, _checksum(version), list(map(_checksum, texts)))

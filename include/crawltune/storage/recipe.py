@@ -104,9 +104,24 @@ def name_dropped(files: Files, settings: Settings, say: Callable[[str], None], p
         say(printable(f"Warning: this goes without the stored {', '.join(names)}. `crawl` without SEEDS uses them."))
 
 
+def _shown(recipe: Recipe, names: Iterable[str]) -> str:
+    return "".join(f"\n  {printable(f'{name} = {recipe.settings[name]!s:.300}')}" for name in names)
+
+
+def name_replaced(recipe: Recipe | None, settings: Settings, say: Callable[[str], None]) -> None:
+    """With their values, which are about to be forgotten."""
+    if recipe and (names := recipe.dropped_by(settings)):
+        say(
+            f"Warning: with seeds given, this run goes without these settings, and forgets them:{_shown(recipe, names)}"
+        )
+
+
 def _notes(recipe: Recipe, given: Settings) -> Iterable[str]:
     names = ", ".join(recipe.dropped_by(given))
     yield f"Repeating with {counted(recipe.seed_count, 'stored seed')}{f' and the stored {names}' if names else ''}."
+    for name in sorted(given.given.keys() & {"urlfilter.include", "urlfilter.exclude"}):
+        if lost := set(str(recipe.settings.get(name, "")).split()) - set(str(given[name]).split()):
+            yield f"Warning: the given {name} replaces the stored one, and lacks {' '.join(sorted(lost))}."
     if missing := [name for name in recipe.secrets if name not in given.given]:
         yield f"Warning: secrets are not stored, so this run lacks {', '.join(missing)}."
     for name in (name for name in RULE_FILES if name in recipe.settings and name not in given.given):

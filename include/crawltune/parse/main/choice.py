@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from itertools import accumulate
 from operator import mul
 
-from crawltune.parse.main.names import HEADINGS, Part
+from crawltune.parse.main.names import HEADINGS, PRICE, Part
 from crawltune.parse.main.outline import Box, Line, Outline
 
 # Sizes are in characters.
@@ -17,7 +16,6 @@ FEW_MORE = 200  # beside the prose, so much is taken for content too
 LONG_LINE = 120
 
 TABULAR = frozenset(("pre", "td", "th"))
-PRICE = re.compile(r"[$€£¥₹]\s?\d|\d\s?(?:[$€£¥₹]|(?:USD|EUR|GBP|CHF|kr|zł)\b)|\b(?:USD|EUR|GBP|CHF|[Pp]rice:?) \d")
 
 
 class _Sums:
@@ -32,6 +30,10 @@ class _Sums:
 
 def _prose(line: Line) -> int:
     return max(0, len(line.text) - line.linked - LABEL) if line.linked * 2 < len(line.text) else 0
+
+
+def _is_price(line: Line) -> bool:
+    return len(line.text) < 60 and bool(PRICE.search(line.text))
 
 
 def _clutter(line: Line) -> float:
@@ -74,10 +76,11 @@ class _Choice:
 
     def _widened(self, best: Box) -> Box:
         """Short lines beside the prose are content too, if they are few or the text's own sections."""
-        plain = self._sums(len(line.text) - line.linked for line in self._lines)
+        plain = self._sums(0 if line.tag in TABULAR else len(line.text) - line.linked for line in self._lines)
         most = plain(best) + max(FEW_MORE, plain(best) / 20)
         for box in [box for box in self._boxes[self._boxes.index(best) + 1 :] if box.start <= best.start]:
             is_whole = best is self._region if self._is_declared else not 0 <= self._title < best.start
+            is_whole |= not self._is_declared and best.part == Part.CONTENT and best.end - best.start > 2
             if is_whole or (plain(box) > most and not (box.tag == "section" and box.holds(self._title))):
                 break
             best = box
@@ -99,14 +102,25 @@ class _Choice:
         if prose(best) < LEAST_PROSE:
             return self._region if self._is_declared else self._around_title(prose, size)
         is_listing = size(best) < size(self._region) * (0.3 if self._is_declared else 0.15)
-        return self._region if is_listing or (is_forum and self._is_declared) else self._widened(best)
+        if is_listing or (is_forum and self._is_declared):
+            return self._region
+        return self._widened(best if self._is_declared else self._narrowed(best, prose))
+
+    def _narrowed(self, best: Box, prose: _Sums) -> Box:
+        """A column with the heading and nearly all the prose is the content, unless a price stands beside it."""
+        prices = self._sums(map(_is_price, self._lines))
+        for box in self._boxes[: self._boxes.index(best)]:
+            is_marked = box.holds(self._title) or box.part == Part.CONTENT
+            if is_marked and box.start >= best.start and prose(box) > 0.9 * prose(best) and prices(box) == prices(best):
+                return box
+        return best
 
     def drop_link_lists(self, chosen: Box) -> None:
         """Below the heading they stay if links are what the page is about."""
         size = self._sums(len(line.text) for line in self._lines)
         linked = self._sums(line.linked for line in self._lines)
-        data = self._sums(line.tag in TABULAR for line in self._lines)
-        is_prose = linked(chosen) < size(chosen) / 4
+        data = self._sums(line.tag in TABULAR or _is_price(line) for line in self._lines)
+        is_prose = linked(chosen) < size(chosen) / 4 and (size(chosen) > 4 * LEAST_PROSE or not self._is_declared)
         for box in self._boxes:
             is_list = box.end - box.start > 1 and linked(box) > 0.75 * size(box) and not data(box)
             if is_list and (is_prose or box.end <= self._title) and not box.holds(self._title):
@@ -118,7 +132,7 @@ class _Choice:
         if 0 <= self._title < chosen.start:
             shared = next(box for box in self._boxes if box.holds(self._title) and box.holds(chosen.start))
         near = ((n, self._lines[n]) for n in range(max(shared.start, self._title), shared.end))
-        prices = [n for n, line in near if len(line.text) < 60 and not line.linked and PRICE.search(line.text)]
+        prices = [n for n, line in near if not line.linked and _is_price(line)]
         return prices[:3] + [self._title] * (0 <= self._title < chosen.start)
 
     def numbers(self, chosen: Box) -> list[int]:

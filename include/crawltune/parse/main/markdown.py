@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import ada_url
 from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawltune.parse.html import whole_words
 from crawltune.parse.main.outline import Line, Outline
@@ -24,7 +24,23 @@ _OPTIONS = ConversionOptions(
 )
 _MARKUP = re.compile(r"<(?=[A-Za-z/!?]|\Z)|\](?=\()")
 _ENTITIES = {"<": "&lt;", "]": "&#93;"}
+_TABLE_PARTS = ("thead", "tbody", "tfoot", "tr", "td", "th")
+_LONGEST_CELL = 300  # characters, in a table of data that has no header
 _SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:")
+
+
+def _is_layout(table: LexborNode) -> bool:
+    if table.css_first("h1, h2, td table"):
+        return True
+    return not table.css_first("th") and any(len(cell.text()) > _LONGEST_CELL for cell in table.css("td"))
+
+
+def _lay_out(table: LexborNode) -> None:
+    """Leaves of a table that only places things its cells' content, one after another."""
+    for part in [each for each in table.iter() if each.tag in _TABLE_PARTS]:
+        _lay_out(part)
+        part.insert_before(LexborHTMLParser("<p>").css("p")[0])
+        part.unwrap()
 
 
 def _pruned(outline: Outline, numbers: list[int]) -> LexborNode:
@@ -33,12 +49,17 @@ def _pruned(outline: Outline, numbers: list[int]) -> LexborNode:
     before = [0, *accumulate(number in kept for number in range(len(outline.lines)))]
     holders = (box for box in outline.boxes if box.holds(numbers[0]) and box.holds(numbers[-1]))
     root = next(box for box in holders if box.tag not in ("td", "th", "tr"))
+    layouts = [table for table in root.node.css("table") if _is_layout(table)]
     strays = [
         node for number in range(root.start, root.end) if number not in kept for node in outline.lines[number].nodes
     ]
     empty = [box.node for box in outline.boxes if root.holds(box.start) and before[box.end] == before[box.start]]
     for node in (*strays, *empty, *outline.unread):
         node.decompose(recursive=False)
+    for table in layouts:
+        _lay_out(table)
+        if table.mem_id != root.node.mem_id:
+            table.unwrap()
     return root.node
 
 
@@ -80,4 +101,7 @@ def markdown_of(outline: Outline, numbers: list[int], base: str) -> str:
     root = _pruned(outline, numbers)
     _tidy_text(outline.lines[number] for number in numbers if outline.lines[number].tag != "pre")
     _make_absolute(root, base)
-    return whole_words(convert(root.html or "", _OPTIONS).content or "").strip("\n")
+    is_unwrapped = root.tag == "table" and not any(part.tag in _TABLE_PARTS for part in root.iter())
+    return whole_words(convert((root.inner_html if is_unwrapped else root.html) or "", _OPTIONS).content or "").strip(
+        "\n"
+    )

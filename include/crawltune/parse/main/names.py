@@ -28,7 +28,7 @@ _BY_ROLE = {"main": Part.MAIN, "banner": Part.LIKE_FRAME, "note": Part.UNKNOWN}
 _BY_ROLE |= dict.fromkeys(_FRAME_ROLES.split(), Part.FRAME)
 
 _BY_NAME = dict.fromkeys(("main", "content", "maincontent", "pagecontent", "doccontent"), Part.CONTENT)
-_BY_NAME |= dict.fromkeys(("header", "banner", "side"), Part.LIKE_FRAME)
+_BY_NAME |= dict.fromkeys(("header", "banner", "side", "secondary"), Part.LIKE_FRAME)
 _BY_NAME |= dict.fromkeys(("footer", "sitefooter", "pagefooter", "sidebar", "nav", "menu", "ad", "ads"), Part.FRAME)
 # Each pattern is held against the words of a name, and against two neighbours written as one.
 _BY_WORD = {
@@ -37,7 +37,7 @@ _BY_WORD = {
         r"(?:top|main|sub|site|mega|side)?(?:nav|menu)|navheader|navigation|aside|rail|foot|share|social|ads?|promo"
         r"|sponsor(?:ed)?|modal|drawer|signup|login|pager|toolbar|topbar|popular|trending|tags|byline|bio|skip|gdpr"
         r"|author(?:box|info|card)|(?:site|global|main)header|noprint|copyright|disclaimer|ticker|recentlyviewed"
-        r"|announcement|popover|tooltip|caption|credit|dropdown|filters?|facets?|sidebar"
+        r"|announcement|popover|tooltip|caption|credit|dropdown|filters?|facets?|sidebar|widgetarea"
     ),
     Part.COMMENTS: r"comments?|commentlist|disqus|respond|reviews|jdgm|yotpo",
     Part.BODY: r"(?:article|entry|post|story|blog|news)(?:body|content|text)|markdown",
@@ -49,10 +49,19 @@ _FRAME_STEMS = re.compile(
     r"|recommend|upsell|crosssell|masthead|outbrain|taboola"
 )
 # These say what an element has, how it is filed or how it looks, and not what it is: `has-sidebar`, `tag-cookies`.
-_BESIDE_THE_POINT = frozenset(("has", "with", "no", "not", "without", "tag", "category", "is"))
+_BESIDE_THE_POINT = frozenset(("has", "with", "no", "not", "without", "tag", "category", "is", "card", "panel"))
 _UTILITY = re.compile(r"[:\[]")  # `md:nav`
 _WORD = re.compile(r"[A-Z]*[a-z]+|[A-Z]+")
 _UNSEEN = re.compile(r"sr-only|screen-reader|visually-?hidden|headerlink|mw-editsection|hash-link")
+_NOTE = re.compile(r"admonition|callout|\b(?:note|tip|warning|caution)\b")
+# A price in one of these is that of something else.
+_OTHER_GOODS = re.compile(
+    r"relat|recom|upsell|cross|recent|side|advert|\bads?\b|trend|sponsor|modal|popup|drawer|filter|facet|nav"
+)
+_BUYING = re.compile(r"price|buy|order|product")
+PRICE = re.compile(
+    r"[$€£¥₹]\s?\d|\d\s?(?:[$€£¥₹]|(?:USD|EUR|GBP|CHF|CZK|PLN|kr|zł)\b)|\b(?:USD|EUR|GBP|CHF|[Pp]rice:?) \d"
+)
 _NOT_SHOWN = re.compile(r"display\s*:\s*none")
 # Their ids are made from their words, so that `#sharing-state` says nothing.
 _NAMED_BY_TEXT = HEADINGS | {"section", "dt"}
@@ -84,13 +93,19 @@ def _named(name: str) -> Part:
     )
 
 
+def may_hold_price(tag: str, names: str) -> bool:
+    """For an element within the content that looks like a frame: `price--promo`, `plan popular`, `menu-item`."""
+    names = names.lower()
+    return not _OTHER_GOODS.search(names) and (tag not in ("aside", "nav", "dialog") or bool(_BUYING.search(names)))
+
+
 @lru_cache(8192)
 def part_of(tag: str, classes: str | None, name: str | None, role: str | None, style: str | None) -> Part:
     if role in _BY_ROLE:
         return _BY_ROLE[role]
     if tag == "main":
         return Part.MAIN
-    if classes and "footnote" in classes:
+    if classes and ("footnote" in classes or (tag == "aside" and _NOTE.search(classes))):
         return Part.UNKNOWN
     if (classes and is_unseen(classes)) or (style and _NOT_SHOWN.search(style)):
         return Part.LIKE_FRAME

@@ -10,12 +10,12 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawltune.parse.blocks import BLOCK_TAGS
 from crawltune.parse.html import whole_words
-from crawltune.parse.main.names import Part, is_unseen, part_of
+from crawltune.parse.main.names import PRICE, Part, is_unseen, may_hold_price, part_of
 
 # fmt: off
 _UNREAD = frozenset((
     "script", "style", "template", "svg", "iframe", "noembed", "noframes", "title", "button", "select", "textarea",
-    "video", "audio", "canvas", "object", "figcaption", "-comment",
+    "video", "audio", "canvas", "object", "-comment",
 ))
 # fmt: on
 _BOXES = frozenset(BLOCK_TAGS.split()) - _UNREAD - {"br"}
@@ -81,6 +81,21 @@ def _holders(tree: LexborHTMLParser, is_marked: bool) -> dict[int, Part]:
     return found
 
 
+def _has_price(node: LexborNode) -> bool:
+    """One outside links, in a text that is short enough to be about it."""
+    if len(text := node.text(strip=True, separator=" ")) > 400 or not PRICE.search(text):
+        return False
+    return not any(PRICE.search(link.text()) for link in node.css("a"))
+
+
+def _belongs(node: LexborNode, tag: str) -> bool:
+    """Whether what looks like a frame is a part of the content that it stands in."""
+    names = f"{node.attrs.get('class') or ''} {node.id or ''}"
+    if tag == "header" and not names.strip():
+        return True
+    return may_hold_price(tag, names) and _has_price(node)
+
+
 class _Reader:
     """It visits every node, so it is written for speed."""
 
@@ -90,6 +105,7 @@ class _Reader:
         self._pieces: list[str] = []
         self._nodes: list[LexborNode] = []
         self._linked = 0
+        self._in_content = False
 
     def _end_line(self, tag: str) -> None:
         text = "".join(self._pieces)
@@ -101,13 +117,16 @@ class _Reader:
     def read_box(self, node: LexborNode, tag: str, part: Part, in_link: bool) -> None:
         lines = self.outline.lines
         if part >= _SKIPPED:
-            if part > self._holders.get(node.mem_id, Part.UNKNOWN):
+            if part > self._holders.get(node.mem_id, Part.UNKNOWN) and not (self._in_content and _belongs(node, tag)):
                 self.outline.unread.append(node)
                 self.outline.doubtful += [node] * (part == _SKIPPED)
                 return
             part = Part.UNKNOWN
         start = len(lines)
+        was_in_content = self._in_content
+        self._in_content = was_in_content or Part.CONTENT <= part <= Part.MAIN
         self._read(node, tag, in_link)
+        self._in_content = was_in_content
         if self._nodes:
             self._end_line(tag)
         if len(lines) > start:
@@ -130,6 +149,8 @@ class _Reader:
                 self.read_box(node, tag, part_of(tag, get("class"), get("id"), get("role"), get("style")), in_link)
             elif tag == "br":
                 self._pieces.append("\n")
+            elif tag == "button" and self._in_content and _has_price(node):
+                self.read_box(node, "p", Part.UNKNOWN, in_link)
             elif tag in _UNREAD or ((classes := node.attrs.get("class")) and is_unseen(classes)):
                 self.outline.unread.append(node)
             else:

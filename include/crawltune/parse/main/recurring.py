@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
-from crawltune.parse.main.choice import PRICE, TABULAR
+from crawltune.parse.main.choice import TABULAR
+from crawltune.parse.main.names import PRICE
 from crawltune.parse.main.outline import Line
 from crawltune.parse.stamps import without_stamps
 
