@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -82,6 +83,8 @@ def _settings(
             env.setdefault("AIRFLOW_CONN_CRAWLTUNE_METADATA", f"postgres://{place}")
     else:  # by default SQLite waits only 5 s for its lock
         env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"] = f"sqlite:///{home / SQLITE_NAME}?timeout=60"
+        (home / "config").mkdir(exist_ok=True)
+        shutil.copy(Path(__file__).with_name("airflow_local_settings.py"), home / "config")
     return env
 
 

@@ -13,9 +13,8 @@ from crawltune.engines.context import JOB_TYPES, Context, Observer
 from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
 from crawltune.fetch.access import Access
-from crawltune.indexing.writers import check_index_settings, make_writer
+from crawltune.indexing.writers import check_index_settings
 from crawltune.model.page import Status
-from crawltune.model.removal import Removal
 from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.values import Conf
 from crawltune.network import check_bundles
@@ -33,10 +32,7 @@ from crawltune.stages import (
     index,
     inject,
     invertlinks,
-    prune,
     refilter,
-    remove,
-    repair,
     reschedule,
     updatedb,
 )
@@ -50,14 +46,12 @@ from crawltune.storage.lease import Lease
 from crawltune.storage.manifest import Manifest, Segment, Stage
 from crawltune.storage.parquet import DamageError
 from crawltune.storage.recipe import Options, Recipe, name_replaced, read_recipe, write_recipe
-from crawltune.storage.removals import read_removal, write_removal
-from crawltune.storage.verify import verify
+from crawltune.storage.removals import read_removal
 from crawltune.tuning.history import History, load_store_early
 from crawltune.tuning.tuner import Outlook, Tuner
 from crawltune.urls.rules import UrlRules
 from crawltune.words import counted, outcomes_in_words
 
-_UNPURGED = "removed.unpurged"  # an empty file, while the embedded index may hold traces of removed pages
 _NEXT_COMMAND = {Stage.GENERATED: "fetch", Stage.FETCHED: "parse", Stage.PARSED: "updatedb"}
 # A run keeps these, since `frontier` is not given the crawl's settings.
 _LIMITS: tuple[str, ...] = (
@@ -75,7 +69,7 @@ class Crawl:
 
     def __init__(self, context: Context, tuner: Tuner) -> None:
         self._tuner = tuner
-        self._context = context
+        self.context = context
         self._writer = context.writer
         self._say = context.observer.say
 
@@ -90,7 +84,7 @@ class Crawl:
 
     def begin_run(self, request: Request, *, resume: bool = True) -> None:
         old = self.manifest.run
-        limits = {name: self._context.settings[name] for name in _LIMITS}
+        limits = {name: self.context.settings[name] for name in _LIMITS}
         if resume and old and not old.finished and request.is_that_of(old):
             self._say(f"Continuing run {old.number} after {counted(old.rounds_done, 'round')}.")
             kept = old.limits.keys() & reschedule.SCHEDULE  # so that the next run sees a change of them
@@ -101,7 +95,7 @@ class Crawl:
                     )
             return
         self._keep_changes()
-        reschedule.reschedule(self._context, request.interval)
+        reschedule.reschedule(self.context, request.interval)
         number = old.number + 1 if old else 1
         with self._writer.commit() as draft:
             # To the millisecond, so that the time compares equal after it has been stored in a table.
@@ -125,10 +119,10 @@ class Crawl:
         """With `options`, these seeds and settings replace the stored ones. Without, the seeds are added to them."""
         files = self._writer.files
         old = read_recipe(files)
-        values, secrets = storable(self._context.settings)
+        values, secrets = storable(self.context.settings)
         is_repeat = isinstance(seeds, StoredSeeds)
         if options and not is_repeat:
-            name_replaced(old, self._context.settings, self._say)
+            name_replaced(old, self.context.settings, self._say)
         if options and old and self.manifest.segments and reads_otherwise(old.settings, values):
             if is_repeat:
                 self.parse_again(None)
@@ -136,8 +130,8 @@ class Crawl:
                 self._say(
                     "Other fields or rules hold for a stored page once it is downloaded, or after `parse --force`."
                 )
-        refilter.refilter(self._context)
-        kept = inject.inject(self._context, seeds)
+        refilter.refilter(self.context)
+        kept = inject.inject(self.context, seeds)
         if old and not options:
             old.seeds += [file for file in kept if file not in old.seeds]
             write_recipe(files, old)
@@ -146,15 +140,15 @@ class Crawl:
             secrets = sorted({*secrets, *(old.secrets if old and is_repeat else ())})
             write_recipe(files, Recipe(kept, values, secrets, options or Options()))
         if self.manifest.run:
-            self._tuner.start(self._outlook(), self._context.conf)
+            self._tuner.start(self._outlook(), self.context.conf)
 
     def generate(self, refiltering: rounds.Refiltering | None = None) -> Segment | None:
         """The round to fetch, or None if the run has nothing left to do."""
-        self._apply_reparsed()
+        self.apply_reparsed()
         is_over = self.run.finished or not self.run.has_depth_left
         if not is_over and not self.manifest.open_segment:
-            refilter.refilter(self._context)
-        segment = None if is_over else rounds.generate(self._context, refiltering or rounds.Refiltering())
+            refilter.refilter(self.context)
+        segment = None if is_over else rounds.generate(self.context, refiltering or rounds.Refiltering())
         if segment:
             self._say(f"round {segment.round}: {segment.urls:,} URLs to fetch")
         return segment
@@ -197,117 +191,49 @@ class Crawl:
             if self._writer.files.names(f"{segment.folder}/warc"):
                 self._say(f"round {segment.round}: it has begun, so it stays with {len(segment.lists)} tasks")
             else:
-                rounds.repartition(self._context, segment, tasks)
+                rounds.repartition(self.context, segment, tasks)
         start = time.monotonic()
-        refilter.set_folders(self._context)
-        fetch.fetch(self._context, self.manifest.segment(segment.round))
+        refilter.set_folders(self.context)
+        fetch.fetch(self.context, self.manifest.segment(segment.round))
         outcomes = outcomes_in_words(self.manifest.segment(segment.round).outcomes)
         self._say(f"round {segment.round}: {outcomes} in {time.monotonic() - start:.1f} s")
 
     def parse(self, batch: int | None = None) -> None:
         if segment := self._segment_for("parse", batch):
-            refilter.set_folders(self._context)
-            parse(self._context, segment)
+            refilter.set_folders(self.context)
+            parse(self.context, segment)
 
     def parse_again(self, batch: int | None) -> None:
         chosen = self.batch(batch)
-        refilter.set_folders(self._context)
+        refilter.set_folders(self.context)
         if self.manifest.run and self.run.finished:
             self._keep_changes()
         is_open = self.manifest.open_segment
         if is_open in chosen and is_open and (batch or is_open.stage != Stage.GENERATED):
-            parse(self._context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
+            parse(self.context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
         if applied := [each for each in chosen if each != is_open]:
             self.invertlinks()  # it reads the parse files that are about to be replaced
             for segment in applied:
-                reparse(self._context, segment)
+                reparse(self.context, segment)
             self._say(f"parse: parsed the stored pages of {counted(len(applied), 'round')} again")
 
-    def _apply_reparsed(self) -> bool:
+    def apply_reparsed(self) -> bool:
         if segments := [each for each in self.manifest.segments if each.reparsed]:
-            self._say(f"updatedb: {updatedb.apply_reparsed(self._context, segments):,} new URLs from parsing again")
+            self._say(f"updatedb: {updatedb.apply_reparsed(self.context, segments):,} new URLs from parsing again")
         return bool(segments)
 
     def updatedb(self, batch: int | None = None) -> None:
         self.batch(batch)
-        if self._apply_reparsed() and self.next_stage != "updatedb":
+        if self.apply_reparsed() and self.next_stage != "updatedb":
             return
         if segment := self._segment_for("updatedb", batch):
-            new = updatedb.updatedb(self._context, segment)
+            new = updatedb.updatedb(self.context, segment)
             self._say(f"round {segment.round}: {new:,} new URLs, {self.manifest.statuses.total():,} known")
 
     def index(self, *, everything: bool = False) -> None:
         self.invertlinks()  # anchors and duplicates come from it
-        index.index(self._context, everything=everything)
+        index.index(self.context, everything=everything)
         self.store_profiles()
-
-    def prune(self, before: float, *, dry_run: bool) -> int:
-        if not dry_run:
-            self.invertlinks()  # it still needs the outlinks of rounds that it has not seen
-            self._purge_index()
-        return prune.prune(self._writer, before, dry_run=dry_run)
-
-    def _purge_index(self) -> None:
-        """After a removal, only making the embedded index anew rids its files of the pages' words."""
-        files = self._writer.files
-        if _UNPURGED in files.names(""):
-            from crawltune.indexing.embedded import TantivyWriter
-
-            writer = make_writer(files, self.manifest.id, self._context.settings)
-            if isinstance(writer, TantivyWriter) and writer.target in self.manifest.indexes:
-                writer.clear()
-                self.index()
-                files.delete(_UNPURGED)
-
-    def set_removal(self, removal: Removal) -> None:
-        write_removal(self._writer.files, removal)
-        self._context.rules = replace(self._context.rules, removed=removal)
-
-    def remove(self, removal: Removal) -> list[str]:
-        """Returns the indexes that still hold the pages, since the settings do not lead to them."""
-        if stage := self.next_stage:
-            raise BadInputError(f"A round is open, and would bring the URLs back. Finish the crawl, or its {stage}.")
-        self.invertlinks()  # it would bring their links back
-        self.set_removal(self._context.rules.removed.plus(removal))
-        remove.remove(self._context)
-        dedup.dedup(self._context, self.manifest.last_round)
-        target = make_writer(self._writer.files, self.manifest.id, self._context.settings).target
-        if self.manifest.indexes:
-            self._writer.files.publish(_UNPURGED, b"", replace=True)
-        if target in self.manifest.indexes:
-            self.index()
-        return [name for name in self.manifest.indexes if name != target]
-
-    def repair(self) -> None:
-        """Rebuilds what can be rebuilt, makes the rest due, and forgets the damaged files."""
-        writer = self._writer
-        refilter.set_folders(self._context)
-        tables = self.manifest.tables
-        damaged = {path for path, fault in verify(writer.snapshot, with_pointers=False).items() if fault}
-        pages, hosts = ([f.bucket for f in files if f.path in damaged] for files in (tables.webpage, tables.host))
-        moved = repair.drop_damaged(writer, damaged)
-        if pages:
-            with writer.commit() as draft:
-                draft.tables.replace(updatedb.rebuild(self._context, pages))
-                draft.rules = []  # so that the rebuilt rows are judged again
-            self._say(
-                f"repair: rebuilt {counted(len(pages), 'file')} of the table. Inject the seeds again for their fields."
-            )
-        repair.follow_moves(writer, moved)
-        repair.rebuild_hosts(writer, hosts)
-        for number in sorted(repair.rounds_without_text(writer)):
-            reparse(self._context, self.manifest.segment(number))
-            self._say(f"repair: parsed the responses of round {number} again")
-        self._apply_reparsed()
-        due = repair.make_lost_due(writer, time.time())
-        self.invertlinks()
-        if self._context.rules.removed:  # the parse files still name them
-            remove.remove(self._context)
-        writer.flush()
-        lost = f" {counted(due, 'page')} lost a copy, and the next crawl downloads {'it' if due == 1 else 'them'}."
-        self._say(
-            f"repair: dropped {counted(len(damaged), 'damaged file')}.{lost if due else ' No page lost its copy.'}"
-        )
 
     def store_profiles(self) -> None:
         self._tuner.history.store()
@@ -321,10 +247,10 @@ class Crawl:
 
     def tune(self, *, explain: bool = False) -> dict[str, Conf]:
         """Store the round's profiles, and return each job type's conf for the next round."""
-        verdict = self._tuner.review(self._outlook(), self._context.conf)
+        verdict = self._tuner.review(self._outlook(), self.context.conf)
         if explain:
             self._say(f"tune: {verdict}")
-        return {job: self._context.conf(job) for job in JOB_TYPES}
+        return {job: self.context.conf(job) for job in JOB_TYPES}
 
     def may_have_more(self) -> bool:
         """Whether another round could find work, going by the manifest alone."""
@@ -334,8 +260,8 @@ class Crawl:
 
     def invertlinks(self) -> None:
         if segments := [each for each in self.manifest.segments if each.stage == Stage.APPLIED]:
-            dedup.dedup(self._context, segments[-1].round)  # first, since the next step marks the rounds as done
-            invertlinks.invertlinks(self._context, segments)
+            dedup.dedup(self.context, segments[-1].round)  # first, since the next step marks the rounds as done
+            invertlinks.invertlinks(self.context, segments)
 
     def end_run(self, *, index: bool = False) -> RunResult:
         """Every run ends here, whatever started it."""
@@ -349,7 +275,7 @@ class Crawl:
 
     def run_to_end(self, request: Request, seeds: SeedList, *, index: bool = False) -> RunResult:
         self.begin_run(request)
-        self.inject(seeds, Options(request.depth, request.top_n, index, self._context.engine.name, self._tuner.mode))
+        self.inject(seeds, Options(request.depth, request.top_n, index, self.context.engine.name, self._tuner.mode))
         load_store_early()
         while self.generate():
             self.fetch()

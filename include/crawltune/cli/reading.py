@@ -69,6 +69,7 @@ def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: st
     """Read every file of the crawl, and name those that are damaged."""
     from crawltune.storage.verify import verify as check_files
     from crawltune.tuning.history import read_history
+    from crawltune.upkeep import repair_files
 
     manifest = require(files)
     found = check_files(snapshot(files))
@@ -77,7 +78,7 @@ def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: st
         if recipe := read_recipe(files):  # pages that are parsed again must keep their fields
             settings = stored_settings(files, recipe, settings, trust=trust)
         with writing(files, settings, engine, tune) as opened:
-            opened.repair()
+            repair_files(opened)
         manifest = require(files)
         found = check_files(snapshot(files))
     faults = {path: fault for path, fault in found.items() if fault}

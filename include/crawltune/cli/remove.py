@@ -70,11 +70,12 @@ def _regex_fault(text: str) -> str | None:
 
 def _undo(files: Files, settings: Settings, engine: str, tune: str, removal: Removal) -> None:
     from crawltune.storage.removals import read_removal
+    from crawltune.upkeep import set_removal
 
     with writing(files, settings, engine, tune) as opened:
         if (left := (old := read_removal(files)).minus(removal)) == old:
             raise BadInputError(f"That was not removed in this form. {files.location}/removed.json lists what was.")
-        opened.set_removal(left)
+        set_removal(opened, left)
     say("These URLs may come back, as seeds or when a page that links to them is downloaded or parsed again.")
 
 
@@ -135,7 +136,11 @@ def remove(
         click.echo("\n".join(found))
         return say(f"Would remove {counted(len(found), 'URL')}.")
     with writing(files, settings, engine, tune) as opened:
-        others = opened.remove(replace(removal, seeds=frozenset(url for url, is_seed in found.items() if is_seed)))
+        from crawltune.upkeep import remove_urls
+
+        others = remove_urls(
+            opened, replace(removal, seeds=frozenset(url for url, is_seed in found.items() if is_seed))
+        )
     for target in others:
         say(f"Warning: {target} holds them until you run `crawltune index` with its settings.")
     where = repeated_options(files, for_jobs=False)

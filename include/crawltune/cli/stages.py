@@ -185,7 +185,9 @@ def prune(days: float, dry_run: bool, **common: Any) -> None:
     """Delete responses and text that newer copies have replaced. Every page keeps its last good copy."""
     name_dropped(common["files"], common["settings"], say, "index.path")
     with writing(**common) as opened:
-        size = opened.prune(time.time() - days * 86_400, dry_run=dry_run)
+        from crawltune.upkeep import prune_copies
+
+        size = prune_copies(opened, time.time() - days * 86_400, dry_run=dry_run)
     click.echo(f"{'Would delete' if dry_run else 'Deleted'} {size / 1e6:,.2f} MB of WARC, with its text.", err=True)
 
 

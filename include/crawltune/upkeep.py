@@ -1,0 +1,91 @@
+"""What is done to a crawl between its runs: pruning, removing and repairing."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+from crawltune.crawl import Crawl
+from crawltune.errors import BadInputError
+from crawltune.indexing.writers import make_writer
+from crawltune.model.removal import Removal
+from crawltune.stages import dedup, prune, refilter, remove, repair, updatedb
+from crawltune.stages.parse.again import reparse
+from crawltune.storage.removals import write_removal
+from crawltune.storage.verify import verify
+from crawltune.words import counted
+
+_UNPURGED = "removed.unpurged"  # an empty file, while the embedded index may hold traces of removed pages
+
+
+def prune_copies(crawl: Crawl, before: float, *, dry_run: bool) -> int:
+    if not dry_run:
+        crawl.invertlinks()  # it still needs the outlinks of rounds that it has not seen
+        _purge_index(crawl)
+    return prune.prune(crawl.context.writer, before, dry_run=dry_run)
+
+
+def _purge_index(crawl: Crawl) -> None:
+    """After a removal, only making the embedded index anew rids its files of the pages' words."""
+    files = crawl.context.writer.files
+    if _UNPURGED in files.names(""):
+        from crawltune.indexing.embedded import TantivyWriter
+
+        writer = make_writer(files, crawl.manifest.id, crawl.context.settings)
+        if isinstance(writer, TantivyWriter) and writer.target in crawl.manifest.indexes:
+            writer.clear()
+            crawl.index()
+            files.delete(_UNPURGED)
+
+
+def set_removal(crawl: Crawl, removal: Removal) -> None:
+    write_removal(crawl.context.writer.files, removal)
+    crawl.context.rules = replace(crawl.context.rules, removed=removal)
+
+
+def remove_urls(crawl: Crawl, removal: Removal) -> list[str]:
+    """Returns the indexes that still hold the pages, since the settings do not lead to them."""
+    if stage := crawl.next_stage:
+        raise BadInputError(f"A round is open, and would bring the URLs back. Finish the crawl, or its {stage}.")
+    crawl.invertlinks()  # it would bring their links back
+    set_removal(crawl, crawl.context.rules.removed.plus(removal))
+    remove.remove(crawl.context)
+    dedup.dedup(crawl.context, crawl.manifest.last_round)
+    target = make_writer(crawl.context.writer.files, crawl.manifest.id, crawl.context.settings).target
+    if crawl.manifest.indexes:
+        crawl.context.writer.files.publish(_UNPURGED, b"", replace=True)
+    if target in crawl.manifest.indexes:
+        crawl.index()
+    return [name for name in crawl.manifest.indexes if name != target]
+
+
+def repair_files(crawl: Crawl) -> None:
+    """Rebuilds what can be rebuilt, makes the rest due, and forgets the damaged files."""
+    writer = crawl.context.writer
+    refilter.set_folders(crawl.context)
+    tables = crawl.manifest.tables
+    damaged = {path for path, fault in verify(writer.snapshot, with_pointers=False).items() if fault}
+    pages, hosts = ([f.bucket for f in files if f.path in damaged] for files in (tables.webpage, tables.host))
+    moved = repair.drop_damaged(writer, damaged)
+    if pages:
+        with writer.commit() as draft:
+            draft.tables.replace(updatedb.rebuild(crawl.context, pages))
+            draft.rules = []  # so that the rebuilt rows are judged again
+        crawl.context.observer.say(
+            f"repair: rebuilt {counted(len(pages), 'file')} of the table. Inject the seeds again for their fields."
+        )
+    repair.follow_moves(writer, moved)
+    repair.rebuild_hosts(writer, hosts)
+    for number in sorted(repair.rounds_without_text(writer)):
+        reparse(crawl.context, crawl.manifest.segment(number))
+        crawl.context.observer.say(f"repair: parsed the responses of round {number} again")
+    crawl.apply_reparsed()
+    due = repair.make_lost_due(writer, time.time())
+    crawl.invertlinks()
+    if crawl.context.rules.removed:  # the parse files still name them
+        remove.remove(crawl.context)
+    writer.flush()
+    lost = f" {counted(due, 'page')} lost a copy, and the next crawl downloads {'it' if due == 1 else 'them'}."
+    crawl.context.observer.say(
+        f"repair: dropped {counted(len(damaged), 'damaged file')}.{lost if due else ' No page lost its copy.'}"
+    )
