@@ -231,6 +231,7 @@ class Crawl:
             self._say(f"round {segment.round}: {new:,} new URLs, {self.manifest.statuses.total():,} known")
 
     def index(self, *, everything: bool = False) -> None:
+
         self.invertlinks()  # anchors and duplicates come from it
         index.index(self.context, everything=everything)
         self.store_profiles()

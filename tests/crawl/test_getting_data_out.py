@@ -8,6 +8,7 @@ import pytest
 from warcio import ArchiveIterator
 
 from crawltune import api
+from crawltune.upkeep import prune_copies
 from dev.web import Response, page, redirect, serve
 from tests.crawling import json_lines, run, short
 
@@ -82,11 +83,11 @@ def test_prune_keeps_every_last_good_copy_and_nothing_else(folder):
         site |= {"/changed": page("New"), "/gone": Response(status=404), "/failing": Response(status=500)}
         before, every = folder.crawl(web.url(), add_days=45), responses()
     with folder.open() as crawl:
-        assert crawl.prune(0, dry_run=False) == 0
-        assert crawl.prune(1e10, dry_run=True) > 0
+        assert prune_copies(crawl, 0, dry_run=False) == 0
+        assert prune_copies(crawl, 1e10, dry_run=True) > 0
         assert responses() == every
-        assert crawl.prune(1e10, dry_run=False) > 0
-        assert crawl.prune(1e10, dry_run=False) == 0
+        assert prune_copies(crawl, 1e10, dry_run=False) > 0
+        assert prune_copies(crawl, 1e10, dry_run=False) == 0
     assert responses() == sorted(site)
     after = folder.pages()
     assert content(after) == content(before)
