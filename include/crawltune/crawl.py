@@ -25,17 +25,7 @@ from crawltune.settings import Settings
 from crawltune.settings.stored import reads_otherwise, storable, vouch_for
 from crawltune.settings.table import FUNCTION_SETTINGS
 from crawltune.settings.user_code import user_function
-from crawltune.stages import (
-    dedup,
-    fetch,
-    finish,
-    index,
-    inject,
-    invertlinks,
-    refilter,
-    reschedule,
-    updatedb,
-)
+from crawltune.stages import dedup, fetch, finish, inject, invertlinks, refilter, reschedule, updatedb
 from crawltune.stages.generate import rounds
 from crawltune.stages.parse.again import reparse
 from crawltune.stages.parse.job import parse
@@ -231,6 +221,7 @@ class Crawl:
             self._say(f"round {segment.round}: {new:,} new URLs, {self.manifest.statuses.total():,} known")
 
     def index(self, *, everything: bool = False) -> None:
+        from crawltune.stages import index
 
         self.invertlinks()  # anchors and duplicates come from it
         index.index(self.context, everything=everything)

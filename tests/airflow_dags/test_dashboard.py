@@ -14,6 +14,8 @@ from dev.postgres import free_port
 from dev.web import Response, page, redirect, serve
 from tests.crawling import Folder, json_lines, run
 
+pytestmark = pytest.mark.slow
+
 HOME = "127.0.0.1"
 ODD = '/a?b="><i>&c=%26'
 ONCE = {"fetcher.retry.count": 0}
@@ -112,6 +114,7 @@ def test_one_readable_dag_opens_only_its_own_crawls(get, readable):
 def test_bad_addresses_get_a_message(get):
     for query in ("view=none", "view=page&url=http://", "view=page&url=http://a.test/"):
         get(f"/crawls/shop?{query}", 404)
+    assert "bad page" in words(get("/crawls/shop?view=pages&page=0", 422).body)
     assert "no run 9" in words(get("/crawls/shop?view=changes&run=9").body)
 
 

@@ -75,6 +75,7 @@ def test_the_scope_comes_from_a_form_or_a_definition(inputs, monkeypatch):
         scope = Session(TASK, params).settings.scope
         assert (scope.reach, scope.include.split(), scope.exclude) == ("path", ["/a/*", "/b%20c/*"], "*.pdf")
         assert scope.max_pages == 9
+    assert Session(TASK, {"exclude": ["", " "]}).settings.given == {}
 
 
 def test_a_key_below_a_table_is_sent_to_the_top_and_an_unknown_user_harms_no_other_dag(inputs):

@@ -41,7 +41,7 @@ def test_by_default_each_run_checks_every_page(scheduled, folder):
 def test_an_adaptive_schedule_says_what_it_skipped(scheduled, folder):
     adaptive = 'settings.db.fetch.schedule.class = "adaptive"'
     assert [scheduled("@daily", DAY, ticks, adaptive) for ticks in (0, 1, 1)] == [[200, 200], [304, 304], []]
-    assert "since not due (db.fetch.schedule.class, --refetch): 2 stored pages" in folder.summary()
+    assert "this run's clock (db.fetch.schedule.class, --refetch): 2 stored pages" in folder.summary()
     assert scheduled("@daily", DAY, 1) == [304, 304]
 
 

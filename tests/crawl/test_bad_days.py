@@ -10,6 +10,8 @@ import pytest
 from dev.web import Response, page, redirect, serve
 from tests.crawling import NO_DELAY, json_lines, run
 
+pytestmark = pytest.mark.slow
+
 HOME, OTHER = "127.0.0.1", "127.20.0.2"
 ONE_RETRY = {"fetcher.retry.count": 1}
 MENU = "<nav>" + " ".join(f"section{letter}" for letter in "abcdefghijklmnopqrstuvwxyz") + "</nav>"
@@ -92,6 +94,8 @@ def test_a_host_is_looked_at_again_although_nothing_had_fallen_due(folder):
         folder.crawl(web.url())
         site.trouble = TROUBLES["403"]
         run("crawl", web.url(), "--dir", folder.location, *NO_DELAY, "--refetch", expect=1)
+        assert not folder.result().not_due
+        assert "sets the pace" not in run("frontier", "--dir", folder.location).stdout
         site.trouble = None
         folder.crawl(web.url(), add_days=1)
     assert not folder.result().bad_days

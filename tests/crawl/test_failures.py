@@ -41,6 +41,7 @@ def test_a_passing_failure_is_tried_again_in_the_same_run(folder):
 
 
 @pytest.mark.parametrize("response", [Response(status=500), Response(status=410), BROKEN_GZIP])
+@pytest.mark.slow
 def test_a_failed_refetch_keeps_the_last_good_copy(folder, response):
     with serve({HOME: (site := {"/": page("Good", text="still here")})}) as web:
         folder.crawl(web.url())

@@ -75,6 +75,7 @@ def test_a_slow_reader_finishes_on_hdfs(hdfs_folder, site):
 
 
 @pytest.mark.parametrize("back", [1, 2])
+@pytest.mark.slow
 def test_the_way_back_to_an_earlier_manifest_is_open_after_prune(folder, site, web, back):
     site["/1"] = page("P1", text="new")
     folder.crawl(web.url(), add_days=45)
@@ -108,6 +109,7 @@ def test_prune_names_a_damaged_file_and_does_not_copy_it(folder, site, web, how)
         ("indexed/*", "cut", 0),
     ],
 )
+@pytest.mark.slow
 def test_repair(folder, web, pattern, how, downloads):
     where = ("--dir", folder.location)
     run("index", *where)
@@ -129,6 +131,7 @@ def test_repair(folder, web, pattern, how, downloads):
 
 
 @pytest.mark.parametrize("pattern", ["lists/*", "warc/*.gz", "parsed/*"])
+@pytest.mark.slow
 def test_repair_of_an_open_round(folder, web, pattern):
     where = ("--dir", folder.location, "-D", "fetcher.server.delay=0")
     for stage in (("generate", "--refetch"), ("fetch",), ("parse",)):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from html import escape
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -52,6 +53,7 @@ def comparable(content):
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=300)
 @given(TEXT, HEAD, st.lists(BLOCK, max_size=4).map("".join))
+@pytest.mark.slow
 def test_both_parsers_find_the_same(title, head, body):
     html = f'<html lang="en"><head><title>{title}</title>{head}</head><body>{body}</body></html>'.encode()
     assert comparable(parse_html(html)) == comparable(parse_with_soup(html))

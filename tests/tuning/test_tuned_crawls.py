@@ -33,6 +33,7 @@ def actions(folder):
     return [each["action"] for each in folder.history()[1] if each["job"] == "Fetch"]
 
 
+@pytest.mark.slow
 def test_quotas_come_on_keep_the_round_full_and_are_explained(folder, web, tmp_path):
     web.clear()
     folder.crawl(*web.seeds, settings=DELAY, tune="continuous", **ROUNDS)
@@ -68,6 +69,7 @@ def test_a_users_value_is_out_of_reach_and_interval_profiles_every_kth_round(fol
     assert [bool(each["tasks"]) for each in fetches(folder)] == [True, False, True]
 
 
+@pytest.mark.slow
 def test_a_slower_run_is_rolled_back_and_not_proposed_again(folder, web, monkeypatch):
     engine_run = folder.engine.run
 
@@ -84,6 +86,7 @@ def test_a_slower_run_is_rolled_back_and_not_proposed_again(folder, web, monkeyp
     assert not fetches(folder)[-1]["conf"][QUOTA_SECONDS]
 
 
+@pytest.mark.slow
 def test_a_job_that_fails_on_a_tuned_conf_runs_again_on_the_last_good_one(folder, web, monkeypatch):
     engine_run = folder.engine.run
 

@@ -123,6 +123,8 @@ class CheckInput(_Step):
                 )
             with closing(start_engine(session.params.engine, session.settings, warm=False)) as engine:
                 rules = check_input(session.files, session.settings, engine)
+            for line in session.notes:
+                observer.say(line)
             if rejects := session.seed_list().check(rules, CHECKED_SEEDS):
                 observer.say(f"Warning: these seeds are rejected, and the crawl goes on without them:{rejects}")
             for warning in _kept_on_one_worker(session):
@@ -232,7 +234,7 @@ class FollowRounds(_Wait):
             session.keep_lease()
             # A round starts the next before it ends.
             if state != "success" or self._has_run(task, session.chain, depth + 1):
-                observer.say(" ".join([*_depths(session)[-1:], f"{run_id} is {state}."]))
+                observer.say(" ".join([*_depths(session)[-1:], f"{run_id} is {getattr(state, 'value', state)}."]))
                 return False
             observer.say("\n".join(_depths(session)) or "Nothing was due.")
             # If a bad day failed every request, `publish` will fail too, and a failed task cannot send an event.

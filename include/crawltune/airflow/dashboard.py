@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag, requires_authenticated
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from crawltune.airflow.connections import located, with_metadata_store
@@ -116,6 +117,12 @@ def refusal(request: Request, error: HTTPException) -> Response:
         return RedirectResponse(f"{ui_path()}/api/v2/auth/login?{urlencode({'next': str(request.url)})}", 303)
     words = "Log in to see the crawls." if is_logged_out else "You may not read the DAG that runs this crawl."
     return HTMLResponse(message_page(words), error.status_code)
+
+
+@app.exception_handler(RequestValidationError)
+def bad_address(_: Request, error: RequestValidationError) -> HTMLResponse:
+    first = error.errors()[0]
+    return HTMLResponse(message_page(f"This address has a bad {first['loc'][-1]}: {first['msg']}."), 422)
 
 
 @app.exception_handler(CrawlError)

@@ -59,7 +59,9 @@ class RoundParams:
     @property
     def as_settings(self) -> dict[str, object]:
         """Of the fields that stand for a setting, those that are filled in."""
-        limits = {SCOPE_PARAMS[name]: getattr(self, name) for name in ("include", "exclude", "max_pages")}
+        globs = {name: getattr(self, name) for name in ("include", "exclude")}
+        limits = {SCOPE_PARAMS[name]: lines for name, lines in globs.items() if "".join(lines or "").strip()}
+        limits[SCOPE_PARAMS["max_pages"]] = self.max_pages
         delay = {} if self.delay is None else {"fetcher.server.delay": self.delay}
         return {**SCOPES[self.scope], **delay, **{name: value for name, value in limits.items() if value}}
 

@@ -25,7 +25,7 @@ from crawltune.model.values import Conf, Json, Value
 from crawltune.settings import Settings, load_settings
 from crawltune.storage import folder, lease
 from crawltune.storage.files import Files, open_files
-from crawltune.storage.recipe import Recipe, read_recipe, stored_settings
+from crawltune.storage.recipe import Recipe, read_recipe, repeat_notes, stored_settings
 from crawltune.storage.run_notes import add_to_note
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ class Session:
         self.settings = Settings(site.given | asked | settings)
         self.chain = params.chain or chain_name(params.crawl_id, self._task.dag_id, self._task.run_id)
         self._recipe: Recipe | None = None
+        self.notes: list[str] = []  # on what it takes from the stored crawl
         if params.repeats or (params.step == 1 and not params.has_seeds):
             self._repeat(site, asked | settings)
 
@@ -83,6 +84,7 @@ class Session:
         self.settings = Settings(site.given | stored_settings(self.files, recipe, Settings(given), trust=False).given)
         self.params = replace(self.params, **asdict(recipe.options.under(self.params.options)))
         self.from_form["repeats"] = True
+        self.notes = [*repeat_notes(recipe, Settings(given)), f"Options: {self.params.options.words}"]
 
     @cached_property
     def files(self) -> Files:
@@ -100,7 +102,9 @@ class Session:
         if self._recipe:
             return StoredSeeds(self.files, self._recipe.seeds)
         if not self.params.has_seeds:
-            raise BadInputError(f"The seed list is empty, and {self.params.crawl_id} has stored none to repeat.")
+            raise BadInputError(
+                f"The seed list is empty, and {self.params.crawl_id} has stored none to repeat. Give them once."
+            )
         seeds = self.seeds
         return SeedList(located(seeds, self.settings) if isinstance(seeds, str) else seeds)
 

@@ -86,7 +86,12 @@ def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> 
     if event.outcome == Outcome.DEFERRED:
         # It stays due, whatever made it so: that is how a host is looked at again after a bad day.
         due = min(page.next_fetch_time, event.time)
-        return page if page.tries else replace(page, error=event.error, next_fetch_time=due)
+        has_own_reason = page.status in (Status.GONE, Status.BLOCKED)
+        return (
+            page
+            if page.tries
+            else replace(page, error=page.error if has_own_reason else event.error, next_fetch_time=due)
+        )
     is_stray_304 = event.outcome == Outcome.NOTMODIFIED and page.status not in LIVE
     if event.outcome == Outcome.RETRY or is_stray_304:
         new = _after_failure(page, event, schedule)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import string
 from collections import Counter
 from contextlib import closing
 from typing import Any
+from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,11 +17,11 @@ from crawltune import batches
 from crawltune.errors import BadInputError
 from crawltune.indexing.embedded import index_path
 from crawltune.indexing.search import Results, search
-from crawltune.model.page import Link, Status
+from crawltune.model.page import LIVE, Link, Status
 from crawltune.model.parsed import ParsedPage
 from crawltune.model.values import Json
 from crawltune.report.chart import chart
-from crawltune.report.failures import failed_rows, failures_in
+from crawltune.report.failures import MAY_BE_FAILING, failed_rows, failures_in
 from crawltune.report.html import render, title_of
 from crawltune.settings import Settings
 from crawltune.storage import folder
@@ -56,14 +58,9 @@ def failures_page(files: Files, page: int) -> str:
 
 
 def _filtered(rows: pa.Table, status: str, hosts: frozenset[str], part: str) -> pa.Table:
-    is_unfetched, has_failed = pc.field("status") == Status.UNFETCHED.value, pc.field("error").is_valid()
-    by_status = {
-        "": pc.scalar(True),
-        "stored": pc.field("status").isin([Status.FETCHED, Status.NOTMODIFIED]),
-        "failing": is_unfetched & has_failed,
-        Status.UNFETCHED: is_unfetched & ~has_failed,
-    }
-    rows = rows.filter(by_status.get(status, pc.field("status") == status))
+    is_failing = pc.field("status").isin(MAY_BE_FAILING) & pc.field("error").is_valid()
+    by_status = {"": pc.scalar(True), "stored": pc.field("status").isin(LIVE), "failing": is_failing}
+    rows = rows.filter(by_status.get(status, (pc.field("status") == status) & ~is_failing))
     rows = rows.filter(pc.field("host").isin(list(hosts))) if hosts else rows
     return rows.filter(pc.match_substring(rows["url"], part, ignore_case=True)) if part else rows
 
@@ -71,10 +68,9 @@ def _filtered(rows: pa.Table, status: str, hosts: frozenset[str], part: str) -> 
 def pages_page(files: Files, status: str, host: str, part: str, page: int) -> str:
     snapshot = folder.snapshot(files)
     hosts = host_names(host)
+    spelled = quote(part.strip()[:2000], safe=string.punctuation, errors="replace")  # as URLs are stored
     tables = snapshot.pages.scan(_LISTED, snapshot.pages.buckets_for(hosts) or None)
-    shown, total = batches.window(
-        (_filtered(rows, status, hosts, part.strip()[:2000]) for rows in tables), (page - 1) * ROWS, ROWS
-    )
+    shown, total = batches.window((_filtered(rows, status, hosts, spelled) for rows in tables), (page - 1) * ROWS, ROWS)
     pages = sorted(
         (row for rows in snapshot.texts.join(shown, ["title"]) for row in rows.to_pylist()), key=lambda row: row["url"]
     )

@@ -75,7 +75,7 @@ def _pace(frontier: Frontier, ready: list[Queue]) -> tuple[Finding, float]:
     if delay > least:
         advice = f"No setting shortens that. {share}"
         return Finding(f"{start}its robots.txt asks for {delay:g} s between requests.", advice), seconds
-    advice = "A lower `fetcher.server.delay` would help, if the site's owner agrees."
+    advice = "A lower `fetcher.server.delay` would help, if the site's owner agrees." if delay else ""
     return Finding(f"{start}the delay between its requests is {delay:g} s.", advice), seconds
 
 
@@ -137,7 +137,7 @@ def _findings(frontier: Frontier) -> tuple[list[Finding], float]:
     found += [Finding(*bad_day_words(bad_day(host))) for host in troubled[:3]]
     ready = [queue for queue in frontier.queues if queue.state(now) == "ready"]
     found += [_down(queue) for queue in ready if queue.is_down and not queue.host.outage][:3]
-    if ready := [queue for queue in ready if not queue.is_down]:
+    if ready := [queue for queue in ready if not (queue.is_down or queue.host in troubled)]:
         pace, seconds = _pace(frontier, ready)
         found.insert(0, pace)
     snoozed = [queue for queue in frontier.queues if queue.state(now) == "snoozed" and not queue.next_look]

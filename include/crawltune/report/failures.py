@@ -9,13 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune import batches
-from crawltune.model.page import Page, Status
+from crawltune.model.page import LIVE, Page, Status
 from crawltune.policy.outcomes import MAX_REDIRECTS
 from crawltune.storage.records import to_records
 from crawltune.storage.snapshot import Snapshot
 from crawltune.words import counted, printable
 
 COLUMNS = ("url", "status", "http_status", "error")
+# The table leaves a URL at one of these until it is gone, however often it has failed.
+MAY_BE_FAILING = (Status.UNFETCHED, *LIVE)
 MOST_SOURCES = 1000
 SHOWN_SOURCES = 5
 
@@ -32,8 +34,7 @@ class Failure(TypedDict):
 
 
 def shown_status(status: str, error: str | None) -> str:
-    """The table calls a URL unfetched until it is gone, however often it has failed."""
-    return "failing" if error and status == Status.UNFETCHED else status
+    return "failing" if error and status in MAY_BE_FAILING else status
 
 
 def failed_rows(snapshot: Snapshot) -> Iterator[pa.Table]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,12 +15,12 @@ from crawltune.errors import CrawlError
 from crawltune.indexing.embedded import index_path
 from crawltune.indexing.search import has_index
 from crawltune.model.fetching import Outcome
-from crawltune.model.page import LIVE, Status
+from crawltune.model.page import LIVE
 from crawltune.model.profile import Profile
 from crawltune.model.values import Json
 from crawltune.report.crawls import overview, overviews
 from crawltune.report.diagnosis import diagnose
-from crawltune.report.failures import Failure, failed_rows, failures_in
+from crawltune.report.failures import MAY_BE_FAILING, Failure, failed_rows, failures_in
 from crawltune.report.frontier import read_frontier
 from crawltune.report.html import render, title_of
 from crawltune.report.status import WAITS_FOR
@@ -81,17 +82,16 @@ def _best_pages(snapshot: Snapshot) -> list[Json]:
     return [row | {"title": row["title"] or ""} for row in rows]
 
 
-def _failures(snapshot: Snapshot, count: int) -> tuple[list[Failure], int, int]:
-    """The first of them, their number, and that of those which the table calls unfetched."""
-    unfetched = 0
+def _failures(snapshot: Snapshot, count: int) -> tuple[list[Failure], Counter[str]]:
+    """The first of them, and how many have each status."""
+    statuses = Counter[str]()
 
     def counting(rows: pa.Table) -> pa.Table:
-        nonlocal unfetched
-        unfetched += batches.counts(rows["status"]).get(Status.UNFETCHED, 0)
+        statuses.update(batches.counts(rows["status"]))
         return rows
 
-    shown, total = batches.window(map(counting, failed_rows(snapshot)), 0, count)
-    return [each for rows in shown for each in failures_in(snapshot, rows)], total, unfetched
+    shown, _ = batches.window(map(counting, failed_rows(snapshot)), 0, count)
+    return [each for rows in shown for each in failures_in(snapshot, rows)], statuses
 
 
 def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], str] | None = None) -> str:
@@ -110,9 +110,10 @@ def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], s
         failed = threads.submit(_failures, snapshot, FIRST_FAILURES if served else REPORTED_FAILURES)
         best = threads.submit(_best_pages, snapshot)
         frontier = diagnose(read_frontier(snapshot, Settings(), time.time()), crawl["state"] == "running")
-    failures, failure_count, failing = failed.result()
-    statuses = crawl["statuses"]
-    crawl["statuses"] = statuses | {Status.UNFETCHED: statuses[Status.UNFETCHED] - failing, "failing": failing}
+    failures, by_status = failed.result()
+    failing = Counter[str]({status: by_status[status] for status in MAY_BE_FAILING})
+    crawl["statuses"] = {name: count - failing[name] for name, count in crawl["statuses"].items()}
+    crawl["statuses"]["failing"] = failing.total()
     note = read_note(files, manifest.run.number if manifest.run else 0)
     searchable = served and has_index(index_path(files, manifest.id, settings))
     return render(
@@ -127,7 +128,7 @@ def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], s
         airflow_run=run_url(note.dag_id, note.run_id) if run_url and note.dag_id and note.run_id else None,
         frontier=frontier,
         failures=failures,
-        failure_count=failure_count,
+        failure_count=by_status.total(),
         listed=LISTED,
         segments=_segments(manifest, profiles),
         best=best.result(),

@@ -6,8 +6,6 @@ import json
 import re
 from itertools import islice
 
-from msgspec.structs import asdict
-
 from crawltune.seeds.stored import StoredSeeds
 from crawltune.settings.table import RULE_FILES
 from crawltune.storage.files import Files
@@ -26,8 +24,7 @@ def recipe_text(files: Files, recipe: Recipe) -> str:
     count = recipe.seed_count
     lines = [f"# {counted(count, 'seed')}{f', of which the first {LISTED_SEEDS}' if count > LISTED_SEEDS else ''}:"]
     lines += [f"#   {line.text}" for _, line in islice(StoredSeeds(files, recipe.seeds), LISTED_SEEDS)]
-    options = (f"--{name.replace('_', '-')} {value}" for name, value in asdict(recipe.options).items() if value)
-    lines.append(f"# Options: {' '.join(options).replace('--index True', '--index')}")
+    lines.append(f"# Options: {recipe.options.words}")
     lines += [f"# {name} was given, but secrets are not stored." for name in recipe.secrets]
     for name in recipe.names:
         lines.append(f"{_key(name)} = {json.dumps(recipe.settings[name], ensure_ascii=False)}")

@@ -52,13 +52,15 @@ def summary(result: RunResult) -> str:
         lines = [f"Done in {counted(result.rounds, 'round')} and {result.seconds:.1f} s: {words}."]
         lines += [f"Pages: {changes_in_words(result.changes)}."] if result.number > 1 else []
     else:
-        is_explained = result.next_due is None or (result.bad_days and result.next_due <= result.ended)
+        is_explained = result.next_due is None or (
+            (result.bad_days or result.not_due) and result.next_due <= result.ended
+        )
         lines = [
             f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
         ]
     if result.not_due:
         pages = counted(result.not_due, "stored page")
-        lines.append(f"Not checked, since not due (db.fetch.schedule.class, --refetch): {pages}.")
+        lines.append(f"Not checked, since not due by this run's clock (db.fetch.schedule.class, --refetch): {pages}.")
     if result.rejected_seeds:
         lines += [f"{counted(result.rejected_seeds, 'seed')} rejected:", *(f"  {each}" for each in result.rejects)]
     lines += _listed("What failed or was refused:", result.problems, "; `failures` lists them all")

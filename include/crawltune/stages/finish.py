@@ -109,7 +109,7 @@ def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Tabl
         waits = (
             (pc.field("run") != run.number) & (pc.field("next_fetch_time") > run.clock) & pc.field("sitemap").is_null()
         )
-        result.not_due += len(pages.filter(pc.field("status").isin(LIVE) & waits))
+        result.not_due += len(pages.filter(pc.field("status").isin(LIVE) & pc.field("error").is_null() & waits))
         for name, reason in _REASONS.items():
             if (
                 chosen := getattr(verdicts, name)

@@ -34,6 +34,12 @@ class Options(Struct):
     engine: str = "local"
     tune: str = "continuous"
 
+    @property
+    def words(self) -> str:
+        """As on a command line."""
+        given = {f"--{name.replace('_', '-')}": value for name, value in asdict(self).items() if value}
+        return " ".join(flag if value is True else f"{flag} {value}" for flag, value in given.items())
+
     def under(self, given: Options) -> Options:
         """These, but for each of the given ones that is not at its default."""
         return replace(
@@ -116,7 +122,7 @@ def name_replaced(recipe: Recipe | None, settings: Settings, say: Callable[[str]
         )
 
 
-def _notes(recipe: Recipe, given: Settings) -> Iterable[str]:
+def repeat_notes(recipe: Recipe, given: Settings) -> Iterable[str]:
     names = ", ".join(recipe.dropped_by(given))
     yield f"Repeating with {counted(recipe.seed_count, 'stored seed')}{f' and the stored {names}' if names else ''}."
     for name in sorted(given.given.keys() & {"urlfilter.include", "urlfilter.exclude"}):
@@ -146,6 +152,6 @@ def stored_settings(files: Files, recipe: Recipe, given: Settings, *, trust: boo
 def repeat(files: Files, given: Settings, say: Callable[[str], None], *, trust: bool) -> tuple[Recipe, Settings]:
     recipe = require_recipe(files)
     settings = stored_settings(files, recipe, given, trust=trust)
-    for note in _notes(recipe, given):
+    for note in repeat_notes(recipe, given):
         say(printable(note))
     return recipe, settings
