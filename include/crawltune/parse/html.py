@@ -92,11 +92,17 @@ def is_media(media_type: str | None) -> bool:
 
 
 def _read_links(tree: LexborHTMLParser, content: Document, present: TagNames, obeys_nofollow: bool) -> None:
+    named = set[str]()
     for node in tree.tags("a"):
         # Without a base, a bare fragment leads to the page itself. Manuals have hundreds.
         if (href := node.attrs.get("href")) is not None and (content.base or href[:1] != "#"):
-            anchor = node.text()
-            if not anchor.strip():
+            # They have as many links to parts of one other page, of which only the first anchor counts.
+            page, mark, _ = href.partition("#")
+            if mark and page in named and not obeys_nofollow:
+                continue
+            if (anchor := node.text()).strip():
+                named.add(page if mark else page.rstrip())
+            else:
                 image = node.css_first("img[alt]")
                 anchor = (image.attrs.get("alt") or "") if image else ""
             is_barred = obeys_nofollow and is_nofollow(node.attrs.get("rel"))
@@ -125,12 +131,15 @@ def parse_html(utf8: bytes, obeys_nofollow: bool = False) -> Document:
     content.language = (tree.root.attrs.get("lang") or "").strip()[:35] or None if tree.root else None
     if "base" in present:
         content.base = next((node.attrs.get("href") for node in tree.tags("base") if "href" in node.attrs), None)
-    tree.strip_tags([tag for tag in _NOT_TEXT[:2] if tag in present])  # before the links: anchors may hold scripts
+    # Each tag to strip costs a pass over the tree, which those that lie only in the head are spared.
+    in_head = [node.tag for node in head]
+    in_body = [tag for tag in _NOT_TEXT if present.count(tag) > 2 * in_head.count(tag)]
+    tree.strip_tags([tag for tag in in_body if tag in _NOT_TEXT[:2]])  # before the links: anchors may hold scripts
     _read_links(tree, content, present, obeys_nofollow)
     head = list(tree.head.iter()) if tree.head else []  # anew, without the scripts
     _read_meta(_elements(tree, head, "meta", present.count("meta")), content)
     for node in _elements(tree, head, "link", present.count("link")):
         add_relation(content, node.attributes)
-    tree.strip_tags([tag for tag in _NOT_TEXT[2:] if tag in present])
+    tree.strip_tags([tag for tag in in_body if tag in _NOT_TEXT[2:]])
     content.text = squeeze(tree.body.text()) if tree.body else ""
     return content

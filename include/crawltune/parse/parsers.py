@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 from crawltune.parse.charset import to_utf8
 from crawltune.parse.document import Document, MainContent, Wanted
-from crawltune.parse.fields import select_fields
 from crawltune.parse.reading import PDF, is_office, parse_document, within_tag_limit
 from crawltune.parse.sandbox import Sandbox, SandboxError, deadline
 from crawltune.settings import Settings
@@ -64,6 +63,8 @@ class Parsers:
 
     def fields(self, body: bytes, content_type: str, url: str) -> tuple[str, str | None]:
         """The user's fields as JSON, and why their function failed, if it did."""
+        from crawltune.parse.fields import select_fields
+
         utf8 = within_tag_limit(to_utf8(body, content_type)[0])
         found = self._run(False, select_fields, utf8, self._selectors) if self._selectors else {}
         if self._extractor[0]:

@@ -44,8 +44,13 @@ def parse_with_soup(utf8: bytes, obeys_nofollow: bool = False) -> Document:
     for tag in soup(BLOCK_TAGS.split()):
         tag.insert_before(" ")
         tag.insert_after(" ")
+    named = set[str]()
     for link in soup("a", href=True if content.base else re.compile("^(?!#)")):
-        anchor = link.get_text()
+        page, mark, _ = _value(link, "href").partition("#")
+        if mark and page in named and not obeys_nofollow:
+            continue
+        if (anchor := link.get_text()).strip():
+            named.add(page if mark else page.rstrip())
         (content.nofollow if obeys_nofollow and is_nofollow(_value(link, "rel")) else content.links).append(
             (_value(link, "href"), anchor if anchor.strip() else _value(link.find("img", alt=True), "alt"))
         )
