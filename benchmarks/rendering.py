@@ -128,7 +128,7 @@ def main() -> None:
     parser.add_argument("--pages", type=int, default=24, help="of the app, on all its hosts together")
     parser.add_argument("--runs", type=int, default=3, help="of each crawl")
     parser.add_argument("--tabs", type=int, default=4, help="pages that Crawlee has open at once")
-    parser.add_argument("--quiet", type=float, default=0.1, help="seconds without a change until Crawlee reads a page")
+    parser.add_argument("--quiet", type=float, default=0.03, help="seconds without a change until Crawlee reads a page")
     parser.add_argument(
         "--peer-python", type=Path, default=".venv-peers/bin/python", help="a Python that has the peers"
     )

@@ -4,12 +4,13 @@ import os
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from playwright.sync_api import Browser, Response, sync_playwright
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
 from dev.apps.installs import AppError, call, environment, free_port, listening
 
@@ -48,11 +49,15 @@ def pywb(archives: Iterable[Path]) -> Iterator[str]:
 
 
 def replay(
-    archives: Iterable[Path], urls: Iterable[str], style: tuple[str, str] = ("h1", "color"), at: str = ""
+    archives: Iterable[Path], pages: Mapping[str, str], style: tuple[str, str] = ("h1", "color"), at: str = ""
 ) -> dict[str, Replayed]:
-    """Open each URL's latest capture, or the nearest to `at` (YYYYMMDDhhmmss). `style` is a selector and a property."""
+    """Open each URL's latest capture, or the nearest to `at` (YYYYMMDDhhmmss), and wait a while for its phrase.
+
+    `style` is a selector and a property.
+    """
     with pywb(archives) as collection, _confined_browser(collection.split("/")[2]) as browser:
-        return {url: _visit(browser, f"{collection}{at and f'{at}/'}{url}", style) for url in urls}
+        start = f"{collection}{at and f'{at}/'}"
+        return {url: _visit(browser, start + url, phrase, style) for url, phrase in pages.items()}
 
 
 @contextmanager
@@ -74,7 +79,7 @@ def _confined_browser(address: str) -> Iterator[Browser]:
             yield browser
 
 
-def _visit(browser: Browser, url: str, style: tuple[str, str]) -> Replayed:
+def _visit(browser: Browser, url: str, phrase: str, style: tuple[str, str]) -> Replayed:
     failures: list[str] = []
 
     def check(response: Response) -> None:
@@ -85,7 +90,10 @@ def _visit(browser: Browser, url: str, style: tuple[str, str]) -> Replayed:
         context.on("response", check)
         context.on("requestfailed", lambda request: failures.append(f"{request.failure} {request.url}"))
         tab = context.new_page()
-        tab.goto(url, wait_until="networkidle")
+        tab.goto(url)
+        with suppress(PlaywrightTimeoutError):  # the caller sees that the phrase is missing
+            tab.frame_locator("iframe").get_by_text(phrase).wait_for(timeout=20_000)
+        tab.wait_for_load_state("networkidle")
         # pywb shows the capture in a frame under its banner.
         frame = next(iter(tab.main_frame.child_frames), tab.main_frame)
         text, value, broken = frame.evaluate(LOOK, list(style))

@@ -16,6 +16,8 @@ class Request:
     path: str
     headers: dict[str, str]
     count: int
+    method: str = "GET"
+    body: bytes = b""
 
 
 class Response:

@@ -160,7 +160,11 @@ class _Server:
         hit = Hit(host, path, headers, 0, start, start, number)
         self._web.log.append(hit)
         self._counts[host, path] += 1
-        response = self._answer(Request(host, self._web.port, path, headers, self._counts[host, path]))
+        sent = (
+            head.partition(b" ")[0].decode("latin-1"),
+            await reader.readexactly(int(headers.get("content-length", 0))),
+        )
+        response = self._answer(Request(host, self._web.port, path, headers, self._counts[host, path], *sent))
         if response.wait:
             await asyncio.sleep(response.wait)
         if response.fault == "hang":

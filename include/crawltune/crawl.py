@@ -13,6 +13,7 @@ from crawltune.engines.context import JOB_TYPES, Context, Observer
 from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
 from crawltune.fetch.access import Access
+from crawltune.fetch.browser.installed import find_browser
 from crawltune.indexing.writers import check_index_settings
 from crawltune.model.page import Status
 from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
@@ -51,7 +52,7 @@ _LIMITS: tuple[str, ...] = (
     "generate.max.count",
     "fetcher.retry.delay",
 )
-_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages", *reschedule.SCHEDULE)
+_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages", "fetcher.assets", *reschedule.SCHEDULE)
 
 
 class Crawl:
@@ -135,7 +136,7 @@ class Crawl:
     def generate(self, refiltering: rounds.Refiltering | None = None) -> Segment | None:
         """The round to fetch, or None if the run has nothing left to do."""
         self.apply_reparsed()
-        is_over = self.run.finished or not self.run.has_depth_left
+        is_over = self.run.finished or not self.run.has_rounds_left
         if not is_over and not self.manifest.open_segment:
             refilter.refilter(self.context)
         segment = None if is_over else rounds.generate(self.context, refiltering or rounds.Refiltering())
@@ -234,7 +235,7 @@ class Crawl:
         manifest = self.manifest
         run = self.run
         counts = self.manifest.statuses
-        left = None if run.depth is None else run.depth - run.rounds_done
+        left = None if run.depth is None else max(0, run.depth - run.rounds_done)
         return Outlook(manifest.last_round, left, run.top_n, counts[Status.UNFETCHED], counts.total(), manifest.buckets)
 
     def tune(self, *, explain: bool = False) -> dict[str, Conf]:
@@ -246,7 +247,7 @@ class Crawl:
 
     def may_have_more(self) -> bool:
         """Whether another round could find work, going by the manifest alone."""
-        if self.run.finished or not self.run.has_depth_left:
+        if self.run.finished or not self.run.has_rounds_left:
             return False
         return bool(rounds.buckets_with_work(self._writer.snapshot, self.run, time.time()))
 
@@ -329,6 +330,8 @@ def check_input(files: Files, settings: Settings, engine: Engine) -> UrlRules:
         check_selectors(settings.selectors)
     if engine.name == "local":  # on a cluster these may exist only on the workers
         Access(settings.access.auth_file)
+        if settings.rendering.is_on:
+            find_browser(settings)
         for name in filter(settings.__getitem__, FUNCTION_SETTINGS):
             user_function(settings, name)
     return UrlRules.from_settings(settings)

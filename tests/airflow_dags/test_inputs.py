@@ -69,12 +69,13 @@ def test_the_forms_fields_become_settings_and_a_dags_author_has_the_last_word():
 def test_the_scope_comes_from_a_form_or_a_definition(inputs, monkeypatch):
     monkeypatch.setenv("CRAWLTUNE_INPUT_FOLDERS", str(inputs))
     asked = {"scope": "path", "include": ["/a/*", "", "/b c/*"], "exclude": ["*.pdf"], "max_pages": 9}
+    asked |= {"render": "auto", "assets": True}
     lines = [f"{key} = {json.dumps(value)}" for key, value in asked.items()]
     (inputs / "docs.toml").write_text("\n".join(['seeds = ["http://a.test/"]', 'schedule = "@daily"', *lines]))
     for params in (asked, {"definition": "docs.toml"}):
         scope = Session(TASK, params).settings.scope
         assert (scope.reach, scope.include.split(), scope.exclude) == ("path", ["/a/*", "/b%20c/*"], "*.pdf")
-        assert scope.max_pages == 9
+        assert (scope.max_pages, scope.assets, scope.given["fetcher.render"]) == (9, True, "auto")
     assert Session(TASK, {"exclude": ["", " "]}).settings.given == {}
 
 

@@ -1,3 +1,4 @@
+import io
 import random
 
 import pytest
@@ -7,6 +8,7 @@ from crawltune.model.fetching import Attempt, Outcome
 from crawltune.storage import parquet, warc
 from crawltune.storage.files import open_files
 from crawltune.storage.journal import Journal
+from crawltune.storage.tries import Loaded, Payload
 
 HEAD = b"HTTP/1.1 200 OK\r\n\r\n"
 
@@ -15,9 +17,14 @@ def body(number):
     return random.Random(number).randbytes(number * 20_000) + b"\r\n\r\n"
 
 
+def rendered(number):
+    return body(number)[::-1] if number % 2 else None
+
+
 def add(journal, number):
     entry = (f"http://site.test/{number}", "site.test", 0.0, False, 0, 0, False, True)
-    journal.add(Attempt(*entry, Outcome.SUCCESS, 1.0, 0, False, 0.0, position=number), HEAD, body(number))
+    payload = Payload(HEAD, body(number), None, rendered(number), [Loaded("http://site.test/data", HEAD, b"{}")])
+    journal.add(Attempt(*entry, Outcome.SUCCESS, 1.0, 0, False, 0.0, position=number), payload)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -44,8 +51,10 @@ def test_recovery_keeps_each_whole_record_and_drops_the_torn_tail(tmp_path, seed
     for part in second.close():
         data = files.read(part.path)
         for row in parquet.read_records(files, part.index, Attempt):
-            stored.append(warc.split_response(data[row.warc_offset :][: row.warc_length]))
+            stored.append(warc.read_copy(io.BytesIO(data[row.warc_offset :][: row.warc_length])))
         with files.open(part.path) as file:
             assert all(record.content_stream().read() for record in ArchiveIterator(file, check_digests="raise"))
-    assert stored == [(HEAD.rstrip(), body(number), warc.digest(body(number))) for number in range(6)]
+    assert [(each.head, each.body, each.digest, each.rendered) for each in stored] == [
+        (HEAD.rstrip(), body(number), warc.digest(body(number)), rendered(number)) for number in range(6)
+    ]
     assert {path.suffix for path in tmp_path.glob("warc/*")} == {".gz", ".parquet"}

@@ -18,7 +18,7 @@ from msgspec import Meta, convert
 from crawltune.errors import BadInputError
 from crawltune.model.values import Json, Value
 from crawltune.settings.load import read_toml, values_in
-from crawltune.settings.table import ENGINES, SCOPES, TUNING_MODES
+from crawltune.settings.table import ENGINES, RENDER_MODES, SCOPES, TUNING_MODES
 from crawltune.textfile import expanded
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -58,6 +58,8 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "include": _GLOBS,
     "exclude": _GLOBS,
     "max_pages": (_Count, "a whole number from 1"),
+    "render": (Literal[RENDER_MODES], f"one of {', '.join(RENDER_MODES)}"),
+    "assets": (bool, "true or false"),
     "engine": (Literal[ENGINES], f"one of {', '.join(ENGINES)}"),
     "tune": (Literal[TUNING_MODES], f"one of {', '.join(TUNING_MODES)}"),
     "index": (bool, "true or false"),

@@ -10,7 +10,7 @@ from airflow.sdk import Param
 
 from crawltune.model.run import Interval
 from crawltune.model.values import Json, Value
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, SCOPE_PARAMS, TUNING_MODES
+from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, RENDER_MODES, SCOPE_PARAMS, TUNING_MODES
 from crawltune.storage.recipe import Options
 
 SCOPES: dict[str, dict[str, Value]] = {
@@ -34,6 +34,8 @@ class RoundParams:
     include: list[str] | None
     exclude: list[str] | None
     max_pages: int | None
+    render: str
+    assets: bool
     delay: float | None
     engine: str
     tune: str
@@ -62,6 +64,8 @@ class RoundParams:
         globs = {name: getattr(self, name) for name in ("include", "exclude")}
         limits = {SCOPE_PARAMS[name]: lines for name, lines in globs.items() if "".join(lines or "").strip()}
         limits[SCOPE_PARAMS["max_pages"]] = self.max_pages
+        limits[SCOPE_PARAMS["render"]] = self.render != "off" and self.render
+        limits[SCOPE_PARAMS["assets"]] = self.assets
         delay = {} if self.delay is None else {"fetcher.server.delay": self.delay}
         return {**SCOPES[self.scope], **delay, **{name: value for name, value in limits.items() if value}}
 
@@ -96,6 +100,11 @@ def crawl_params() -> dict[str, Param]:
                           "Leave out URLs that match one of these, such as *.pdf.", items=_TEXT),
         "max_pages": _field(None, ["integer", "null"], "Most pages",
                             "The most pages that the crawl holds. Empty: no limit.", minimum=1),
+        "render": _field("off", "string", "Render",
+                         "Which pages go through a browser: none, those that need one (auto), or all.",
+                         enum=list(RENDER_MODES)),
+        "assets": _field(False, "boolean", "Assets",
+                         "Also fetch images, styles, scripts and fonts, so that the archive replays."),
         "delay": _field(None, ["number", "null"], "Delay",
                         "Seconds between a response and the next request to that host. Empty: 1.", minimum=0),
         "engine": _field("local", "string", "Engine",

@@ -22,7 +22,7 @@ from crawltune.cli.stages import writing
 from crawltune.errors import CrawlError
 from crawltune.model.run import Request
 from crawltune.settings import Settings, load_settings
-from crawltune.settings.table import SCOPE_PARAMS, SCOPES
+from crawltune.settings.table import RENDER_MODES, SCOPE_PARAMS, SCOPES
 from crawltune.storage.files import Files
 from crawltune.storage.folder import require
 from crawltune.storage.recipe import Options, repeat
@@ -41,6 +41,8 @@ def _typed(values: dict[str, Any]) -> dict[str, Any]:
 @click.option("--include", multiple=True, metavar="GLOB", help="Follow only links that match, such as '/docs/*'.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out URLs that match. Both may be repeated.")
 @click.option("--max-pages", type=click.IntRange(min=0), metavar="N", help="Hold at most N pages; 0 is no limit.")
+@click.option("--render", type=click.Choice(RENDER_MODES), help="Use a browser for no page (the default), some or all.")
+@click.option("--assets/--no-assets", help="Also fetch the images, styles, scripts and fonts that a replay needs.")
 @click.option("--depth", type=click.IntRange(min=1), metavar="N", help="Stop after N rounds, not when nothing is due.")
 @top_n_option
 @add_days_option

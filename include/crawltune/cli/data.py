@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -22,13 +22,18 @@ from crawltune.storage.folder import require, snapshot
 from crawltune.words import counted, printable
 
 FORMATS = ("jsonl", "csv", "parquet")
+EXPORT_FORMATS = (*FORMATS, "wacz")
+_BINARY = {"parquet": "Parquet", "wacz": "WACZ"}
 
 
-def _output_options(command: Command) -> Command:
-    text = "The default is the output's suffix, or else jsonl."
-    command = click.option("--format", "form", type=click.Choice(FORMATS), help=text)(command)
-    kind = click.Path(dir_okay=False, path_type=Path)
-    return click.option("--output", "-o", type=kind, metavar="FILE", help="In place of standard output.")(command)
+def _output_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        text = "The default is the output's suffix, or else jsonl."
+        command = click.option("--format", "form", type=click.Choice(formats), help=text)(command)
+        kind = click.Path(dir_okay=False, path_type=Path)
+        return click.option("--output", "-o", type=kind, metavar="FILE", help="In place of standard output.")(command)
+
+    return add
 
 
 @contextmanager
@@ -53,24 +58,28 @@ def _opened(output: Path | None) -> Iterator[IO[bytes]]:
             draft.unlink(missing_ok=True)
 
 
-def _write(tables: Any, schema: Any, form: str | None, output: Path | None) -> None:
+def _format(form: str | None, output: Path | None, formats: tuple[str, ...]) -> str:
+    suffix = output.suffix[1:].lower() if output else ""
+    if not form and suffix not in ("", "json", "ndjson", *formats):
+        raise BadInputError(f"Cannot tell the format of a .{suffix} file. Give --format: {', '.join(formats)}.")
+    form = form or (suffix if suffix in formats else "jsonl")
+    if form in _BINARY and not output and sys.stdout.isatty():
+        raise BadInputError(f"{_BINARY[form]} is not for a terminal. Give --output FILE.")
+    return form
+
+
+def _write(tables: Any, schema: Any, form: str, output: Path | None) -> None:
     from crawltune.batches import keep_pandas_out
     from crawltune.export.formats import write_tables
 
     keep_pandas_out()
-    suffix = output.suffix[1:].lower() if output else ""
-    if not form and suffix not in ("", "json", "ndjson", *FORMATS):
-        raise BadInputError(f"Cannot tell the format of a .{suffix} file. Give --format: {', '.join(FORMATS)}.")
-    form = form or (suffix if suffix in FORMATS else "jsonl")
-    if form == "parquet" and not output and sys.stdout.isatty():
-        raise BadInputError("Parquet is not for a terminal. Give --output FILE.")
     with _opened(output) as file:
         write_tables(tables, schema, form, file)
 
 
 @click.command()
 @with_crawl
-@_output_options
+@_output_options(EXPORT_FORMATS)
 @click.option("--status", "statuses", multiple=True, type=click.Choice([each.value for each in Status]))
 @click.option("--host", "hosts", multiple=True, metavar="HOST", help="Like --status, it may be repeated.")
 @click.option("--match", "pattern", metavar="REGEX", callback=pattern, help="Only URLs that match.")
@@ -90,22 +99,29 @@ def export(
     engine: str,
     **only: Any,
 ) -> None:
-    """Write every known URL, with its text, as JSON Lines, CSV or Parquet."""
+    """Write every known URL, with its text, as JSON Lines, CSV or Parquet; or the stored pages as WACZ."""
     from crawltune.batches import keep_pandas_out
     from crawltune.export.pages import ExportQuery, tables
 
     keep_pandas_out()
     query = ExportQuery(hosts=list(map(host_name, hosts)), fields=fields.replace(",", " ").split(), **only)
-    _write(tables(snapshot(files), query, settings, engine), query.schema, form, output)
+    if (form := _format(form, output, EXPORT_FORMATS)) == "wacz":
+        from crawltune.export.wacz import write_wacz
+
+        with _opened(output) as file:
+            is_file = output is not None and (output.is_file() or not output.exists())
+            write_wacz(snapshot(files), query, file, output.resolve().parent if output and is_file else None)
+    else:
+        _write(tables(snapshot(files), query, settings, engine), query.schema, form, output)
 
 
 @click.command()
 @with_crawl
-@_output_options
+@_output_options(FORMATS)
 def links(files: Files, settings: Settings, form: str | None, output: Path | None) -> None:
     """Write the link graph: each link's target (url), source and anchor."""
     table = snapshot(files).links
-    _write(table.scan(), table.schema, form, output)
+    _write(table.scan(), table.schema, _format(form, output, FORMATS), output)
 
 
 @click.command()

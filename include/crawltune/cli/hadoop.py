@@ -7,11 +7,12 @@ from crawltune.storage.files import open_files
 
 @click.command("hadoop-archive")
 @click.argument("url")
-def hadoop_archive(url: str) -> None:
+@click.option("--render", is_flag=True, help="With Playwright. Chromium must be on the workers.")
+def hadoop_archive(url: str, render: bool) -> None:
     """Pack Python and crawltune into the HDFS folder URL.
 
     Prints the value for hadoop.python.archive. An equal archive that is already there is not uploaded again.
     """
     from crawltune.engines.hadoop.archive import build_and_upload
 
-    click.echo(build_and_upload(open_files(url), lambda line: click.echo(line, err=True)))
+    click.echo(build_and_upload(open_files(url), lambda line: click.echo(line, err=True), "render" if render else ""))

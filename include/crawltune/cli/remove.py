@@ -37,6 +37,7 @@ def _spellings(typed: str, settings: Settings, table: PageTable) -> set[str]:
     """As it is typed, as the rules spell it, and as an earlier release stored it."""
     from crawltune.seeds.lines import is_bare_host, shown
     from crawltune.urls.normalize import RejectedError, normalize
+    from crawltune.urls.routes import route_of
     from crawltune.urls.rules import UrlRules
 
     try:
@@ -44,6 +45,8 @@ def _spellings(typed: str, settings: Settings, table: PageTable) -> set[str]:
         spelled = UrlRules.from_settings(settings).admit(plain, filtered=False)
     except RejectedError as reason:
         raise BadInputError(f"Cannot remove {shown(typed)}: {reason}.") from None
+    if route := route_of(typed):
+        return {plain + route, spelled + route}
     older = table.spelled_today(spelled)
     return {plain, spelled, older.url if older else spelled}
 

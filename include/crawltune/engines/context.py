@@ -30,6 +30,9 @@ JOB_TYPES = (
 )
 # fmt: on
 
+_MAP_MEMORY = "mapreduce.map.memory.mb"
+_BESIDE_TABS_MB = 1024
+
 
 class Observer(Watcher, Protocol):
     def begin(self, job: str, round_number: int, total: int | None) -> None:
@@ -73,7 +76,12 @@ class Context:
             for name, value in given.items()
             if name in own or name == COMBINE or (name.startswith(HADOOP_PREFIXES) and (value or name not in stock))
         }
-        return {**stock, **own, **self.advisor.chosen.get(job, {}), **(instead or {}), **fixed}
+        chosen = {**stock, **own, **self.advisor.chosen.get(job, {}), **(instead or {})}
+        if job == "Fetch" and self.engine.name == "hadoop" and (rendering := self.settings.rendering).is_on:
+            # YARN kills a container whose processes take more than it was given, and the browser is among them.
+            needed = _BESIDE_TABS_MB + rendering.tabs * rendering.memory
+            chosen[_MAP_MEMORY] = max(needed, int(chosen.get(_MAP_MEMORY, 0)))
+        return chosen | fixed
 
     @contextmanager
     def work_folder(self) -> Iterator[str]:

@@ -34,6 +34,7 @@ MAPS = "mapreduce.job.maps"
 REDUCES = "mapreduce.job.reduces"
 COMBINE = "job.combine"
 LOADING = "loading"  # a timer for what a process does only once, such as imports
+IN_BROWSER = "browser"  # a timer: the CPU seconds of the browser that a fetch task drives
 
 
 @dataclass

@@ -20,6 +20,7 @@ from crawltune.engines.contract import MAPS, Engine, Job, Shuffle, Submission, T
 from crawltune.model.files import TableFiles
 from crawltune.model.page import LIVE, Page
 from crawltune.model.values import Value
+from crawltune.policy.due import IS_PAGE
 from crawltune.policy.similarity import BANDS, bands_of, similarity, sketch_of
 from crawltune.settings import Settings
 from crawltune.storage import contents
@@ -74,7 +75,7 @@ def _bands(page: Page, text: str, groups: int) -> Iterator[tuple[int, int, int, 
 
 def _sketch(task: _Task, splits: list[_Share]) -> Iterator[pa.Table]:
     tables = Tables(task.files, task.params.tables, task.params.buckets)
-    is_page = pc.field("status").isin(LIVE) & pc.field("sitemap").is_null()
+    is_page = pc.field("status").isin(LIVE) & IS_PAGE
     with closing(contents.Contents(tables, Settings(task.params.given), sandboxed=task.is_retry)) as reader:
         for split in splits:
             for rows in tables.pages.scan(_COLUMNS, [split.bucket], _ROWS):

@@ -29,7 +29,8 @@ FIELDS = (
 # fmt: on
 CONTENT = ("main_text", "markdown", "structured")
 NEAR = "near_duplicate_of"
-ON_DEMAND = (*CONTENT, NEAR)  # they take time, so they come only if they are named
+MARKS = ("rendered", "asset")
+ON_DEMAND = (*CONTENT, NEAR, *MARKS)  # they come only if they are named
 OBJECTS = ("metadata", "fields", "structured")  # as JSON in a table
 _FOR_FILTERS = (
     "url",
@@ -39,6 +40,7 @@ _FOR_FILTERS = (
     "change_time",
     "first_copy_time",
     "sitemap",
+    "asset",
     *POINTERS,
     "content_type",
 )
@@ -122,6 +124,8 @@ def tables(snapshot: Snapshot, query: ExportQuery, settings: Settings, engine: s
             rows.append_column(NEAR, pa.array(map(originals.get, rows["url"].to_pylist()), pa.string()))
             for rows in stream
         )
+    if marks := [name for name in MARKS if name in names]:
+        stream = (batches.with_columns(rows, **{n: pc.fill_null(rows[n], False) for n in marks}) for rows in stream)
     return (batches.conform(rows, schema) for rows in stream)
 
 

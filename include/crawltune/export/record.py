@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import asdict
 
 from crawltune.errors import BadInputError
-from crawltune.export.pages import FIELDS, as_record
+from crawltune.export.pages import FIELDS, MARKS, as_record
 from crawltune.model.page import Link
 from crawltune.model.parsed import ParsedPage
 from crawltune.model.values import Json
@@ -13,13 +13,16 @@ from crawltune.seeds.lines import is_bare_host, shown
 from crawltune.storage.records import to_records
 from crawltune.storage.snapshot import Snapshot
 from crawltune.urls.normalize import RejectedError, normalize
+from crawltune.urls.routes import route_of, without_route
 from crawltune.urls.rules import UrlRules
 
 
 def full_record(snapshot: Snapshot, given: str, rules: UrlRules) -> Json:
     spelled = f"http://{given}" if is_bare_host(given) else given
+    route = route_of(spelled)
+    spelled = without_route(spelled)
     try:
-        page = snapshot.pages.get(normalize(spelled)) or snapshot.pages.get(url := rules.admit(spelled))
+        page = snapshot.pages.get(normalize(spelled) + route) or snapshot.pages.get(url := rules.admit(spelled) + route)
         page = page or snapshot.pages.spelled_today(url)
     except RejectedError as reason:
         raise BadInputError(f"The crawl does not know {shown(given)}: {reason}.") from None
@@ -29,7 +32,9 @@ def full_record(snapshot: Snapshot, given: str, rules: UrlRules) -> Json:
     values = asdict(copy) | asdict(page)
     outlinks = zip(copy.outlinks or (), copy.anchors or (), strict=True)
     inlinks = to_records(Link, snapshot.links.look_up(page.url))
-    return as_record({name: values[name] for name in (*FIELDS, "hops", "tries", "failed_runs")}) | {
+    record = as_record({name: values[name] for name in (*FIELDS, "hops", "tries", "failed_runs")})
+    record |= {name: bool(values[name]) for name in MARKS}
+    return record | {
         "headers": snapshot.texts.headers_of(page),
         "inlinks": sorted(({"url": link.source, "anchor": link.anchor} for link in inlinks), key=str),
         "outlinks": [{"url": url, "anchor": anchor} for url, anchor in outlinks],

@@ -1,11 +1,13 @@
-"""Passwords and headers for named hosts. Each fetch task reads their file itself, so they travel with no job."""
+"""Passwords, headers and logins for named hosts. Each task reads their file itself, so they travel with no job."""
 
 from __future__ import annotations
 
 import re
 import tomllib
 from base64 import b64encode
-from typing import Any
+from typing import Any, NamedTuple
+
+import ada_url
 
 from crawltune import textfile
 from crawltune.errors import BadInputError, describe
@@ -14,7 +16,13 @@ from crawltune.storage.files import open_files
 from crawltune.urls.normalize import RejectedError, host_of, normalize, origin_of
 
 Headers = dict[str, str]
-_KEYS = ("username", "password", "headers")
+_KEYS = ("username", "password", "headers", "login")
+
+
+class FormLogin(NamedTuple):
+    site: str
+    url: str  # of the page that shows the form, perhaps relative to the site
+    fields: dict[str, str]
 
 
 def _text(path: str) -> str:
@@ -56,6 +64,23 @@ def _site(name: str, place: str) -> str:
     return origin_of(url) if "://" in name else host_of(url) + (f":{port[1]}" if port else "")
 
 
+def _login(table: Any, site: str, place: str) -> FormLogin:
+    """No message holds a field's value."""
+    if not (isinstance(table, dict) and table.keys() == {"url", "fields"} and isinstance(table["url"], str)):
+        raise BadInputError(f'{place}: login takes url = "/signin" and fields = {{ name = "value" }}, and no more.')
+    fields = table["fields"]
+    if not (fields and isinstance(fields, dict) and all(isinstance(value, str) for value in fields.values())):
+        raise BadInputError(f"{place}: the login's fields must be a table of names and values in quotes.")
+    base = f"{site if '://' in site else f'http://{site}'}/"
+    try:
+        form = normalize(ada_url.join_url(base, table["url"]))
+    except ValueError:
+        form = ""
+    if not form or (origin_of(form) != site if "://" in site else host_of(form) != host_of(base)):
+        raise BadInputError(f"{place}: the login's url must be a page of that site, since its password goes there.")
+    return FormLogin(site, table["url"], fields)
+
+
 class Access:
     def __init__(self, path: str) -> None:
         try:
@@ -65,11 +90,24 @@ class Access:
             raise BadInputError(f"The http.auth.file {path} is not valid TOML {where[0] if where else ''}.") from None
         places = {name: f"[{name.rpartition('@')[2]}] in {path}" for name in tables}
         self._sites = {_site(name, places[name]): _headers(table, places[name]) for name, table in tables.items()}
+        self.logins: dict[str, FormLogin] = {}  # by host
+        for name, table in tables.items():
+            if "login" in table:
+                site = _site(name, places[name])
+                if (host := host_of(f"http://{site.rpartition('://')[2]}/")) in self.logins:
+                    raise BadInputError(f"{places[name]}: a host has one set of cookies, and so can have one login.")
+                self.logins[host] = _login(table["login"], site, places[name])
 
     def headers(self, url: str) -> Headers:
-        if not self._sites:
-            return {}
-        origin = origin_of(url)
-        host = host_of(url)
-        port = origin.rpartition(host)[2] or (":443" if url.startswith("https") else ":80")
-        return next((self._sites[name] for name in (origin, host + port, host) if name in self._sites), {})
+        return next((self._sites[name] for name in site_names(url) if name in self._sites), {}) if self._sites else {}
+
+    def names(self, url: str) -> bool:
+        return any(name in self._sites for name in site_names(url))
+
+
+def site_names(url: str) -> tuple[str, str, str]:
+    """The ways in which the file may name its site, the most exact first."""
+    origin = origin_of(url)
+    host = host_of(url)
+    port = origin.rpartition(host)[2] or (":443" if url.startswith("https") else ":80")
+    return origin, host + port, host

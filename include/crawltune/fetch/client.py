@@ -15,7 +15,7 @@ from crawltune.fetch.access import Access
 from crawltune.fetch.body import Body, Spool
 from crawltune.fetch.guard import AddressGuard, as_address
 from crawltune.fetch.names import Names
-from crawltune.fetch.response import NO_PROXY, PROXY_LOGIN, Call, FetchError, FetchProtocol, Response
+from crawltune.fetch.response import NO_PROXY, PROXY_LOGIN, Call, FetchError, FetchProtocol, Response, Upload
 from crawltune.fetch.with_aiohttp import AiohttpProtocol
 from crawltune.parse.compression import ACCEPTED
 from crawltune.settings import Settings
@@ -49,7 +49,7 @@ class HttpClient:
     def __init__(self, settings: Settings, guard: AddressGuard, scratch: str | None = None) -> None:
         self._settings = settings
         self._guard = guard
-        self._access = Access(settings.access.auth_file)
+        self.access = Access(settings.access.auth_file)
         self._proxy = _proxy_url(settings)
         self._direct = re.findall(r"[^\s,|]+", settings.access.proxy_exceptions.lower())
         self._headers = {
@@ -88,18 +88,29 @@ class HttpClient:
             raise FetchError(NO_PROXY) from None
 
     async def get(
-        self, url: str, route: Route, limit: int, headers: dict[str, str], *, keep_alive: bool, lenient: bool = False
+        self,
+        url: str,
+        route: Route,
+        limit: int,
+        headers: dict[str, str],
+        *,
+        keep_alive: bool,
+        lenient: bool = False,
+        upload: Upload | None = None,
+        signed: bool = True,
     ) -> Response:
         """Reads at most `limit` bytes of body (negative: all). Raises FetchError."""
-        own = self._access.headers(url)
+        own = self.access.headers(url) if signed else {}
         sent = self._headers | headers | own
         if "Cookie" in own and "Cookie" in headers:
             sent["Cookie"] = f"{own['Cookie']}; {headers['Cookie']}"
         with closing(Body(limit, self._spool)) as body:
-            call = Call(url, host_of(url), sent, body, *route, keep_alive)
+            call = Call(url, host_of(url), sent, body, *route, keep_alive, upload)
             response = await (self._lenient if lenient or self.is_lenient else self._strict).get(call)
         if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
             raise FetchError(PROXY_LOGIN)
+        if b"content-encoding" in response.headers:
+            response.open_to_tools(limit)
         return response
 
     async def release(self, host: str) -> None:

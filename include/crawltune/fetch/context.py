@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from crawltune.fetch.client import HttpClient
 from crawltune.fetch.copies import Copies
@@ -23,6 +24,12 @@ class Turn:
 
     free_at: float = 0.0
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+@lru_cache(1)
+def _guests(_run: float) -> dict[str, Host]:
+    """A worker keeps their robots.txt from one round of a run to the next."""
+    return {}
 
 
 @dataclass
@@ -48,6 +55,10 @@ class FetchContext:
             turn = self._turns.setdefault(queue, Turn(time.time() + self.settings.politeness.delay))
             host = self.hosts[name]
             turn.free_at = max(turn.free_at, min(host.next_request_time, time.time() + host.delay))
+
+    def host(self, name: str) -> Host:
+        """A page's scripts may ask a host that is not in this list."""
+        return self.hosts.get(name) or _guests(self.run.started).setdefault(name, Host(name))
 
     def turn_of(self, name: str) -> Turn:
         return self._turns[self.queues[name]] if name in self.queues else Turn()

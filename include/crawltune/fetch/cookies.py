@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from http.cookiejar import http2time  # type: ignore[attr-defined]
+from typing import NamedTuple
 
 VISIT_SECONDS = 3600  # a host that was not asked for this long has forgotten its visitor
 MAX_COOKIES, MAX_LENGTH = 50, 4096
@@ -23,11 +24,23 @@ def _expiry(attributes: dict[str, str], now: float) -> float | None:
         return None
 
 
+class Cookie(NamedTuple):
+    value: str
+    secure: bool
+    expires: float | None
+    is_hidden: bool = True  # from scripts
+
+
 class Cookies:
     def __init__(self, stored: str) -> None:
-        self._jar: dict[tuple[str, str], tuple[str, bool, float | None]] = {
-            (name, path): (value, secure, expires) for name, path, value, secure, expires in json.loads(stored)
-        }
+        self._jar = {(name, path): Cookie(*rest) for name, path, *rest in json.loads(stored)}
+
+    def values(self, now: float) -> dict[str, str]:
+        return {name: each.value for (name, _), each in self._jar.items() if each.expires is None or each.expires > now}
+
+    def for_scripts(self) -> list[tuple[str, str, Cookie]]:
+        """Each with its name and path."""
+        return [(*key, cookie) for key, cookie in self._jar.items() if not cookie.is_hidden]
 
     def dump(self) -> str:
         return json.dumps([[*key, *rest] for key, rest in self._jar.items()])
@@ -44,7 +57,7 @@ class Cookies:
         self._jar.pop((name, path), None)
         expires = _expiry(attributes, now)
         if expires is None or expires > now:
-            self._jar[name, path] = value, "secure" in attributes, expires
+            self._jar[name, path] = Cookie(value, "secure" in attributes, expires, "httponly" in attributes)
         if len(self._jar) > MAX_COOKIES:
             del self._jar[next(iter(self._jar))]
 
@@ -55,7 +68,9 @@ class Cookies:
         is_secure = url.startswith("https")
         return "; ".join(
             f"{name}={value}"
-            for (name, path), (value, secure, expires) in sorted(self._jar.items(), key=lambda item: -len(item[0][1]))
+            for (name, path), (value, secure, expires, _) in sorted(
+                self._jar.items(), key=lambda item: -len(item[0][1])
+            )
             if asked == path or asked.startswith(path.removesuffix("/") + "/")
             if (is_secure or not secure) and (expires is None or expires > now)
         )

@@ -16,7 +16,6 @@ from crawltune import batches
 from crawltune.fetch.entries import Queued
 from crawltune.fetch.response import Response
 from crawltune.model.page import LIVE
-from crawltune.parse.compression import decompress
 from crawltune.policy import due
 from crawltune.policy.signs import Sighting, title_sign, words_of
 from crawltune.storage import warc
@@ -34,10 +33,7 @@ class Stored(NamedTuple):
 
 
 def plain_start(response: Response, size: int) -> bytes:
-    try:
-        return decompress(response.body, response.header(b"content-encoding"), size)[0]
-    except ValueError:
-        return b""
+    return response.plain(size) if response.rendered is None else response.rendered[:size]
 
 
 class Copies:
@@ -52,7 +48,7 @@ class Copies:
 
     def _read(self, bucket: int) -> dict[str, Stored]:
         wanted = pc.field("host").isin(list(self._hosts)) & pc.field("status").isin(LIVE)
-        wanted &= pc.field("sitemap").is_null() & pc.field("rejected").is_null()
+        wanted &= due.IS_PAGE & pc.field("rejected").is_null()
         counts = Counter[str]()
         samples = defaultdict[str, list[tuple[bool, int, Queued]]](list)
         for table in self._tables.pages.scan((*due.COLUMNS, "url_hash"), [bucket]):
@@ -73,6 +69,9 @@ class Copies:
             if bucket not in self._buckets:
                 self._buckets[bucket] = self._read(bucket)
         return self._buckets[bucket].get(host, Stored(0, []))
+
+    def record(self, entry: Queued) -> warc.Copy | None:
+        return self._tables.texts.record(entry.copy_file, entry.copy_offset)
 
     def sighting(self, entry: Queued, response: Response, *, if_retitled: bool = False) -> Sighting | None:
         """None if the page still holds all its words."""

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crawltune.fetch.response import Response
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import FetchEntry, Outcome
+from crawltune.storage.tries import Loaded
+from crawltune.storage.warc import Copy
 
 
 class Queued(FetchEntry):
@@ -18,6 +20,19 @@ class Queued(FetchEntry):
     got_cookie: bool = False  # from one of the redirects that led to it
 
 
+@dataclass
+class Browsing:
+    """What a page did in the browser."""
+
+    seconds: float = 0.0
+    is_done: bool = False  # it neither hung nor crashed
+    shown_url: str | None = None
+    led_to: list[str] = field(default_factory=list)
+    assets: list[str] = field(default_factory=list)
+    data: list[Loaded] = field(default_factory=list)  # only for a replay
+    wants_login: bool = False
+
+
 @dataclass(slots=True)
 class Result:
     outcome: Outcome
@@ -27,6 +42,8 @@ class Result:
     seconds: float | None = None
     not_before: float | None = None
     sign: str | None = None
+    original: Copy | None = None  # the stored response that a 304 confirms
+    browsing: Browsing | None = None
 
     @classmethod
     def failed(cls, failure: Failure, outcome: Outcome = Outcome.RETRY, seconds: float | None = None) -> Result:

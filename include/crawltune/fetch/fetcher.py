@@ -30,6 +30,7 @@ from crawltune.model.fetching import Attempt, Outcome
 from crawltune.policy.outages import held_reason
 from crawltune.policy.outcomes import may_pass_soon
 from crawltune.storage.journal import Journal
+from crawltune.storage.tries import Payload
 
 QUEUED_URLS = 50_000  # the list is read no further ahead; its hosts take turns, so this rarely holds one up
 OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
@@ -38,7 +39,7 @@ OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
 def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
     response = result.response
     host = visit.host
-    return Attempt(
+    attempt = Attempt(
         url=entry.url,
         host=entry.host,
         cash=entry.cash,
@@ -68,7 +69,24 @@ def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
         copy_file=entry.copy_file,
         copy_offset=entry.copy_offset,
         sign=result.sign,
+        asset=entry.asset,
+        signed_in=visit.login is not None,
     )
+    if browsing := result.browsing:
+        attempt.seconds = (result.seconds or 0.0) + browsing.seconds  # so quotas and the tuner know what it costs
+        attempt.was_in_browser = browsing.is_done
+        attempt.shown_url = browsing.shown_url
+        attempt.led_to = browsing.led_to or None
+        attempt.loaded = browsing.assets or None
+    return attempt
+
+
+def _payload(result: Result, visit: Visit) -> Payload:
+    if not (response := result.response):
+        return Payload()
+    head = response.head_without_cookies if visit.login else response.head
+    data = result.browsing.data if result.browsing else ()
+    return Payload(head, response.body, result.original, response.rendered, data)
 
 
 @dataclass
@@ -87,7 +105,12 @@ class _Queue:
 
 class Fetcher:
     def __init__(
-        self, context: FetchContext, redirects: Redirects, journal: Journal, done: Callable[[Attempt], None]
+        self,
+        context: FetchContext,
+        visits: Visits,
+        redirects: Redirects,
+        journal: Journal,
+        done: Callable[[Attempt], None],
     ) -> None:
         self._context = context
         self._redirects = redirects
@@ -95,7 +118,7 @@ class Fetcher:
         self._done = done
         self._queues: dict[str, _Queue] = {}
         self._room = asyncio.Semaphore(QUEUED_URLS)
-        self._visits = Visits(context)
+        self._visits = visits
         self._free_places = places_to_keep(context.requests_at_once)
         self._syncing = asyncio.Lock()
         self._holders = 0
@@ -122,8 +145,7 @@ class Fetcher:
             while isinstance(first, ExceptionGroup):
                 first = first.exceptions[0]
             raise first from None
-        for visit in self._visits.values():
-            visit.end()
+        self._visits.end()
 
     def _enqueue(self, entry: Queued, tasks: asyncio.TaskGroup) -> None:
         name = entry.host
@@ -163,14 +185,14 @@ class Fetcher:
                 await asyncio.sleep(wait + 0.002)
             elif not await self._idle_until(host.paused_until):
                 return f"the host is snoozed after {host.error}"
-        return OUT_OF_TIME if self._has_begun and max(time.time(), queue.visit.free_at) > self._deadline else None
+        return OUT_OF_TIME if self._has_begun and max(time.time(), queue.visit.line.free_at) > self._deadline else None
 
     async def _next(self, queue: _Queue) -> Queued | None:
         while not queue.listed:
             if not queue.retries or queue.visit.is_held:
                 return None
             visit = queue.visit
-            when = max(queue.retries[0][0], visit.free_at, visit.host.paused_until)
+            when = max(queue.retries[0][0], visit.line.free_at, visit.host.paused_until)
             if when > self._deadline or not await self._idle_until(when):
                 queue.retries.clear()  # their failures are journalled, so a later round takes them up
             elif not queue.listed:
@@ -190,7 +212,7 @@ class Fetcher:
     async def _ask(self, queue: _Queue, entry: Queued) -> None:
         """A function of its own, so that the response is not kept while the host waits for its next turn."""
         visit = queue.visit
-        entry.cookies = visit.cookies_for(entry.url)
+        entry.cookies = visit.line.cookies_for(entry.url)
         result = await visit.fetch(entry)
         self._has_begun = True
         await self._record(queue, entry, result)
@@ -200,7 +222,7 @@ class Fetcher:
         if result.outcome == Outcome.RETRY:
             self._retry_later(queue, entry, result)
         elif result.outcome == Outcome.REDIRECT and result.response:
-            target = await self._redirects.target(entry, result.response, visit.cookies_for)
+            target = await self._redirects.target(entry, result.response, visit.line.cookies_for)
             if target:
                 visit.host.signs_on |= signs_on(target)
                 queue.fresh.appendleft(target)
@@ -209,15 +231,15 @@ class Fetcher:
         visit = queue.visit
         while True:
             while entry := await self._next(queue):
-                if not visit.keeps_alive and self._free_places:
+                if not visit.line.keeps_alive and self._free_places:
                     self._free_places -= 1
-                    visit.keeps_alive = True
+                    visit.line.keeps_alive = True
                 await self._ask(queue, entry)
             await visit.conclude()
-            if visit.keeps_alive:
+            if visit.line.keeps_alive:
                 await self._context.client.release(visit.host.host)
                 self._free_places += 1
-                visit.keeps_alive = False
+                visit.line.keeps_alive = False
             if not queue.listed:  # the list may have been read further meanwhile
                 break
         queue.is_served = False
@@ -234,11 +256,13 @@ class Fetcher:
     async def _record(self, queue: _Queue, entry: Queued, result: Result) -> None:
         attempt = _attempt(entry, result, queue.visit)
         response = result.response
-        self._journal.add(attempt, response.head if response else b"", response.body if response else b"")
+        self._journal.add(attempt, _payload(result, queue.visit))
         self._done(attempt)
-        if response and len(response.body) > NOTICE_BYTES:
+        result.original = result.browsing = None
+        if response and len(response.body) + len(response.rendered or b"") > NOTICE_BYTES:
             # It is stored, and must not stay in memory while this host waits.
             response.body = b""
+            response.rendered = None
             result.sign = None if result.outcome == Outcome.SUCCESS else result.sign
         if self._journal.is_full:
             async with self._syncing:

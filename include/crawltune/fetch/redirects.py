@@ -62,7 +62,7 @@ class Redirects:
             if known.is_listed or not (known.is_due or is_sent_round):
                 return None
         self._followed.add(url)
-        return known.entry if known else Queued(url, source.host, hops=source.hops + 1)
+        return known.entry if known else Queued(url, source.host, hops=source.hops + 1, asset=source.asset)
 
     async def target(self, entry: Queued, response: Response, cookies_for: Callable[[str], str]) -> Queued | None:
         """The entry to fetch next. Any other target is left to its own turn, or to a later round as an outlink."""
@@ -72,9 +72,11 @@ class Redirects:
             del self._redirected[oldest]
         redirects = (entry.redirects or 0) + 1
         try:
-            url = self._rules.admit(
-                ada_url.join_url(entry.url, response.location), filtered=not entry.sitemap, is_seed=entry.seed
-            )
+            absolute = ada_url.join_url(entry.url, response.location)
+            if entry.asset:
+                url = self._rules.admit_asset(absolute)
+            else:
+                url = self._rules.admit(absolute, filtered=not entry.sitemap, is_seed=entry.seed)
         except ValueError:
             return None
         if host_of(url) != entry.host or url == entry.url or entry.followed >= self._most or redirects > MAX_REDIRECTS:

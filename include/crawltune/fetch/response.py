@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from crawltune.fetch.body import Body
 from crawltune.model.failure import Failure, FailureKind
+from crawltune.parse.compression import decompress
 from crawltune.policy.outcomes import is_put_off
 
 MAX_HEADER_BYTES = 65_536
@@ -42,6 +44,10 @@ class FetchError(Exception):
         self.seconds: float | None = None  # how long the try took
 
 
+class LoginError(FetchError):
+    """No page of the host can be asked for now."""
+
+
 def too_slow(content_type: str | None) -> FetchError:
     """A page may be quicker the next time. A radio stream would take the whole limit again."""
     is_page = content_type is None or re.search("html|xml|pdf|json|text/plain|^$", content_type.lower())
@@ -59,6 +65,7 @@ class Response:
     head: bytes  # status line and headers, as they are stored
     body: bytes
     truncated: bool
+    rendered: bytes | None = None  # the page as a browser has made it
 
     @classmethod
     def of(cls, status: int, line: str, headers: Sequence[tuple[bytes, bytes]], body: bytes, limit: int) -> Response:
@@ -72,6 +79,27 @@ class Response:
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")
+
+    def plain(self, limit: int) -> bytes:
+        """The start of its body, decompressed. Empty if that cannot be done."""
+        try:
+            return decompress(self.body, self.header(b"content-encoding"), limit)[0]
+        except ValueError:
+            return b""
+
+    def open_to_tools(self, limit: int) -> None:
+        """Some servers use a compression that was not asked for, and that common WARC tools do not know."""
+        codings = b",".join(re.findall(rb"(?i)\r\ncontent-encoding: ([^\r]*)", self.head)).decode("latin-1")
+        if re.search(r"\b(?:br|zstd|x-gzip)\b|\w\s*,\s*\w", codings.lower()):
+            with suppress(ValueError):
+                self.body, is_cut = decompress(self.body, codings, limit)
+                self.truncated |= is_cut
+                self.head = re.sub(rb"(?i)\r\n(content-(?:encoding|length):)", rb"\r\nX-Crawltune-\1", self.head)
+                del self.headers[b"content-encoding"]
+
+    @property
+    def head_without_cookies(self) -> bytes:
+        return re.sub(rb"(?i)\r\n(set-cookie2?):[^\r]*", rb"\r\nX-Crawltune-\1: (left out)", self.head)
 
     def put_off(self, *, has_copy: bool) -> Failure | None:
         """Why it only says "not now", if it does."""
@@ -91,9 +119,16 @@ class Response:
         return re.sub(rb"[\x80-\xff]", lambda byte: b"%%%02X" % byte[0][0], self.headers.get(b"location", b"")).decode()
 
 
+class Upload(NamedTuple):
+    """What makes a request other than a GET."""
+
+    method: str
+    data: bytes = b""
+
+
 @dataclass(slots=True)
 class Call:
-    """One GET request."""
+    """One request."""
 
     url: str
     host: str
@@ -102,6 +137,7 @@ class Call:
     addresses: Sequence[str]  # of the proxy if there is one, and else of the host; a connection goes to no other
     proxy: str | None = None
     keep_alive: bool = False
+    upload: Upload | None = None
 
 
 class FetchProtocol(Protocol):

@@ -89,7 +89,7 @@ class Watch:
 
     async def note(self, entry: Queued, result: Result, sign: str | None) -> Trouble | None:
         """Is told of each URL's last try."""
-        is_stored = bool(entry.signature) and not entry.sitemap
+        is_stored = bool(entry.signature) and not (entry.sitemap or entry.asset)
         sign = _kind(sign)
         # Dead links are common, so new URLs that are missing say nothing of their host.
         if not is_stored and sign != REFUSES and not (sign and self._host.outage):

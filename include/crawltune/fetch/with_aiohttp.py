@@ -107,10 +107,12 @@ class AiohttpProtocol:
         body = call.body
         response = None
         try:
-            request = self._session(call.host if call.keep_alive else None).get(
+            request = self._session(call.host if call.keep_alive else None).request(
+                call.upload.method if call.upload else "GET",
                 URL(call.url, encoded=True),
                 allow_redirects=False,
                 headers=call.headers,
+                data=call.upload.data if call.upload else None,
                 proxy=call.proxy,
                 ssl=tls_context() if self._verifies and call.url.startswith("https") else self._verifies,
             )

@@ -150,7 +150,8 @@ class RequestsProtocol:
         session = self._session
         headers = call.headers | ({} if call.keep_alive else {"Connection": "close"})
         cookies = headers.pop("Cookie", "")
-        request = session.prepare_request(requests.Request("GET", call.url, headers))
+        method, data = call.upload or ("GET", None)
+        request = session.prepare_request(requests.Request(method, call.url, headers, data=data))
         if cookies:
             request.headers["Cookie"] = _with_own_cookies(cookies, str(request.headers.get("Cookie", "")))
         if not session.params:

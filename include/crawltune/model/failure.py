@@ -19,6 +19,9 @@ class FailureKind(StrEnum):
     PERMANENT = "permanent"
     STREAM = "stream"  # media that outlasted the time limit
     PROXY = "proxy"
+    BROWSER = "browser"  # the page hung or crashed in it
+    LOGIN = "login"  # the site refused it, or its form was not as described
+    DENIED = "denied"  # a page asked for a login that had been given
 
     @property
     def label(self) -> str:
@@ -26,7 +29,11 @@ class FailureKind(StrEnum):
         return _COUNTED_AS.get(self, self).value
 
 
-_COUNTED_AS = {FailureKind.CERTIFICATE: FailureKind.TLS, FailureKind.STREAM: FailureKind.TIMEOUT}
+_COUNTED_AS = {
+    FailureKind.CERTIFICATE: FailureKind.TLS,
+    FailureKind.STREAM: FailureKind.TIMEOUT,
+    FailureKind.DENIED: FailureKind.LOGIN,
+}
 _BY_STATUS = {
     202: FailureKind.PROTOCOL,
     206: FailureKind.PROTOCOL,

@@ -39,6 +39,7 @@ class FetchEntry(Struct, gc=False):
     feed: bool = False
     copy_file: str | None = None  # where the live copy's response lies
     copy_offset: int | None = None
+    asset: bool = False
 
 
 class Attempt(Struct, gc=False, omit_defaults=True):
@@ -75,9 +76,17 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     copy_file: str | None = None
     copy_offset: int | None = None
     sign: str | None = None  # of a stored page's answer: equal for answers that look alike
+    asset: bool = False
+    signed_in: bool = False  # its site has a form login
+    copy_time: Time | None = None  # of a 304: the date of the response that its record refers to
+    more_records: Int32 = 0  # that follow its own, and belong to it: the rendered page, and the data that it loaded
+    was_in_browser: bool = False  # even if that added nothing
+    shown_url: str | None = None  # where its scripts moved the address bar
+    led_to: list[str] | None = None  # where they tried to go
+    loaded: list[str] | None = None  # the assets that they asked for
 
     @property
     def is_charged(self) -> bool:
         """Whether it counts against its host's budget."""
         is_first = self.is_new and self.position is not None and self.seconds is not None
-        return is_first and (self.feed or not self.sitemap)
+        return is_first and not self.asset and (self.feed or not self.sitemap)

@@ -35,6 +35,8 @@ class Host(Struct, gc=False):
     outage_run: Int32 | None = None  # the last run that saw it,
     outage_round: Int32 | None = None  # and the last round
     outage_believed: bool = False
+    session: str | None = None  # a login's cookies, encrypted
+    renders: str = "{}"  # JSON: for each folder, what rendering its pages has brought
 
 
 class HostProgress(Host):

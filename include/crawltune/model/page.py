@@ -63,6 +63,9 @@ class Page(Struct, gc=False):
     rejected: bool | None = None
     respelled: str | None = None
     fields_hash: int | None = None
+    rendered: bool | None = None
+    shell: bool | None = None
+    asset: bool | None = None
 
 
 class Link(Struct, gc=False):

@@ -47,6 +47,9 @@ class ParsedPage(Struct, gc=False):
     old_fields: str | None = None  # and that copy's fields
     fields_hash: int | None = None
     left_out: list[str] | None = None  # links, each after its reason and a tab. A task names each only once
+    rendered: bool | None = None
+    shell: bool | None = None  # it was not rendered, and looks as if scripts were to fill it
+    assets: list[str] | None = None
 
 
 class Note(Struct, gc=False, omit_defaults=True):
@@ -59,6 +62,7 @@ class Note(Struct, gc=False, omit_defaults=True):
     feed: bool | None = None
     look_again: bool | None = None  # that it may no longer be gone, or may redirect elsewhere
     in_scope: bool | None = None  # that its host is the site's true name
+    asset: bool | None = None  # that a page needs it to be shown
 
 
 class FetchEvent(Struct, gc=False):
@@ -87,3 +91,5 @@ class FetchEvent(Struct, gc=False):
     truncated: bool | None = None
     same_content: bool | None = None
     fields_hash: int | None = None
+    rendered: bool | None = None
+    shell: bool | None = None

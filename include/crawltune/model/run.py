@@ -13,6 +13,7 @@ from crawltune.model.values import DAY, Value
 
 Interval = tuple[float, float]  # the start and end of a scheduled run's data interval
 STEP_BY_STEP = "generate"  # the name of a run of one round, made with the stages' own commands
+ASSET_ROUNDS = 8  # enough for styles that import styles, with redirects and retries
 
 
 class Run(Struct):
@@ -48,6 +49,12 @@ class Run(Struct):
     @property
     def has_depth_left(self) -> bool:
         return self.depth is None or self.rounds_done < self.depth
+
+    @property
+    def has_rounds_left(self) -> bool:
+        """Beyond its depth, it still fetches the assets of the pages that it has."""
+        has_assets = self.limits.get("fetcher.assets") and self.name != STEP_BY_STEP
+        return self.depth is None or self.rounds_done < self.depth + (ASSET_ROUNDS if has_assets else 0)
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,7 @@ class RunResult:
     changes: Counter[str] = field(default_factory=Counter)  # new, changed and gone
     problems: list[Problem] = field(default_factory=list)  # the commonest first
     pauses: dict[str, float] = field(default_factory=dict)  # hosts that asked not to be called, and until when
+    stopped: dict[str, str] = field(default_factory=dict)  # hosts that it gave up, and why, unless a problem says that
     bad_days: list[BadDay] = field(default_factory=list)
     held: Counter[str] = field(default_factory=Counter)  # URLs that are held back, by their pattern
     left_out: list[Problem] = field(default_factory=list)  # by scope, filters and limits; the commonest first
@@ -102,6 +110,9 @@ class RunResult:
     number: int = 1
     pages: int = 0  # that the crawl holds
     not_due: int = 0  # those of them that the run did not check
+    rendered: int = 0  # those of them that went through a browser,
+    shells: Problem | None = None  # and those that did not, and look empty
+    assets: int = 0  # that it holds besides
     rejected_seeds: int = 0
     rejects: list[str] = field(default_factory=list)  # the first of those
 
@@ -121,6 +132,8 @@ class RunResult:
 
     @property
     def _commonest(self) -> str:
+        for host, error in self.stopped.items():
+            return f" {host} was given up: {error}"
         reasons = (self.problems or self.left_out)[:1]
         return "".join(f" The commonest reason: {each.error}, at {each.example}" for each in reasons)
 

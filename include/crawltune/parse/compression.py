@@ -14,7 +14,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-ACCEPTED = "gzip, deflate, br, zstd"
+ACCEPTED = "gzip, deflate"  # the others are read too, but common WARC tools cannot open them
 _MAX_LAYERS = 3
 _MAX_MEMBERS = 100_000  # empty members add nothing to the output, so the limit alone would not end the work
 _PIECE = 16_384  # a decompressor copies the input that follows its member, so it is given little at a time

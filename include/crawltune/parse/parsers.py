@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from crawltune.parse.charset import to_utf8
 from crawltune.parse.document import Document, MainContent, Wanted
-from crawltune.parse.reading import PDF, is_office, parse_document, within_tag_limit
+from crawltune.parse.reading import HTML_TYPES, PDF, is_office, parse_document, within_tag_limit
 from crawltune.parse.sandbox import Sandbox, SandboxError, deadline
 from crawltune.settings import Settings
 from crawltune.settings.user_code import shipped_function, with_optional
@@ -73,6 +73,21 @@ class Parsers:
             except SandboxError as error:
                 return json.dumps(found), f"{EXTRACTOR} failed: {error!s:.200}".encode(errors="replace").decode()
         return json.dumps(found), None
+
+    def assets(self, body: bytes, content_type: str, kind: str) -> list[str]:
+        """Of an HTML page or a style sheet."""
+        from crawltune.parse import assets
+
+        if kind in HTML_TYPES:
+            return self._run(False, assets.in_page, within_tag_limit(to_utf8(body, content_type)[0]))
+        if kind != "text/css":
+            return []
+        return assets.in_style(to_utf8(body[:USUAL_BYTES], content_type, is_html=False)[0].decode(errors="replace"))
+
+    def routes(self, rendered: bytes) -> list[tuple[str, str]]:
+        from crawltune.parse.routes import route_links
+
+        return self._run(False, route_links, within_tag_limit(rendered))
 
     def close(self) -> None:
         self._sandbox.close()

@@ -6,8 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune.model.page import LIVE
+from crawltune.policy.due import IS_PAGE
 
-COLUMNS = ("status", "change_time", "first_copy_time", "sitemap")
+COLUMNS = ("status", "change_time", "first_copy_time", "sitemap", "asset")
 
 
 def changes_since(pages: pa.Table, since: float) -> pa.Table:
@@ -15,7 +16,7 @@ def changes_since(pages: pa.Table, since: float) -> pa.Table:
 
     Sitemaps and feeds are not pages.
     """
-    changed = pages.filter((pc.field("change_time") >= since) & pc.field("sitemap").is_null())
+    changed = pages.filter((pc.field("change_time") >= since) & IS_PAGE)
     is_live = pc.is_in(changed["status"], pa.array(LIVE))
     is_new = pc.fill_null(pc.greater_equal(changed["first_copy_time"], since), False)
     return changed.append_column("change", pc.if_else(is_live, pc.if_else(is_new, "new", "changed"), "gone"))

@@ -16,11 +16,12 @@ from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Run
 from crawltune.settings import Settings
 
-_CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "feed")
+_CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "feed", "asset")
 _OF_LIVE_COPY = ("signature", "etag", "last_modified")
 _STATE = ("fetch_time", "next_fetch_time", "run", "held", "rejected")
 COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "warc_file", "warc_offset", *_STATE)
-JUDGED_BY = ("url", "seed", "status", "hops", "sitemap", "feed", "tries", *_STATE)
+IS_PAGE = pc.field("sitemap").is_null() & pc.field("asset").is_null()
+JUDGED_BY = ("url", "seed", "status", "hops", "sitemap", "feed", "asset", "tries", *_STATE)
 
 
 def is_open(pages: pa.Table, run: int) -> NDArray[np.bool_]:
@@ -51,8 +52,9 @@ def _mask(values: pa.ChunkedArray) -> NDArray[np.bool_]:
 
 
 def is_filtered(pages: pa.Table) -> pa.Array:
-    """Filters and budgets say which pages are wanted, so a sitemap passes them by. A page's feed does not."""
-    return pc.or_(pc.is_null(pages["sitemap"]), pc.fill_null(pages["feed"], False))
+    """Filters and budgets say which pages are wanted, so sitemaps and assets pass them by. A feed does not."""
+    is_page = pc.and_(pc.is_null(pages["sitemap"]), pc.is_null(pages["asset"]))
+    return pc.or_(is_page, pc.fill_null(pages["feed"], False))
 
 
 def is_charged(pages: pa.Table) -> pa.Array:
@@ -62,7 +64,8 @@ def is_charged(pages: pa.Table) -> pa.Array:
 
 def needs_room(pages: pa.Table) -> pa.Array:
     """Whether a good answer would add a page to the crawl."""
-    return pc.and_not(pc.is_null(pages["sitemap"]), pc.is_in(pages["status"], pa.array(LIVE)))
+    is_page = pc.and_(pc.is_null(pages["sitemap"]), pc.is_null(pages["asset"]))
+    return pc.and_not(is_page, pc.is_in(pages["status"], pa.array(LIVE)))
 
 
 def is_over_budget(pages: pa.Table, taken_by_host: pa.Array, budget: int) -> NDArray[np.bool_]:
@@ -91,10 +94,13 @@ class Eligibility:
     settings: Settings
     accepts: Callable[[str, bool], bool] | None = None  # in place of `rejected`; gets a due URL, and if it is a seed
     room: int | None = None  # for how many more pages, if `fetcher.max.pages` is set
+    only_assets: bool = False
 
     def judge(self, pages: pa.Table, taken_by_host: pa.Array) -> Verdicts:
         times = available_from(pages, self.run.number, self.run.clock, self.run.refetch)
         left = np.isfinite(times)
+        if self.only_assets:
+            left &= _mask(pages["asset"])
         too_far = left & (pages["hops"].to_numpy() > self.settings.scope.max_hops)
         left &= ~too_far
         over_budget = left & is_over_budget(pages, taken_by_host, self.settings.scope.host_budget)

@@ -29,5 +29,11 @@ def is_put_off(http_status: int, *, is_empty: bool, has_copy: bool, asks_to_wait
 
 
 def may_pass_soon(kind: FailureKind | None) -> bool:
-    """A certificate is not mended within seconds, and a stream does not end."""
-    return kind not in (FailureKind.CERTIFICATE, FailureKind.STREAM)
+    """A certificate or a password is not mended within seconds, a stream does not end, and a script hangs again."""
+    return kind not in (
+        FailureKind.CERTIFICATE,
+        FailureKind.STREAM,
+        FailureKind.BROWSER,
+        FailureKind.LOGIN,
+        FailureKind.DENIED,
+    )

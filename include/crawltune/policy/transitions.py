@@ -17,7 +17,7 @@ from crawltune.policy.schedule import Schedule
 # fmt: off
 COPY_COLUMNS = (
     "signature", "content_type", "warc_file", "warc_offset", "text_file", "text_row",
-    "etag", "last_modified", "canonical", "noindex", "sitemap", "truncated", "fields_hash",
+    "etag", "last_modified", "canonical", "noindex", "sitemap", "truncated", "fields_hash", "rendered", "shell",
 )
 # fmt: on
 
@@ -135,6 +135,8 @@ def after_note(page: Page, note: Note, run: int, due_from: float, *, is_new: boo
         new.rejected = None
     if note.look_again and page.status in (Status.GONE, Status.REDIRECT) and page.run != run:
         new.next_fetch_time = min(page.next_fetch_time, due_from)
+    if is_new and note.asset:
+        new.asset = True
     if is_new and note.redirects is not None:
         new.redirects = note.redirects
     if (modified := note.modified) is not None:

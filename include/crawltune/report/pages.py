@@ -24,6 +24,7 @@ from crawltune.report.failures import MAY_BE_FAILING, Failure, failed_rows, fail
 from crawltune.report.frontier import read_frontier
 from crawltune.report.html import render, title_of
 from crawltune.report.status import WAITS_FOR
+from crawltune.report.summary import shells_in_words
 from crawltune.report.tuning import tuning_figures
 from crawltune.settings import Settings
 from crawltune.storage import folder
@@ -124,6 +125,7 @@ def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], s
         searchable=searchable,
         refresh=served and crawl["state"] == "running" and not searchable,  # it would empty the search box
         crawl=crawl,
+        shells=note.shells and shells_in_words(note.shells),
         progress=_progress(manifest),
         airflow_run=run_url(note.dag_id, note.run_id) if run_url and note.dag_id and note.run_id else None,
         frontier=frontier,

@@ -46,6 +46,17 @@ def _held(result: RunResult) -> list[str]:
     )
 
 
+def shells_in_words(shells: Problem) -> str:
+    looks = "looks like an empty shell" if shells.urls == 1 else "look like empty shells"
+    return f"{counted(shells.urls, 'page')} {looks} for scripts to fill, such as {shells.example}. Try --render auto."
+
+
+def _kinds(result: RunResult) -> list[str]:
+    lines = [f"The crawl holds {counted(result.rendered, 'rendered page')}."] if result.rendered else []
+    lines += [f"The crawl holds {counted(result.assets, 'asset')}."] if result.assets else []
+    return lines + ([shells_in_words(result.shells)] if result.shells else [])
+
+
 def summary(result: RunResult) -> str:
     if result.rounds:
         words = outcomes_in_words(result.outcomes)
@@ -58,6 +69,7 @@ def summary(result: RunResult) -> str:
         lines = [
             f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
         ]
+    lines += _kinds(result)
     if result.not_due:
         pages = counted(result.not_due, "stored page")
         lines.append(f"Not checked, since not due by this run's clock (db.fetch.schedule.class, --refetch): {pages}.")
@@ -66,6 +78,7 @@ def summary(result: RunResult) -> str:
     lines += _listed("What failed or was refused:", result.problems, "; `failures` lists them all")
     lines += _listed(f"URLs that were left out{', at least' if result.has_more_left_out else ''}:", result.left_out)
     lines += _held(result)
+    lines += [f"{host} was given up for this run: {error}" for host, error in result.stopped.items()]
     for day in result.bad_days[:LISTED_REASONS]:
         matter, advice = bad_day_words(day)
         lines.append(f"{matter} {advice}" if result.outages[:1] == [day] else matter)

@@ -35,6 +35,7 @@ class Settings:
         self.politeness = table.Politeness(self.given)
         self.requests = table.Requests(self.given)
         self.access = table.Access(self.given)
+        self.rendering = table.Rendering(self.given)
         self.scope = table.Scope(self.given)
         self.rounds = table.Rounds(self.given)
         self.failures = table.Failures(self.given)

@@ -18,7 +18,15 @@ _HOLDS_PASSWORD = re.compile(r"://[^/]*:[^/]*@|(?i:password|passwd|secret|token|
 _NAMES_SECRET = re.compile(r"(?i)password|secret|token|credential|\.key\b|\.env\b")
 _REACHING = ("hadoop.", "http.proxy.", "http.private.", "metadata.", "index.url")
 # What these decide lies in the parsed copies: their fields, and the links that were kept.
-_READING = (FIELD_PREFIX, "parser.", "urlfilter.", "urlnormalizer.", "db.ignore.external.", "db.max.outlink")
+_READING = (
+    FIELD_PREFIX,
+    "parser.",
+    "urlfilter.",
+    "urlnormalizer.",
+    "db.ignore.external.",
+    "db.max.outlink",
+    "fetcher.assets",
+)
 
 
 def state_folder() -> Path:

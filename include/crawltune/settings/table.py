@@ -10,12 +10,15 @@ FETCH_THREADS = "fetcher.threads.fetch"
 QUOTA_SECONDS = "generate.quota.seconds"
 DEFAULT_TOP_N = 50_000
 SCOPES = ("hosts", "domains", "path", "anywhere")
+RENDER_MODES = ("off", "auto", "always")
 # The setting behind each option of `crawl`, param of the form and key of a definition.
 SCOPE_PARAMS = {
     "scope": "urlfilter.scope",
     "include": "urlfilter.include",
     "exclude": "urlfilter.exclude",
     "max_pages": "fetcher.max.pages",
+    "render": "fetcher.render",
+    "assets": "fetcher.assets",
 }
 RULE_FILES = ("urlfilter.regex.file", "urlnormalizer.regex.file")
 ENGINES = ("local", "hadoop")
@@ -79,7 +82,7 @@ class Requests(Section):
 class Access(Section):
     auth_file = Setting(
         "http.auth.file", "", "path",
-        "A TOML file with [passwords or headers for named hosts](fetching.md#access).",
+        "A TOML file with [passwords, headers or a login for named hosts](fetching.md#access).",
         is_path=True, variable="CRAWLTUNE_AUTH_FILE")
     proxy_host = Setting(
         "http.proxy.host", "", "", "An HTTP proxy for all requests.", nutch=True,
@@ -100,6 +103,28 @@ class Access(Section):
         "`file.py:function` or `module:function`, which returns your own `requests.Session`. "
         "It selects the `requests` protocol.",
         pattern=_FUNCTION)
+
+
+class Rendering(Section):
+    mode = Setting(
+        "fetcher.render", "off", "",
+        "Which pages go [through a browser](rendering.md): none, those that need one, or all HTML pages.",
+        choices=RENDER_MODES)
+    browser = Setting(
+        "render.browser", "", "path", "Chromium's program. Empty: the one on `PATH`.", is_path=True)
+    timeout = Setting(
+        "render.timeout", 20.0, "s", "How long a page may take to settle. Then it is taken as it is.",
+        low=0.1, high=3600)
+    selector = Setting("render.selector", "", "", "A CSS selector. A page is not done until it has such an element.")
+    tabs = Setting(
+        "render.tabs", 2, "pages", "The most pages that one fetch task renders at once, each of another host.",
+        low=1, high=64)
+    memory = Setting("render.memory", 1024, "MB", "A page that takes more is stopped.", low=256)
+    max_requests = Setting("render.max.requests", 300, "requests", "The most that one page may make.", low=0)
+
+    @property
+    def is_on(self) -> bool:
+        return self.mode != "off"
 
 
 class Scope(Section):
@@ -168,6 +193,9 @@ class Scope(Section):
         "The most URLs of one host that the crawl ever takes on. Revisits are free. 0: no limit.", low=0)
     sitemaps = Setting(
         "sitemap.enabled", True, "", "Fetch the sitemaps that robots.txt names, and feeds that pages name.")
+    assets = Setting(
+        "fetcher.assets", False, "",
+        "Also fetch the images, styles, scripts and fonts that pages need [to replay](archives.md).")
     max_anchor_length = Setting(
         "linkdb.max.anchor.length", 100, "characters", "Anchor text is cut here.", low=0, nutch=True)
 

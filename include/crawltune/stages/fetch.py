@@ -10,7 +10,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -21,7 +22,7 @@ from numpy.typing import NDArray
 
 from crawltune import batches
 from crawltune.engines.context import Context
-from crawltune.engines.contract import LOADING, Job, Task
+from crawltune.engines.contract import IN_BROWSER, LOADING, Job, Task
 from crawltune.engines.params import Params, tables_of
 from crawltune.errors import CrawlError
 from crawltune.fetch.entries import Queued
@@ -41,6 +42,9 @@ from crawltune.storage.manifest import Segment, Stage, segment_folder
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import FETCH_LIST
 from crawltune.urls.domains import twin_of
+
+if TYPE_CHECKING:
+    from crawltune.fetch.browser.chromium import Chromium
 
 LISTED_HOSTS = 25  # of each list, the slowest get their own line in the profile
 LIVE_SHARE = 0.01  # of a task's time, at most, goes into telling how far it is
@@ -137,6 +141,8 @@ class _List:
         tally.seconds += attempt.seconds or 0.0
         self._task.counters[attempt.outcome.value] += 1
         self._task.counters["body_bytes"] += attempt.bytes
+        if attempt.was_in_browser:
+            self._task.counters["rendered"] += 1
 
     @cached_property
     def _listed(self) -> NDArray[np.int64]:
@@ -163,7 +169,14 @@ class _List:
             await asyncio.sleep(pause)
             start = time.perf_counter()
             states = [
-                replace(HostProgress(*astuple(self.hosts[name])), robots="{}", cookies="[]", settled=tally.settled)
+                replace(
+                    HostProgress(*astuple(self.hosts[name])),
+                    robots="{}",
+                    cookies="[]",
+                    session=None,
+                    renders="{}",
+                    settled=tally.settled,
+                )
                 for name, tally in self._tallies.items()
             ]
             data = msgspec.json.encode(states)
@@ -217,7 +230,7 @@ class _List:
         task.counters.update(input_records=rows, output_records=rows, output_bytes=sum(part.bytes for part in parts))
 
 
-async def _fetch_list(task: _Task, split: ListFile) -> None:
+async def _fetch_list(task: _Task, split: ListFile, browser: Chromium | None = None) -> None:
     # Imported here because aiohttp takes a third of a second to load, and the driver has no use for it.
     with task.timing(LOADING):
         from crawltune.fetch.client import HttpClient
@@ -225,6 +238,7 @@ async def _fetch_list(task: _Task, split: ListFile) -> None:
         from crawltune.fetch.copies import Copies
         from crawltune.fetch.fetcher import Fetcher
         from crawltune.fetch.guard import AddressGuard
+        from crawltune.fetch.visit import Visits
 
     setup = task.params.setup
     settings = task.params.setup.settings
@@ -239,7 +253,8 @@ async def _fetch_list(task: _Task, split: ListFile) -> None:
     )
     redirects = Redirects(setup.rules, settings.requests.max_redirects, work.consult, work.followed)
     try:
-        await Fetcher(context, redirects, work.journal, work.done).run(work.entries(), work.show_progress())
+        fetcher = Fetcher(context, Visits(context, browser), redirects, work.journal, work.done)
+        await fetcher.run(work.entries(), work.show_progress())
     finally:
         await client.close()
     work.finish()
@@ -248,8 +263,15 @@ async def _fetch_list(task: _Task, split: ListFile) -> None:
 def _fetch(task: _Task, splits: list[ListFile]) -> None:
     import uvloop
 
+    setup = task.params.setup
     for split in splits:
-        uvloop.run(_fetch_list(task, split))
+        if setup.settings.rendering.is_on:
+            from crawltune.fetch.browser.kept import with_browser
+
+            seconds = with_browser(partial(_fetch_list, task, split), setup.settings, setup.run.started)
+            task.timers[IN_BROWSER] = task.timers.get(IN_BROWSER, 0.0) + seconds
+        else:
+            uvloop.run(_fetch_list(task, split))
 
 
 FETCH = Job("Fetch", _fetch, exclusive=True)

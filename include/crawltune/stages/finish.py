@@ -17,6 +17,7 @@ from crawltune.model.fetching import Outcome
 from crawltune.model.host import Host
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Problem, Run, RunResult
+from crawltune.model.values import DAY
 from crawltune.policy import changes, due
 from crawltune.policy.outages import bad_day
 from crawltune.settings import Settings
@@ -30,7 +31,7 @@ from crawltune.storage.snapshot import Snapshot
 
 LISTED_PAUSES = 8
 COUNTED_LINKS = 1_000_000  # that were left out. More would hold up the end of a large run
-_COLUMNS = list(dict.fromkeys(("host", "error", "failed_runs", *due.JUDGED_BY, *changes.COLUMNS)))
+_COLUMNS = list(dict.fromkeys(("host", "error", "failed_runs", "rendered", "shell", *due.JUDGED_BY, *changes.COLUMNS)))
 _REASONS = {
     "over_budget": "beyond their host's budget (fetcher.host.budget)",
     "no_room": "beyond the most pages (--max-pages)",
@@ -97,18 +98,30 @@ def _judged_pages(snapshot: Snapshot, run: Run) -> Iterator[tuple[pa.Table, due.
             yield pages, eligibility.judge(pages, hosts["pages"].take(pc.index_in(pages["host"], hosts["host"])))
 
 
+def _add_kinds(result: RunResult, pages: pa.Table) -> None:
+    if all(pages[name].null_count == len(pages) for name in ("rendered", "shell", "asset")):
+        return
+    live = pages.filter(pc.field("status").isin(LIVE))
+    assets = len(live.filter(pc.field("asset")))
+    result.assets += assets
+    result.pages -= assets
+    result.rendered += len(live.filter(pc.field("rendered")))
+    if shells := live.filter(pc.field("shell"))["url"]:
+        before = result.shells or Problem("", 0, pc.min(shells).as_py())
+        result.shells = before._replace(urls=before.urls + len(shells))
+
+
 def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Table) -> None:
     problems: dict[str, Problem] = {}
     left_out: dict[str, Problem] = {}
     for pages, verdicts in _judged_pages(snapshot, run):
         result.outcomes += _outcomes(pages, run)
+        _add_kinds(result, pages)
         result.changes.update(batches.counts(changes.changes_since(pages, run.changes_since)["change"]))
         is_new = pc.equal(pages["status"], Status.UNFETCHED.value).to_numpy(zero_copy_only=False)
         is_ours = (pc.field("run") == run.number) | (pc.field("status") == Status.UNFETCHED.value)
         _add_problems(problems, pages.filter(pc.field("error").is_valid() & (is_ours | pc.scalar(not result.pages))))
-        waits = (
-            (pc.field("run") != run.number) & (pc.field("next_fetch_time") > run.clock) & pc.field("sitemap").is_null()
-        )
+        waits = (pc.field("run") != run.number) & (pc.field("next_fetch_time") > run.clock) & due.IS_PAGE
         result.not_due += len(pages.filter(pc.field("status").isin(LIVE) & pc.field("error").is_null() & waits))
         for name, reason in _REASONS.items():
             if (
@@ -127,6 +140,16 @@ def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Tabl
     result.problems, result.left_out = (
         sorted(each.values(), key=lambda p: (-p.urls, p.error)) for each in (problems, left_out)
     )
+
+
+def _stopped(snapshot: Snapshot, result: RunResult) -> Iterator[tuple[str, str]]:
+    """A stored page that was put off keeps its state, so only its host can tell of a wrong password."""
+    is_stopped = (pc.field("pause_run") == result.number) & (pc.field("paused_until") > result.ended + DAY / 2)
+    told = "\n".join(problem.error for problem in result.problems)
+    for rows in snapshot.hosts.scan(("host", "error", "paused_until", "pause_run", "outage")):
+        for host, error, *_ in batches.rows(rows.filter(is_stopped & pc.field("outage").is_null())):
+            if error and error not in told:
+                yield host, error
 
 
 def run_result(snapshot: Snapshot) -> RunResult:
@@ -154,6 +177,7 @@ def run_result(snapshot: Snapshot) -> RunResult:
     result.pauses = dict(
         islice(((host, until) for rows in hosts for host, until, _ in batches.rows(rows)), LISTED_PAUSES)
     )
+    result.stopped = dict(islice(_stopped(snapshot, result), LISTED_PAUSES))
     is_told = pc.field("outage").is_valid() & (~pc.field("outage_believed") | (pc.field("outage_run") == run.number))
     troubled = (rows.filter(is_told) for rows in snapshot.hosts.scan(SMALL_COLUMNS))
     result.bad_days = sorted(bad_day(host) for rows in troubled for host in to_records(Host, rows))
@@ -168,5 +192,5 @@ def finish(writer: Writer) -> RunResult:
             draft.run.finished = True
     result = run_result(writer.snapshot)
     ending = {"ended": result.ended, "failure": result.fault, "pages": result.pages, "changes": dict(result.changes)}
-    add_to_note(writer.files, result.number, **ending)
+    add_to_note(writer.files, result.number, **ending, shells=result.shells)
     return result

@@ -39,7 +39,7 @@ _ROWS = 16_384
 # fmt: off
 _PAGE = part_of(WEBPAGE, (
     "url", "host", "content_type", "fetch_time", "metadata", "text_file", "text_row",
-    "status", "signature", "score", "duplicate_of", "noindex", "sitemap", "parse_time", "content_signature",
+    "status", "signature", "score", "duplicate_of", "noindex", "sitemap", "asset", "parse_time", "content_signature",
     "warc_file", "warc_offset", "canonical",
 ))
 # fmt: on
@@ -93,7 +93,7 @@ def _anchors(links: pa.Table) -> dict[str, list[str]]:
 
 
 def _is_wanted(page: Page) -> bool:
-    return page.status in LIVE and not (page.duplicate_of or page.noindex or page.sitemap)
+    return page.status in LIVE and not (page.duplicate_of or page.noindex or page.sitemap or page.asset)
 
 
 def _canonical(page: Page, table: PageTable) -> Page | None:

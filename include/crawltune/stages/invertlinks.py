@@ -44,10 +44,25 @@ class _MergeParams(Params):
     refetched: BucketFile | None
 
 
+def _asset_links(pages: pa.Table, number: pa.Scalar, buckets: int) -> pa.Table:
+    """So that a missing file leads back to the pages that need it."""
+    assets = pages["assets"].combine_chunks()
+    targets = assets.flatten()
+    return pa.table(
+        {
+            "bucket": url_buckets(targets, buckets),
+            "url": targets,
+            "source": pages["url"].take(pc.list_parent_indices(assets)),
+            "anchor": pa.repeat("", len(targets)),
+            "round": pa.repeat(number, len(targets)),
+        }
+    )
+
+
 def _invert(task: Task[Params, BucketFile], splits: list[_RoundFile]) -> Iterator[pa.Table]:
     for split in splits:
         number = pa.scalar(split.round, pa.int32())
-        for pages in tables_of(task).texts.scan(split, ("url", "outcome", "refetch", "outlinks", "anchors")):
+        for pages in tables_of(task).texts.scan(split, ("url", "outcome", "refetch", "outlinks", "anchors", "assets")):
             task.counters["input_records"] += len(pages)
             outlinks = pages["outlinks"].combine_chunks()
             targets = outlinks.flatten()
@@ -60,6 +75,8 @@ def _invert(task: Task[Params, BucketFile], splits: list[_RoundFile]) -> Iterato
                     "round": pa.repeat(number, len(targets)),
                 }
             )
+            if pages["assets"].null_count < len(pages):
+                yield _asset_links(pages, number, task.params.setup.buckets)
             again = pages["url"].filter(pc.and_(pages["refetch"], pc.is_in(pages["outcome"], pa.array(_SUPERSEDING))))
             key = pa.repeat(pa.scalar(_REFETCHED, pa.int32()), len(again))
             yield pa.table({"bucket": key, "url": again, "round": pa.repeat(number, len(again))})

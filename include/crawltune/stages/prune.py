@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +13,7 @@ from crawltune.model.files import PageFile, ParsedFile, TableFiles
 from crawltune.storage import parquet
 from crawltune.storage.files import Files
 from crawltune.storage.folder import Writer
-from crawltune.storage.in_use import attempts_in_use, has_copy_in, pages_using
+from crawltune.storage.in_use import attempts_in_use, has_copy_in, pages_using, revisited
 from crawltune.storage.manifest import Segment, Stage
 from crawltune.storage.moving import MOVED, copy_records, new_places, with_values
 from crawltune.storage.schemas import FETCHED, PARSED
@@ -42,18 +43,23 @@ def _check_sizes(files: Files, segment: Segment) -> None:
             raise parquet.DamageError(files, part.path, reason)
 
 
-def _prune_segment(writer: Writer, segment: Segment, before: float, dry_run: bool) -> int:
+def _index(files: Files, segment: Segment, column: str) -> Iterator[pa.ChunkedArray]:
+    return (rows[column] for part in segment.fetched for rows in parquet.read(files, part.index, FETCHED, [column]))
+
+
+def _is_old(files: Files, segment: Segment, before: float) -> bool:
+    is_done = segment.stage == Stage.INVERTED and not segment.reparsed
+    return is_done and all((pc.max(times).as_py() or 0) <= before for times in _index(files, segment, "time"))
+
+
+def _prune_segment(writer: Writer, segment: Segment, referred_to: pa.Array, dry_run: bool) -> int:
     """Returns the bytes of WARC that it drops."""
     files = writer.files
     name = f"pruned-{uuid.uuid4().hex[:8]}"
     pages = pages_using(writer.snapshot.pages, segment)
-    kept = [attempts_in_use(files, part, pages, only_live=False) for part in segment.fetched]
-    every = [
-        rows for part in segment.fetched for rows in parquet.read(files, part.index, FETCHED, ("time", "warc_length"))
-    ]
-    stored, in_use = (sum(pc.sum(rows["warc_length"]).as_py() or 0 for rows in side) for side in (every, kept))
-    if any((pc.max(rows["time"]).as_py() or 0) > before for rows in every):
-        return 0
+    kept = [attempts_in_use(files, part, pages, only_live=False, also=referred_to) for part in segment.fetched]
+    stored = sum(pc.sum(lengths).as_py() or 0 for lengths in _index(files, segment, "warc_length"))
+    in_use = sum(pc.sum(rows["warc_length"]).as_py() or 0 for rows in kept)
     _check_sizes(files, segment)
     if dry_run or (stored == in_use and not segment.earlier_parsed):
         return stored - in_use
@@ -77,10 +83,10 @@ def _prune_segment(writer: Writer, segment: Segment, before: float, dry_run: boo
 
 def prune(writer: Writer, before: float, *, dry_run: bool) -> int:
     """Prunes the rounds that were fetched by that time. Returns the bytes of WARC that go."""
-    dropped = 0
-    for segment in writer.manifest.segments:
-        if segment.stage == Stage.INVERTED and not segment.reparsed:
-            dropped += _prune_segment(writer, segment, before, dry_run)
+    segments = writer.manifest.segments
+    old = [segment for segment in segments if _is_old(writer.files, segment, before)]
+    referred_to = revisited(writer.files, (segment for segment in segments if segment not in old))
+    dropped = sum(_prune_segment(writer, segment, referred_to, dry_run) for segment in old)
     if not dry_run:
         writer.flush()
         for segment in (each for each in writer.manifest.segments if each.stage == Stage.INVERTED):

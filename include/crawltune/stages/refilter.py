@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
-from crawltune.engines.params import Params, count_output, tables_of
+from crawltune.engines.params import Params, Setup, count_output, tables_of
 from crawltune.model.fetching import Outcome
 from crawltune.model.files import TableFiles
 from crawltune.policy import due
@@ -30,7 +30,8 @@ def _spokesmen(table: PageTable, bucket: int, rules: UrlRules) -> dict[str, str]
     """For each new spelling, the stored URL that stands for it: one with a copy if possible, and else the plainest."""
     best: dict[str, tuple[bool, int, str]] = {}
     for is_first_pass in (True, False):
-        for pages in table.scan(("url", "signature"), [bucket]) if is_first_pass or best else ():
+        for rows in table.scan(("url", "signature", "asset"), [bucket]) if is_first_pass or best else ():
+            pages = rows.filter(pc.field("asset").is_null()).drop_columns("asset")
             urls = pages["url"]
             wanted = pc.match_substring(urls, "=") if is_first_pass else pc.is_in(urls, pa.array(best, pa.string()))
             for url, signature in batches.rows(pages.filter(wanted)):
@@ -48,9 +49,14 @@ def _with_feeds(pages: pa.Table) -> pa.Table:
 
 
 def _judged(pages: pa.Table, rules: UrlRules, spokesmen: dict[str, str]) -> pa.Table:
-    rejected, respelled = [], []
-    rows = pages.select(["url", "signature", "seed"]).append_column("is_filtered", due.is_filtered(pages))
-    for url, signature, is_seed, is_filtered in batches.rows(rows):
+    rejected: list[bool | None] = []
+    respelled: list[str | None] = []
+    rows = pages.select(["url", "signature", "seed", "asset"]).append_column("is_filtered", due.is_filtered(pages))
+    for url, signature, is_seed, is_asset, is_filtered in batches.rows(rows):
+        if is_asset:
+            rejected.append(None if rules.still_takes_asset(url) else True)
+            respelled.append(None)
+            continue
         spelled = rules.respelled(url) or url
         speaks = spokesmen.get(spelled, url) == url
         is_out = not (speaks or signature) or (is_filtered and not rules.still_accepts(url, is_seed, rewrite=True))
@@ -61,13 +67,23 @@ def _judged(pages: pa.Table, rules: UrlRules, spokesmen: dict[str, str]) -> pa.T
     )
 
 
+def _with_shells_due(pages: pa.Table, setup: Setup) -> pa.Table:
+    """Whoever switches rendering on means the pages that are stored empty."""
+    if not setup.settings.rendering.is_on:
+        return pages
+    due_now = pc.min_element_wise(pages["next_fetch_time"], setup.run.due_from)
+    is_shell = pc.fill_null(pages["shell"], False)
+    return batches.with_columns(pages, next_fetch_time=pc.if_else(is_shell, due_now, pages["next_fetch_time"]))
+
+
 def _refilter(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
     setup = task.params.setup
     table = tables_of(task).pages
 
     def judged(bucket: int) -> Iterator[pa.Table]:
         spokesmen = _spokesmen(table, bucket, setup.rules)
-        return (_judged(_with_feeds(pages), setup.rules, spokesmen) for pages in table.scan(None, [bucket]))
+        for pages in table.scan(None, [bucket]):
+            yield _with_shells_due(_judged(_with_feeds(pages), setup.rules, spokesmen), setup)
 
     for split in splits:
         task.counters["input_records"] += split.rows

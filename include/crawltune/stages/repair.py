@@ -19,10 +19,10 @@ from crawltune.policy import due
 from crawltune.storage import parquet, warc
 from crawltune.storage.files import Files
 from crawltune.storage.folder import Writer
-from crawltune.storage.journal import attempt_in
 from crawltune.storage.manifest import Manifest, Segment, Stage
 from crawltune.storage.moving import MOVED, copy_records, new_places
 from crawltune.storage.records import to_table
+from crawltune.storage.tries import intact_tries
 
 LOST = "its stored copy was damaged, so it is due"
 
@@ -40,11 +40,7 @@ def _intact_attempts(files: Files, part: WarcFile, has_index: bool) -> Iterator[
                 if warc.is_intact(file.read(attempt.warc_length or 0)):
                     yield attempt
             return
-        offset = 0
-        for member, fields in warc.intact_records(file):
-            if found := attempt_in(fields, offset, len(member)):
-                yield found
-            offset += len(member)
+        yield from (attempt for attempt, _ in intact_tries(file))
 
 
 def _salvage(files: Files, segment: Segment, damaged: Collection[str]) -> Iterator[pa.Table]:
@@ -163,7 +159,9 @@ def rebuild_hosts(writer: Writer, buckets: Collection[int]) -> None:
     for bucket in buckets:
         taken = Counter[str]()
         named, reached = set[str](), set[str]()
-        for pages in snapshot.pages.scan(("host", "seed", "hops", "status", "fetch_time", "sitemap", "feed"), [bucket]):
+        for pages in snapshot.pages.scan(
+            ("host", "seed", "hops", "status", "fetch_time", "sitemap", "feed", "asset"), [bucket]
+        ):
             taken.update(
                 batches.counts(pages.filter(due.is_filtered(pages)).filter(pc.field("fetch_time").is_valid())["host"])
             )

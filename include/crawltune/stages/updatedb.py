@@ -161,6 +161,7 @@ def _with_links(pages: pa.Table, links: pa.Table, is_new: Mask) -> pa.Table:
         hops=pc.min_element_wise(pages["hops"], received["hops"]),
         seed=pc.or_(pages["seed"], pc.fill_null(received["seed"], False)),
         held=pc.if_else(pc.fill_null(received["frees"], False), None, held),
+        asset=pc.if_else(pc.is_valid(received["frees"]), None, pages["asset"]),  # what is linked to is a page
     )
 
 

@@ -21,7 +21,7 @@ from crawltune.settings import Settings
 from crawltune.storage.schemas import WEBPAGE, part_of
 from crawltune.storage.snapshot import Tables
 
-COLUMNS = ("url", "host", "content_type", "sitemap", "warc_file", "warc_offset")  # what it needs of a page
+COLUMNS = ("url", "host", "content_type", "sitemap", "asset", "warc_file", "warc_offset")  # what it needs of a page
 KEPT_TEMPLATES = 4096
 _SAMPLE = part_of(WEBPAGE, ("host", "url_hash", "warc_file", "warc_offset"))
 _LINES = Wanted()
@@ -79,7 +79,7 @@ class Contents:
 
     def of(self, page: Page, wanted: Wanted = _LINES) -> MainContent:
         """It is empty where the whole text is the best there is."""
-        if not page.warc_file or page.content_type == PDF or page.sitemap:
+        if not page.warc_file or page.content_type == PDF or page.sitemap or page.asset:
             return MainContent()
         recurring = self._template(page.host) if page.content_type in HTML_TYPES else frozenset()
         return self._extract(page.warc_file, page.warc_offset, replace(wanted, url=page.url, recurring=recurring))

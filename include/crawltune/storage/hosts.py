@@ -14,7 +14,7 @@ from crawltune.storage.buckets import BucketTable
 from crawltune.storage.records import to_records, to_table
 from crawltune.storage.schemas import HOST
 
-SMALL_COLUMNS = [name for name in HOST.names if name not in ("robots", "cookies")]
+SMALL_COLUMNS = [name for name in HOST.names if name not in ("robots", "cookies", "session", "renders")]
 
 
 class HostTable(BucketTable[BucketFile]):

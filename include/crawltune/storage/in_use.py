@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,8 +31,26 @@ def pages_using(table: PageTable, segment: Segment) -> pa.Table:
     return batches.gather((pages.filter(wanted) for pages in table.scan(_COLUMNS)), part_of(WEBPAGE, _COLUMNS))
 
 
-def attempts_in_use(files: Files, part: WarcFile, pages: pa.Table, *, only_live: bool) -> pa.Table:
-    """The lines of a WARC file's index for last good copies, and for redirects that no later try has replaced."""
+def _dated(urls: pa.ChunkedArray, times: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A response as a revisit record names it. Unlike its place, that stays the same when it is moved."""
+    return pc.binary_join_element_wise(urls, pc.floor(times).cast(pa.int64()).cast(pa.string()), " ")
+
+
+def revisited(files: Files, segments: Iterable[Segment]) -> pa.Array:
+    """The responses to which these rounds' revisit records refer."""
+    parts = (part for segment in segments for part in segment.fetched)
+    tables = (rows for part in parts for rows in parquet.read(files, part.index, FETCHED, ("url", "copy_time")))
+    found = [chunk for rows in tables for chunk in _dated(rows["url"], rows["copy_time"]).drop_null().chunks]
+    return pa.chunked_array(found, pa.string()).unique()
+
+
+def attempts_in_use(
+    files: Files, part: WarcFile, pages: pa.Table, *, only_live: bool, also: pa.Array | None = None
+) -> pa.Table:
+    """The lines of a WARC file's index for last good copies, and for redirects that no later try has replaced.
+
+    `also` comes from `revisited`.
+    """
     index = batches.gather(parquet.read(files, part.index, FETCHED), FETCHED)
     copies = pages.filter(pc.field("warc_file") == part.path)
     if only_live:
@@ -38,4 +58,8 @@ def attempts_in_use(files: Files, part: WarcFile, pages: pa.Table, *, only_live:
     last_try = pages["fetch_time"].take(pc.index_in(index["url"], pages["url"]))
     is_last = pc.fill_null(pc.less(pc.abs(pc.subtract(last_try, index["time"])), 1e-5), False)
     is_redirect = pc.and_(is_last, pc.equal(index["outcome"], Outcome.REDIRECT.value))
-    return index.filter(pc.or_(pc.is_in(index["warc_offset"], copies["warc_offset"]), is_redirect))
+    is_used = pc.or_(pc.is_in(index["warc_offset"], copies["warc_offset"]), is_redirect)
+    if also:
+        is_sent = pc.equal(index["outcome"], Outcome.SUCCESS.value)
+        is_used = pc.or_(is_used, pc.and_(is_sent, pc.is_in(_dated(index["url"], index["time"]), also)))
+    return index.filter(is_used)

@@ -1,16 +1,12 @@
 """The journal of one fetch list, which is also its WARC output.
 
-Every try gets one record, with its outcome in a WARC field, so a file alone says what was fetched. A part is named
-`*.open` while it grows. Sealing writes its index and then renames it `*.warc.gz`. An attempt that finds an open part
-seals its intact records, and goes on from there.
+Every try is recorded. A part is named `*.open` while it grows. Sealing writes its index and then renames it
+`*.warc.gz`. An attempt that finds an open part seals its intact records, and goes on from there.
 """
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
-
-from msgspec import convert, to_builtins
 
 from crawltune.model.fetching import Attempt
 from crawltune.model.files import WarcFile
@@ -18,19 +14,11 @@ from crawltune.storage import parquet, warc
 from crawltune.storage.files import Files
 from crawltune.storage.files.base import Appender
 from crawltune.storage.older import with_failure_kind
+from crawltune.storage.tries import Payload, intact_tries, records_of
 
 PART_BYTES = 256 << 20
 PART_RECORDS = 20_000  # a part's index is held in memory
-_FIELD = "Crawltune-Fetch"
 _OPEN, _SEALED, _INDEX = ".open", ".warc.gz", ".parquet"
-
-
-def attempt_in(fields: dict[str, str], offset: int, length: int) -> Attempt | None:
-    """The try that a record stands for, from its WARC fields."""
-    if not (note := fields.get(_FIELD.lower())):
-        return None
-    place = {"url": fields["warc-target-uri"], "warc_offset": offset, "warc_length": length}
-    return convert(json.loads(note) | place, Attempt)
 
 
 class Journal:
@@ -61,10 +49,10 @@ class Journal:
             rows = []
             with self._files.open(stem + _OPEN) as torn, self._files.create(stem + ".copy") as copy:
                 copy.write(warc.info())
-                for member, fields in warc.intact_records(torn):
-                    if attempt := attempt_in(fields, copy.tell(), len(member)):
-                        rows.append(attempt)
-                        copy.write(member)
+                for attempt, members in intact_tries(torn):
+                    attempt.warc_offset = copy.tell()
+                    rows.append(attempt)
+                    copy.write(members)
             self._seal(stem, ".copy", rows)
         self._files.delete(stem + _OPEN)
 
@@ -81,17 +69,8 @@ class Journal:
         self._size = len(info)
         self._rows: list[Attempt] = []
 
-    def add(self, attempt: Attempt, head: bytes, body: bytes) -> None:
-        """Record a try's outcome, with its response if there was one."""
-        note = to_builtins(attempt)
-        fields = {"WARC-Target-URI": note.pop("url"), _FIELD: json.dumps(note, separators=(",", ":"))}
-        if head:
-            if attempt.truncated:
-                fields["WARC-Truncated"] = "length"
-            member = warc.record("response", "application/http; msgtype=response", attempt.time, fields, head, body)
-        else:
-            block = f"outcome: {attempt.outcome}\r\n".encode()
-            member = warc.record("metadata", "application/warc-fields", attempt.time, fields, block)
+    def add(self, attempt: Attempt, payload: Payload) -> None:
+        member = records_of(attempt, payload)
         self.appender.write(member)
         attempt.warc_offset = self._size
         attempt.warc_length = len(member)

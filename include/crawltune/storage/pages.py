@@ -18,6 +18,7 @@ from crawltune.model.files import PageFile
 from crawltune.model.page import LIVE, Page
 from crawltune.model.run import Run
 from crawltune.policy import due
+from crawltune.policy.due import IS_PAGE
 from crawltune.storage.buckets import Bucket, BucketTable
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import WEBPAGE, hosts_of, part_of, text_hash
@@ -84,9 +85,11 @@ class PageTable(BucketTable[PageFile]):
 
     def room(self, most: int) -> int | None:
         """How many more pages fit, if at most so many may be live. None if that is 0."""
-        is_page = pc.field("status").isin(LIVE) & pc.field("sitemap").is_null()
+        is_page = pc.field("status").isin(LIVE) & IS_PAGE
         return (
-            max(0, most - sum(len(rows.filter(is_page)) for rows in self.scan(("status", "sitemap")))) if most else None
+            max(0, most - sum(len(rows.filter(is_page)) for rows in self.scan(("status", "sitemap", "asset"))))
+            if most
+            else None
         )
 
     def seeds(self) -> set[str]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
+from crawltune.model.run import Problem
 from crawltune.storage.files import Files
 
 RUNS = "runs"
@@ -22,6 +23,7 @@ class RunNote(Struct):
     failure: str | None = None
     pages: int = 0  # that the crawl held at its end
     changes: dict[str, int] = {}
+    shells: Problem | None = None
 
 
 def _path(number: int) -> str:

@@ -27,8 +27,19 @@ PAGES_AT_ONCE = 2048
 
 
 class StoredResponse(NamedTuple):
+    """A copy as parsers take it: the rendered page if there is one, and else the body, decompressed."""
+
     headers: list[tuple[str, str]]
-    body: bytes  # decompressed
+    body: bytes
+    is_cut: bool = False
+
+    @classmethod
+    def of(cls, copy: warc.Copy, limit: int) -> StoredResponse:
+        """Raises ValueError for a body that cannot be decompressed."""
+        lines = list(warc.header_lines(copy.head))
+        if copy.rendered is not None:
+            return cls([*lines, ("content-type", warc.RENDERED_TYPE)], copy.rendered)
+        return cls(lines, *decompress(copy.body, warc.joined(lines, "content-encoding"), limit))
 
 
 class TextStore:
@@ -90,22 +101,27 @@ class TextStore:
             ParsedPage, next(parquet.pick(self._files, page.text_file, part_of(PARSED, columns), [page.text_row]))
         )[0]
 
-    def _record(self, path: str, offset: int) -> tuple[bytes, bytes, str] | None:
+    def _record(self, path: str, offset: int) -> warc.Copy | None:
         with self._files.open(path) as file:
             file.seek(offset)
-            return warc.read_response(file)
+            return warc.read_copy(file)
+
+    def record(self, path: str | None, offset: int | None) -> warc.Copy | None:
+        """None if it is lost or damaged."""
+        with suppress(FileNotFoundError):
+            return self._record(path, offset) if path and offset is not None else None
+        return None
 
     def response(self, path: str | None, offset: int | None, limit: int) -> StoredResponse | None:
         """None if it is lost or damaged."""
-        with suppress(FileNotFoundError, ValueError):
-            if path and offset is not None and (record := self._record(path, offset)):
-                lines = list(warc.header_lines(record[0]))
-                return StoredResponse(lines, decompress(record[1], warc.joined(lines, "content-encoding"), limit)[0])
+        with suppress(ValueError):
+            if copy := self.record(path, offset):
+                return StoredResponse.of(copy, limit)
         return None
 
     def headers_of(self, page: Page) -> list[tuple[str, str]]:
         if page.warc_file is None or page.warc_offset is None:
             return []
-        if not (record := self._record(page.warc_file, page.warc_offset)):
+        if not (copy := self._record(page.warc_file, page.warc_offset)):
             raise CrawlError("The page's response is damaged in its WARC file. `crawltune verify` checks all files.")
-        return list(warc.header_lines(record[0]))
+        return list(warc.header_lines(copy.head))

@@ -6,7 +6,9 @@ import hashlib
 import io
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from typing import IO
 
@@ -15,7 +17,36 @@ from isal import isal_zlib
 _GZIP = 31
 _SEPARATOR = b"\r\n\r\n"
 _BASE32 = [a + b for a in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567" for b in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"]
-_PAYLOAD_DIGEST = b"WARC-Payload-Digest: "
+RENDERED = "Crawltune-Rendered"  # a response with this field is followed by the conversion record that it names
+RENDERED_TYPE = "text/html; charset=utf-8"
+_RENDERED_LINE = f"\r\n{RENDERED}: ".encode()
+
+
+@dataclass(slots=True)
+class Copy:
+    fields: bytes  # the WARC head
+    head: bytes
+    body: bytes  # as it was sent
+    rendered: bytes | None = None
+
+    def field(self, name: str) -> str:
+        return self.fields.partition(f"\r\n{name}: ".encode())[2].partition(b"\r")[0].decode()
+
+    @property
+    def digest(self) -> str:
+        return self.field("WARC-Payload-Digest")
+
+    @property
+    def time(self) -> float:
+        return datetime.fromisoformat(self.field("WARC-Date")).timestamp()
+
+
+def new_id() -> str:
+    return f"<urn:uuid:{uuid.uuid4()}>"
+
+
+def date(when: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when))
 
 
 def digest(data: bytes) -> str:
@@ -28,8 +59,8 @@ def record(kind: str, content_type: str, when: float, fields: dict[str, str], he
     """`head` is the whole block, unless the record is a response: then it is the HTTP head that precedes `body`."""
     header = {
         "WARC-Type": kind,
-        "WARC-Record-ID": f"<urn:uuid:{uuid.uuid4()}>",
-        "WARC-Date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when)),
+        "WARC-Record-ID": new_id(),
+        "WARC-Date": date(when),
         **fields,
         # Gzip's checksum guards the whole record, so a response is hashed once: its payload, which archives compare.
         **({"WARC-Payload-Digest": digest(body)} if kind == "response" else {"WARC-Block-Digest": digest(head)}),
@@ -54,8 +85,8 @@ def info() -> bytes:
     return record("warcinfo", "application/warc-fields", time.time(), {}, block)
 
 
-def is_intact(member: bytes) -> bool:
-    return next(intact_records(io.BytesIO(member)), (None,))[0] == member
+def is_intact(members: bytes) -> bool:
+    return bool(members) and sum(len(member) for member, _ in intact_records(io.BytesIO(members))) == len(members)
 
 
 def header_lines(head: bytes) -> Iterator[tuple[str, str]]:
@@ -70,30 +101,34 @@ def joined(lines: list[tuple[str, str]], name: str) -> str:
     return ", ".join(value for each, value in lines if each == name)
 
 
-def split_response(member: bytes) -> tuple[bytes, bytes, str] | None:
-    """The HTTP head, the body and the body's digest, from a response record. None if that is damaged."""
-    return _split(lambda: isal_zlib.decompress(member, _GZIP))
-
-
-def read_response(file: IO[bytes]) -> tuple[bytes, bytes, str] | None:
-    """The same, of the record that starts where the file stands."""
-
-    def inflated() -> bytes:
+def _inflated(file: IO[bytes]) -> Iterator[bytes]:
+    """Each record from where the file stands, up to the first that is damaged."""
+    data = b""
+    while True:
         inflater = isal_zlib.decompressobj(_GZIP)
         parts = []
-        while not inflater.eof and (data := file.read(1 << 16)):
-            parts.append(inflater.decompress(data))
-        return b"".join(parts) if inflater.eof else b""
+        try:
+            while not inflater.eof and (data := data or file.read(1 << 16)):
+                parts.append(inflater.decompress(data))
+                data = inflater.unused_data
+        except isal_zlib.error:  # type: ignore[misc]  # its stub declares an instance
+            return
+        if not inflater.eof:
+            return
+        yield b"".join(parts)
 
-    return _split(inflated)
 
-
-def _split(inflated: Callable[[], bytes]) -> tuple[bytes, bytes, str] | None:
+def read_copy(file: IO[bytes]) -> Copy | None:
+    """The response whose record starts where the file stands. None if that is damaged."""
+    records = _inflated(file)
     try:
-        fields, head, rest = inflated().split(_SEPARATOR, 2)
-    except (isal_zlib.error, ValueError):  # type: ignore[misc]  # its stub declares an instance
+        fields, head, rest = next(records, b"").split(_SEPARATOR, 2)
+        copy = Copy(fields, head, rest[: -len(_SEPARATOR)])
+        if _RENDERED_LINE in fields:
+            copy.rendered = next(records, b"").split(_SEPARATOR, 1)[1][: -len(_SEPARATOR)]
+    except (ValueError, IndexError):
         return None
-    return head, rest[: -len(_SEPARATOR)], fields.rpartition(_PAYLOAD_DIGEST)[2].partition(b"\r")[0].decode()
+    return copy
 
 
 def intact_records(file: IO[bytes]) -> Iterator[tuple[bytes, dict[str, str]]]:

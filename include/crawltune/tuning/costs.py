@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crawltune.engines.contract import COMBINE, LOADING
+from crawltune.engines.contract import COMBINE, IN_BROWSER, LOADING
 from crawltune.model.profile import Profile, TaskProfile, Workload
 
 MEMORY = 0.6  # the weight of a profile beside the next newer one
@@ -93,10 +93,9 @@ class Costs:
         shuffled = _counter("shuffle_records")
 
         def working(task: TaskProfile) -> float:
-            """A fetch mostly waits, so what it costs is its CPU time."""
-            return max(
-                0.0, (task["cpu_seconds"] if job == "Fetch" else task["seconds"]) - task["timers"].get(LOADING, 0)
-            )
+            """A fetch mostly waits, so what it costs is its CPU time, and its browser's."""
+            own = task["cpu_seconds"] + task["timers"].get(IN_BROWSER, 0) if job == "Fetch" else task["seconds"]
+            return max(0.0, own - task["timers"].get(LOADING, 0))
 
         def spent(kind: str) -> Measure:
             return lambda each: sum(working(task) for task in each["tasks"] if task["kind"] == kind)

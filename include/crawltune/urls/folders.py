@@ -7,7 +7,7 @@ from collections.abc import Collection, Container
 
 def _place(url: str) -> str:
     """A site may change its scheme, or its name by `www.`, and stay the same."""
-    return url.partition("://")[2].removeprefix("www.").partition("?")[0]
+    return url.partition("#")[0].partition("://")[2].removeprefix("www.").partition("?")[0]
 
 
 def _folder_of(seed: str) -> str:

@@ -68,6 +68,17 @@ class LinkResolver:
         """The stored form of a link, or RejectedError, which is a ValueError as is a malformed link's."""
         return self._admit(ada_url.join_url(base, href), anywhere, filtered, is_seed=is_seed)
 
+    def asset(self, base: str, href: str) -> str | None:
+        try:
+            absolute = ada_url.join_url(base, href)
+        except ValueError:
+            return None
+        try:
+            return self._rules.admit_asset(absolute)
+        except ValueError as reason:
+            self.leave_out(absolute, reason)
+            return None
+
     def leave_out(self, url: str, reason: object) -> None:
         if len(self.left_out) < MAX_LEFT_OUT and url.startswith(("http://", "https://")):
             self.left_out.append(f"{reason}\t{url.partition('#')[0][:_CACHED_LENGTH]}")

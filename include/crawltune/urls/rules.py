@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from crawltune.urls.folders import lies_in
 from crawltune.urls.globs import Glob
 from crawltune.urls.normalize import RejectedError, host_of, normalize
 from crawltune.urls.queries import with_sorted_query, without_session_ids, without_tracking
+from crawltune.urls.routes import route_of
 from crawltune.urls.rulefiles import FilterRule, RewriteRule, parse_filter, parse_rewrites
 from crawltune.urls.suffixes import skipped_suffix
 from crawltune.urls.traps import nested_parameter, repeated_part
@@ -53,6 +55,8 @@ class UrlRules:
     function: tuple[str, str] | None = None  # the user's, and the text of its file
     folders: tuple[str, ...] | None = None  # to which links must keep
     removed: Removal = field(default_factory=Removal)
+    keeps_routes: bool = False
+    takes_assets: bool = False
 
     @classmethod
     def from_settings(cls, settings: Settings) -> UrlRules:
@@ -65,6 +69,7 @@ class UrlRules:
         globs = tuple(scope.include.split()), tuple(scope.exclude.split())
         function = (scope.function, settings.source(_FUNCTION)) if scope.function else None
         rules = cls(longest, *files, scope.max_repeats, scope.drops_tracking, scope.sorts_query, *globs, function)
+        rules = replace(rules, keeps_routes=settings.rendering.is_on, takes_assets=scope.assets)
         _ = rules._filters, rules._rewrites  # a faulty file is refused now, before any work starts
         return rules
 
@@ -77,10 +82,14 @@ class UrlRules:
         rules = (self.max_length, self.max_repeats, bool(self.filter_name), self.filter_text, self.rewrite_text)
         built_in = (_EDITION, bool(self.rewrite_name), self.drops_tracking, self.sorts_query)
         scope = (self.include, self.exclude, self.function, self.folders)
-        return hashlib.sha256(repr(rules + built_in + scope).encode()).hexdigest()[:16]
+        # Only when they are on, so that other crawls keep their digests and are not judged again.
+        extras = ("routes",) * self.keeps_routes + ("assets",) * self.takes_assets
+        return hashlib.sha256(repr(rules + built_in + scope + extras).encode()).hexdigest()[:16]
 
     def still_accepts(self, url: str, is_seed: bool = False, *, rewrite: bool) -> bool:
         """For a URL that was stored under other rules."""
+        if "#" in url and not self.keeps_routes:
+            return False
         try:
             self.admit(url, is_seed=is_seed) if rewrite else self._filter(url, _ignore, is_seed)
         except (RejectedError, TimeoutError):
@@ -103,7 +112,7 @@ class UrlRules:
     def respelled(self, url: str) -> str | None:
         """How the built-in rules would spell a stored URL today, if otherwise."""
         spelled = url
-        for _, change in self._built_in if "=" in url else ():
+        for _, change in self._built_in if "=" in url and "#" not in url else ():
             spelled = change(spelled)
         return None if spelled == url else spelled
 
@@ -128,6 +137,8 @@ class UrlRules:
             raise self._too_long()
         try:
             url = self._rewritten(raw if is_normal else normalize(raw), note)
+            if self.keeps_routes and not is_normal:
+                url += route_of(raw.strip())
             if len(url) > self.max_length:
                 raise self._too_long()
             if self.max_repeats and (part := repeated_part(url, self.max_repeats)) is not None:
@@ -141,6 +152,27 @@ class UrlRules:
         except TimeoutError:
             raise SlowRuleError("a rule's pattern takes too long on it") from None
         return url
+
+    def admit_asset(self, raw: str) -> str:
+        """It keeps its parameters, by which a replay asks for it. Of the filters, only --exclude holds."""
+        if not self.takes_assets:
+            raise RejectedError("an asset (--assets)")
+        if len(raw) > self.max_length:
+            raise self._too_long()
+        url = normalize(raw)
+        if self.max_repeats and (part := repeated_part(url, 2 * self.max_repeats)) is not None:
+            raise RejectedError(f"a link trap: it repeats {part[:40]!r} (db.max.segment.repeats)")
+        with suppress(TimeoutError):
+            if self.removed and self._is_removed(url):
+                raise RejectedError("it was removed from this crawl (`remove --undo`)")
+        self._exclude(url)
+        return url
+
+    def still_takes_asset(self, url: str) -> bool:
+        try:
+            return bool(self.admit_asset(url))
+        except RejectedError:
+            return False
 
     def _too_long(self) -> RejectedError:
         return RejectedError(f"longer than {self.max_length} characters (db.max.outlink.length)")
@@ -172,11 +204,14 @@ class UrlRules:
     def _folders(self) -> frozenset[str]:
         return frozenset(self.folders or ())
 
-    def _filter(self, url: str, note: Callable[[str], None], is_seed: bool) -> None:
-        include, exclude = self._globs
-        for glob in exclude:
+    def _exclude(self, url: str) -> None:
+        for glob in self._globs[1]:
             if glob.matches(url):
                 raise RejectedError(f"it matches {glob.text} (--exclude)")
+
+    def _filter(self, url: str, note: Callable[[str], None], is_seed: bool) -> None:
+        self._exclude(url)
+        include = self._globs[0]
         if self.folders is not None and not is_seed and not lies_in(url, self._folders):
             raise RejectedError("outside the seeds' folders (--scope path)")
         if include and not is_seed and not any(glob.matches(url) for glob in include):

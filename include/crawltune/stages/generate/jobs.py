@@ -35,6 +35,7 @@ from crawltune.storage.hosts import SMALL_COLUMNS
 from crawltune.storage.manifest import segment_folder
 from crawltune.storage.records import schema_of, to_records
 from crawltune.storage.schemas import FETCH_LIST, HOST, part_of
+from crawltune.urls.domains import domain_of
 
 _COLUMNS = (*due.COLUMNS, "score", "url_hash")
 _SCORER = "scoring.function"
@@ -104,7 +105,8 @@ def _eligibility(params: SelectParams) -> due.Eligibility:
     """The table holds each URL's verdict by the whole of the rules."""
     setup = params.setup
     accepts = None if params.normalizes else partial(setup.rules.still_accepts, rewrite=False)
-    return due.Eligibility(setup.run, setup.settings, accepts if params.filters else lambda *_: True, params.room)
+    judge = accepts if params.filters else lambda *_: True
+    return due.Eligibility(setup.run, setup.settings, judge, params.room, not setup.run.has_depth_left)
 
 
 def _contenders(pages: pa.Table, hosts: pa.Table, settings: Settings) -> pa.Table:
@@ -188,7 +190,9 @@ def write_plan(files: Files, path: str, taken: Mapping[str, int], lists: int, se
     sites = defaultdict(list)
     for host in sorted(taken):
         # A site's robots.txt often redirects to or from www., and only within a list can that keep the other's delay.
-        sites[queues.get(host) or host.removeprefix("www.")].append(host)
+        # So it is with a page's scripts, which often ask another host of its domain.
+        site = domain_of(host) if settings.rendering.is_on else host.removeprefix("www.")
+        sites[queues.get(host) or site].append(host)
     groups = pack(sites.values(), lambda hosts: sum(taken[host] for host in hosts), lists)
     placed = ((host, number) for number, group in enumerate(groups) for hosts in group for host in hosts)
     parquet.write_records(files, path, _Placement, [_Placement(host, n, queues.get(host)) for host, n in placed])

@@ -15,10 +15,13 @@ from crawltune.parse.document import Document
 from crawltune.policy.outcomes import MAX_REDIRECTS
 from crawltune.settings import Settings
 from crawltune.urls.domains import twin_of
+from crawltune.urls.logout import LOGS_OUT, logs_out
 from crawltune.urls.normalize import host_of, normalize
-from crawltune.urls.outlinks import MAX_SLOW_LINKS, LinkResolver
+from crawltune.urls.outlinks import CACHE_ENTRIES, MAX_SLOW_LINKS, LinkResolver
+from crawltune.urls.routes import without_route
 
 MAX_FEEDS = 100  # of one page
+MAX_ASSETS = 10_000
 _PAGE_SAYS_NOFOLLOW = "its page says nofollow (on a host of your own: parser.robots.meta.ignored)"
 
 
@@ -27,10 +30,20 @@ def add_note(page: ParsedPage, note: Note) -> None:
     page.notes.append(json.dumps(to_builtins(note)))
 
 
+def base_of(attempt: Attempt, document: Document) -> str:
+    """From where its relative links start."""
+    base = attempt.shown_url or without_route(attempt.url)
+    if document.base:
+        with suppress(ValueError):
+            return normalize(ada_url.join_url(base, document.base))
+    return base
+
+
 class LinkReader:
     def __init__(self, settings: Settings, resolver: LinkResolver) -> None:
         self._scope = settings.scope
         self._resolver = resolver
+        self._noted = set[str]()  # assets, which a site's pages mostly share
 
     def _resolved(self, base: str, href: str, *, anywhere: bool = False, filtered: bool = True) -> str | None:
         if self._resolver.slow_links >= MAX_SLOW_LINKS:
@@ -44,6 +57,10 @@ class LinkReader:
     def read_redirect(self, page: ParsedPage, attempt: Attempt) -> None:
         location = attempt.location or ""
         redirects = (attempt.redirects or 0) + 1
+        if attempt.asset:
+            page.redirect_to = self._resolver.asset(page.url, location) or location[:4096]
+            self.note_assets(page, page.url, [location] if redirects <= MAX_REDIRECTS else [], redirects)
+            return
         is_sitemap = bool(page.sitemap) and not attempt.feed
         try:
             target = self._resolver.resolve(
@@ -74,6 +91,16 @@ class LinkReader:
         for href in hrefs if self._scope.sitemaps and self._resolver.is_in_scope(page.host) else ():
             if url := self._resolved(page.url, href, anywhere=True, filtered=False):
                 add_note(page, Note(url, sitemap=1))
+
+    def note_assets(self, page: ParsedPage, base: str, hrefs: list[str], redirects: int | None = None) -> None:
+        """They are no outlinks, and so take none of the page's score."""
+        found = dict.fromkeys(url for href in hrefs[:MAX_ASSETS] if (url := self._resolver.asset(base, href)))
+        page.assets = [url for url in found if url != page.url]
+        for url in page.assets:
+            if url not in self._noted:
+                add_note(page, Note(url, redirects=redirects, asset=True))
+        self._noted = set() if len(self._noted) > CACHE_ENTRIES else self._noted
+        self._noted.update(page.assets)
 
     def listed_links(self, page: ParsedPage, listing: listings.Listing) -> dict[str, str]:
         """Filters say which pages are wanted, so an index's sitemaps pass them by."""
@@ -107,12 +134,29 @@ class LinkReader:
                     return links
         return self._resolver.outlinks(page.url, base, document.links, limit)
 
-    def links(self, page: ParsedPage, document: Document, *, follows: bool) -> dict[str, str]:
+    def _add_routes(self, page: ParsedPage, base: str, routes: list[tuple[str, str]], links: dict[str, str]) -> None:
+        for href, anchor in routes:
+            url = self._resolved(base, href)
+            if url and url != page.url and not 0 <= self._scope.max_outlinks <= len(links):
+                links.setdefault(url, anchor)
+
+    def _drop_logouts(self, links: dict[str, str]) -> None:
+        for url in [url for url, anchor in links.items() if logs_out(url, anchor)]:
+            self._resolver.leave_out(url, LOGS_OUT)
+            del links[url]
+
+    def links(
+        self,
+        page: ParsedPage,
+        attempt: Attempt,
+        document: Document,
+        base: str,
+        routes: list[tuple[str, str]],
+        *,
+        follows: bool,
+    ) -> dict[str, str]:
+        """`routes` are links whose fragments count."""
         page.sitemap = None
-        base = page.url
-        if document.base:
-            with suppress(ValueError):
-                base = normalize(ada_url.join_url(base, document.base))
         if href := document.canonical:
             document.links.append((href, ""))
             with suppress(ValueError):
@@ -128,6 +172,9 @@ class LinkReader:
         if self._scope.hreflang:
             document.links += [(href, "") for href in document.translations]
         links = self._outlinks(page, base, document)
+        self._add_routes(page, base, routes, links)
+        if attempt.signed_in:
+            self._drop_logouts(links)
         for href in document.feeds[:MAX_FEEDS] if self._scope.sitemaps else ():
             if url := self._resolved(base, href):
                 add_note(page, Note(url, sitemap=1, feed=True))

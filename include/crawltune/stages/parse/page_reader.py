@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from contextlib import suppress
 from copy import copy
@@ -14,18 +15,18 @@ from crawltune.errors import CrawlError
 from crawltune.fetch.robots import product_token
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.parsed import Note, ParsedPage
-from crawltune.parse.compression import decompress
 from crawltune.parse.content import Content, difference
 from crawltune.parse.document import Document, Wanted
 from crawltune.parse.headers import add_header_links
 from crawltune.parse.html import whole_words
 from crawltune.parse.parsers import Parsers
 from crawltune.parse.reading import HTML_TYPES, body_limit, media_type, robots_directives
+from crawltune.parse.shells import LONG_TEXT, looks_empty
 from crawltune.parse.stamps import without_stamps
 from crawltune.policy.opic import cash_to_pass
 from crawltune.policy.transitions import is_unchanged
 from crawltune.settings import Settings
-from crawltune.stages.parse.links import LinkReader, add_note
+from crawltune.stages.parse.links import LinkReader, add_note, base_of
 from crawltune.storage import warc
 from crawltune.storage.schemas import text_hash
 from crawltune.storage.texts import StoredResponse, TextStore
@@ -109,16 +110,33 @@ class PageReader:
             return set()
         return robots_directives(document, [value for name, value in lines if name == "x-robots-tag"], self._agent)
 
-    def _with_content(self, page: ParsedPage, attempt: Attempt, head: bytes, sent: bytes, digest: str) -> ParsedPage:
-        lines = list(warc.header_lines(head))
+    def _read_links(
+        self, page: ParsedPage, attempt: Attempt, response: StoredResponse, content: Content, *, follows: bool
+    ) -> dict[str, str]:
+        document = content.document
+        if document.listing and not attempt.asset:
+            return self._links.listed_links(page, document.listing)
+        base = base_of(attempt, document)
+        if self._settings.scope.assets:
+            named = self._parsers.assets(response.body, dict(response.headers).get("content-type", ""), content.kind)
+            # A server may answer for any missing file with a page, whose relative paths would lead on and on.
+            is_stand_in = attempt.asset and content.kind in HTML_TYPES
+            self._links.note_assets(page, base, [] if is_stand_in else [*named, *(attempt.loaded or ())])
+        if attempt.asset:
+            return {}
+        routes = self._parsers.routes(response.body) if page.rendered else []
+        routes += [(url, "") for url in attempt.led_to or ()]
+        return self._links.links(page, attempt, document, base, routes, follows=follows)
+
+    def _with_content(self, page: ParsedPage, attempt: Attempt, stored: warc.Copy) -> ParsedPage:
+        lines, body, cut = response = StoredResponse.of(stored, body_limit(self._settings, page.sitemap))
         headers = dict(lines)
-        coding = warc.joined(lines, "content-encoding") if "content-encoding" in headers else ""
-        body, cut = decompress(sent, coding, body_limit(self._settings, page.sitemap))
-        signature = digest if body == sent else warc.digest(body)
+        signature = stored.digest if body == stored.body else warc.digest(body)
+        page.rendered = stored.rendered is not None or None
         is_other_body = bool(attempt.old_signature) and not is_unchanged(attempt.old_signature, signature)
         if is_other_body and len(body) < 100 and not body.strip():
             return replace(page, outcome=Outcome.RETRY, error=f"HTTP {page.http_status} with an empty body")
-        content = self._content(attempt, StoredResponse(lines, body))
+        content = self._content(attempt, response)
         if (
             is_other_body
             and attempt.sitemap
@@ -134,10 +152,9 @@ class PageReader:
         if "link" in headers or "refresh" in headers:
             add_header_links(document, lines)
         directives = self._directives(page, document, lines)
-        if document.listing:
-            links = self._links.listed_links(page, document.listing)
-        else:
-            links = self._links.links(page, document, follows="nofollow" not in directives)
+        links = self._read_links(page, attempt, response, content, follows="nofollow" not in directives)
+        if len(document.text or "") < LONG_TEXT and content.kind in HTML_TYPES and not attempt.was_in_browser:
+            page.shell = (not attempt.asset and looks_empty(body)) or None
         page.content_type = content.kind
         page.fields = content.fields
         page.fields_hash = text_hash(content.fields) if content.fields else None
@@ -163,10 +180,10 @@ class PageReader:
 
     def _with_response(self, page: ParsedPage, attempt: Attempt, file: IO[bytes]) -> ParsedPage:
         file.seek(attempt.warc_offset or 0)
-        if not (response := warc.split_response(file.read(attempt.warc_length or 0))):
+        if not (stored := warc.read_copy(io.BytesIO(file.read(attempt.warc_length or 0)))):
             return replace(page, outcome=Outcome.RETRY, error=f"its response is damaged in {page.warc_file}")
         try:
-            return self._with_content(copy(page), attempt, *response)
+            return self._with_content(copy(page), attempt, stored)
         except CrawlError:  # the user's URL filter has failed, which is not this page's fault
             raise
         except Exception as error:  # whatever a page does to a parser, it costs only that page

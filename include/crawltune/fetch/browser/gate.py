@@ -1,0 +1,164 @@
+"""Answers one page's requests by the crawl's rules, or refuses them."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import time
+from collections import Counter
+from contextlib import suppress
+
+from crawltune.fetch.browser.cache import Cache
+from crawltune.fetch.browser.messages import Answer, Asked
+from crawltune.fetch.context import FetchContext
+from crawltune.fetch.entries import Browsing
+from crawltune.fetch.guard import RefusedError
+from crawltune.fetch.line import Line, Lines
+from crawltune.fetch.login import Login
+from crawltune.fetch.response import FetchError, Response, Upload
+from crawltune.model.failure import Failure, FailureKind
+from crawltune.model.fetching import Outcome
+from crawltune.policy.outcomes import outcome_of
+from crawltune.storage.tries import Loaded
+from crawltune.urls.domains import domain_of
+from crawltune.urls.logout import logs_out
+from crawltune.urls.normalize import host_of, normalize, origin_of
+
+AT_ONCE = 6  # as in a browser
+REPEATS = 3  # of one request. More is polling
+MOST_BYTES = 64 << 20  # that one page may load
+_STATIC = ("Script", "Stylesheet")
+_DATA = ("XHR", "Fetch")
+_SHOWN = ("Image", "Font")  # they change no text, so they are left to later rounds, which keep the delay
+_ALLOWED = (*_STATIC, *_DATA, "Document", "Preflight", "Other")
+_OWN_HEADERS = re.compile(r"(?i)user-agent|host|connection|accept-encoding|content-length|if-.*|proxy-.*|sec-ch-.*")
+_CACHE_BUSTER = re.compile(r"(?<=[?&=])(?:1\d{12}|0\.\d{10,})(?!\d)")
+
+
+class _RefusalError(Exception):
+    pass
+
+
+class Gate:
+    def __init__(self, url: str, lines: Lines, context: FetchContext, login: Login | None, cache: Cache) -> None:
+        self._url = url
+        self._host = host_of(url)
+        self._lines = lines
+        self._context = context
+        self._login = login
+        self._cache = cache
+        self._places = asyncio.Semaphore(AT_ONCE)
+        self._turns: dict[str, asyncio.Lock] = {}
+        self._joined = {self._host}
+        self._counts = Counter[tuple[str, bytes]]()
+        self._bytes = 0
+        self.browsing = Browsing()
+        self.last_news = time.monotonic()  # when it last got something that it had not got before
+        self.refusal: str | None = None  # the first script or data that it was denied, and why
+        self.fault: Failure | None = None  # the first that failed in a way that may pass
+        self.is_fault_near = False  # it was the site's own, and no long poll
+
+    def _check(self, asked: Asked, url: str) -> None:
+        key = _CACHE_BUSTER.sub("", url), asked.data
+        self._counts[key] += 1
+        if asked.kind not in _ALLOWED or (asked.kind == "Document" and origin_of(url) != origin_of(self._url)):
+            raise _RefusalError("it is of a kind that adds no text")
+        if asked.method not in (("GET",) if asked.kind == "Document" else ("GET", "HEAD", "OPTIONS", "POST")):
+            raise _RefusalError(f"a crawler sends no {asked.method}")
+        if self._counts[key] > REPEATS:
+            raise _RefusalError("it is asked for over and over")
+        if self._counts.total() > self._context.settings.rendering.max_requests or self._bytes > MOST_BYTES:
+            raise _RefusalError("the page asks for too much (render.max.requests)")
+        if host_of(url) in self._context.client.access.logins and logs_out(url):
+            raise _RefusalError("it would log out")
+
+    def _is_signed(self, url: str) -> bool:
+        """Credentials go with the requests of their own site's pages, and of other sites that the user has named."""
+        access = self._context.client.access
+        return host_of(url) == self._host or (access.names(self._url) and access.names(url))
+
+    async def _join(self, line: Line, url: str) -> None:
+        """The page's requests to each host are one turn of that host."""
+        name = line.host.host
+        if line.host.paused_until > time.time():
+            raise FetchError(Failure(FailureKind.TOO_MANY_REQUESTS, "its host is not to be asked now"))
+        if objection := await line.objection(url):
+            if objection.kind:
+                raise FetchError(Failure(objection.kind, objection.error or ""))
+            raise _RefusalError(objection.error)
+        async with self._turns.setdefault(name, asyncio.Lock()):
+            if name not in self._joined:
+                await line.take_turn()
+                self._joined.add(name)
+
+    async def _download(self, asked: Asked, url: str) -> Response:
+        line = self._lines[host_of(url)]
+        await self._join(line, url)
+        headers = {name.title(): value for name, value in asked.headers.items() if not _OWN_HEADERS.fullmatch(name)}
+        if line.host.host != self._host:
+            headers.pop("Cookie", None)
+        upload = None if asked.method == "GET" else Upload(asked.method, asked.data)
+        limit = self._context.settings.requests.content_limit
+        async with self._places:
+            sent = line.send(url, limit, headers, keep_alive=True, upload=upload, signed=self._is_signed(url))
+            return (await sent)[0]
+
+    def _keep(self, asked: Asked, url: str, response: Response) -> None:
+        """What follows from a response, besides the answer."""
+        self._bytes += len(response.body)
+        if self._counts[_CACHE_BUSTER.sub("", url), asked.data] == 1:
+            self.last_news = time.monotonic()
+        outcome = outcome_of(response.status, bool(response.location))
+        if self._login and self._login.covers(url):
+            self.browsing.wants_login |= response.status == 401 or self._login.sends_to_form(url, response)
+        if outcome == Outcome.RETRY and response.status != 206:
+            self._note_fault(asked, url, Failure.of_status(response.status))
+        elif self._context.settings.scope.assets and asked.kind not in _STATIC and asked.method == "GET":
+            self.browsing.data.append(Loaded(url, response.head_without_cookies, response.body))
+
+    def _note_fault(self, asked: Asked, url: str, failure: Failure) -> None:
+        is_near = domain_of(host_of(url)) == domain_of(self._host) and failure.kind != FailureKind.TIMEOUT
+        if asked.kind in ("Script", *_DATA) and (not self.fault or is_near > self.is_fault_near):
+            self.fault = Failure(failure.kind, f"browser: the page needs {url.partition('?')[0][:200]}: {failure.text}")
+            self.is_fault_near = is_near
+
+    async def _answer(self, asked: Asked, url: str) -> Answer:
+        key = url, self._is_signed(url)
+        is_static = asked.kind in _STATIC and asked.method == "GET"
+        if is_static and (cached := self._cache.get(key)):
+            self.last_news = time.monotonic()
+            return cached
+        self._check(asked, url)
+        response = await self._download(asked, url)
+        self._keep(asked, url, response)
+        answer = Answer.of(response, self._context.settings.requests.content_limit)
+        if is_static and answer.status in (200, 301, 308, 404) and not self.browsing.wants_login:
+            # So that the tab mostly does not even ask again.
+            answer = answer.with_header("cache-control", "max-age=86400", without=("set-cookie", "pragma", "vary"))
+            self._cache.put(key, answer)
+        return answer
+
+    async def answer(self, asked: Asked) -> Answer | None:
+        """None refuses it."""
+        try:
+            url = normalize(asked.url)
+        except ValueError:
+            return None
+        if self._context.settings.scope.assets and asked.kind in (*_STATIC, *_SHOWN):
+            self.browsing.assets.append(url)
+        if asked.kind in _SHOWN:
+            return None
+        try:
+            return await self._answer(asked, url)
+        except FetchError as error:
+            self._note_fault(asked, url, error.failure)
+        except (_RefusalError, RefusedError, ValueError) as reason:
+            if asked.kind in ("Script", *_DATA):
+                self.refusal = self.refusal or f"it may not load {url.partition('?')[0][:200]}: {reason}"
+        return None
+
+    def leads_to(self, url: str) -> None:
+        """The page tries to go elsewhere, which counts as a link."""
+        with suppress(ValueError):
+            if normalize(url) and len(self.browsing.led_to) < 10 and url not in self.browsing.led_to:
+                self.browsing.led_to.append(url)

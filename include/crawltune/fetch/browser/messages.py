@@ -1,0 +1,44 @@
+"""What the browser asks for, and what it is given."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from crawltune.fetch.response import Response
+from crawltune.parse.compression import decompress
+from crawltune.storage import warc
+
+# These are about the connection, or would make the browser download the page or keep something of its own.
+_NOT_PASSED = frozenset(
+    ("content-encoding", "content-length", "content-disposition", "connection", "alt-svc", "link", "clear-site-data")
+)
+
+
+class Asked(NamedTuple):
+    url: str
+    kind: str  # Chromium's name for it: Script, XHR, Image and so on
+    method: str
+    headers: dict[str, str]
+    data: bytes
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+
+    @classmethod
+    def of(cls, response: Response, limit: int) -> Answer:
+        """Raises ValueError for a body that cannot be decompressed."""
+        lines = [(name, value) for name, value in warc.header_lines(response.head) if name]
+        body = decompress(response.body, warc.joined(lines, "content-encoding"), limit)[0]
+        passed = [(name, response.location if name == "location" else value) for name, value in lines]
+        return cls(response.status, [each for each in passed if each[0] not in _NOT_PASSED], body)
+
+    def with_header(self, name: str, value: str, *, without: tuple[str, ...] = ()) -> Answer:
+        others = [each for each in self.headers if each[0] not in (name, *without)]
+        return self._replace(headers=[*others, (name, value)])
+
+    @property
+    def size(self) -> int:
+        return len(self.body) + 1000

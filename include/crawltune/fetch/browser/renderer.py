@@ -1,0 +1,160 @@
+"""Decides whether one host's pages need the browser, and what its result is worth."""
+
+from __future__ import annotations
+
+import time
+from typing import NamedTuple
+
+from playwright.async_api import Error
+
+from crawltune.fetch.browser.chromium import Chromium
+from crawltune.fetch.browser.gate import Gate
+from crawltune.fetch.browser.messages import Answer
+from crawltune.fetch.browser.tab import Shown, TabError
+from crawltune.fetch.context import FetchContext
+from crawltune.fetch.entries import Browsing, Queued, Result
+from crawltune.fetch.line import Line, Lines
+from crawltune.fetch.login import Login
+from crawltune.model.failure import Failure, FailureKind
+from crawltune.model.fetching import Outcome
+from crawltune.model.values import Json
+from crawltune.parse.charset import to_utf8
+from crawltune.parse.html import parse_html
+from crawltune.parse.reading import HTML_TYPES, media_type, within_tag_limit
+from crawltune.parse.shells import LITTLE_TEXT, has_script, looks_empty
+from crawltune.policy.rendering import Experience, has_gained, has_lost
+from crawltune.storage.texts import StoredResponse
+from crawltune.storage.warc import Copy
+from crawltune.urls.normalize import normalize, origin_of
+from crawltune.urls.routes import route_of, without_route
+
+LONGEST = 16 << 20  # characters of a rendered page, if http.content.limit allows more
+_LOOKED_AT = 2 << 20  # bytes, for decisions that hold up the task's other hosts
+
+
+class _Words(NamedTuple):
+    text: str
+    links: set[str]
+
+    @classmethod
+    def of(cls, utf8: bytes) -> _Words:
+        document = parse_html(within_tag_limit(utf8[:_LOOKED_AT]))
+        return cls(document.text or "", {href for href, _ in document.links})
+
+
+def _html(body: bytes, content_type: str) -> bytes | None:
+    is_html = media_type(content_type, body) in HTML_TYPES
+    return to_utf8(body[:_LOOKED_AT], content_type)[0] if is_html else None
+
+
+class Renderer:
+    def __init__(self, line: Line, lines: Lines, context: FetchContext, login: Login | None, browser: Chromium) -> None:
+        self._browser = browser
+        self._line = line
+        self._lines = lines
+        self._context = context
+        self._login = login
+        self._rendering = context.settings.rendering
+        self._is_always = self._rendering.mode == "always"
+        self._limit = context.settings.requests.content_limit
+        self._experience = Experience(line.host.renders)
+
+    def wants_again(self, stored: Copy) -> bool:
+        """Whether a stored page is rendered even if its HTML has not changed."""
+        if stored.rendered is not None:
+            return True
+        try:
+            response = StoredResponse.of(stored, _LOOKED_AT)
+        except ValueError:
+            return False
+        html = _html(response.body, dict(response.headers).get("content-type", ""))
+        return html is not None and (self._is_always or looks_empty(html))
+
+    def _cookies(self, url: str) -> list[Json]:
+        """Only those that scripts may read. The line sends the others."""
+        return [
+            {"url": origin_of(url), "name": name, "path": path, "value": cookie.value, "secure": cookie.secure}
+            for name, path, cookie in self._line.cookies.for_scripts()
+        ]
+
+    async def _show(self, url: str, document: Answer) -> tuple[Shown, Gate]:
+        """A page gets a second chance if it was the whole browser that failed, which may be another page's doing."""
+        browser = self._browser
+        longest = min(self._limit, LONGEST) if self._limit >= 0 else LONGEST
+        for is_last in (False, True):
+            gate = Gate(without_route(url), self._lines, self._context, self._login, browser.cache)
+            try:
+                async with browser.tab(self._line.host.host) as tab:
+                    return await tab.show(url, document, self._cookies(url), gate, self._rendering, longest), gate
+            except TabError:
+                if is_last or browser.is_up:
+                    raise
+            except (Error, TimeoutError):
+                await browser.close()
+        raise TabError("the browser stopped answering")
+
+    def _is_wanted(self, url: str, html: bytes, is_empty: bool, stored: Copy | None) -> bool:
+        if self._is_always or "#" in url:
+            return True
+        if not has_script(html):
+            return False
+        if stored and stored.rendered is not None:
+            return True
+        is_bare = is_empty and len(_Words.of(html).text) < LITTLE_TEXT
+        return self._experience.wants_browser(url, looks_empty=is_empty, is_bare=is_bare)
+
+    def _shortfall(self, entry: Queued, rendered: bytes, gate: Gate, stored: Copy | None) -> Failure | None:
+        """A page whose data did not come is asked for again, and never replaces a copy that has it."""
+        if not gate.fault:
+            return None
+        if stored and stored.rendered is not None:
+            return gate.fault if has_lost(_Words.of(stored.rendered).text, _Words.of(rendered).text) else None
+        is_worth_a_try = entry.tries < self._context.schedule.tries and gate.is_fault_near
+        return gate.fault if is_worth_a_try or looks_empty(rendered) else None
+
+    def _note(self, shown: Shown, gate: Gate, rendered: bytes) -> str | None:
+        """What the user should know of a page that is kept all the same."""
+        if gate.refusal and looks_empty(rendered):
+            return f"browser: the page stays empty, since {gate.refusal}"
+        if not shown.is_settled:
+            waited_for = "show render.selector" if self._rendering.selector else "settle"
+            return f"browser: the page did not {waited_for} within render.timeout, and was taken as it was"
+        return None
+
+    async def finish(self, entry: Queued, result: Result, stored: Copy | None) -> None:
+        """Renders the page of a good response if it needs that, and puts what came of it into the result."""
+        response = result.response
+        assert response
+        content_type = response.header(b"content-type")
+        html = _html(response.plain(_LOOKED_AT), content_type)
+        if html is None or not self._is_wanted(entry.url, html, is_empty := looks_empty(html), stored):
+            return
+        start = time.monotonic()
+        try:
+            document = Answer.of(response, self._limit)._replace(status=200)
+            kind = f"{media_type(content_type, document.body)}; charset={to_utf8(document.body, content_type)[1]}"
+            shown, gate = await self._show(entry.url, document.with_header("content-type", kind))
+        except (TabError, ValueError) as error:
+            result.browsing = Browsing(time.monotonic() - start)
+            failure = Failure.of(FailureKind.BROWSER, f"the page was not rendered, since {error}")
+            result.error = failure.text
+            if is_empty or "#" in entry.url or (stored and stored.rendered is not None):
+                result.outcome = Outcome.RETRY
+                result.kind = failure.kind
+            return
+        browsing = result.browsing = gate.browsing
+        browsing.seconds = time.monotonic() - start
+        browsing.is_done = True
+        rendered = shown.html.encode()
+        if shortfall := self._shortfall(entry, rendered, gate, stored):
+            result.outcome = Outcome.RETRY
+            result.kind, result.error = shortfall
+            return
+        result.error = self._note(shown, gate, rendered)
+        if shown.url.startswith(origin_of(entry.url) + "/") and normalize(shown.url) != without_route(entry.url):
+            browsing.shown_url = normalize(shown.url)
+        gained = has_gained(*_Words.of(html), *_Words.of(rendered)) or bool(route_of(entry.url))
+        self._experience.learn(entry.url, looks_empty=is_empty, has_gained=gained)
+        self._line.host.renders = self._experience.dump()
+        if gained or self._is_always or browsing.led_to:
+            response.rendered = rendered

@@ -1,0 +1,210 @@
+"""Loads one page at a time, and waits for it to settle.
+
+It speaks the DevTools protocol, since Playwright's own routes are not told of a redirect's next request.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from playwright.async_api import BrowserContext, CDPSession, Error, Page
+
+from crawltune.errors import CrawlError
+from crawltune.fetch.browser.messages import Answer, Asked
+from crawltune.model.values import Json
+from crawltune.settings.table import Rendering
+
+PATIENCE = 2.5  # seconds after the last news, for which timers and changes of the page are waited for
+LAST_LOOK = 3.0  # seconds in which a page must answer once its time is up
+_UNSEEN = 1.0  # seconds after which a request counts as over, if the browser does not say so
+_AWAITED = ("Script", "Stylesheet", "XHR", "Fetch")
+
+
+class Gate(Protocol):
+    """Whoever decides what a page gets."""
+
+    last_news: float
+
+    async def answer(self, asked: Asked) -> Answer | None: ...
+
+    def leads_to(self, url: str) -> None: ...
+
+
+class TabError(Exception):
+    """The page could not be read."""
+
+
+class Shown(NamedTuple):
+    html: str
+    url: str
+    is_settled: bool
+
+
+@dataclass
+class _Load:
+    """One page's traffic."""
+
+    document: Answer | None  # until it is handed over
+    gate: Gate
+    tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    expected: dict[str, float] = field(default_factory=dict)  # requests that the page has made, and until when
+    requests: int = 0
+    error: BaseException | None = None  # of this machine or of the crawler, and not of the page
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.tasks) or any(until > time.monotonic() for until in self.expected.values())
+
+
+def _asked(event: Json) -> Asked:
+    request = event["request"]
+    data = b"".join(b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
+    return Asked(request["url"], event["resourceType"], request["method"], request["headers"], data)
+
+
+class Tab:
+    def __init__(self, page: Page, session: CDPSession, frame: str) -> None:
+        self._page = page
+        self._session = session
+        self._frame = frame
+        self._load: _Load | None = None
+        self._lost = asyncio.Event()
+        self.host = ""
+        self.pages = 0
+        page.on("crash", lambda _: self._lost.set())
+        page.on("close", lambda _: self._lost.set())
+        session.on("Fetch.requestPaused", self._on_paused)
+        session.on("Network.requestWillBeSent", self._on_sent)
+        session.on("Network.loadingFinished", self._on_over)
+        session.on("Network.loadingFailed", self._on_over)
+
+    @classmethod
+    async def open(cls, context: BrowserContext) -> Tab:
+        page = await context.new_page()
+        session = await context.new_cdp_session(page)
+        tree = await session.send("Page.getFrameTree")
+        await session.send("Fetch.enable")
+        await session.send("Network.enable", {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})
+        return cls(page, session, tree["frameTree"]["frame"]["id"])
+
+    @property
+    def is_usable(self) -> bool:
+        return not self._lost.is_set()
+
+    def _on_sent(self, event: Json) -> None:
+        """This comes in order with the answers of the page's scripts, which a paused request does not."""
+        if self._load and event.get("type") in _AWAITED:
+            self._load.requests += 1
+            self._load.expected[event["requestId"]] = time.monotonic() + _UNSEEN
+
+    def _on_over(self, event: Json) -> None:
+        if self._load:
+            self._load.expected.pop(event["requestId"], None)
+
+    def _on_paused(self, event: Json) -> None:
+        if load := self._load:  # otherwise it stays paused, and goes with its page
+            load.tasks.add(task := asyncio.create_task(self._serve(load, event)))
+            task.add_done_callback(load.tasks.discard)
+
+    async def _reply(self, request: str, answer: Answer | None) -> None:
+        if answer:
+            headers = [{"name": name, "value": value} for name, value in answer.headers]
+            reply = {"responseCode": answer.status, "responsePhrase": "-", "responseHeaders": headers}
+            with suppress(Error):  # it refuses a head that is not valid
+                body = b64encode(answer.body).decode()
+                await self._session.send("Fetch.fulfillRequest", reply | {"requestId": request, "body": body})
+                return
+        with suppress(Error):  # the page no longer waits for it
+            await self._session.send("Fetch.failRequest", {"requestId": request, "errorReason": "Aborted"})
+
+    async def _serve(self, load: _Load, event: Json) -> None:
+        answer = None
+        if event["resourceType"] != "Document" or event["frameId"] != self._frame:
+            try:
+                answer = await load.gate.answer(_asked(event))
+            except Exception as error:
+                load.error = error
+        elif load.document:
+            answer, load.document = load.document, None
+        elif event["request"]["method"] == "GET":
+            load.gate.leads_to(event["request"]["url"] + event["request"].get("urlFragment", ""))
+        if event.get("networkId") in load.expected:
+            load.expected[event["networkId"]] = time.monotonic() + _UNSEEN
+        await self._reply(event["requestId"], answer)
+
+    async def _call(self, function: str, *arguments: object) -> Any:
+        expression = f"__crawltune.{function}(...{json.dumps(arguments)})"
+        options = {"expression": expression, "awaitPromise": True, "returnByValue": True}
+        reply = await self._session.send("Runtime.evaluate", options)
+        if details := reply.get("exceptionDetails"):
+            text = details.get("exception", {}).get("description", "").partition("\n")[0]
+            if "is not a valid selector" in text:
+                raise CrawlError(f"render.selector is not a valid CSS selector: {arguments[0]}")
+            raise TabError("the browser cannot show it")
+        return reply["result"].get("value")
+
+    async def _settle(self, load: _Load, selector: str, longest: int) -> Json:
+        while True:
+            while load.is_busy:
+                await asyncio.sleep(0.005)
+            before = load.requests
+            is_patient = time.monotonic() - load.gate.last_news < PATIENCE
+            state: Json | None = await self._call("look", selector, is_patient, longest)
+            if state and not (is_patient and load.requests > before) and not load.is_busy:
+                return state
+
+    async def _read(self, load: _Load, url: str, rendering: Rendering, longest: int) -> Shown:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(rendering.timeout):
+                if reason := (await self._session.send("Page.navigate", {"url": url})).get("errorText"):
+                    raise TabError(f"the browser cannot show it ({reason})")
+                load.gate.last_news = time.monotonic()
+                state = await self._settle(load, rendering.selector, longest)
+                return Shown(str(state["html"]), str(state["url"]), is_settled=True)
+        try:
+            async with asyncio.timeout(LAST_LOOK):
+                state = await self._call("take", longest)
+        except TimeoutError:
+            raise TabError("its script hangs (render.timeout)") from None
+        return Shown(str(state["html"]), str(state["url"]), is_settled=False)
+
+    async def show(
+        self, url: str, document: Answer, cookies: Sequence[Json], gate: Gate, rendering: Rendering, longest: int
+    ) -> Shown:
+        """Raises TabError, after which the tab is of no more use."""
+        self.pages += 1
+        load = self._load = _Load(document, gate)
+        for cookie in cookies:
+            with suppress(Error):  # it refuses some that a server may set
+                await self._session.send("Network.setCookie", cookie)
+        reading = asyncio.create_task(self._read(load, url, rendering, longest))
+        losing = asyncio.create_task(self._lost.wait())
+        try:
+            await asyncio.wait([reading, losing], return_when=asyncio.FIRST_COMPLETED)
+            if load.error:
+                raise load.error
+            if not reading.done() or isinstance(reading.exception(), Error):
+                raise TabError("it crashed, or took more than render.memory")
+            return reading.result()
+        except TabError:
+            self._lost.set()
+            raise
+        finally:
+            self._load = None
+            for task in (tasks := [reading, losing, *load.tasks]):
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def clear(self) -> None:
+        """Stops the page's scripts. Without this, the next `#/` route would not be loaded afresh either."""
+        await self._session.send("Page.navigate", {"url": "about:blank"})
+
+    async def close(self) -> None:
+        await self._page.close()

@@ -1,0 +1,176 @@
+"""The line to one host. Every request to it passes here, for its turn, its delay, its robots.txt and its cookies."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+
+from crawltune.fetch.context import FetchContext
+from crawltune.fetch.cookies import VISIT_SECONDS, Cookies
+from crawltune.fetch.entries import Result
+from crawltune.fetch.host_robots import HostRobots
+from crawltune.fetch.response import MALFORMED, FetchError, Response, Upload
+from crawltune.fetch.robots import MAX_BYTES, Robots
+from crawltune.model.failure import Failure, FailureKind
+from crawltune.model.fetching import Outcome
+from crawltune.model.host import Host
+from crawltune.policy.hosts import ask_to_wait, retry_after
+from crawltune.urls.normalize import host_of, origin_of
+
+
+class Lines(dict[str, "Line"]):
+    """Each is made when it is first needed."""
+
+    def __init__(self, context: FetchContext) -> None:
+        self._context = context
+
+    def __missing__(self, name: str) -> Line:
+        self[name] = Line(self._context.host(name), self._context, self)
+        return self[name]
+
+
+def _with_cookies(headers: dict[str, str], cookies: str) -> dict[str, str]:
+    """Those that a page's script has made are sent too."""
+    if "Cookie" in headers:
+        names = {pair.partition("=")[0] for pair in cookies.split("; ")}
+        cookies = "; ".join([cookies, *(p for p in headers["Cookie"].split("; ") if p.partition("=")[0] not in names)])
+    return headers | {"Cookie": cookies}
+
+
+class Line:
+    def __init__(self, host: Host, context: FetchContext, others: Lines) -> None:
+        self.host = host
+        self._others = others
+        self._turn = context.turn_of(host.host)
+        self._context = context
+        self._least_delay = context.settings.politeness.delay
+        self.robots = HostRobots(host, context)
+        self._reading_robots = asyncio.Lock()
+        self._reusable = True
+        self.keeps_alive = False
+        self._lenient = context.client.is_lenient
+        if host.next_request_time + VISIT_SECONDS < time.time():
+            host.cookies = host.cookies if host.signs_on else "[]"  # signing on again would take rounds
+            host.backoff = 0.0
+        self.cookies = Cookies(host.cookies)
+        self._set_delay(max(host.delay, self._least_delay))  # until robots.txt is read, the last known delay holds
+
+    @property
+    def free_at(self) -> float:
+        return max(self.host.next_request_time + self.host.backoff, self._turn.free_at)
+
+    def cookies_for(self, url: str) -> str:
+        return self.cookies.header(url, time.time())
+
+    def _set_delay(self, delay: float) -> None:
+        """The wait that is under way follows a change of the delay."""
+        if self.host.next_request_time:
+            self.host.next_request_time += delay - self.host.delay
+        self.host.delay = delay
+
+    async def _wait(self) -> None:
+        while (wait := self.free_at - time.time()) > 0:  # a timer may fire a little early
+            await asyncio.sleep(max(wait, 0.001))
+
+    async def take_turn(self) -> None:
+        """For a page of another host, whose requests to this one are a single turn."""
+        async with self._turn.lock:
+            await self._wait()
+            self._turn.free_at = time.time() + self.host.delay
+
+    async def request(
+        self, url: str, limit: int, headers: dict[str, str], *, keep_alive: bool, upload: Upload | None = None
+    ) -> tuple[Response, float]:
+        """In a turn of its own. The second is the seconds that it took."""
+        async with self._turn.lock:
+            await self._wait()
+            try:
+                return await self.send(url, limit, headers, keep_alive=keep_alive, upload=upload)
+            except FetchError as error:
+                if self._lenient or error.failure != MALFORMED or upload:
+                    raise
+            self._lenient = True  # browsers read much that aiohttp refuses, and so does the other protocol
+            await self._wait()
+            return await self.send(url, limit, headers, keep_alive=keep_alive)
+
+    async def send(
+        self,
+        url: str,
+        limit: int,
+        headers: dict[str, str],
+        *,
+        keep_alive: bool,
+        upload: Upload | None = None,
+        signed: bool = True,
+    ) -> tuple[Response, float]:
+        """At once, as part of a turn that has begun. Unless it is `signed`, it has no password and no cookie."""
+        host = self.host
+        is_own = host_of(url) == host.host  # robots.txt may redirect to a host that has no line
+        if is_own and signed and (cookies := self.cookies_for(url)):
+            headers = _with_cookies(headers, cookies)
+        client = self._context.client
+        try:
+            route = await client.route(host_of(url))  # before it takes a slot, so that dead names block none
+        except FetchError as error:
+            error.seconds = 0.0
+            raise
+        async with self._context.slots:
+            start = time.monotonic()
+            try:
+                is_kept = keep_alive and self._reusable and self.keeps_alive and is_own
+                response = await client.get(
+                    url, route, limit, headers, keep_alive=is_kept, lenient=self._lenient, upload=upload, signed=signed
+                )
+            except FetchError as error:
+                error.seconds = time.monotonic() - start
+                self._reusable = False  # some servers drop idle connections without notice
+                raise
+            finally:
+                host.next_request_time = self._turn.free_at = time.time() + host.delay
+        if response.status >= 400 and (until := retry_after(response.header(b"retry-after"), time.time())):
+            ask_to_wait(host, until)
+        if is_own and signed and b"set-cookie" in response.headers:
+            for cookie in response.set_cookies:
+                self.cookies.take(url, cookie, time.time())
+        return response, time.monotonic() - start
+
+    async def _rules_for(self, origin: str, keep_alive: bool) -> Robots:
+        async def get(url: str) -> Response:
+            asked = self._others[host_of(url)] if host_of(url) in self._context.hosts else self
+            return (await asked.request(url, MAX_BYTES + 1, {}, keep_alive=keep_alive))[0]
+
+        if await self.robots.load(origin, get):
+            delays = [rules.delay for rules in self.robots.rules.values() if not self._is_too_slow(rules)]
+            before = self.host.delay
+            self._set_delay(max([self._least_delay, *delays]))
+            if self.host.delay > before and self.host.host in self._context.hosts:
+                self._context.note_delay(self.host)
+        return self.robots.rules[origin]
+
+    def _is_too_slow(self, rules: Robots) -> bool:
+        most = self._context.settings.politeness.max_crawl_delay
+        return most >= 0 and rules.delay > max(most, self._least_delay)
+
+    def _without_robots(self, origin: str) -> Result:
+        """No answer is not permission. If the host works on another port or scheme, the fault is the URL's."""
+        failure = self.robots.errors[origin]
+        is_own_fault = self.robots.has_any and failure.kind != FailureKind.PROXY
+        return Result.failed(failure, Outcome.RETRY if is_own_fault else Outcome.DEFERRED)
+
+    async def objection(self, url: str, keep_alive: bool = True) -> Result | None:
+        """Why the URL may not be asked for now. Raises RefusedError."""
+        origin = origin_of(url)
+        async with self._reading_robots:
+            if origin in self.robots.errors:
+                return self._without_robots(origin)
+            try:
+                rules = await self._rules_for(origin, keep_alive)
+            except FetchError as error:
+                self.robots.errors[origin] = Failure(error.failure.kind, f"robots.txt is unavailable: {error}")
+                return self._without_robots(origin)
+        if not rules.allows(url):
+            return Result(Outcome.BLOCKED, "forbidden by robots.txt")
+        if self._is_too_slow(rules):
+            reason = f"robots.txt asks for a delay of {rules.delay:g} s (fetcher.max.crawl.delay)"
+            return Result(Outcome.BLOCKED, reason, not_before=time.time())
+        return None
