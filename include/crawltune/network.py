@@ -68,12 +68,34 @@ def use_trust(adapter: requests.adapters.HTTPAdapter) -> None:
     vars(adapter).update(build_connection_pool_key_attributes=key, cert_verify=check)
 
 
-def direct_session() -> requests.Session:
+def _own_context(authorities: str, client_certificate: str) -> ssl.SSLContext:
+    import tempfile
+
+    context = _context.__wrapped__(_named_bundles())
+    context.check_hostname = False  # urllib3 checks it, unless the session says not to verify
+    try:
+        if authorities:
+            context.load_verify_locations(cadata=authorities)
+        if client_certificate:
+            with tempfile.NamedTemporaryFile("w") as file:  # which only this user may read
+                file.write(client_certificate)
+                file.flush()
+                context.load_cert_chain(file.name, password="")
+    except (ssl.SSLError, TypeError):
+        raise BadInputError("The connection's certificates must be in PEM form, with an unencrypted key.") from None
+    return context
+
+
+def direct_session(authorities: str = "", client_certificate: str = "") -> requests.Session:
+    """Both are in PEM form. The authorities are trusted besides the usual ones."""
     import requests
 
     session = requests.Session()
     session.trust_env = False
-    use_trust(adapter := requests.adapters.HTTPAdapter())
+    adapter = requests.adapters.HTTPAdapter()
+    if authorities or client_certificate:
+        adapter.poolmanager.connection_pool_kw["ssl_context"] = _own_context(authorities, client_certificate)
+    use_trust(adapter)
     session.mount("https://", adapter)
     return session
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import io
 import os
 import posixpath
 import tempfile
@@ -15,10 +14,9 @@ from typing import IO, Any
 from crawltune.errors import CrawlError
 from crawltune.storage.files.base import Appender, Entry, Files
 from crawltune.storage.files.hdfs_location import parse_location
+from crawltune.storage.files.ranges import open_ranges
 from crawltune.storage.files.webhdfs_client import RepeatedNotFoundError, WebHdfsClient
-from crawltune.storage.files.webhdfs_streams import BufferedAppender, RangeReader
-
-READ_AHEAD_BYTES = 1 << 20  # takes about as long to send as a request takes to start
+from crawltune.storage.files.webhdfs_streams import BufferedAppender
 
 
 class WebHdfsFiles(Files):
@@ -56,7 +54,11 @@ class WebHdfsFiles(Files):
         status = self._status(path)
         if status["type"] == "DIRECTORY":
             raise self._error(errno.EISDIR, path)
-        return io.BufferedReader(RangeReader(self.client, path, status["length"]), READ_AHEAD_BYTES)
+
+        def get(offset: int, length: int) -> bytes:
+            return self.client.transfer("GET", "OPEN", path, offset=offset, length=length)
+
+        return open_ranges(self.client.absolute(path), status["length"], get)
 
     def read(self, path: str) -> bytes:
         """In one request, so that a file which is being replaced is not read to the length of the one before."""
@@ -96,6 +98,11 @@ class WebHdfsFiles(Files):
         except RepeatedNotFoundError:
             if self._status(target)["fileId"] != identity:
                 raise
+
+    def make_private(self, folder: str) -> None:
+        """Makes a new folder that only its owner may enter."""
+        self.client.ask_json("PUT", "MKDIRS", posixpath.dirname(folder))  # or it would get that permission too
+        self.client.ask_json("PUT", "MKDIRS", folder, permission="700")
 
     def delete(self, path: str) -> None:
         self.client.ask_json("DELETE", "DELETE", path, recursive="true")

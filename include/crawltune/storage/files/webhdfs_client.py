@@ -14,6 +14,7 @@ import requests
 
 from crawltune.errors import CrawlError
 from crawltune.network import direct_session
+from crawltune.storage.files.grants import grant_for
 from crawltune.storage.files.hdfs_location import HdfsLocation
 
 TIMEOUT = (5, 60)  # seconds to connect, and to wait for a byte
@@ -59,7 +60,11 @@ class WebHdfsClient:
 
     def __init__(self, location: HdfsLocation) -> None:
         self._location = location
-        self._session = direct_session()
+        access = grant_for(location.addresses[0])
+        self._session = direct_session(access.authorities, access.client_certificate)
+        self._session.verify = access.verifies
+        self._session.headers.update(access.headers)
+        self._gateway = f"/{access.gateway.strip('/')}".rstrip("/")
         self.active = location.addresses[0]
 
     def absolute(self, path: str) -> str:
@@ -135,7 +140,7 @@ class WebHdfsClient:
         )
 
     def _url(self, address: str, path: str) -> str:
-        return f"{'https' if self._location.secure else 'http'}://{address}/webhdfs/v1{quote(self.absolute(path))}"
+        return f"{'https' if self._location.secure else 'http'}://{address}{self._gateway}/webhdfs/v1{quote(self.absolute(path))}"
 
     def _not_webhdfs(self, sign: str) -> CrawlError:
         return CrawlError(

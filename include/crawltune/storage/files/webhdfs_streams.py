@@ -1,56 +1,11 @@
-"""Reading a file on HDFS by ranges, and appending to one."""
+"""Appends to a file on HDFS."""
 
 from __future__ import annotations
 
-import errno
-import io
-import os
 import threading
-from typing import Any
 
 from crawltune.errors import CrawlError
 from crawltune.storage.files.webhdfs_client import WebHdfsClient
-
-
-class RangeReader(io.RawIOBase):
-    """The file as long as it was when opened. Each read is a request, so put a buffer in front."""
-
-    def __init__(self, client: WebHdfsClient, path: str, size: int) -> None:
-        self._client = client
-        self._path = path
-        self._size = size
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}[whence]
-        if position < 0:
-            raise OSError(errno.EINVAL, "Cannot seek before the start", self._path)
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._take(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        return self._take(self._size)
-
-    def _take(self, limit: int) -> bytes:
-        length = min(limit, self._size - self._position)
-        if length <= 0:  # to WebHDFS, an offset at the end is an error
-            return b""
-        data = self._client.transfer("GET", "OPEN", self._path, offset=self._position, length=length)
-        if len(data) != length:
-            raise OSError(errno.EIO, f"Asked for {length} bytes and got {len(data)}", self._client.absolute(self._path))
-        self._position += length
-        return data
 
 
 class BufferedAppender:
