@@ -1,8 +1,8 @@
 FROM python:3.11-slim-bookworm
 
-# Java submits jobs to Hadoop, and Maven fetches it for the `hadoop` profile.
+# Java submits jobs to Hadoop, Maven fetches it for the `hadoop` profile, and Chromium renders.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends curl maven openjdk-17-jdk-headless procps \
+    && apt-get install -y --no-install-recommends chromium curl maven openjdk-17-jdk-headless procps \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home crawltune
 

@@ -24,16 +24,24 @@ services:
       retries: 20
     restart: unless-stopped
 
+  # Holds the network that Airflow and Hadoop share, so that either can restart without the other losing it.
+  network:
+    image: postgres:17
+    init: true
+    entrypoint: ["sleep", "infinity"]
+    ports: ["127.0.0.1:${PORT:-8080}:8080"]
+    restart: unless-stopped
+
   airflow:
     build: .
     init: true
+    network_mode: service:network
     command: python -m dev.airflow_server --host 0.0.0.0 --password-file /secrets/postgres
     environment:
       DATABASE_URL: postgresql://airflow@postgres/airflow
       CRAWLTUNE_ROOT: ${CRAWLTUNE_ROOT_IN_DOCKER:-/opt/crawltune/crawls}
       HADOOP_HOME: /opt/crawltune/.hadoop/home
       HADOOP_CONF_DIR: /opt/crawltune/.hadoop/home/etc/hadoop
-    ports: ["127.0.0.1:${PORT:-8080}:8080"]
     volumes:
       - secrets:/secrets:ro
       - airflow:/opt/crawltune/.airflow
@@ -57,8 +65,8 @@ services:
       - sh
       - -c
       - trap 'python dev/hadoop/cluster.py down' TERM; python dev/hadoop/cluster.py up || exit; sleep infinity & wait
-    # Hadoop has no authentication and binds to loopback, so it shares Airflow's and publishes no port.
-    network_mode: service:airflow
+    # Hadoop has no authentication and binds to loopback, which it shares with Airflow. It publishes no port.
+    network_mode: service:network
     volumes: ["hadoop:/opt/crawltune/.hadoop"]
     healthcheck:
       test: ["CMD", "curl", "--fail", "--silent", "http://127.0.0.1:19888/ws/v1/history/info"]

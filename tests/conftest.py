@@ -7,6 +7,7 @@ import pytest
 from tests.crawling import Folder
 from tests.hadoop_cluster import dead_address, hadoop, hdfs_folder  # noqa: F401 - fixtures
 from tests.postgres_server import postgres  # noqa: F401 - a fixture
+from tests.s3_server import minio_variables, s3_folder  # noqa: F401 - fixtures
 
 MEMORY = "/dev/shm"
 

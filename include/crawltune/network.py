@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import ssl
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawltune.errors import BadInputError
@@ -37,6 +39,13 @@ def _context(bundles: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
 def tls_context() -> ssl.SSLContext:
     """Trusts what the CA_VARIABLES name, or else what the system does. Loading takes 20 ms, so ask only for https."""
     return _context(_named_bundles())
+
+
+def named_authorities(*more_variables: str) -> str:
+    """The certificates in the files that the variables name, for a client or a machine that does not read those."""
+    paths = dict.fromkeys(os.environ.get(name, "") for name in (*more_variables, *CA_VARIABLES))
+    text = "".join(Path(path).read_text("ascii", "ignore") for path in paths if os.path.isfile(path))
+    return "".join(f"{each}\n" for each in re.findall(r"-+BEGIN CERTIFICATE-+[^-]*-+END CERTIFICATE-+", text))
 
 
 def check_bundles() -> None:

@@ -143,16 +143,35 @@ def test_a_page_that_hangs_or_swells_costs_only_itself(folder):
     assert sum(path.startswith("/data?") for path in web.paths()) <= 3
 
 
-def test_a_selector_is_waited_for_and_failed_data_replaces_no_copy(folder):
-    script = "show('Menu'); setTimeout(() => get('/data').then((text) => show(`<b id=done>${text}</b>`)), WAIT)"
-    site = {"/": shell(script.replace("WAIT", "2800")), "/data": data("The price is five")}
-    settings = AUTO | {"render.selector": "#done", "fetcher.retry.count": 0}
+def test_a_selector_is_waited_for_and_a_reload_gets_its_cookie(folder):
+    late = shell("show('Menu'); setTimeout(() => show('<b id=done>Five</b>'), 2800)")
+    challenge = shell("document.cookie = 'seen=1'; location.reload(); show('<b id=done></b>')")
+    site = {"/": late, "/gate": lambda request: page("Inside") if "cookie" in request.headers else challenge}
     with serve({HOME: site}) as web:
-        assert folder.crawl(web.url(), settings=settings)["/"]["text"] == "Menu The price is five"
-        site |= {"/": shell(script.replace("WAIT", "0")), "/data": data("Sorry", status=503)}
-        kept = folder.crawl(web.url(), add_days=40, settings=settings)["/"]
-    assert kept["text"] == "Menu The price is five"
-    assert "/data: HTTP 503" in kept["error"]
+        pages = folder.crawl(web.url(), web.url("/gate"), settings=AUTO | {"render.selector": "#done"})
+    assert (pages["/"]["text"], pages["/gate"]["title"]) == ("Menu Five", "Inside")
+
+
+def test_no_copy_is_replaced_for_want_of_its_data_or_a_browser(folder):
+    troubles = {"busy": data("Sorry", status=503), "denied": data("No", status=403), "changed": data("It costs six")}
+    site = {f"/{name}": shell(f"get('/{name}.txt').then(show)") for name in troubles}
+    site["/changed"] = lambda request: shell(
+        "get('/changed.txt').then(show)", f"<script async src=http://{OTHER}:{request.port}/track.js></script>"
+    )
+    site |= {f"/{name}.txt": data("The price is five") for name in troubles}
+    settings = AUTO | {"fetcher.retry.count": 0, "http.private.hosts.allowed": OTHER}
+    with serve({HOME: site, OTHER: {"/track.js": data("", status=503)}}) as web:
+        seeds = [web.url(f"/{name}") for name in troubles]
+        folder.crawl(*seeds, settings=settings)
+        site |= {f"/{name}.txt": response for name, response in troubles.items()}
+        pages = folder.crawl(*seeds, add_days=40, settings=settings)
+        assert not folder.result().bad_days
+        without = folder.crawl(*seeds, add_days=400)
+    for found in (pages, without):
+        assert [found[f"/{name}"]["text"] for name in troubles] == ["The price is five"] * 2 + ["It costs six"]
+    assert "HTTP 503" in pages["/busy"]["error"]
+    assert "HTTP 403" in pages["/denied"]["error"]
+    assert "rendering is off" in without["/changed"]["error"]
 
 
 def test_auto_learns_which_folders_gain_nothing(folder):

@@ -94,3 +94,10 @@ def test_a_missing_browser_is_named_before_anything_is_written(tmp_path):
     options = "--render", "auto", "-D", f"render.browser={tmp_path}/none"
     assert "apt install chromium" in run("crawl", f"http://{HOME}/", "--dir", tmp_path / "c", *options, expect=2).stderr
     assert not (tmp_path / "c").exists()
+
+
+@pytest.mark.slow
+def test_a_page_that_was_first_met_as_an_asset_leads_on(folder):
+    site = {"/": Response("<img src=/shop><a href=/a>A</a>"), "/a": page("A", "/shop"), "/shop": page("Shop", "/item")}
+    with serve({HOME: site | {"/item": page("Item")}}) as web:
+        assert folder.crawl(web.url(), settings={"fetcher.assets": True})["/item"]["title"] == "Item"

@@ -9,6 +9,7 @@ from dev.web import Response, page, redirect, serve
 from tests.archives import everything_stored
 
 HOST = "127.0.0.1"
+WAYS = ("403", "form", "404", "notice", "text", "refresh")
 FORM = """<form action=/search><input name=q></form>
 <form method=post action="{action}"><input type=hidden name=token value="a&amp;b"><input name=user>
 <input type=password name=pass><input type=checkbox name=stay><button name=go value=1>Go</button></form>"""
@@ -52,6 +53,8 @@ class Members:
         is_member = self.sessions and request.headers.get("cookie") == f"id={self.sessions[-1]}"
         if not is_member or request.path == "/staff":
             ways = {"redirect": redirect(f"/signin?next={request.path}"), "403": Response(status=403)}
+            ways |= {"404": Response(status=404), "notice": redirect("/expired"), "text": page("Please sign in")}
+            ways["refresh"] = Response('<meta http-equiv=refresh content="0; url=/signin">')
             return ways.get(self.turns_away) or self.form()
         self.served += 1
         return Response(self.pages[request.path].body, headers={"Set-Cookie": f"id={self.sessions[-1]}"})
@@ -64,7 +67,7 @@ def settings(tmp_path):
     return {"http.auth.file": str(path), "storage.buckets": 1}
 
 
-@pytest.mark.parametrize("turns_away", ["redirect", "403", "form"])
+@pytest.mark.parametrize("turns_away", ["redirect", *(pytest.param(way, marks=pytest.mark.slow) for way in WAYS)])
 def test_a_session_lasts_across_rounds_is_renewed_and_stays_secret(folder, settings, turns_away):
     site = Members(turns_away)
     site.ends_after = 2
@@ -102,6 +105,18 @@ def test_a_page_for_other_users_costs_only_itself(folder, settings):
         pages = folder.crawl(web.url(), settings=settings)
     assert "asks for a login, although" in pages["/staff"]["error"]
     assert [pages[path]["status"] for path in ("/0", "/1")] == ["fetched"] * 2
+
+
+@pytest.mark.slow
+def test_a_session_from_the_auth_file_stays_secret_and_is_not_ended(folder, tmp_path):
+    (auth := tmp_path / "auth.toml").write_text(f'["{HOST}"]\nheaders = {{ Cookie = "id=first-secret" }}')
+    home = page("Home", "/next", "/logout")
+    home.headers["Set-Cookie"] = "id=second-secret"
+    with serve({HOST: {"/": home, "/next": page("Next")}}) as web:
+        folder.crawl(web.url(), settings={"http.auth.file": str(auth)})
+    assert web.paths() == ["/", "/next"]
+    assert web.log[-1].headers["cookie"] == "id=second-secret"
+    assert b"-secret" not in everything_stored(folder)
 
 
 def test_the_password_goes_to_no_other_host(folder, settings):

@@ -7,8 +7,11 @@ from urllib.parse import quote, urlencode
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 
-from crawltune.airflow.webhdfs import CONNECTED_HDFS, through_connection
+from crawltune.airflow.webhdfs import CONNECTED_HDFS, through_connection, trusting
+from crawltune.errors import CrawlError
 from crawltune.settings import Settings
+from crawltune.storage.files import aws
+from crawltune.storage.files.grants import grant
 
 METADATA_CONNECTION = "crawltune_metadata"
 
@@ -31,7 +34,35 @@ def with_metadata_store(settings: Settings) -> Settings:
     return Settings({**settings.given, "metadata.url": url.removesuffix("?")})
 
 
+def _grant_s3(path: str, settings: Settings) -> None:
+    """Reads the fields of the Amazon provider's connections, and needs no provider."""
+    name = settings.airflow.s3_connection
+    if not (found := _connection(name)):
+        if "airflow.s3.connection" in settings.given:
+            raise CrawlError(f"Airflow has no connection {name} (airflow.s3.connection).")
+        return
+    extra = found.extra_dejson
+    if unread := extra.keys() & {"role_arn", "profile_name"}:
+        raise CrawlError(
+            f"The connection {name} has {min(unread)}, which is not read. Give it keys, or use AWS_PROFILE without it."
+        )
+    values = {
+        aws.KEY: found.login or extra.get("aws_access_key_id"),
+        aws.SECRET: found.password or extra.get("aws_secret_access_key"),
+        aws.TOKEN: extra.get("aws_session_token"),
+        aws.REGION: extra.get("region_name"),
+        aws.ENDPOINT: extra.get("service_config", {}).get("s3", {}).get("endpoint_url") or extra.get("endpoint_url"),
+    }
+    access = trusting(extra.get("verify"), name)
+    access.aws = {variable: str(value) for variable, value in values.items() if value}
+    grant({f"s3://{path.split('/')[2]}": access})
+
+
 def located(path: str, settings: Settings) -> str:
+    """The path as any process of this task can open it."""
+    if path.startswith("s3://"):
+        _grant_s3(path, settings)
+        return path
     name = settings.airflow.webhdfs_connection
     # Without the connection, Hadoop's own configuration may still name the NameNode.
     if not path.startswith(CONNECTED_HDFS) or not ("hadoop.webhdfs.connection" in settings.given or _connection(name)):

@@ -15,10 +15,19 @@ from crawltune.errors import BadInputError
 from crawltune.model.values import Value
 from crawltune.settings import Settings, load_settings
 from crawltune.settings.table import FUNCTION_SETTINGS, RULE_FILES, SETTINGS
+from crawltune.storage.files import SCHEMES
 from crawltune.textfile import expanded
 
-_RESERVED = ("storage.", "metadata.", "airflow.", "hadoop.python", "hadoop.webhdfs", "http.proxy.", "index.")
-_FILE_SCHEMES = ("hdfs://", "webhdfs://", "swebhdfs://", "file://")
+_RESERVED = (
+    "storage.",
+    "metadata.",
+    "airflow.",
+    "hadoop.python",
+    "hadoop.webhdfs",
+    "hadoop.work",
+    "http.proxy.",
+    "index.",
+)
 
 
 def dags_folder() -> Path:
@@ -78,7 +87,7 @@ def form_seeds(seeds: str | list[object], folders: list[str]) -> str | list[str]
 
     lines = seeds.splitlines() if isinstance(seeds, str) else [str(line) for line in seeds]
     filled = [line.strip() for line in lines if line.strip()]
-    if len(filled) != 1 or ("://" in filled[0] and not filled[0].startswith(_FILE_SCHEMES)):
+    if len(filled) != 1 or ("://" in filled[0] and not filled[0].startswith(SCHEMES)):
         return lines
     path = confined(filled[0], folders)
     is_host = is_bare_host(filled[0]) and not filled[0].lower().endswith((".txt", ".csv", ".tsv"))

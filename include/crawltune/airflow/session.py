@@ -118,7 +118,7 @@ class Session:
         if folder.latest(self.files) is None:
             raise CrawlError(
                 f"The worker {socket.gethostname()} cannot see the crawl that an earlier task made in "
-                f"{self.files.location}. CRAWLTUNE_ROOT must name a folder that all workers share, or one on HDFS."
+                f"{self.files.location}. CRAWLTUNE_ROOT must name a folder that all workers share, or HDFS or S3."
             )
 
     @contextmanager
@@ -127,6 +127,7 @@ class Session:
         from crawltune.engines.start import start_engine
 
         params = self.params
+        files = self.files  # before the workers start, which inherit what its connection grants
         if seeds is None or params.parent:
             self.require_folder()
         # The engine first: its workers load their libraries while this process loads its own.
@@ -136,7 +137,7 @@ class Session:
 
             keep_pandas_out()
             with open_crawl(
-                self.files,
+                files,
                 with_metadata_store(self.settings),
                 engine,
                 observer,

@@ -1,21 +1,41 @@
-"""The commands that explain rules and settings. They make no request."""
+"""The commands that explain rules and settings, and try a cluster."""
 
 from __future__ import annotations
 
+import os
 from typing import IO
 
 import click
 
-from crawltune.cli.options import with_crawl, with_settings
-from crawltune.errors import BadInputError
+from crawltune.cli.options import say, with_crawl, with_settings
+from crawltune.errors import BadInputError, CrawlError
 from crawltune.settings import Settings
 from crawltune.settings.reference import reference
+from crawltune.settings.table import ENGINES
 from crawltune.storage.files import Files
 
 
 @click.group()
 def check() -> None:
-    """Try a robots.txt or the URL rules, without a request."""
+    """Try a robots.txt, the URL rules or a cluster. No page is asked for."""
+
+
+@check.command()
+@with_crawl
+@click.option(
+    "--engine", type=click.Choice(ENGINES), help="The default is hadoop if the folder is on HDFS or HADOOP_HOME is set."
+)
+def cluster(files: Files, settings: Settings, engine: str | None) -> None:
+    """Try all that a crawl in this folder will need: storage, commits, the queue, a tiny job and a worker's Python."""
+    from crawltune.cluster_check import check_cluster
+
+    has_hadoop = "hdfs://" in files.location or os.environ.get("HADOOP_HOME")
+    failed = []
+    for step in check_cluster(files, settings, engine or ("hadoop" if has_hadoop else "local"), say):
+        click.echo(f"{step.state:<11}{step.name:<9}{step.words}")
+        failed += [step.name] * (step.state == "failed")
+    if failed:
+        raise CrawlError(f"A crawl would fail here: see {' and '.join(failed)} above.")
 
 
 @check.command()

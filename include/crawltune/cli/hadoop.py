@@ -7,12 +7,14 @@ from crawltune.storage.files import open_files
 
 @click.command("hadoop-archive")
 @click.argument("url")
-@click.option("--render", is_flag=True, help="With Playwright. Chromium must be on the workers.")
-def hadoop_archive(url: str, render: bool) -> None:
+@click.option(
+    "--extra", "extras", multiple=True, type=click.Choice(["render", "s3"]), help="Also pack that extra's libraries."
+)
+def hadoop_archive(url: str, extras: tuple[str, ...]) -> None:
     """Pack Python and crawltune into the HDFS folder URL.
 
     Prints the value for hadoop.python.archive. An equal archive that is already there is not uploaded again.
     """
     from crawltune.engines.hadoop.archive import build_and_upload
 
-    click.echo(build_and_upload(open_files(url), lambda line: click.echo(line, err=True), "render" if render else ""))
+    click.echo(build_and_upload(open_files(url), lambda line: click.echo(line, err=True), extras))

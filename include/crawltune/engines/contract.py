@@ -11,7 +11,7 @@ import importlib
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast, get_arg
 
 import msgspec
 
-from crawltune.model.values import Conf, Json
+from crawltune.model.values import Conf, Json, Value
 from crawltune.storage.files import Files
 
 if TYPE_CHECKING:
@@ -168,6 +168,7 @@ class Resources:
     nodes: int
     cores: int
     memory_mb: int = 0  # 0 where containers do not limit it
+    largest_container_mb: int = 0
 
 
 class Watcher(Protocol):
@@ -182,6 +183,10 @@ class Engine(ABC):
     @abstractmethod
     def stock_conf(self, job_name: str) -> Conf:
         """The conf that a job gets when nothing else is asked for."""
+
+    def pinned(self, given: Mapping[str, Value]) -> set[str]:
+        """The settings that the tuner must leave alone, besides those that the user has given."""
+        return set()
 
     @abstractmethod
     def resources(self) -> Resources: ...

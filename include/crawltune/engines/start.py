@@ -15,4 +15,6 @@ def start_engine(name: str, settings: Settings, *, warm: bool = True) -> Engine:
     from crawltune.engines.hadoop import HadoopEngine, HadoopOptions
 
     given = settings.hadoop
-    return HadoopEngine(HadoopOptions(given.python, given.python_archive, given.queue, given.streaming_jar))
+    return HadoopEngine(
+        HadoopOptions(given.python, given.python_archive, given.queue, given.streaming_jar, given.work_folder)
+    )

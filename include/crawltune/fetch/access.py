@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import tomllib
 from base64 import b64encode
@@ -90,6 +91,7 @@ class Access:
             raise BadInputError(f"The http.auth.file {path} is not valid TOML {where[0] if where else ''}.") from None
         places = {name: f"[{name.rpartition('@')[2]}] in {path}" for name in tables}
         self._sites = {_site(name, places[name]): _headers(table, places[name]) for name, table in tables.items()}
+        self._hosts = {host_of(f"http://{site.rpartition('://')[2]}/"): site for site in self._sites}
         self.logins: dict[str, FormLogin] = {}  # by host
         for name, table in tables.items():
             if "login" in table:
@@ -100,6 +102,13 @@ class Access:
 
     def headers(self, url: str) -> Headers:
         return next((self._sites[name] for name in site_names(url) if name in self._sites), {}) if self._sites else {}
+
+    def secret_of(self, host: str) -> str | None:
+        """All the credentials that the file has for a host, as one text. None if it does not name the host."""
+        if host not in self._hosts:
+            return None
+        login = self.logins.get(host)
+        return json.dumps([host, self._sites[self._hosts[host]], login and login.fields], sort_keys=True)
 
     def names(self, url: str) -> bool:
         return any(name in self._sites for name in site_names(url))

@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 from crawltune.fetch.access import Access
 from crawltune.fetch.body import Body, Spool
+from crawltune.fetch.cookies import merged
 from crawltune.fetch.guard import AddressGuard, as_address
 from crawltune.fetch.names import Names
 from crawltune.fetch.response import NO_PROXY, PROXY_LOGIN, Call, FetchError, FetchProtocol, Response, Upload
@@ -103,7 +104,7 @@ class HttpClient:
         own = self.access.headers(url) if signed else {}
         sent = self._headers | headers | own
         if "Cookie" in own and "Cookie" in headers:
-            sent["Cookie"] = f"{own['Cookie']}; {headers['Cookie']}"
+            sent["Cookie"] = merged(headers["Cookie"], own["Cookie"])
         with closing(Body(limit, self._spool)) as body:
             call = Call(url, host_of(url), sent, body, *route, keep_alive, upload)
             response = await (self._lenient if lenient or self.is_lenient else self._strict).get(call)

@@ -24,6 +24,16 @@ def _expiry(attributes: dict[str, str], now: float) -> float | None:
         return None
 
 
+def merged(newer: str, older: str) -> str:
+    """Two Cookie headers as one, with each name once."""
+    if not older:
+        return newer
+    names = {pair.partition("=")[0] for pair in newer.split("; ")}
+    return "; ".join(
+        [*(pair for pair in re.split(r";\s*", older) if pair and pair.partition("=")[0] not in names), newer]
+    )
+
+
 class Cookie(NamedTuple):
     value: str
     secure: bool

@@ -31,6 +31,7 @@ class Browsing:
     assets: list[str] = field(default_factory=list)
     data: list[Loaded] = field(default_factory=list)  # only for a replay
     wants_login: bool = False
+    reloads: bool = False  # with a cookie that its script has set
 
 
 @dataclass(slots=True)

@@ -70,7 +70,7 @@ def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
         copy_offset=entry.copy_offset,
         sign=result.sign,
         asset=entry.asset,
-        signed_in=visit.login is not None,
+        signed_in=visit.is_signed_in,
     )
     if browsing := result.browsing:
         attempt.seconds = (result.seconds or 0.0) + browsing.seconds  # so quotas and the tuner know what it costs
@@ -84,7 +84,7 @@ def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
 def _payload(result: Result, visit: Visit) -> Payload:
     if not (response := result.response):
         return Payload()
-    head = response.head_without_cookies if visit.login else response.head
+    head = response.head_without_cookies if visit.is_signed_in else response.head
     data = result.browsing.data if result.browsing else ()
     return Payload(head, response.body, result.original, response.rendered, data)
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from crawltune.fetch.context import FetchContext
-from crawltune.fetch.cookies import VISIT_SECONDS, Cookies
+from crawltune.fetch.cookies import VISIT_SECONDS, Cookies, merged
 from crawltune.fetch.entries import Result
 from crawltune.fetch.host_robots import HostRobots
 from crawltune.fetch.response import MALFORMED, FetchError, Response, Upload
@@ -29,14 +31,6 @@ class Lines(dict[str, "Line"]):
         return self[name]
 
 
-def _with_cookies(headers: dict[str, str], cookies: str) -> dict[str, str]:
-    """Those that a page's script has made are sent too."""
-    if "Cookie" in headers:
-        names = {pair.partition("=")[0] for pair in cookies.split("; ")}
-        cookies = "; ".join([cookies, *(p for p in headers["Cookie"].split("; ") if p.partition("=")[0] not in names)])
-    return headers | {"Cookie": cookies}
-
-
 class Line:
     def __init__(self, host: Host, context: FetchContext, others: Lines) -> None:
         self.host = host
@@ -46,6 +40,7 @@ class Line:
         self._least_delay = context.settings.politeness.delay
         self.robots = HostRobots(host, context)
         self._reading_robots = asyncio.Lock()
+        self._guests = 0
         self._reusable = True
         self.keeps_alive = False
         self._lenient = context.client.is_lenient
@@ -69,8 +64,17 @@ class Line:
         self.host.delay = delay
 
     async def _wait(self) -> None:
-        while (wait := self.free_at - time.time()) > 0:  # a timer may fire a little early
-            await asyncio.sleep(max(wait, 0.001))
+        while (wait := self.free_at - time.time()) > 0 or self._guests:  # a timer may fire a little early
+            await asyncio.sleep(max(wait, 0.01 if self._guests else 0.001))
+
+    @asynccontextmanager
+    async def serving_guest(self, is_guest: bool) -> AsyncIterator[None]:
+        """While another host's page has a request open here, this host's own pages wait."""
+        self._guests += is_guest
+        try:
+            yield
+        finally:
+            self._guests -= is_guest
 
     async def take_turn(self) -> None:
         """For a page of another host, whose requests to this one are a single turn."""
@@ -79,19 +83,26 @@ class Line:
             self._turn.free_at = time.time() + self.host.delay
 
     async def request(
-        self, url: str, limit: int, headers: dict[str, str], *, keep_alive: bool, upload: Upload | None = None
+        self,
+        url: str,
+        limit: int,
+        headers: dict[str, str],
+        *,
+        keep_alive: bool,
+        upload: Upload | None = None,
+        signed: bool = True,
     ) -> tuple[Response, float]:
         """In a turn of its own. The second is the seconds that it took."""
         async with self._turn.lock:
             await self._wait()
             try:
-                return await self.send(url, limit, headers, keep_alive=keep_alive, upload=upload)
+                return await self.send(url, limit, headers, keep_alive=keep_alive, upload=upload, signed=signed)
             except FetchError as error:
                 if self._lenient or error.failure != MALFORMED or upload:
                     raise
             self._lenient = True  # browsers read much that aiohttp refuses, and so does the other protocol
             await self._wait()
-            return await self.send(url, limit, headers, keep_alive=keep_alive)
+            return await self.send(url, limit, headers, keep_alive=keep_alive, signed=signed)
 
     async def send(
         self,
@@ -107,7 +118,7 @@ class Line:
         host = self.host
         is_own = host_of(url) == host.host  # robots.txt may redirect to a host that has no line
         if is_own and signed and (cookies := self.cookies_for(url)):
-            headers = _with_cookies(headers, cookies)
+            headers = headers | {"Cookie": merged(cookies, headers.get("Cookie", ""))}  # a script may have made more
         client = self._context.client
         try:
             route = await client.route(host_of(url))  # before it takes a slot, so that dead names block none

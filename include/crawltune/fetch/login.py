@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Awaitable, Callable
-from urllib.parse import urlencode
+from contextlib import suppress
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import ada_url
 import msgspec
@@ -14,19 +16,26 @@ from crawltune.fetch.cookies import Cookies
 from crawltune.fetch.entries import Queued, Result
 from crawltune.fetch.line import Line
 from crawltune.fetch.response import FetchError, LoginError, Response, Upload
-from crawltune.fetch.sealing import seal, unseal
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.parse.charset import to_utf8
 from crawltune.parse.forms import Form, form_with, forms_in
+from crawltune.parse.html import refresh_target
 from crawltune.policy.outcomes import outcome_of
-from crawltune.urls.logout import LOGS_OUT, logs_out
+from crawltune.policy.signs import words_of
+from crawltune.urls.logout import logs_out
 from crawltune.urls.normalize import host_of, normalize, origin_of
 from crawltune.urls.routes import without_route
 
 PAGE_BYTES = 2 << 20
 MOST_REDIRECTS = 10
 _REFUSALS = (401, 403, 419, 440)  # the last two are Laravel's and IIS's for a session that has expired
+_NOTICE_BYTES = 32 << 10
+_REFRESH = re.compile(rb"""<meta\s(?=[^<>]*refresh)[^<>]*?content=["']([^"<>]*)""", re.IGNORECASE)
+_SAYS_LOG_IN = re.compile(
+    rb"\b(?:log|sign)(?:ged|ed)?[- ]?[io]n\b|session\W(?:\w+\W){0,2}(?:expired|timed out)", re.IGNORECASE
+)
+_SAYS_LOG_OUT = re.compile(rb"(?:log|sign)[-_ ]?o(?:ut|ff)", re.IGNORECASE)
 _DENIED = Failure.of(FailureKind.DENIED, "the page asks for a login, although the crawl is logged in")
 _DOUBTED = Failure.of(FailureKind.DENIED, "the page asks for it again at once. Check the user and the password")
 
@@ -38,11 +47,23 @@ class _Session(msgspec.Struct):
     places: list[str] = []  # where the form was shown and sent
     witness: str = ""  # a page that it has opened,
     is_witness_private: bool = False  # and that is known to need it
+    is_form_everywhere: bool = False
     fruitless: int = 0  # pages that asked for a login right after one
 
 
 def _place(url: str) -> str:
     return url.partition("://")[2].partition("#")[0].partition("?")[0].partition(";")[0].rstrip("/")
+
+
+def _with_own_query(url: str) -> str:
+    """Without the way back and the tokens, which differ each time."""
+    kept = [(name, value) for name, value in parse_qsl(urlsplit(url).query) if len(value) < 24 and "/" not in value]
+    return f"{url.partition('?')[0]}?{urlencode(kept)}"
+
+
+def _is_at(url: str, place: str) -> bool:
+    """Many sites have one path, and tell their pages apart by the query."""
+    return _place(url) == _place(place) and set(parse_qsl(urlsplit(place).query)) <= set(parse_qsl(urlsplit(url).query))
 
 
 def _html(response: Response) -> bytes:
@@ -64,17 +85,15 @@ def _target(url: str, response: Response) -> str | None:
 class Login:
     """No message holds a field's value."""
 
-    def __init__(self, form: FormLogin, line: Line, run_started: float) -> None:
+    def __init__(self, form: FormLogin, line: Line, stored: bytes | None) -> None:
         self._form = form
         self._line = line
-        self._run_started = run_started
-        stored = line.host.session and unseal(line.host.session, form, run_started)
         self._session = msgspec.json.decode(stored, type=_Session) if stored else _Session()
         line.cookies = Cookies(self._session.cookies)
 
-    def sealed(self) -> str:
+    def dump(self) -> bytes:
         self._session.cookies = self._line.cookies.dump()
-        return seal(msgspec.json.encode(self._session), self._form, self._run_started)
+        return msgspec.json.encode(self._session)
 
     def covers(self, url: str) -> bool:
         return self._form.site in site_names(url)
@@ -128,8 +147,10 @@ class Login:
             end, response = await self._open(f"{action.partition('?')[0]}?{data}", headers)
         else:
             end, response = await self._open(action, headers, Upload("POST", data.encode()))
-        session.places = sorted({_place(url), _place(action), _place(ada_url.join_url(page, self._form.url))})
-        is_back = _place(end) in session.places
+        session.places = [_with_own_query(each) for each in (url, ada_url.join_url(page, self._form.url))]
+        if _place(action) != _place(url):
+            session.places.append(_with_own_query(action))
+        is_back = self._is_form(end) or end == action
         if is_back and (response.status >= 400 or form_with(_html(response), self._form.fields)):
             answer = f"HTTP {response.status}" if response.status >= 400 else "the form came back"
             raise _stop(f"{_place(url)} refused it: {answer}. Check the user and the password")
@@ -137,22 +158,41 @@ class Login:
         session.names = [name for name, value in after.items() if before.get(name) != value]
         session.is_open = True
 
-    def sends_to_form(self, url: str, response: Response) -> bool:
+    def _is_form(self, url: str) -> bool:
+        return any(_is_at(url, place) for place in self._session.places)
+
+    def turns_away(self, url: str, response: Response) -> bool:
         target = _target(url, response)
-        return bool(target) and _place(target or "") in self._session.places and _place(url) not in self._session.places
+        leads_out = target is not None and (self._is_form(target) or logs_out(target))
+        return not self._is_form(url) and (response.status in _REFUSALS or leads_out)
 
     def _asks_for_login(self, url: str, result: Result) -> bool:
         response = result.response
-        if not response or _place(url) in self._session.places:
+        if not response or self._is_form(url):
             return False
-        if browsing := result.browsing:
-            ways = map(_place, [*browsing.led_to, browsing.shown_url or ""])
-            if browsing.wants_login or not set(ways).isdisjoint(self._session.places):
-                return True
-        if response.status in _REFUSALS or self.sends_to_form(url, response):
+        if self.turns_away(url, response):
             return True
-        is_html = result.outcome == Outcome.SUCCESS and "html" in response.header(b"content-type").lower()
-        return is_html and bool(form_with(_html(response), self._form.fields))
+        if (browsing := result.browsing) and (
+            browsing.wants_login or any(map(self._is_form, filter(None, [*browsing.led_to, browsing.shown_url])))
+        ):
+            return True
+        if result.outcome != Outcome.SUCCESS or "html" not in response.header(b"content-type").lower():
+            return False
+        html = _html(response)
+        refresh = _REFRESH.search(html)
+        if refresh and (href := refresh_target(refresh[1].decode(errors="replace"))):
+            with suppress(ValueError):
+                return self._is_form(ada_url.join_url(url, href))
+        return not self._session.is_form_everywhere and bool(form_with(html, self._form.fields))
+
+    def _is_suspect(self, result: Result) -> bool:
+        """Sites also turn strangers away with a 404, a redirect to a notice, or one short text for every page."""
+        if result.outcome in (Outcome.GONE, Outcome.REDIRECT):
+            return True
+        if result.outcome != Outcome.SUCCESS or not result.response:
+            return False
+        html = _html(result.response)
+        return len(html) < _NOTICE_BYTES and bool(_SAYS_LOG_IN.search(html)) and not _SAYS_LOG_OUT.search(html)
 
     @property
     def _has_session(self) -> bool:
@@ -160,13 +200,25 @@ class Login:
         return self._session.is_open and not (names and self._line.cookies.values(time.time()).keys().isdisjoint(names))
 
     async def _has_expired(self) -> bool:
-        """Once a login has been of no use, it takes a page that used to open to justify another."""
+        """Whether a page that used to open no longer does."""
+        url = self._session.witness
+        response, _ = await self._line.request(url, PAGE_BYTES, {}, keep_alive=False)
+        result = Result(outcome_of(response.status, bool(response.location)), response=response)
+        return self._asks_for_login(url, result) or self._is_suspect(result)
+
+    async def _needs_login(self, url: str, result: Result) -> bool:
+        """Once a login has been of no use, it takes a witness to justify another."""
         session = self._session
-        if not (session.fruitless and session.witness):
-            return True
-        response, _ = await self._line.request(session.witness, PAGE_BYTES, {}, keep_alive=False)
-        outcome = outcome_of(response.status, bool(response.location))
-        return self._asks_for_login(session.witness, Result(outcome, response=response))
+        if self._asks_for_login(url, result):
+            return not (session.fruitless and session.witness) or await self._has_expired()
+        return bool(session.witness) and self._is_suspect(result) and await self._has_expired()
+
+    async def _shows_more_than_to_stranger(self, url: str, result: Result) -> bool:
+        """Some sites put their form into every page, and hide it from those who are logged in."""
+        if result.outcome != Outcome.SUCCESS or not result.response or not self._session.names:
+            return False
+        response, _ = await self._line.request(url, PAGE_BYTES, {}, keep_alive=False, signed=False)
+        return response.status != 200 or bool(words_of(_html(result.response)) - words_of(_html(response)))
 
     def _despite_login(self, entry: Queued, result: Result) -> Result:
         """A login may fail without saying so. But if other pages open, this one may just not be for our user."""
@@ -183,22 +235,22 @@ class Login:
     async def around(self, entry: Queued, download: Callable[[], Awaitable[Result]]) -> Result:
         """Raises LoginError. What was answered without a session is never returned."""
         session = self._session
-        if logs_out(entry.url):
-            return Result(Outcome.BLOCKED, LOGS_OUT)
+        url = without_route(entry.url)
         if is_fresh := not self._has_session:
-            await self._log_in(entry.url)
+            await self._log_in(url)
         result = await download()
-        asks = has_asked = self._asks_for_login(entry.url, result)
-        if asks and not is_fresh and await self._has_expired():
-            await self._log_in(entry.url)
+        if was_renewed := not is_fresh and await self._needs_login(url, result):
+            await self._log_in(url)
             result = await download()
-            asks = self._asks_for_login(entry.url, result)
-        if asks:
+        if (is_fresh or was_renewed) and self._asks_for_login(url, result) and not result.browsing:
+            session.is_form_everywhere |= await self._shows_more_than_to_stranger(url, result)
+        if self._asks_for_login(url, result):
             return self._despite_login(entry, result)
         is_page = result.outcome in (Outcome.SUCCESS, Outcome.NOTMODIFIED) and not (entry.asset or entry.sitemap)
-        if is_page and (has_asked or not session.is_witness_private) and _place(entry.url) not in session.places:
-            session.witness = without_route(entry.url)
-            session.is_witness_private = has_asked
-        if has_asked:
+        may_testify = is_page and not (self._is_form(url) or self._is_suspect(result))
+        if may_testify and (was_renewed or not session.is_witness_private):
+            session.witness = url
+            session.is_witness_private = was_renewed
+        if was_renewed:
             session.fruitless = 0
         return result

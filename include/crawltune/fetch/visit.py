@@ -5,11 +5,13 @@ from __future__ import annotations
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import ada_url
 
 from crawltune.fetch.context import FetchContext
+from crawltune.fetch.cookies import Cookies
 from crawltune.fetch.entries import Queued, Result
 from crawltune.fetch.guard import RefusedError
 from crawltune.fetch.line import Lines
@@ -22,6 +24,7 @@ from crawltune.policy.hosts import count_failure, pace, snooze
 from crawltune.policy.outages import Trouble, end_outage
 from crawltune.policy.outcomes import may_pass_soon, outcome_of
 from crawltune.policy.signs import FAILS
+from crawltune.urls.logout import LOGS_OUT, logs_out
 from crawltune.urls.normalize import host_of, origin_of
 from crawltune.urls.routes import without_route
 
@@ -30,7 +33,10 @@ if TYPE_CHECKING:
     from crawltune.fetch.browser.renderer import Renderer
     from crawltune.fetch.login import Login
 
-_OF_PAGE = (FailureKind.BROWSER, FailureKind.DENIED)  # failures that say nothing of the host
+
+def _is_of_page(result: Result) -> bool:
+    """A failure of a page's scripts, or of its user's rights, says nothing of its host."""
+    return result.outcome == Outcome.RETRY and (result.kind == FailureKind.DENIED or result.browsing is not None)
 
 
 class Visits(dict[str, "Visit"]):
@@ -62,14 +68,35 @@ class Visit:
         self._watch = Watch(self.host, context.copies, self._ask_witness)
         self.login: Login | None = None
         self._renderer: Renderer | None = None
-        if form := context.client.access.logins.get(name):
-            from crawltune.fetch import login
-
-            self.login = login.Login(form, self.line, context.run.started)
+        self._secret = context.client.access.secret_of(name)
+        self.is_signed_in = self._secret is not None
+        if self._secret:
+            self._restore_session(self._secret)
         if browser:
             from crawltune.fetch.browser import renderer
 
             self._renderer = renderer.Renderer(self.line, lines, context, self.login, browser)
+
+    def _restore_session(self, secret: str) -> None:
+        from crawltune.fetch import login, sealing
+
+        stored = sealing.unseal(self.host.session, secret, self._context.run.started)
+        if form := self._context.client.access.logins.get(self.host.host):
+            self.login = login.Login(form, self.line, stored)
+        elif stored:
+            self.line.cookies = Cookies(stored.decode())
+
+    def _keep_cookies(self) -> None:
+        """Those of a host with credentials may open it just as well, so they are stored only encrypted."""
+        host = self.host
+        host.cookies = self.line.cookies.dump()
+        host.session = None
+        if self._secret and (self.login or host.cookies != "[]"):
+            from crawltune.fetch.sealing import seal
+
+            state = self.login.dump() if self.login else host.cookies.encode()
+            host.session = seal(state, self._secret, self._context.run.started)
+            host.cookies = "[]"
 
     @property
     def has_verdict(self) -> bool:
@@ -134,9 +161,12 @@ class Visit:
         try:
             if objection := await self.line.objection(url, keep_alive):
                 return objection
-            if self.login and self.login.covers(url):
-                return await self.login.around(entry, lambda: self._download(entry, url, keep_alive))
-            return await self._download(entry, url, keep_alive)
+            if self.is_signed_in and logs_out(entry.url):
+                return Result(Outcome.BLOCKED, LOGS_OUT)
+            download = partial(self._download, entry, url, keep_alive)
+            fetch = partial(self.login.around, entry, download) if self.login and self.login.covers(url) else download
+            result = await fetch()
+            return await fetch() if result.browsing and result.browsing.reloads else result
         except RefusedError as error:
             return Result(Outcome.BLOCKED, str(error), not_before=time.time())  # a setting can lift it by the next run
         except FetchError as error:
@@ -157,11 +187,10 @@ class Visit:
         self.host.in_scope |= entry.seed and result.outcome == Outcome.SUCCESS  # a seed's redirects have ended here
         if result.seconds is not None:
             host = self.host
-            is_own = result.kind not in _OF_PAGE and not result.browsing  # or else it is a failure of its scripts
             pace(host, result.kind, result.seconds, is_retry=entry.tries > 0)
             if result.outcome != Outcome.RETRY:
                 host.streak = host.errors_in_row = 0
-            elif not entry.tries and is_own:
+            elif not entry.tries and not _is_of_page(result):
                 # a few dead links, tried over and over, must not look like a dead host
                 host.streak += 1
                 if result.kind and 0 < self._context.settings.failures.snooze_after <= host.streak:
@@ -182,7 +211,7 @@ class Visit:
 
     async def watch(self, entry: Queued, result: Result) -> None:
         """A failure that may pass counts towards a bad day only when its quick tries are used up."""
-        if self.has_verdict or result.outcome in (Outcome.BLOCKED, Outcome.DEFERRED) or result.kind in _OF_PAGE:
+        if self.has_verdict or result.outcome in (Outcome.BLOCKED, Outcome.DEFERRED) or _is_of_page(result):
             return
         has_tries = entry.tries < self._context.schedule.tries and may_pass_soon(result.kind)
         if result.outcome != Outcome.RETRY or not has_tries or self.host.outage:
@@ -197,8 +226,7 @@ class Visit:
     def end(self) -> None:
         """Called after the round's last URL: a host none of whose robots.txt could be read is snoozed."""
         host = self.host
-        host.cookies = "[]" if self.login else self.line.cookies.dump()
-        host.session = self.login.sealed() if self.login else None
+        self._keep_cookies()
         if self.robots.errors and not self.robots.has_any:
             failure = next(iter(self.robots.errors.values()))
             count_failure(host, failure)

@@ -22,6 +22,7 @@ from requests.adapters import HTTPAdapter
 from crawltune.errors import CrawlError
 from crawltune.fetch import response as r
 from crawltune.fetch.connections import MOST_KEPT
+from crawltune.fetch.cookies import merged
 from crawltune.fetch.response import Call, FetchError, Response
 from crawltune.model.failure import Failure
 from crawltune.network import use_trust
@@ -133,12 +134,6 @@ def _session(settings: Settings) -> requests.Session:
     return session
 
 
-def _with_own_cookies(ours: str, own: str) -> str:
-    """A user's session keeps its cookies, unless the site has replaced one."""
-    names = {pair.partition("=")[0] for pair in ours.split("; ")}
-    return "; ".join([*(pair for pair in own.split("; ") if pair and pair.partition("=")[0] not in names), ours])
-
-
 class RequestsProtocol:
     def __init__(self, settings: Settings) -> None:
         self._session = _session(settings)
@@ -152,8 +147,8 @@ class RequestsProtocol:
         cookies = headers.pop("Cookie", "")
         method, data = call.upload or ("GET", None)
         request = session.prepare_request(requests.Request(method, call.url, headers, data=data))
-        if cookies:
-            request.headers["Cookie"] = _with_own_cookies(cookies, str(request.headers.get("Cookie", "")))
+        if cookies:  # a user's session keeps its own, unless the site has replaced one
+            request.headers["Cookie"] = merged(cookies, str(request.headers.get("Cookie", "")))
         if not session.params:
             request.url = call.url  # as it is stored, without requests' own quoting
         proxies = dict.fromkeys(_POOLS, call.proxy) if call.proxy else dict(session.proxies)

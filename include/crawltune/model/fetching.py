@@ -40,6 +40,7 @@ class FetchEntry(Struct, gc=False):
     copy_file: str | None = None  # where the live copy's response lies
     copy_offset: int | None = None
     asset: bool = False
+    failed_runs: Int32 = 0
 
 
 class Attempt(Struct, gc=False, omit_defaults=True):
@@ -77,7 +78,7 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     copy_offset: int | None = None
     sign: str | None = None  # of a stored page's answer: equal for answers that look alike
     asset: bool = False
-    signed_in: bool = False  # its site has a form login
+    signed_in: bool = False  # its host has credentials
     copy_time: Time | None = None  # of a 304: the date of the response that its record refers to
     more_records: Int32 = 0  # that follow its own, and belong to it: the rendered page, and the data that it loaded
     was_in_browser: bool = False  # even if that added nothing

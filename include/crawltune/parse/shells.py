@@ -11,14 +11,18 @@ LITTLE_TEXT = 200
 _NO_TEXT = 5
 _FEW_TAGS = 400
 _SCRIPT = re.compile(rb"<script(?![^<>]{0,200}json)", re.IGNORECASE)
-_WAITING = rb"(?:loading|please wait|one moment)[^<]{0,30}"
-_INSIDE = rb"(?:\s|<!--[^<>]*+-->|</?(?:span|p|i|svg|circle|path|h\d)\b[^<>]*+>|<div\b[^<>]*+>|" + _WAITING + rb")*+"
+_WAITING = rb"(?:loading|please wait|one moment)[^<]{0,30}|[^<>]{1,30}(?:\.\.\.|\xe2\x80\xa6|&hellip;)"
+_WAITING += rb"|<noscript>.{0,400}?</noscript>"
+_INSIDE = (
+    rb"(?:\s|<!--[^<>]*+-->|</?(?:span|p|i|img|svg|circle|path|h\d)\b[^<>]*+>|<div\b[^<>]*+>|" + _WAITING + rb")*+"
+)
+_HEADING = rb"(?:\s*+<h1[^<>]*+>[^<]{0,100}</h1>(?=\s*+<div[^<>]*+>\s*+</div>\s*+</(?:main|div)>))?"
 # Where frameworks mount their apps, with at most a spinner inside.
 _MOUNT = re.compile(
     rb"""<(?:app-root|main\b|(?:div|section)\s[^<>]{0,200}?(?<![\w-])id=["']?"""
     rb"""(?:(?:react-|app-|q-)?(?:root|app)|__next|__nuxt|___gatsby|svelte|swagger-ui|main|content)["'\s>])"""
-    rb"(?:(?<=>)|[^<>]*+>)" + _INSIDE + rb"</(?:app-root|main|div|section)>",
-    re.IGNORECASE,
+    rb"(?:(?<=>)|[^<>]*+>)" + _HEADING + _INSIDE + rb"</(?:app-root|main|div|section)>",
+    re.IGNORECASE | re.DOTALL,
 )
 _SAYS_WAIT = re.compile(r"(?i)\b(?:loading|please wait)\b|(?:enable|requires?|needs?) javascript")
 _HOLDERS = "div[id], section[id], ul[id], table[id], tbody[id], p[id], article, main"

@@ -16,7 +16,7 @@ from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Run
 from crawltune.settings import Settings
 
-_CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "feed", "asset")
+_CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "feed", "asset", "failed_runs")
 _OF_LIVE_COPY = ("signature", "etag", "last_modified")
 _STATE = ("fetch_time", "next_fetch_time", "run", "held", "rejected")
 COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "warc_file", "warc_offset", *_STATE)

@@ -13,7 +13,7 @@ from crawltune import textfile
 from crawltune.errors import BadInputError, describe
 from crawltune.seeds.lines import SeedLine, parse_seed, shown
 from crawltune.seeds.tables import seed_lines
-from crawltune.storage.files import open_files
+from crawltune.storage.files import SCHEMES, open_files
 from crawltune.textfile import expanded
 from crawltune.urls.normalize import RejectedError
 from crawltune.urls.rules import UrlRules
@@ -78,7 +78,7 @@ class SeedList:
         self._name = "The seed list"
         if not isinstance(source, str):
             self._given = source
-        elif source.startswith(("hdfs://", "webhdfs://", "swebhdfs://", "file://")):
+        elif source.startswith(SCHEMES):
             self._sources = _remote(source)
             self._name += f" {source}"
         elif "://" in source or not source.strip():

@@ -307,7 +307,7 @@ class Index(Section):
         pattern=(r"https?://[^/@\s]+/[^?#\s]*[^?#\s/]/?", "the URL of an index or core, without a password"))
     path = Setting(
         "index.path", "", "path",
-        "The embedded index. Empty: `index` in the crawl folder or, for HDFS, in `~/.local/state/crawltune`.",
+        "The embedded index. Empty: `index` in the crawl folder or, for HDFS and S3, in `~/.local/state/crawltune`.",
         is_path=True)
     proxy = Setting(
         "index.proxy", "", "URL", "An HTTP proxy on the way to the index server: `http://host:3128`.",
@@ -339,7 +339,7 @@ class Storage(Section):
     metadata_url = Setting(
         "metadata.url", "", "",
         "The metadata store, as a SQLAlchemy URL (`postgresql://user@host/database`). Empty: the SQLite "
-        "file `metadata.db` in the crawl folder or, for HDFS, in `~/.local/state/crawltune`.",
+        "file `metadata.db` in the crawl folder or, for HDFS and S3, in `~/.local/state/crawltune`.",
         variable="CRAWLTUNE_METADATA_URL")
 
 
@@ -378,6 +378,9 @@ class Hadoop(Section):
     python_archive = Setting(
         "hadoop.python.archive", "", "URL",
         "An archive from `crawltune hadoop-archive`, for workers that have no such Python.")
+    work_folder = Setting(
+        "hadoop.work.dir", "", "URL",
+        "For a crawl on S3, the HDFS folder that holds jobs' input. Empty: `.crawltune` in your home there.")
     streaming_jar = Setting(
         "hadoop.streaming.jar", "", "path", "Hadoop Streaming's jar. Empty: the one below `HADOOP_HOME`.",
         is_path=True)
@@ -391,6 +394,10 @@ class Airflow(Section):
     webhdfs_connection = Setting(
         "hadoop.webhdfs.connection", "webhdfs_default", "",
         "Under Airflow, the connection that gives the NameNodes and the user for `hdfs:///` paths.")
+    s3_connection = Setting(
+        "airflow.s3.connection", "aws_default", "",
+        "The connection that gives the keys, region and endpoint for `s3://` paths. If the default one does not exist, "
+        "the `AWS_*` variables and files do.")
 # fmt: on
 
 

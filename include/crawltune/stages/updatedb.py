@@ -16,7 +16,7 @@ from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, count_output, tables_of
 from crawltune.model.files import BucketFile, DataFile, ParsedFile, TableFiles
 from crawltune.model.host import Host
-from crawltune.model.page import Page
+from crawltune.model.page import Page, Status
 from crawltune.model.parsed import FetchEvent, Note
 from crawltune.policy import opic
 from crawltune.policy.schedule import Schedule
@@ -149,19 +149,33 @@ def _with_events(pages: pa.Table, events: pa.Table, is_new: Mask, params: _Updat
     return pa.concat_tables([pages, to_table(Page, list(rows.values()))]).take(order)
 
 
-def _with_links(pages: pa.Table, links: pa.Table, is_new: Mask) -> pa.Table:
+def _without_assets(pages: pa.Table, received: pa.Table, due_from: float) -> pa.Table:
+    """What is linked to is a page. If it was fetched as an asset, its links were not read, so it is fetched anew."""
+    if pages["asset"].null_count == len(pages):
+        return pages
+    is_page = pc.and_(pc.is_valid(pages["asset"]), pc.is_valid(received["frees"]))
+    is_unread = pc.and_(is_page, pc.fill_null(pc.match_substring(pages["content_type"], "html"), False))
+    return batches.with_columns(
+        pages,
+        asset=pc.if_else(is_page, None, pages["asset"]),
+        status=pc.if_else(is_unread, Status.UNFETCHED.value, pages["status"]),
+        run=pc.if_else(is_unread, None, pages["run"]),
+        next_fetch_time=pc.if_else(is_unread, due_from, pages["next_fetch_time"]),
+    )
+
+
+def _with_links(pages: pa.Table, links: pa.Table, is_new: Mask, due_from: float) -> pa.Table:
     received = links.take(pc.index_in(pages["url"], links["url"]))
     held = pc.if_else(pc.and_(pa.array(is_new), pc.is_null(pages["fetch_time"])), received["held"], pages["held"])
     # By way of text, which rounds correctly: 0.25 stays 0.25.
     cash = pc.fill_null(received["share"].cast(pa.string()).cast(pa.float64()), 0.0)
     return batches.with_columns(
-        pages,
+        _without_assets(pages, received, due_from),
         score=pc.add(pages["score"], cash),
         cash=pc.max_element_wise(pc.add(pages["cash"], cash), 0.0),
         hops=pc.min_element_wise(pages["hops"], received["hops"]),
         seed=pc.or_(pages["seed"], pc.fill_null(received["seed"], False)),
         held=pc.if_else(pc.fill_null(received["frees"], False), None, held),
-        asset=pc.if_else(pc.is_valid(received["frees"]), None, pages["asset"]),  # what is linked to is a page
     )
 
 
@@ -195,7 +209,8 @@ def _merge(task: _Task, bucket: int, updates: Iterator[pa.Table]) -> None:
         task.counters["new_urls"] += int(is_new.sum())
         links = _sum_links(own, ["url"])
         true_names.update(map(host_of, own["url"].filter(own["in_scope"]).to_pylist()))
-        return _with_links(_with_events(pages, own.filter(own["is_event"]), is_new, task.params), links, is_new)
+        tried = _with_events(pages, own.filter(own["is_event"]), is_new, task.params)
+        return _with_links(tried, links, is_new, setup.run.due_from)
 
     blank = Page("", next_fetch_time=setup.run.due_from, fetch_interval=setup.settings.rounds.default_interval)
     pages = count_output(task, table.apply(bucket, updates, change, blank, task.attempt, setup.run.number))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -111,5 +112,5 @@ class Space:
         if conf[names.UBER] and MASTER_OWN_MB + conf[names.SORT_MB] + python > MASTER_MB:
             return False
         changed = [conf[name] for name in (names.MAP_MEMORY, names.REDUCE_MEMORY) if conf[name] != self.current[name]]
-        room = cluster.memory_mb / cluster.nodes - MASTER_MB
+        room = min(cluster.memory_mb / cluster.nodes - MASTER_MB, cluster.largest_container_mb or math.inf)
         return all(python <= size * (1 - names.HEAP_SHARE) and size <= room for size in changed)

@@ -165,7 +165,7 @@ class Tuner:
                 job,
                 workload,
                 conf_of(job),
-                self._settings.given,
+                self._settings.given.keys() | self._engine.pinned(self._settings.given),
                 guards.banned(self._decisions(job), job, outlook.round),
             )
             for job, workload in workloads.items()

@@ -14,7 +14,7 @@ _URL = re.compile(
     re.IGNORECASE,
 )
 _ANCHOR = re.compile(rf"\W*(?:{_WORDS})\W*(?:\(.*\))?\s*", re.IGNORECASE)
-LOGS_OUT = "a log-out link, on a site with a login (http.auth.file)"
+LOGS_OUT = "a log-out link, on a host with credentials (http.auth.file)"
 
 
 def logs_out(url: str, anchor: str = "") -> bool:

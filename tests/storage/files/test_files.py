@@ -14,9 +14,10 @@ from crawltune.storage.files import open_files
 from crawltune.storage.files.base import Entry
 
 
-@pytest.fixture(params=["local", pytest.param("webhdfs", marks=pytest.mark.services)])
+@pytest.fixture(params=["local", *(pytest.param(name, marks=pytest.mark.services) for name in ("webhdfs", "s3"))])
 def files(request, tmp_path):
-    return open_files(str(tmp_path / "crawl") if request.param == "local" else request.getfixturevalue("hdfs_folder"))
+    fixture = {"webhdfs": "hdfs_folder", "s3": "s3_folder"}.get(request.param)
+    return open_files(request.getfixturevalue(fixture) if fixture else str(tmp_path / "crawl"))
 
 
 def test_create_makes_folders_and_overwrites(files):
@@ -136,4 +137,4 @@ def test_syncs_from_another_thread_keep_the_order(files):
 
 def test_an_unknown_scheme_is_bad_input():
     with pytest.raises(BadInputError, match="webhdfs://"):
-        open_files("s3://bucket/crawl")
+        open_files("ftp://host/crawl")

@@ -19,7 +19,7 @@ import sysconfig
 import tarfile
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from importlib import metadata
 from importlib.util import cache_from_source
@@ -43,13 +43,13 @@ exec "$root/bin/interpreter" "$@"
 """
 
 
-def task_distributions(extra: str = "") -> dict[str, metadata.Distribution]:
-    """What crawltune requires, directly or not, with at most one extra, and without what only the driver imports."""
+def task_distributions(extras: Collection[str] = ()) -> dict[str, metadata.Distribution]:
+    """What crawltune requires, directly or not, with only these extras, and without what only the driver imports."""
     try:
         waiting = list(metadata.requires("crawltune") or ())
     except metadata.PackageNotFoundError:
         raise CrawlError("To be packed, crawltune must be installed: run `pip install .` in its folder.") from None
-    waiting += [each.partition(";")[0] for each in waiting if re.search(rf"extra == .{extra}.$", each)]
+    waiting += [each.partition(";")[0] for each in waiting for name in extras if re.search(f"== .{name}.$", each)]
     found: dict[str, metadata.Distribution] = {}
     while waiting:
         requirement, _, marker = waiting.pop().partition(";")
@@ -85,11 +85,11 @@ def _interpreter() -> Iterator[tuple[str, Path]]:
             yield from _tree(path, name) if path.is_dir() else [(name, path)]
 
 
-def _contents(extra: str) -> dict[str, Path]:
+def _contents(extras: Collection[str]) -> dict[str, Path]:
     """Each name in the archive, and the file that it is copied from."""
     # By its place rather than its record, which for an editable install lists no code.
     members = [*_interpreter(), *_tree(Path(__file__).parents[2], "packages/crawltune")]
-    for distribution in task_distributions(extra).values():
+    for distribution in task_distributions(extras).values():
         for file in distribution.files or ():
             if ".." not in file.parts and "tests" not in file.parts:
                 members.append((f"packages/{file}", Path(str(file.locate()))))
@@ -135,10 +135,10 @@ def _pack(contents: dict[str, Path], output: IO[bytes]) -> None:
                     archive.add(compiled, cache_from_source(name, optimization=""), filter=_for_anyone)
 
 
-def build_and_upload(files: Files, say: Callable[[str], None], extra: str = "") -> str:
+def build_and_upload(files: Files, say: Callable[[str], None], extras: Collection[str] = ()) -> str:
     """Put the archive in that HDFS folder unless it is there, and return the value for `hadoop.python.archive`."""
     present = on_hdfs(files).names("")
-    contents = _contents(extra)
+    contents = _contents(extras)
     name = f"crawltune-python-{_digest(contents)}.tar.gz"
     if name in present:
         say(f"{name} is already there.")

@@ -1,6 +1,7 @@
-"""The files through which the driver and a job's tasks talk. They lie in a folder of the job's own.
+"""The files through which the driver and a job's tasks talk. They lie in a folder of the job's own, which others
+may not enter.
 
-    job.json             the job's name, params and conf
+    job.json             the job's name, params and conf, and the crawl's location
     maps.jsonl           a line for each map task, with its splits: Hadoop's input
     progress/ATTEMPT.N   an empty file, renamed as the attempt gets N units done, so that one listing shows them all
     failures/ATTEMPT     why the attempt failed
@@ -20,6 +21,8 @@ from typing import NamedTuple
 from crawltune.engines.contract import Shuffle, Submission, TaskReport
 from crawltune.model.values import Json
 from crawltune.storage.files import Files
+
+GRANTS_LINK = "crawltune-grants"  # beside each task, if its stores need keys or certificates
 
 
 def sorted_columns(shuffle: Shuffle) -> list[str]:
@@ -64,7 +67,8 @@ class Exchange:
         return f"{self.folder}/output"
 
     def write_job(self, submission: Submission, inputs: list[list[Json]]) -> None:
-        job = {"job": submission.job.reference, "params": submission.params, "conf": submission.conf}
+        job: Json = {"job": submission.job.reference, "params": submission.params, "conf": submission.conf}
+        job["location"] = submission.files.location
         with self.files.create(f"{self.folder}/job.json") as file:
             file.write(json.dumps(job).encode())
         with self.files.create(self.input) as file:

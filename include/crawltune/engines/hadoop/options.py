@@ -11,3 +11,4 @@ class HadoopOptions:
     python_archive: str = ""  # hadoop.python.archive: an archive that YARN unpacks beside each task
     queue: str = ""  # hadoop.queue
     streaming_jar: str = ""  # hadoop.streaming.jar: empty means the one below HADOOP_HOME
+    work_folder: str = ""  # hadoop.work.dir: empty means .crawltune in the user's home on HDFS

@@ -6,11 +6,13 @@ import os
 import posixpath
 import re
 import sys
+from pathlib import Path
 from urllib.parse import quote
 
 from crawltune.engines.contract import MAPS, REDUCES, Submission
-from crawltune.engines.hadoop.exchange import Exchange, sorted_columns
+from crawltune.engines.hadoop.exchange import GRANTS_LINK, Exchange, sorted_columns
 from crawltune.engines.hadoop.options import HadoopOptions
+from crawltune.engines.hadoop.site import heap_settings
 from crawltune.errors import BadInputError
 from crawltune.model.values import Conf
 from crawltune.storage.files.hadoop_conf import HadoopConf
@@ -20,9 +22,6 @@ from crawltune.storage.files.webhdfs import WebHdfsFiles
 ARCHIVE_LINK = "crawltune-python"
 LIBRARY = "org.apache.hadoop.mapred.lib"
 TAGS = "mapreduce.job.tags"
-HEAP_RATIO = "mapreduce.job.heap.memory-mb.ratio"
-# Python shares the container with the JVM, whose heap Hadoop would let grow to 0.8 of it.
-DEFAULT_HEAP_RATIO = "0.4"
 
 
 def file_system(files: WebHdfsFiles, site: HadoopConf) -> str:
@@ -75,7 +74,7 @@ def job_settings(submission: Submission, options: HadoopOptions, site: HadoopCon
     conf = submission.conf
     settings: Conf = {
         "mapreduce.job.name": f"crawltune {job.name} {posixpath.basename(submission.files.location)}",
-        HEAP_RATIO: site.get(HEAP_RATIO, DEFAULT_HEAP_RATIO),
+        **heap_settings(site, conf),
     }
     settings |= {name: value for name, value in conf.items() if name.startswith(("mapreduce.", "yarn."))}
     settings.pop(MAPS, None)  # the input has a line for each map
@@ -100,10 +99,14 @@ def job_settings(submission: Submission, options: HadoopOptions, site: HadoopCon
     return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in settings.items()}
 
 
-def arguments(settings: dict[str, str], exchange: Exchange, options: HadoopOptions, site: HadoopConf) -> list[str]:
+def arguments(
+    settings: dict[str, str], exchange: Exchange, options: HadoopOptions, site: HadoopConf, grants: Path | None
+) -> list[str]:
     files = exchange.files
     assert isinstance(files, WebHdfsFiles)
     words = [word for name, value in settings.items() for word in ("-D", f"{name}={value}")]
+    if grants:
+        words += ["-files", f"{grants.as_uri()}#{GRANTS_LINK}"]
     if options.python_archive:
         words += ["-archives", f"{_archive_uri(options.python_archive, site)}#{ARCHIVE_LINK}"]
     # -input is a list of patterns, and a comma cannot be escaped. The job's folder has a name that no other matches.

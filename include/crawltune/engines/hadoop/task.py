@@ -10,6 +10,7 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
@@ -18,11 +19,11 @@ import pyarrow as pa
 from crawltune import batches
 from crawltune.engines import tasks
 from crawltune.engines.contract import AnyJob, AnyTask, Task, TaskReport, find_job
-from crawltune.engines.hadoop.exchange import Exchange, Finished, plain_id
+from crawltune.engines.hadoop.exchange import GRANTS_LINK, Exchange, Finished, plain_id
 from crawltune.engines.hadoop.lines import LineCodec
 from crawltune.errors import CrawlError, describe
 from crawltune.model.values import Json
-from crawltune.storage.files import open_files
+from crawltune.storage.files import grants, open_files
 
 PARENT_SECONDS = 0.1
 HEARTBEAT_SECONDS = 1.0
@@ -94,8 +95,14 @@ def _attempt(kind: str, exchange: Exchange, attempt: str, output: IO[bytes]) -> 
         job = find_job(spec["job"])
         progress = _Progress(exchange, attempt)
         with tempfile.TemporaryDirectory(prefix="scratch-", ignore_cleanup_errors=True) as scratch:
+            is_beside = spec["location"] == exchange.files.location
             task: AnyTask = Task(
-                exchange.files, job.read_params(spec["params"]), spec["conf"], attempt, scratch, progress.add
+                exchange.files if is_beside else open_files(spec["location"]),
+                job.read_params(spec["params"]),
+                spec["conf"],
+                attempt,
+                scratch,
+                progress.add,
             )
             report = _map(job, task, index, line["splits"], output) if kind == "map" else _reduce(job, task, index)
         finished = Finished(attempt, progress.units, report)
@@ -124,6 +131,8 @@ def main() -> None:
     os.dup2(2, 1)
     threading.Thread(target=_beat_while_parent_lives, daemon=True).start()
     tasks.prepare_process()
+    with suppress(FileNotFoundError):
+        os.environ[grants.VARIABLE] = Path(GRANTS_LINK).read_text()
     attempt = plain_id(os.environ["mapreduce_task_attempt_id"])  # noqa: SIM112 - Hadoop's name
     succeeded = _attempt(kind, Exchange(open_files(location), folder), attempt, output)
     sys.stdout.flush()

@@ -32,7 +32,14 @@ _DATA = ("XHR", "Fetch")
 _SHOWN = ("Image", "Font")  # they change no text, so they are left to later rounds, which keep the delay
 _ALLOWED = (*_STATIC, *_DATA, "Document", "Preflight", "Other")
 _OWN_HEADERS = re.compile(r"(?i)user-agent|host|connection|accept-encoding|content-length|if-.*|proxy-.*|sec-ch-.*")
-_CACHE_BUSTER = re.compile(r"(?<=[?&=])(?:1\d{12}|0\.\d{10,})(?!\d)")
+_NUMBER = re.compile(r"(?<=[?&=])(?:\d{13}|0\.\d{10,})(?!\d)")
+
+
+def _plain(url: str) -> str:
+    """Without the time or the random number by which a script gets past caches."""
+    return _NUMBER.sub(
+        lambda found: "" if "." in found[0] or abs(int(found[0]) / 1000 - time.time()) < 3600 else found[0], url
+    )
 
 
 class _RefusalError(Exception):
@@ -55,11 +62,12 @@ class Gate:
         self.browsing = Browsing()
         self.last_news = time.monotonic()  # when it last got something that it had not got before
         self.refusal: str | None = None  # the first script or data that it was denied, and why
+        self.denial: str | None = None  # the first of those that its own site denied it
         self.fault: Failure | None = None  # the first that failed in a way that may pass
         self.is_fault_near = False  # it was the site's own, and no long poll
 
     def _check(self, asked: Asked, url: str) -> None:
-        key = _CACHE_BUSTER.sub("", url), asked.data
+        key = _plain(url), asked.data
         self._counts[key] += 1
         if asked.kind not in _ALLOWED or (asked.kind == "Document" and origin_of(url) != origin_of(self._url)):
             raise _RefusalError("it is of a kind that adds no text")
@@ -69,7 +77,7 @@ class Gate:
             raise _RefusalError("it is asked for over and over")
         if self._counts.total() > self._context.settings.rendering.max_requests or self._bytes > MOST_BYTES:
             raise _RefusalError("the page asks for too much (render.max.requests)")
-        if host_of(url) in self._context.client.access.logins and logs_out(url):
+        if self._context.client.access.names(url) and logs_out(url):
             raise _RefusalError("it would log out")
 
     def _is_signed(self, url: str) -> bool:
@@ -77,7 +85,7 @@ class Gate:
         access = self._context.client.access
         return host_of(url) == self._host or (access.names(self._url) and access.names(url))
 
-    async def _join(self, line: Line, url: str) -> None:
+    async def _join(self, asked: Asked, line: Line, url: str) -> None:
         """The page's requests to each host are one turn of that host."""
         name = line.host.host
         if line.host.paused_until > time.time():
@@ -85,6 +93,7 @@ class Gate:
         if objection := await line.objection(url):
             if objection.kind:
                 raise FetchError(Failure(objection.kind, objection.error or ""))
+            self._note_denial(asked, url, f"is {objection.error} to load")
             raise _RefusalError(objection.error)
         async with self._turns.setdefault(name, asyncio.Lock()):
             if name not in self._joined:
@@ -93,31 +102,42 @@ class Gate:
 
     async def _download(self, asked: Asked, url: str) -> Response:
         line = self._lines[host_of(url)]
-        await self._join(line, url)
+        await self._join(asked, line, url)
         headers = {name.title(): value for name, value in asked.headers.items() if not _OWN_HEADERS.fullmatch(name)}
         if line.host.host != self._host:
             headers.pop("Cookie", None)
         upload = None if asked.method == "GET" else Upload(asked.method, asked.data)
         limit = self._context.settings.requests.content_limit
-        async with self._places:
+        async with self._places, line.serving_guest(line.host.host != self._host):
             sent = line.send(url, limit, headers, keep_alive=True, upload=upload, signed=self._is_signed(url))
             return (await sent)[0]
 
     def _keep(self, asked: Asked, url: str, response: Response) -> None:
         """What follows from a response, besides the answer."""
         self._bytes += len(response.body)
-        if self._counts[_CACHE_BUSTER.sub("", url), asked.data] == 1:
+        if self._counts[_plain(url), asked.data] == 1:
             self.last_news = time.monotonic()
         outcome = outcome_of(response.status, bool(response.location))
         if self._login and self._login.covers(url):
-            self.browsing.wants_login |= response.status == 401 or self._login.sends_to_form(url, response)
+            self.browsing.wants_login |= self._login.turns_away(url, response)
+        if outcome == Outcome.GONE:
+            self._note_denial(asked, url, f"gets HTTP {response.status} for")
         if outcome == Outcome.RETRY and response.status != 206:
             self._note_fault(asked, url, Failure.of_status(response.status))
         elif self._context.settings.scope.assets and asked.kind not in _STATIC and asked.method == "GET":
-            self.browsing.data.append(Loaded(url, response.head_without_cookies, response.body))
+            # What a script gets for credentials may be a token, and an archive is made to be handed on.
+            if not (self._is_signed(url) and self._context.client.access.names(url)):
+                self.browsing.data.append(Loaded(url, response.head_without_cookies, response.body))
+
+    def _is_near(self, url: str) -> bool:
+        return domain_of(host_of(url)) == domain_of(self._host)
+
+    def _note_denial(self, asked: Asked, url: str, words: str) -> None:
+        if asked.kind in ("Script", *_DATA) and self._is_near(url):
+            self.denial = self.denial or f"it {words} {url.partition('?')[0][:200]}"
 
     def _note_fault(self, asked: Asked, url: str, failure: Failure) -> None:
-        is_near = domain_of(host_of(url)) == domain_of(self._host) and failure.kind != FailureKind.TIMEOUT
+        is_near = self._is_near(url) and failure.kind != FailureKind.TIMEOUT
         if asked.kind in ("Script", *_DATA) and (not self.fault or is_near > self.is_fault_near):
             self.fault = Failure(failure.kind, f"browser: the page needs {url.partition('?')[0][:200]}: {failure.text}")
             self.is_fault_near = is_near
@@ -127,6 +147,8 @@ class Gate:
         is_static = asked.kind in _STATIC and asked.method == "GET"
         if is_static and (cached := self._cache.get(key)):
             self.last_news = time.monotonic()
+            if cached.status == 404:
+                self._note_denial(asked, url, "gets HTTP 404 for")
             return cached
         self._check(asked, url)
         response = await self._download(asked, url)
@@ -146,7 +168,7 @@ class Gate:
             return None
         if self._context.settings.scope.assets and asked.kind in (*_STATIC, *_SHOWN):
             self.browsing.assets.append(url)
-        if asked.kind in _SHOWN:
+        if asked.kind in _SHOWN or (asked.kind == "Other" and asked.headers.get("Accept", "").startswith("image/")):
             return None
         try:
             return await self._answer(asked, url)

@@ -7,7 +7,7 @@
   window.open = () => null;
   if (window !== top) return;
 
-  const QUIET_MS = 30, LOOK_MS = 250, LONGEST_TIMER_MS = 2500;
+  const QUIET_MS = 30, LOOK_MS = 250, LONGEST_TIMER_MS = 2500, INTERVAL_MS = 1000;
   const later = setTimeout.bind(window), cancel = clearTimeout.bind(window), now = performance.now.bind(performance);
   const timers = new Set();
   let changed = now();
@@ -19,6 +19,16 @@
       action.apply(window, values);
     }, delay);
     timers.add(id);
+    return id;
+  };
+  const repeat = setInterval.bind(window);
+  window.setInterval = (action, delay, ...values) => {
+    const id = repeat(action, delay, ...values);
+    // Most never end, so only their first rounds are waited for.
+    if (delay <= INTERVAL_MS) {
+      timers.add(id);
+      later(() => timers.delete(id), INTERVAL_MS);
+    }
     return id;
   };
   window.clearTimeout = window.clearInterval = (id) => {
@@ -58,7 +68,11 @@
       await new Promise((resolve) => later(resolve, 10));
     }
   };
-  const take = (longest) => ({ html: html().slice(0, longest).toWellFormed(), url: location.href });
+  const take = (longest) => ({
+    html: html().slice(0, longest).toWellFormed(),
+    url: location.href,
+    cookies: origin === "null" ? "" : document.cookie,
+  });
   const look = async (selector, isPatient, longest) => ((await rest(selector, isPatient)) ? take(longest) : null);
   Object.defineProperty(window, "__crawltune", { value: Object.freeze({ look, take }) });
 })();

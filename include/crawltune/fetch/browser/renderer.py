@@ -6,6 +6,7 @@ import time
 from typing import NamedTuple
 
 from playwright.async_api import Error
+from selectolax.lexbor import SelectolaxError
 
 from crawltune.fetch.browser.chromium import Chromium
 from crawltune.fetch.browser.gate import Gate
@@ -19,16 +20,17 @@ from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.model.values import Json
 from crawltune.parse.charset import to_utf8
-from crawltune.parse.html import parse_html
+from crawltune.parse.html import parse_html, plain_tree
 from crawltune.parse.reading import HTML_TYPES, media_type, within_tag_limit
 from crawltune.parse.shells import LITTLE_TEXT, has_script, looks_empty
 from crawltune.policy.rendering import Experience, has_gained, has_lost
 from crawltune.storage.texts import StoredResponse
 from crawltune.storage.warc import Copy
 from crawltune.urls.normalize import normalize, origin_of
-from crawltune.urls.routes import route_of, without_route
+from crawltune.urls.routes import without_route
 
 LONGEST = 16 << 20  # characters of a rendered page, if http.content.limit allows more
+_NEXT_TO_NO_TEXT = 30
 _LOOKED_AT = 2 << 20  # bytes, for decisions that hold up the task's other hosts
 
 
@@ -45,6 +47,13 @@ class _Words(NamedTuple):
 def _html(body: bytes, content_type: str) -> bytes | None:
     is_html = media_type(content_type, body) in HTML_TYPES
     return to_utf8(body[:_LOOKED_AT], content_type)[0] if is_html else None
+
+
+def _lacks(html: bytes, selector: str) -> bool:
+    try:
+        return bool(selector) and not plain_tree(html).css_first(selector)
+    except SelectolaxError:  # the browser knows more selectors, and judges this one
+        return True
 
 
 class Renderer:
@@ -100,25 +109,40 @@ class Renderer:
             return False
         if stored and stored.rendered is not None:
             return True
+        is_empty = is_empty or _lacks(html, self._rendering.selector)
         is_bare = is_empty and len(_Words.of(html).text) < LITTLE_TEXT
         return self._experience.wants_browser(url, looks_empty=is_empty, is_bare=is_bare)
 
-    def _shortfall(self, entry: Queued, rendered: bytes, gate: Gate, stored: Copy | None) -> Failure | None:
-        """A page whose data did not come is asked for again, and never replaces a copy that has it."""
-        if not gate.fault:
+    def _shortfall(
+        self, entry: Queued, shown: Shown, gate: Gate, is_empty: bool, stored: Copy | None
+    ) -> Failure | None:
+        """A page whose data did not come is asked for again, and replaces a copy only once that has lasted."""
+        rendered = shown.html.encode()
+        if not (stored and stored.rendered is not None):
+            is_worth_a_try = entry.tries < self._context.schedule.tries and gate.is_fault_near
+            return gate.fault if is_worth_a_try or looks_empty(rendered) else None
+        is_hindered = is_empty or gate.is_fault_near or gate.denial or not shown.is_settled
+        if not (is_hindered or gate.fault):
             return None
-        if stored and stored.rendered is not None:
-            return gate.fault if has_lost(_Words.of(stored.rendered).text, _Words.of(rendered).text) else None
-        is_worth_a_try = entry.tries < self._context.schedule.tries and gate.is_fault_near
-        return gate.fault if is_worth_a_try or looks_empty(rendered) else None
+        old, new = (_Words.of(each).text for each in (stored.rendered, rendered))
+        if not (has_lost(old, new) if is_hindered else 2 * len(new) < len(old)):
+            return None
+        if gate.fault:
+            return gate.fault
+        # What the site itself answers may be meant. A run that failed in this way before shows that it has lasted.
+        reason = gate.denial or gate.refusal or ("it stays empty" if shown.is_settled else "it did not settle")
+        failure = Failure.of(FailureKind.BROWSER, f"the stored page is kept, since {reason}")
+        return None if entry.failed_runs and gate.denial and not is_empty else failure
 
     def _note(self, shown: Shown, gate: Gate, rendered: bytes) -> str | None:
         """What the user should know of a page that is kept all the same."""
-        if gate.refusal and looks_empty(rendered):
-            return f"browser: the page stays empty, since {gate.refusal}"
+        if looks_empty(rendered) and (reason := gate.denial or gate.refusal):
+            return f"browser: the page stays empty, since {reason}"
         if not shown.is_settled:
             waited_for = "show render.selector" if self._rendering.selector else "settle"
             return f"browser: the page did not {waited_for} within render.timeout, and was taken as it was"
+        if looks_empty(rendered) and len(_Words.of(rendered).text) < _NEXT_TO_NO_TEXT and not gate.browsing.led_to:
+            return "browser: the page stays empty. If its content comes late, name that in render.selector"
         return None
 
     async def finish(self, entry: Queued, result: Result, stored: Copy | None) -> None:
@@ -146,15 +170,22 @@ class Renderer:
         browsing.seconds = time.monotonic() - start
         browsing.is_done = True
         rendered = shown.html.encode()
-        if shortfall := self._shortfall(entry, rendered, gate, stored):
+        gained = has_gained(*_Words.of(html), *_Words.of(rendered))
+        if any(without_route(url) == without_route(entry.url) for url in browsing.led_to):
+            for cookie in shown.cookies.split("; "):
+                self._line.cookies.take(without_route(entry.url), f"{cookie}; path=/", time.time())
+            browsing.reloads = bool(shown.cookies)
+        stays_empty = not gained and (is_empty or "#" in entry.url) and not browsing.led_to
+        if shortfall := self._shortfall(entry, shown, gate, stays_empty, stored):
             result.outcome = Outcome.RETRY
             result.kind, result.error = shortfall
             return
         result.error = self._note(shown, gate, rendered)
         if shown.url.startswith(origin_of(entry.url) + "/") and normalize(shown.url) != without_route(entry.url):
             browsing.shown_url = normalize(shown.url)
-        gained = has_gained(*_Words.of(html), *_Words.of(rendered)) or bool(route_of(entry.url))
-        self._experience.learn(entry.url, looks_empty=is_empty, has_gained=gained)
+        self._experience.learn(
+            entry.url, looks_empty=is_empty or _lacks(html, self._rendering.selector), has_gained=gained
+        )
         self._line.host.renders = self._experience.dump()
-        if gained or self._is_always or browsing.led_to:
+        if gained or self._is_always or browsing.led_to or "#" in entry.url:
             response.rendered = rendered

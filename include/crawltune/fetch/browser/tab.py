@@ -44,6 +44,7 @@ class TabError(Exception):
 class Shown(NamedTuple):
     html: str
     url: str
+    cookies: str  # those that its script sees
     is_settled: bool
 
 
@@ -167,13 +168,13 @@ class Tab:
                     raise TabError(f"the browser cannot show it ({reason})")
                 load.gate.last_news = time.monotonic()
                 state = await self._settle(load, rendering.selector, longest)
-                return Shown(str(state["html"]), str(state["url"]), is_settled=True)
+                return Shown(str(state["html"]), str(state["url"]), str(state["cookies"]), is_settled=True)
         try:
             async with asyncio.timeout(LAST_LOOK):
                 state = await self._call("take", longest)
         except TimeoutError:
             raise TabError("its script hangs (render.timeout)") from None
-        return Shown(str(state["html"]), str(state["url"]), is_settled=False)
+        return Shown(str(state["html"]), str(state["url"]), str(state["cookies"]), is_settled=False)
 
     async def show(
         self, url: str, document: Answer, cookies: Sequence[Json], gate: Gate, rendering: Rendering, longest: int

@@ -18,7 +18,7 @@ from crawltune.urls.domains import twin_of
 from crawltune.urls.logout import LOGS_OUT, logs_out
 from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.outlinks import CACHE_ENTRIES, MAX_SLOW_LINKS, LinkResolver
-from crawltune.urls.routes import without_route
+from crawltune.urls.routes import route_of, without_route
 
 MAX_FEEDS = 100  # of one page
 MAX_ASSETS = 10_000
@@ -136,7 +136,8 @@ class LinkReader:
 
     def _add_routes(self, page: ParsedPage, base: str, routes: list[tuple[str, str]], links: dict[str, str]) -> None:
         for href, anchor in routes:
-            url = self._resolved(base, href)
+            if url := self._resolved(base, href):  # a command without --render drops the route, and must not
+                url = without_route(url) + route_of(ada_url.join_url(base, href))
             if url and url != page.url and not 0 <= self._scope.max_outlinks <= len(links):
                 links.setdefault(url, anchor)
 

@@ -36,6 +36,7 @@ from crawltune.urls.traps import likeness
 from crawltune.words import printable
 
 _VALIDATOR = re.compile(r"[ -~]{1,1024}")  # it goes back into a header
+_KEPT_RENDERED = "its rendered copy is kept, and was not checked, since rendering is off (--render auto)"
 
 
 def _validator(value: str) -> str | None:
@@ -110,6 +111,12 @@ class PageReader:
             return set()
         return robots_directives(document, [value for name, value in lines if name == "x-robots-tag"], self._agent)
 
+    def _would_empty(self, attempt: Attempt, body: bytes) -> bool:
+        if not looks_empty(body):
+            return False
+        stored = self._texts.record(attempt.copy_file, attempt.copy_offset)
+        return stored is not None and stored.rendered is not None
+
     def _read_links(
         self, page: ParsedPage, attempt: Attempt, response: StoredResponse, content: Content, *, follows: bool
     ) -> dict[str, str]:
@@ -118,7 +125,9 @@ class PageReader:
             return self._links.listed_links(page, document.listing)
         base = base_of(attempt, document)
         if self._settings.scope.assets:
-            named = self._parsers.assets(response.body, dict(response.headers).get("content-type", ""), content.kind)
+            is_style = attempt.asset and content.kind == "text/plain" and ".css" in attempt.url
+            kind = "text/css" if is_style else content.kind
+            named = self._parsers.assets(response.body, dict(response.headers).get("content-type", ""), kind)
             # A server may answer for any missing file with a page, whose relative paths would lead on and on.
             is_stand_in = attempt.asset and content.kind in HTML_TYPES
             self._links.note_assets(page, base, [] if is_stand_in else [*named, *(attempt.loaded or ())])
@@ -145,6 +154,8 @@ class PageReader:
             and content.document.text
         ):
             return replace(page, outcome=Outcome.RETRY, error="a page was sent in place of the sitemap")
+        if is_other_body and not attempt.was_in_browser and self._would_empty(attempt, body):
+            return replace(page, outcome=Outcome.NOTMODIFIED, error=_KEPT_RENDERED)
         page.same_content = bool(attempt.old_signature) and not is_other_body
         if is_other_body:
             self._compare(page, attempt, content)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
+
 from crawltune.errors import BadInputError
 from crawltune.storage.files.base import Files
 from crawltune.storage.files.local import LocalFiles
 
-__all__ = ["Files", "open_files"]
+__all__ = ["SCHEMES", "Files", "open_files"]
+SCHEMES = ("file://", "hdfs://", "webhdfs://", "swebhdfs://", "s3://")
 
 
 def open_files(location: str) -> Files:
@@ -20,6 +23,10 @@ def open_files(location: str) -> Files:
         from crawltune.storage.files.webhdfs import WebHdfsFiles  # importing requests is slow
 
         return WebHdfsFiles(location)
-    raise BadInputError(
-        f"Cannot use {location}: a crawl folder is a path, or a file://, webhdfs://, swebhdfs:// or hdfs:// URL."
-    )
+    if scheme == "s3":
+        if not (find_spec("obstore") and find_spec("botocore")):
+            raise BadInputError("S3 needs its libraries: `pip install 'crawltune[s3]'`.")
+        from crawltune.storage.files.s3 import S3Files
+
+        return S3Files(location)
+    raise BadInputError(f"Cannot use {location}: a crawl folder is a path, or a URL of {', '.join(SCHEMES)}.")

@@ -1,0 +1,40 @@
+"""Hands a job's tasks what it takes to open their stores. A job's conf would show it to every user of the cluster."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from crawltune.network import named_authorities
+from crawltune.storage.files import Files
+from crawltune.storage.files.aws import Account
+from crawltune.storage.files.grants import Grant, grant_for
+from crawltune.storage.files.webhdfs import WebHdfsFiles
+
+
+def _grants(crawl: Files, hdfs: WebHdfsFiles) -> dict[str, Grant]:
+    store = hdfs.where.addresses[0]
+    found = {store: grant_for(store)}
+    found[store].authorities += named_authorities() if hdfs.where.secure else ""
+    if crawl is not hdfs:
+        bucket = crawl.location.split("/")[2]
+        access = found[f"s3://{bucket}"] = grant_for(f"s3://{bucket}")
+        access.aws = Account(bucket).for_tasks()
+        access.authorities += named_authorities("AWS_CA_BUNDLE")
+    return {name: access for name, access in found.items() if access != Grant()}
+
+
+@contextmanager
+def grants_file(crawl: Files, hdfs: WebHdfsFiles) -> Iterator[Path | None]:
+    """Hadoop copies it to the job's staging folder, which only its user may read, and deletes that with the job."""
+    if not (grants := _grants(crawl, hdfs)):
+        yield None
+        return
+    with tempfile.NamedTemporaryFile(prefix="crawltune-") as file:
+        file.write(msgspec.json.encode(grants))
+        file.flush()
+        yield Path(file.name)
