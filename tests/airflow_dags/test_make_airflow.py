@@ -1,19 +1,35 @@
 """Airflow as `make airflow` starts it."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from benchmarks.backfills import trials
-from dev.airflow_server import PRIVATE, SQLITE
+from dev.airflow_client import Client
+from dev.airflow_server import PRIVATE, SQLITE, running
+from dev.postgres import free_port
 from tests.crawling import wait_until
 
 pytestmark = [pytest.mark.services, pytest.mark.timeout(900)]
 
 
-@pytest.mark.parametrize(("database", "kind"), [(SQLITE, "sqlite"), (PRIVATE, "postgresql")])
+@pytest.mark.parametrize(
+    ("database", "kind"), [(SQLITE, "sqlite"), pytest.param(PRIVATE, "postgresql", marks=pytest.mark.trial)]
+)
 def test_a_backfill_beside_a_crawl_ends_green_and_a_daemon_that_ends_is_restarted(database, kind):
     ((airflow, states),) = ((airflow, states + restarted(airflow)) for airflow, states in trials(database, 1))
     assert airflow.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].startswith(kind)
     assert states == ["success"] * 4 + [None]
+
+
+def test_it_starts_on_a_postgresql_of_its_own():
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch).chmod(0o755)  # PostgreSQL may run as another user
+        with running(Path(scratch, "home"), free_port(), PRIVATE) as airflow:
+            assert airflow.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].startswith("postgresql")
+            assert {"crawl", "crawl_round"} <= {each["dag_id"] for each in Client(airflow).call("GET", "dags")["dags"]}
+            assert restarted(airflow) == [None]
 
 
 def restarted(airflow):

@@ -38,6 +38,36 @@ with DAG("own", is_paused_upon_creation=False):
     stages = ("inject", "generate", "fetch", "parse", "updatedb", "finish")
     chain(*(StageOperator(task_id=stage, stage=stage, crawl=crawl) for stage in stages))
 """
+# Each task is a fork of the scheduler, and would spend most of its time importing these.
+PRELOAD = """
+import gc, sys
+
+if "scheduler" in sys.argv:
+    import airflow.providers.git.bundles.git, crawltune.crawl, crawltune.report.summary, crawltune.stages.fetch
+    gc.freeze()
+"""
+# Airflow runs this early in each of its processes, which make many objects as they start and free few.
+RARE_COLLECTIONS = "import gc; gc.set_threshold(50_000)"
+
+expect.set_options(timeout=30_000)
+
+
+def ask_until(condition, seconds=60):
+    """For a condition that costs Airflow a request."""
+    return wait_until(condition, seconds, pause=1)
+
+
+def frugal(project):
+    """Spares the processor, which is what these tests wait for. Returns the variables that do their part."""
+    (project / "plugins/preload.py").write_text(PRELOAD)
+    (project / "home/config").mkdir(parents=True)
+    (project / "home/config/airflow_local_settings.py").write_text(RARE_COLLECTIONS)
+    (project / "site.toml").write_text("engine.local.workers = 1")
+    return {
+        "CRAWLTUNE_CONFIG": str(project / "site.toml"),
+        "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.5",
+        "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "2",  # which also spaces the looks of a waiting task
+    }
 
 
 def levels(wait=0.0):
@@ -110,7 +140,7 @@ def world(tmp_path_factory, postgres, hadoop):
         quiet = {"AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600", "CRAWLTUNE_ROOT": str(project / "crawls")}
         quiet["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST"] = bundles(project, web)
         quiet["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH"] = str(project / "bundles")
-        with running(project / "home", free_port(), postgres, project, **quiet) as airflow:
+        with running(project / "home", free_port(), postgres, project, **quiet, **frugal(project)) as airflow:
             sites = {"web": web, "changing": changing, "form": form}
             yield SimpleNamespace(
                 api=Client(airflow), airflow=airflow, project=project, root=project / "crawls", **sites
@@ -129,7 +159,7 @@ def backfill(world, dag, **more):
     set_paused(world, dag, False)
     dates = {"from_date": (TODAY - timedelta(8)).isoformat(), "to_date": (TODAY - timedelta(6)).isoformat()}
     world.api.call("POST", "backfills", body={"dag_id": dag, "max_active_runs": 3, **dates, **more})
-    wait_until(lambda: len(world.api.runs(dag, "backfill")) == 3)
+    ask_until(lambda: len(world.api.runs(dag, "backfill")) == 3)
     return [run["dag_run_id"] for run in world.api.runs(dag, "backfill")]
 
 
@@ -147,8 +177,11 @@ def fill_in_form(world, tab, crawl_id, pasted="", ticked=(), **numbers):
     for name in ticked:
         tab.locator(f"label:has([name=element_{name}])").click()
     tab.get_by_role("dialog").get_by_role("button", name="Trigger").last.click()
-    run = wait_until(lambda: world.api.runs("crawl")[before:])[0]["dag_run_id"]
+    run = ask_until(lambda: world.api.runs("crawl")[before:])[0]["dag_run_id"]
+    shown = tab.url
+    tab.goto("about:blank")  # Airflow's page of a running DAG would keep a core busy
     assert world.api.end_of("crawl", run) == "success"
+    tab.goto(shown)
     return run
 
 
@@ -161,7 +194,7 @@ def tab(world):
         tab.fill("[name=username]", "admin")
         tab.fill("[name=password]", world.airflow.password)
         tab.click("[type=submit]")
-        expect(tab.locator("[name=password]")).to_have_count(0, timeout=30_000)
+        expect(tab.locator("[name=password]")).to_have_count(0)
         yield tab
         browser.close()
 
@@ -210,7 +243,7 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
     expect(dashboard.locator(".plus")).to_have_text("+Now with news")
     follow("Overview")
     follow("Its run in Airflow")
-    expect(dashboard.get_by_text("follow_rounds").first).to_be_visible(timeout=30_000)
+    expect(dashboard.get_by_text("follow_rounds").first).to_be_visible()
 
 
 def test_the_red_task_gives_the_reason(world):
@@ -255,9 +288,9 @@ def test_a_stopped_crawl_completes_its_depth_whatever_its_id(world):
 
 
 def test_a_recrawl_runs_from_a_git_bundle_across_a_push(world):
-    wait_until(lambda: world.api.call("GET", "dags", dag_id_pattern="recrawl_git")["dags"], 120)
+    ask_until(lambda: world.api.call("GET", "dags", dag_id_pattern="recrawl_git")["dags"], 120)
     set_paused(world, "recrawl_git", False)
-    wait_until(lambda: world.api.runs("git_round"), 200)
+    ask_until(lambda: world.api.runs("git_round"), 200)
     push(world.project / "repository", "dags/all.py", GIT_DAGS + "# pushed")
     (run,) = world.api.runs("recrawl_git")
     assert world.api.end_of("recrawl_git", run["dag_run_id"]) == "success"
@@ -270,7 +303,7 @@ def test_a_bad_day_fails_the_crawl_and_is_told_to_its_asset(world):
     settings = {"db.fetch.interval.default": 0, "fetcher.server.delay": 0}
     runs = []
     for state in ("success", "failed"):
-        runs.append(world.api.trigger("crawl", crawl_id="moody", seeds=seeds, settings=settings))
+        runs.append(world.api.trigger("crawl", crawl_id="moody", seeds=seeds, depth=1, settings=settings))
         assert world.api.end_of("crawl", runs[-1]) == state
     assert f"{MOODY} has a bad day (HTTP 403)" in world.api.log("crawl", runs[1], "publish")
     (event,) = world.api.call("GET", "assets", "events", source_run_id=runs[1])["asset_events"]
@@ -298,7 +331,7 @@ def test_a_scheduled_run_downloads_only_what_changed(world):
     world.changing["/b"] = page("B", text="new")
     wait_until(lambda: len(asked()) >= 6, 300)
     assert dict(asked()[3:6]) == {"/": 304, "/a": 304, "/b": 200}
-    assert wait_until(changed, 200) == [(world.web.url("/b", CHANGING), "changed")]
+    assert wait_until(changed, 200, pause=0.5) == [(world.web.url("/b", CHANGING), "changed")]
     set_paused(world, "recrawl_changing", True)
 
 
@@ -309,10 +342,10 @@ def test_each_interval_of_a_backfill_fetches_its_own_urls_once(world):
     paths = [sorted(row["url"].rpartition("/")[2] for row in rows) for rows in changes]
     assert paths == [[""], ["1a", "1b"], ["2"]]
     assert all(row["fetch_time"] > TODAY for rows in changes for row in rows)
-    wait_until(lambda: world.api.call("GET", "backfills", dag_id="recrawl_alone")["backfills"][0]["completed_at"], 120)
+    ask_until(lambda: world.api.call("GET", "backfills", dag_id="recrawl_alone")["backfills"][0]["completed_at"], 120)
     runs = backfill(world, "recrawl_alone", reprocess_behavior="completed")
     for run in runs:
-        wait_until(lambda run=run: world.api.tasks("recrawl_alone", run)["take_turn"]["state"] == "skipped", 120)
+        ask_until(lambda run=run: world.api.tasks("recrawl_alone", run)["take_turn"]["state"] == "skipped", 120)
         assert world.api.end_of("recrawl_alone", run) == "success"
     assert len(world.web.paths(ALONE)) == 4
 
@@ -362,9 +395,10 @@ def test_failing_or_clearing_a_run_stops_its_rounds(world, action):
         assert len(titles(world, action)) == 60
 
 
+@pytest.mark.trial
 def test_a_scheduled_crawl_on_hadoop_is_tuned_through_xcom(world, postgres):
     set_paused(world, "recrawl_cluster", False)
-    run = wait_until(lambda: world.api.runs("recrawl_cluster", "scheduled"))[0]["dag_run_id"]
+    run = ask_until(lambda: world.api.runs("recrawl_cluster", "scheduled"))[0]["dag_run_id"]
     assert world.api.end_of("recrawl_cluster", run, 800) == "success"
     first = world.api.runs("crawl_round", "cluster__")[0]["dag_run_id"]
     path = ("dags", "crawl_round", "dagRuns", first, "taskInstances", "tune", "xcomEntries", "job_conf")
