@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo airflow test test-all lint docs requirements bench hadoop-up hadoop-down
+.PHONY: install demo airflow test test-all trials lint docs requirements bench hadoop-up hadoop-down
 
 install: $(INSTALLED)
 
@@ -30,13 +30,16 @@ airflow: install
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
 
 test: install
-	$(PYTEST) -m "not slow and not services" -n 4 --dist worksteal
+	$(PYTEST) -m "not slow and not services" -n 3 --dist worksteal --hypothesis-profile quick
 
-# With QUICK= it leaves out what `make test` has run.
+# With QUICK= it leaves out what `make test` has run, except the properties, which get their whole budget here.
+# Airflow's tests run beside Hadoop's: see the groups in tests/conftest.py.
 QUICK ?= test
 test-all: install $(QUICK)
-	$(PYTEST) -m slow -n 2 --dist loadfile
-	$(PYTEST) -m services
+	$(PYTEST) -m "(slow or services or hypothesis) and not trial" -n 2 --dist loadgroup --no-loadscope-reorder --durations 20
+
+trials: install
+	$(PYTEST) -m trial
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Fixtures for the tests that need the one-node Hadoop of dev/hadoop."""
 
+import fcntl
 import os
 import pwd
 import shlex
@@ -7,6 +8,7 @@ import socket
 import subprocess
 import sys
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ import pytest
 from crawltune.storage.files import open_files
 
 ROOT = Path(__file__).parents[1]
+STATE = ROOT / ".hadoop"
 
 
 def _cluster(action):
@@ -23,19 +26,33 @@ def _cluster(action):
     return done.stdout
 
 
+@contextmanager
+def _shared_cluster():
+    """If one process of a test run starts the cluster, the last to leave stops it."""
+    STATE.mkdir(exist_ok=True)
+    namenode, started = STATE / "pids/namenode.pid", STATE / "started-by-tests"
+    with (STATE / "users").open("w") as users:
+        fcntl.flock(users, fcntl.LOCK_SH)
+        if "Starting the NameNode" in _cluster("up"):  # which starts only what is not running
+            started.write_text(namenode.read_text())
+        yield
+        fcntl.flock(users, fcntl.LOCK_UN)
+        with suppress(BlockingIOError, FileNotFoundError):
+            fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if started.read_text() == namenode.read_text():
+                _cluster("down")
+
+
 @pytest.fixture(scope="session")
 def hadoop():
     """The variables of .hadoop/env, which are in the environment too. A cluster that was up is left up."""
-    started = "Starting the NameNode" in _cluster("up")  # which starts only what is not running
-    words = shlex.split((ROOT / ".hadoop/env").read_text())
-    variables = dict(word.split("=", 1) for word in words if word != "export")
-    with pytest.MonkeyPatch.context() as patch:
+    with _shared_cluster(), pytest.MonkeyPatch.context() as patch:
+        words = shlex.split((STATE / "env").read_text())
+        variables = dict(word.split("=", 1) for word in words if word != "export")
         for name, value in variables.items():
             patch.setenv(name, value)
         patch.setenv("HADOOP_USER_NAME", pwd.getpwuid(os.getuid()).pw_name)
         yield variables
-    if started:
-        _cluster("down")
 
 
 @pytest.fixture

@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 
 from crawltune import batches
 from crawltune.batches import align, conform, rechunk, runs, sort, sort_stream
+from tests.conftest import examples
 
 SCHEMA = pa.schema([("key", pa.string()), ("value", pa.int64())])
 # Letter case and characters beyond 16 bits are where orders of strings tend to differ.
 KEYS = st.sampled_from(["", "a", "B", "ab", "a\0", "é", "\uffee", "\U0001f600"])
 ROWS = st.lists(st.tuples(KEYS, st.integers(-3, 3)), max_size=25)
 CUTS = st.lists(st.integers(0, 25), max_size=8)
-quick = settings(derandomize=True, deadline=None, database=None, max_examples=100)
+quick = settings(derandomize=True, deadline=None, database=None, max_examples=examples(100))
 
 
 def table_of(rows):
@@ -35,7 +36,7 @@ def test_sort_is_stable(rows):
 
 
 @pytest.mark.parametrize("threshold", [batches.SORT_IN_MEMORY_BYTES, 40], ids=["in memory", "spilling"])
-@settings(quick, max_examples=40)
+@settings(quick, max_examples=examples(40))
 @given(ROWS, CUTS, st.sampled_from([["key"], ["key", "value"]]))
 def test_sort_stream_agrees_with_a_plain_sort(tmp_path_factory, threshold, rows, cuts, columns):
     scratch = tmp_path_factory.mktemp("scratch")

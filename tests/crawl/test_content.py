@@ -143,6 +143,7 @@ OFFICE_FILES = {
 }
 
 
+@pytest.mark.slow
 def test_office_files_give_text_whatever_type_they_are_sent_as(folder):
     bodies = OFFICE_FILES | {"/cut.docx": OFFICE_FILES["/a.docx"][:-200], "/other": zipped({"content.xml": "<a/>"})}
     site = {path: Response(body, headers={"Content-Type": "application/octet-stream"}) for path, body in bodies.items()}

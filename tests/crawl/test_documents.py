@@ -58,6 +58,7 @@ def test_fields_by_selector(folder, parser):
     assert home["text"] == "An owl a b n"
 
 
+@pytest.mark.slow
 def test_an_extractor_that_fails_crashes_or_hangs_costs_only_that_pages_fields(folder, tmp_path):
     (file := tmp_path / "own.py").write_text(EXTRACTOR)
     site = {f"/{title}": page(title) for title in ("crash", "hang", "four", "normal")}

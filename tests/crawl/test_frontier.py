@@ -44,6 +44,7 @@ def test_a_retry_does_not_hold_a_round_open(folder):
     assert "fetcher.retry.delay" in found["advice"]
 
 
+@pytest.mark.slow
 def test_a_failing_host_is_snoozed_and_its_untried_urls_are_charged_nothing(folder):
     with serve({HOME: (site := leaves(40, Response(fault="drop")))}) as web:
         folder.crawl(web.url())
@@ -97,6 +98,7 @@ def test_an_endless_site_ends_at_the_limit_on_hops(folder):
     assert "db.max.hops" in frontier(folder)[0]["also"][0]["advice"]
 
 
+@pytest.mark.slow
 def test_hosts_at_one_address_can_share_a_queue(folder):
     with serve({HOME: leaves(2)}) as web:
         seeds = web.url(), web.url("/", "localhost")

@@ -63,6 +63,7 @@ def test_the_python_api_reads_arrow(crawled):
     )
 
 
+@pytest.mark.slow
 def test_prune_keeps_every_last_good_copy_and_nothing_else(folder):
     def responses():
         found = []

@@ -21,7 +21,8 @@ def test_a_crawl_from_an_empty_environment(tmp_path, source):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
     if source == "wheel":
         call("pip", "wheel", "--quiet", "--no-deps", ROOT)
-    call("pip", "install", "--quiet", next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}")
+    package = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    call("pip", "install", "--quiet", "--no-compile", package)
     with serve({"127.0.0.1": {"/": page("Home", "/a"), "/a": page("A")}}) as web:
         call("crawltune", "crawl", web.url(), "-D", "fetcher.server.delay=0")
     assert sorted(json.loads(line)["title"] for line in call("crawltune", "export").splitlines()) == ["A", "Home"]

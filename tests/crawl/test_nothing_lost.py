@@ -39,6 +39,7 @@ def test_a_few_kills():
     assert soak(5, seed=7).startswith("5 kills")
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_fetch_that_hangs_and_says_how_to_carry_on(tmp_path):
     with serve({HOME: {"/": Response(fault="hang")}}) as web:
         command = [COMMAND, "crawl", web.url(), "--dir", tmp_path, *NO_DELAY, "-D", "http.timeout=900000"]
@@ -80,6 +81,7 @@ def test_a_read_only_folder_can_be_read(folder):
         subprocess.run(["chmod", "-R", "u+w", folder.location], check=True)
 
 
+@pytest.mark.slow
 def test_verify_names_each_file_that_is_damaged_cut_or_missing(folder):
     with serve({HOME: site()}) as web:
         folder.crawl(web.url())

@@ -1,5 +1,7 @@
 """Nutch 2's flags, and rule files that change in the middle of a crawl."""
 
+import pytest
+
 from dev.web import page, redirect, serve
 from tests.crawling import NO_DELAY, comparable, json_lines, run, short
 
@@ -43,6 +45,7 @@ def test_a_tightened_filter_applies_to_stored_urls_which_stay(folder, tmp_path):
     assert sorted(web.paths()) == ["/", "/a", "/index.html", "/moved"]
 
 
+@pytest.mark.slow
 def test_parsing_again_recovers_what_a_filter_rejected_and_pays_nothing_twice(folder, tmp_path):
     with serve({HOME: site()}) as web:
         before = folder.crawl(web.url(), settings=rules(tmp_path, "-/b\n+."))

@@ -39,9 +39,10 @@ def task_processes(location):
             yield int(path.parent.name)
 
 
-def running_applications():
+def running_applications(location):
+    """Those of this crawl, whose name they bear. The scheduler's tests may be using the cluster too."""
     answer = requests.get(f"{YARN}/apps", params={"states": "SUBMITTED,ACCEPTED,RUNNING"}).json()
-    return [each["id"] for each in answer["apps"].get("app", [])]
+    return [each["id"] for each in answer["apps"].get("app", []) if location.rpartition("/")[2] in each["name"]]
 
 
 def test_a_crawl_equals_the_local_one_although_a_fetch_task_is_killed(hdfs_folder, folder, tmp_path):
@@ -85,7 +86,7 @@ def test_stopping_or_killing_the_command_leaves_no_second_fetch(hdfs_folder):
                 wait_until(lambda seen=len(web.log): len(web.log) > seen + 2, 120)  # noqa: B008
                 assert "locked by another writer" in run("fetch", *where, expect=1).stderr
                 fetch.send_signal(stop)
-            assert len(running_applications()) == (stop == signal.SIGKILL)
+            assert len(running_applications(hdfs_folder)) == (stop == signal.SIGKILL)
         assert "which an earlier run left" in run("fetch", *where, *ON_HADOOP, *NO_DELAY).stderr
     assert set(web.paths()) == set(leaves)
     assert min(web.gaps("127.0.0.1")) >= 0
@@ -107,12 +108,13 @@ def test_the_dag_waits_for_seeds_and_finds_hdfs_and_postgres_through_connections
     with serve({"127.0.0.1": {"/": page("Home", "/a")}}) as web:
 
         def deliver_seeds():
-            wait_until(lambda: log.exists() and "Poking for file" in log.read_text(), 200)
+            wait_until(lambda: log.exists() and "Poking for file" in log.read_text(), 200, pause=0.5)
             open_files(hdfs_folder).publish("seeds.txt", web.url().encode())
 
         threading.Thread(target=deliver_seeds, daemon=True).start()
-        # Uber mode only makes the test shorter.
-        settings = {"mapreduce.job.ubertask.enable": True}
+        # Uber mode only makes the test shorter. On a busy machine the tuner would choose sizes that rule it out.
+        settings = {"mapreduce.job.ubertask.enable": True, "mapreduce.job.reduces": 1}
+        settings |= {"mapreduce.map.memory.mb": 1024, "mapreduce.reduce.memory.mb": 1024}
         conf = {
             "crawl_id": "site",
             "seeds": [f"{root}/seeds.txt"],

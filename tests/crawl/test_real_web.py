@@ -12,6 +12,8 @@ from crawltune.seeds.seedlist import SeedList
 from dev.web import Response, page, redirect, serve
 from tests.certificates import self_signed
 
+pytestmark = pytest.mark.slow
+
 HOME = "127.0.0.1"
 
 

@@ -34,6 +34,7 @@ def web(site, folder, tmp_path):
         yield served
 
 
+@pytest.mark.slow
 def test_a_removed_page_leaves_no_trace_and_does_not_return(web, site, folder):
     where = ("--dir", folder.location)
     site["/private/b"] = page("B", "/a", text="zqxjkv again")

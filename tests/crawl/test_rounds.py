@@ -124,6 +124,7 @@ def test_a_private_address_that_no_seed_names_is_refused_until_allowed(folder):
     assert "http.private.hosts.allowed" in refused["error"]
 
 
+@pytest.mark.slow
 def test_the_link_table_follows_pages_as_they_change(folder):
     def links():
         return sorted((short(row["url"]), short(row["source"]), row["anchor"]) for row in folder.table("link"))

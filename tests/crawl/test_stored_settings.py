@@ -18,6 +18,7 @@ def web():
         yield served
 
 
+@pytest.mark.slow
 def test_a_repeat_needs_neither_the_seed_file_nor_the_rule_file(web, folder, tmp_path):
     (seeds := tmp_path / "seeds.txt").write_text(f"{web.url()}\tteam=a\tnutch.score=2\nhttp://me:hunter2@{HOME}/")
     (rules := tmp_path / "rules.txt").write_text("-junk\n+.")

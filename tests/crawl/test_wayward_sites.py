@@ -8,6 +8,8 @@ import pytest
 from dev.web import Response, page, redirect, serve
 from tests.crawling import NO_DELAY, json_lines, run
 
+pytestmark = pytest.mark.slow
+
 HOME, OTHER = "127.0.0.1", "127.20.0.2"
 ALLOWED = {"http.private.hosts.allowed": OTHER}
 

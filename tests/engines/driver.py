@@ -24,16 +24,16 @@ def running(engine_name, files):
             process.kill()
 
 
-def wait_for(condition, seconds=90):
+def wait_for(condition, seconds=90, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
 def task_pid(files):
-    return int(wait_for(lambda: [name for name in files.names("pids") if name.isdecimal()])[0])
+    return int(wait_for(lambda: [name for name in files.names("pids") if name.isdecimal()], pause=0.25)[0])
 
 
 def alive(pid):

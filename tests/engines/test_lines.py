@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from crawltune.engines.contract import Shuffle
 from crawltune.engines.hadoop.lines import LineCodec
+from tests.conftest import examples
 
 TEXT = st.text("\0\t\n\r\x0e\x0f\\ajoz é", max_size=4) | st.text(max_size=20)
 SORTABLE = {
@@ -26,7 +27,7 @@ VALUES = SORTABLE | {
     pa.bool_(): st.booleans(),
     pa.decimal128(38, 18): st.integers(1 - 10**38, 10**38 - 1).map(lambda n: Decimal(f"{n}e-18")),
 }
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=examples(300))
 
 
 @st.composite

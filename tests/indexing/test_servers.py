@@ -123,6 +123,7 @@ def test_items_that_the_server_is_too_busy_for_are_sent_again(folder):
     assert sizes == [2, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", ["opensearch", "solr"])
 def test_a_request_that_is_too_large_is_split(folder, writer):
     taken, sizes = [], []

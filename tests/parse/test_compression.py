@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawltune.parse.compression import decompress, zstd
+from tests.conftest import examples
 
 PAGE = random.Random(0).randbytes(50_000).hex().encode()
 CODINGS = [
@@ -62,7 +63,7 @@ def test_endless_empty_members_are_refused():
         decompress(gzip.compress(b"") * 500_000, "gzip", 100)
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(200))
 @given(st.lists(st.sampled_from(CODINGS), max_size=3), st.binary(), st.integers(1, 3000), st.integers(0, 5000))
 def test_the_limit_is_never_exceeded(layers, piece, repeats, limit):
     body = plain = piece * repeats

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from crawltune.parse.document import Document
 from crawltune.parse.reading import media_type, parse_document, robots_directives
+from tests.conftest import examples
 
 MARKUP = (
     "< </ > /> = \" ' <!-- --> <a <p> <svg> <title> <script> <template> <frameset> <table> <select> <base <meta <img "
@@ -52,7 +53,7 @@ def test_an_empty_xhtml_element_does_not_swallow_the_page():
     assert (content.title, content.text, content.links) == ("", "text", [("c", "text")])
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=600)
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(600))
 @given(st.lists(PIECES, min_size=5, max_size=30).map(b"".join), st.sampled_from(TYPES))
 def test_any_bytes_give_text_that_can_be_stored(body, content_type):
     assume(media_type(content_type, body) != "application/pdf")  # those may raise, in the sandbox

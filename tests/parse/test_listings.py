@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from crawltune.parse import listings
 from crawltune.parse.listings import timestamp
 from crawltune.parse.reading import parse_document
+from tests.conftest import examples
 
 A, B = "http://a.test/a?x=1&copy=2", "http://a.test/b"
 ESCAPED = A.replace("&", "&amp;")
@@ -71,7 +72,7 @@ def test_dates(text, seconds):
 PIECES = "<urlset> <feed> <rss> <url> </url> <loc> <lastmod> <entry> </entry> <link href=' <![CDATA[ <!-- &#0; &#xD800;"
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(300))
 @given(st.lists(st.sampled_from([b"\x1f\x8b", b"\xff\xfe", *PIECES.encode().split()]) | st.binary(max_size=9)))
 def test_no_bytes_raise(parts):
     listing = parse_document(b"".join(parts), "", is_sitemap=True).listing

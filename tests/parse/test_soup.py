@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from crawltune.parse.html import parse_html
 from crawltune.parse.soup import parse_with_soup
+from tests.conftest import examples
 
 TEXT = st.text("ab é中<&\n\xa0", max_size=6).map(escape)
 HREF = st.sampled_from(["/a", "b?x=1&amp;y=2", "", "#top", "http://a.test/é"])
@@ -51,7 +52,7 @@ def comparable(content):
     return replace(content, links=[(href, anchor.split()) for href, anchor in content.links])
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(300))
 @given(TEXT, HEAD, st.lists(BLOCK, max_size=4).map("".join))
 @pytest.mark.slow
 def test_both_parsers_find_the_same(title, head, body):

@@ -8,6 +8,7 @@ from crawltune.model.page import Page, Status
 from crawltune.storage.files import open_files
 from crawltune.storage.pages import PageTable
 from crawltune.storage.records import to_records, to_table
+from tests.conftest import examples
 
 NUMBERS = st.sets(st.integers(0, 40), min_size=1)
 
@@ -16,7 +17,7 @@ def url(number):
     return f"http://a.test/{number:02}"
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=40)
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(40))
 @given(NUMBERS, NUMBERS, st.integers(1, 9))
 def test_updates_change_or_add_their_own_rows_and_no_others(tmp_path_factory, known, updated, chunk):
     def change(pages, updates, is_new):

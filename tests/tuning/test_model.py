@@ -9,6 +9,7 @@ from crawltune.tuning import names, shuffle
 from crawltune.tuning.planner import Planner, Problem
 from crawltune.tuning.space import Space
 from crawltune.tuning.whatif import Model, finish_times
+from tests.conftest import examples
 
 NODE, CLUSTER = Resources(1, 2, 8192), Resources(8, 64, 8 * 32768)
 HOSTS = [[1, 0, 50, 0.4, 0.1, False], [99, 0, 5, 0.02, 0.1, False]]
@@ -66,7 +67,7 @@ def test_small_jobs_are_uberized_and_large_ones_spread_out(sampler):
     assert min(large[MAPS], large[REDUCES]) >= 8
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(300))
 @given(
     st.data(),
     st.sampled_from(JOB_TYPES),

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from crawltune import batches
 from crawltune.stages.generate.selection import CANDIDATE, ORDER, Limits, Selection, keep_best
+from tests.conftest import examples
 
 COSTS = [0.0, 0.01, 0.1, 0.3, 2.0]  # of host 0 to 4
 
@@ -26,7 +27,7 @@ def select(table, limits):
     return [url for chosen in selection.choose(chunks) for url in chosen["url"].to_pylist()], selection
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(150))
 @given(
     st.lists(st.tuples(st.integers(0, 4), st.sampled_from([0.0, 0.5, 1.0, 3.0])), min_size=1, max_size=50),
     st.builds(Limits, st.integers(1, 30), st.integers(-1, 6), st.sampled_from([0.0, 0.01, 0.35, 100.0])),

@@ -62,6 +62,7 @@ def test_quotas_come_on_keep_the_round_full_and_are_explained(folder, web, tmp_p
         assert bool(fetches(folder)[-1]["conf"][QUOTA_SECONDS]) == has_quotas
 
 
+@pytest.mark.slow
 def test_a_users_value_is_out_of_reach_and_interval_profiles_every_kth_round(folder, web):
     settings = DELAY | {QUOTA_SECONDS: 0, "tuning.interval": 2}
     folder.crawl(*web.seeds, settings=settings, tune="interval", top_n=12, depth=3)
@@ -101,6 +102,7 @@ def test_a_job_that_fails_on_a_tuned_conf_runs_again_on_the_last_good_one(folder
     assert folder.manifest.statuses["fetched"] == 120
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reason", "failures"), [("No space left on device", 1), ("The NameNode is down", 2)])
 def test_a_failure_that_the_tuned_conf_did_not_cause_bans_nothing(folder, web, monkeypatch, reason, failures):
     engine_run, failed = folder.engine.run, []

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from crawltune.urls.normalize import RejectedError, host_of, normalize, origin_of
 from crawltune.urls.queries import without_session_ids
 from crawltune.urls.rules import UrlRules
+from tests.conftest import examples
 
 PIECES = [
     *"/\\?#&=;%.:@ \t\n\0'\"<|^[]~aZ2eé€",
@@ -62,7 +63,7 @@ def test_other_schemes_are_rejected(raw):
         normalize(raw)
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(500))
 @given(st.sampled_from(STARTS), st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_normalising_is_idempotent(start, rest):
     for step in (normalize, UrlRules(max_repeats=0).admit):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from crawltune.urls import outlinks
 from crawltune.urls.outlinks import LinkResolver
 from crawltune.urls.rules import UrlRules
+from tests.conftest import examples
 
 PAGE = "http://a.test/dir/page?q=1"
 BASES = [
@@ -89,7 +90,7 @@ def test_plain_paths_give_what_the_url_parser_gives(base):
 
 
 @pytest.mark.parametrize("cache_entries", [5, 1000])
-@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(200))
 @given(
     st.permutations(BASES),
     st.lists(st.lists(st.sampled_from(PIECES), max_size=5).map("".join), max_size=10),
