@@ -24,6 +24,7 @@ def article(text, head=""):
     return Response(f"<title>T</title>{head}<nav>Lighthouses</nav><p>{text}</p><p>{notice}</p>")
 
 
+@pytest.mark.slow
 def test_exports_and_the_index_go_by_the_main_text(folder):
     site = {f"/{n}": article(f"{prose(n)} Number{n}") for n in range(6)}
     site["/deep"] = Response("<span>" * 3000 + "Too deep &lt;b>")

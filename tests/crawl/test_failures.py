@@ -62,6 +62,7 @@ def test_a_host_without_an_answer_on_robots_is_left_alone_until_the_next_run(fol
         assert folder.crawl(web.url())["/"]["status"] == "fetched"
 
 
+@pytest.mark.slow
 def test_a_dead_port_does_not_pause_its_host(folder):
     chain = {f"/{n}": page("Step", f"/{n + 1}", f"http://{HOME}:{free_port()}/dead{n}") for n in range(7)}
     with serve({HOME: chain}) as web:

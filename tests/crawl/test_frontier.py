@@ -12,6 +12,8 @@ from crawltune.settings import Settings
 from dev.web import Response, page, serve
 from tests.crawling import COMMAND, run, wait_until
 
+pytestmark = pytest.mark.slow
+
 HOME, OTHER = "127.0.0.1", "127.20.0.2"
 
 
@@ -44,7 +46,6 @@ def test_a_retry_does_not_hold_a_round_open(folder):
     assert "fetcher.retry.delay" in found["advice"]
 
 
-@pytest.mark.slow
 def test_a_failing_host_is_snoozed_and_its_untried_urls_are_charged_nothing(folder):
     with serve({HOME: (site := leaves(40, Response(fault="drop")))}) as web:
         folder.crawl(web.url())
@@ -98,7 +99,6 @@ def test_an_endless_site_ends_at_the_limit_on_hops(folder):
     assert "db.max.hops" in frontier(folder)[0]["also"][0]["advice"]
 
 
-@pytest.mark.slow
 def test_hosts_at_one_address_can_share_a_queue(folder):
     with serve({HOME: leaves(2)}) as web:
         seeds = web.url(), web.url("/", "localhost")
@@ -107,7 +107,6 @@ def test_hosts_at_one_address_can_share_a_queue(folder):
     assert min(web.gaps(HOME)) >= 0.2
 
 
-@pytest.mark.slow
 def test_frontier_follows_a_running_fetch(tmp_path):
     def host_row():
         found = json.loads(run("frontier", "--dir", tmp_path, "--json").stdout)

@@ -18,6 +18,7 @@ def rules(tmp_path, text):
     return {"urlfilter.regex.file": str(file)}
 
 
+@pytest.mark.slow
 def test_step_by_step_with_nutchs_flags_equals_crawl(folder, tmp_path):
     crawl_id = ("-crawlId", "steps", "-D", f"storage.root={tmp_path}", *NO_DELAY, "--tune", "off")
     with serve({HOME: site(), OTHER: site()}) as web:
