@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import psutil
@@ -18,6 +18,10 @@ from warcio import ArchiveIterator
 
 from benchmarks.crawls import write_seeds
 from benchmarks.measure import CRAWLTUNE, BenchmarkError
+from crawltune.storage.files import open_files
+from crawltune.storage.files.s3 import SYNC_SECONDS
+from crawltune.storage.folder import latest
+from dev.minio import BUCKET, minio
 from dev.web import Web, serve
 from dev.web.sites import wide_paths, wide_sites
 
@@ -39,22 +43,23 @@ def _survivors(group: int) -> list[int]:
     return found
 
 
-def _stage(folder: Path) -> str:
+def _stage(folder: str) -> str:
     """How far the last commit was."""
-    manifests = sorted(folder.glob("manifests/[0-9]*.json"))
-    manifest = json.loads(manifests[-1].read_text()) if manifests else {"segments": []}
-    return manifest["segments"][-1]["stage"] if manifest["segments"] else "no round yet"
+    manifest = latest(open_files(folder))
+    return manifest.segments[-1].stage.value if manifest and manifest.segments else "no round yet"
 
 
-def audit(folder: Path, web: Web, expected: set[str], kills: list[float]) -> int:
+def audit(folder: str, web: Web, expected: set[str], kills: list[float]) -> int:
     """Returns how many requests were made again."""
     rows = [json.loads(line) for line in subprocess.check_output([CRAWLTUNE, "export", "--dir", folder]).splitlines()]
     _require(
         Counter(row["url"] for row in rows if row["text"]) == Counter(expected), "The export lacks or repeats pages."
     )
     stored = Counter[str]()
-    for path in folder.rglob("*.warc.gz"):
-        with path.open("rb") as file:
+    files = open_files(folder)
+    warcs = (f"segments/{name}/warc" for name in files.names("segments"))
+    for path in (f"{each}/{name}" for each in warcs for name in files.names(each) if name.endswith(".warc.gz")):
+        with files.open(path) as file:
             records = ArchiveIterator(file, check_digests="raise")
             stored.update(
                 r.rec_headers["WARC-Target-URI"] for r in records if r.rec_type == "response" and r.raw_stream.read()
@@ -72,18 +77,22 @@ def audit(folder: Path, web: Web, expected: set[str], kills: list[float]) -> int
         _require(min(web.gaps(host)) >= DELAY, f"{host} had a gap of {min(web.gaps(host)):.4f} s.")
     pages = [hit for hit in web.log if hit.path != "/robots.txt"]
     last = {(hit.host, hit.path): hit for hit in pages}
+    unsynced = 1 if files.local_path("") else 1 + SYNC_SECONDS
     for hit in (repeated := [hit for hit in pages if last[hit.host, hit.path] is not hit]):
         _require(
-            any(abs(kill - hit.end) <= 1 for kill in kills), f"{hit.path} was asked for again, though no kill was near."
+            any(-1 <= kill - hit.end <= unsynced for kill in kills),
+            f"{hit.path} was asked for again, though no kill was near.",
         )
     return len(repeated)
 
 
-def one_crawl(chance: random.Random, longest: float, most_kills: int, stages: Counter[str]) -> tuple[int, int, float]:
+def one_crawl(
+    chance: random.Random, longest: float, most_kills: int, stages: Counter[str], root: str
+) -> tuple[int, int, float]:
     """The kills that it took, the requests made again, and the seconds of the last start."""
     sites, kills, groups = wide_sites(HOSTS, PAGES), [], []
     with serve(sites) as web, tempfile.TemporaryDirectory(prefix="crawltune-soak-") as scratch:
-        folder = Path(scratch, "crawl")
+        folder = f"{root or scratch}/{Path(scratch).name}"
         command = [
             CRAWLTUNE,
             "crawl",
@@ -113,12 +122,12 @@ def one_crawl(chance: random.Random, longest: float, most_kills: int, stages: Co
         return len(kills), audit(folder, web, expected, kills), seconds
 
 
-def soak(kills: int, seed: int) -> str:
+def soak(kills: int, seed: int, root: str = "") -> str:
     chance, stages = random.Random(seed), Counter[str]()
     done = repeated = crawls = 0
-    whole = one_crawl(chance, 0, 0, stages)[2]
+    whole = one_crawl(chance, 0, 0, stages, root)[2]
     while done < kills:
-        made, again, _ = one_crawl(chance, 0.7 * whole, kills - done, stages)
+        made, again, _ = one_crawl(chance, 0.7 * whole, kills - done, stages, root)
         done, repeated, crawls = done + made, repeated + again, crawls + 1
     where = ", ".join(f"{count} at {stage}" for stage, count in stages.most_common())
     return f"{done} kills in {crawls} crawls ({where}): nothing was lost, and {repeated} requests were made again."
@@ -128,9 +137,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--s3", action="store_true", help="keep the crawls on a MinIO that it starts")
     options = parser.parse_args()
     try:
-        print(soak(options.kills, options.seed))
+        with minio() if options.s3 else nullcontext({}) as variables:
+            os.environ.update(variables)
+            print(soak(options.kills, options.seed, f"s3://{BUCKET}" if options.s3 else ""))
     except BenchmarkError as error:
         sys.exit(str(error))
 

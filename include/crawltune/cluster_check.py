@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
+from crawltune.engines import start
 from crawltune.engines.contract import Engine
-from crawltune.engines.start import start_engine
 from crawltune.errors import CrawlError, describe
 from crawltune.report.progress import LineObserver
 from crawltune.settings import Settings
@@ -76,7 +76,7 @@ class _Check:
         return "a fetch can record its tries as it goes"
 
     def engine(self) -> str:
-        engine = self._stack.enter_context(closing(start_engine(self._engine_name, self._settings, warm=False)))
+        engine = self._stack.enter_context(closing(start.start_engine(self._engine_name, self._settings)))
         engine.check(self._files)
         self._engine = engine
         resources = engine.resources()

@@ -258,7 +258,9 @@ class Fetcher:
         response = result.response
         self._journal.add(attempt, _payload(result, queue.visit))
         self._done(attempt)
-        result.original = result.browsing = None
+        result.original = None
+        if result.browsing:
+            result.browsing.data = []
         if response and len(response.body) + len(response.rendered or b"") > NOTICE_BYTES:
             # It is stored, and must not stay in memory while this host waits.
             response.body = b""

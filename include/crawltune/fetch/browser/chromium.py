@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
@@ -29,6 +30,23 @@ _SHUT_OFF = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-gpu",
 )
+
+
+def _environment() -> dict[str, str | float | bool]:
+    """Chromium puts a socket into TMPDIR, and a YARN container's is too long a path for one."""
+    is_long = len(os.environ.get("TMPDIR", "")) > 50
+    return {name: value for name, value in os.environ.items() if name != "TMPDIR" or not is_long}
+
+
+def _cause(error: Error) -> str:
+    """Playwright's first line says only that the browser has closed. The reason is in its log."""
+    fatal = re.findall(r"\[err\].*(?:FATAL[^\]]*\] |(?=error while loading))(.*)", error.message)
+    cause = fatal[0] if fatal else error.message.partition("\n")[0]
+    lacks_sandbox = os.geteuid() != 0 and "sandbox" in error.message.lower()
+    return (
+        f"{cause[:300].rstrip('.')}."
+        + " Its sandbox needs user namespaces, or Debian's chromium-sandbox." * lacks_sandbox
+    )
 
 
 class Chromium:
@@ -57,6 +75,7 @@ class Chromium:
             self._browser = await self._playwright.chromium.launch(
                 executable_path=path,
                 args=_SHUT_OFF,
+                env=_environment(),
                 ignore_default_args=["--disable-popup-blocking"],
                 chromium_sandbox=os.geteuid() != 0,  # Chromium has none for root
                 timeout=1000 * START_SECONDS,
@@ -66,10 +85,7 @@ class Chromium:
             )
             await context.add_init_script(files(__package__).joinpath("page.js").read_text())
         except Error as error:
-            hint = " Its sandbox needs user namespaces, or Debian's chromium-sandbox." * (
-                "sandbox" in error.message.lower() and os.geteuid() != 0
-            )
-            raise CrawlError(f"Cannot start {path} (render.browser): {error.message.splitlines()[0]}.{hint}") from None
+            raise CrawlError(f"Cannot start {path} (render.browser): {_cause(error)}") from None
         return context
 
     async def _take_tab(self, host: str) -> Tab:

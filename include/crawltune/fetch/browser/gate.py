@@ -124,10 +124,13 @@ class Gate:
             self._note_denial(asked, url, f"gets HTTP {response.status} for")
         if outcome == Outcome.RETRY and response.status != 206:
             self._note_fault(asked, url, Failure.of_status(response.status))
-        elif self._context.settings.scope.assets and asked.kind not in _STATIC and asked.method == "GET":
-            # What a script gets for credentials may be a token, and an archive is made to be handed on.
-            if not (self._is_signed(url) and self._context.client.access.names(url)):
-                self.browsing.data.append(Loaded(url, response.head_without_cookies, response.body))
+        elif self._is_for_replay(asked, url):
+            self.browsing.data.append(Loaded(url, response.head_without_cookies, response.body))
+
+    def _is_for_replay(self, asked: Asked, url: str) -> bool:
+        """What a script gets for credentials may be a token, and an archive is made to be handed on."""
+        is_data = self._context.settings.scope.assets and asked.kind not in _STATIC and asked.method == "GET"
+        return is_data and not (self._is_signed(url) and self._context.client.access.names(url))
 
     def _is_near(self, url: str) -> bool:
         return domain_of(host_of(url)) == domain_of(self._host)
