@@ -156,7 +156,8 @@ def test_no_copy_is_replaced_for_want_of_its_data_or_a_browser(folder):
     troubles = {"busy": data("Sorry", status=503), "denied": data("No", status=403), "changed": data("It costs six")}
     site = {f"/{name}": shell(f"get('/{name}.txt').then(show)") for name in troubles}
     site["/changed"] = lambda request: shell(
-        "get('/changed.txt').then(show)", f"<script async src=http://{OTHER}:{request.port}/track.js></script>"
+        "get('/changed.txt').then(show); get('/never')",
+        f"<script async src=http://{OTHER}:{request.port}/track.js></script>",
     )
     site |= {f"/{name}.txt": data("The price is five") for name in troubles}
     settings = AUTO | {"fetcher.retry.count": 0, "http.private.hosts.allowed": OTHER}

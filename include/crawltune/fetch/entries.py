@@ -29,6 +29,7 @@ class Browsing:
     shown_url: str | None = None
     led_to: list[str] = field(default_factory=list)
     assets: list[str] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)
     data: list[Loaded] = field(default_factory=list)  # only for a replay
     wants_login: bool = False
     reloads: bool = False  # with a cookie that its script has set

@@ -77,6 +77,7 @@ def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
         attempt.was_in_browser = browsing.is_done
         attempt.shown_url = browsing.shown_url
         attempt.led_to = browsing.led_to or None
+        attempt.missed = browsing.missed or None
         attempt.loaded = browsing.assets or None
     return attempt
 

@@ -84,6 +84,7 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     was_in_browser: bool = False  # even if that added nothing
     shown_url: str | None = None  # where its scripts moved the address bar
     led_to: list[str] | None = None  # where they tried to go
+    missed: list[str] | None = None  # the scripts and data that they did not get
     loaded: list[str] | None = None  # the assets that they asked for
 
     @property

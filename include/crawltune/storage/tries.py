@@ -84,6 +84,12 @@ def records_of(attempt: Attempt, payload: Payload) -> bytes:
     return warc.record("response", _HTTP, attempt.time, fields, payload.head, payload.body)
 
 
+def missed_by(copy: warc.Copy) -> list[str]:
+    """What a rendered page did without."""
+    missed: list[str] = json.loads(copy.field(_FIELD) or "{}").get("missed", [])
+    return missed
+
+
 def intact_tries(file: IO[bytes]) -> Iterator[tuple[Attempt, bytes]]:
     """Each with its records as stored, up to the first that is torn."""
     records = warc.intact_records(file)

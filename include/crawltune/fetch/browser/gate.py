@@ -6,6 +6,7 @@ import asyncio
 import re
 import time
 from collections import Counter
+from collections.abc import Container
 from contextlib import suppress
 
 from crawltune.fetch.browser.cache import Cache
@@ -47,7 +48,17 @@ class _RefusalError(Exception):
 
 
 class Gate:
-    def __init__(self, url: str, lines: Lines, context: FetchContext, login: Login | None, cache: Cache) -> None:
+    def __init__(
+        self,
+        url: str,
+        lines: Lines,
+        context: FetchContext,
+        login: Login | None,
+        cache: Cache,
+        known_gaps: Container[str],
+    ) -> None:
+        """`known_gaps` is what the stored copy has missed too, and so does not need."""
+        self._known_gaps = known_gaps
         self._url = url
         self._host = host_of(url)
         self._lines = lines
@@ -135,13 +146,21 @@ class Gate:
     def _is_near(self, url: str) -> bool:
         return domain_of(host_of(url)) == domain_of(self._host)
 
+    def _is_new_gap(self, asked: Asked, url: str) -> bool:
+        if asked.kind not in ("Script", *_DATA):
+            return False
+        place = url.partition("?")[0][:200]
+        if place not in self.browsing.missed:
+            self.browsing.missed.append(place)
+        return place not in self._known_gaps
+
     def _note_denial(self, asked: Asked, url: str, words: str) -> None:
-        if asked.kind in ("Script", *_DATA) and self._is_near(url):
+        if self._is_near(url) and self._is_new_gap(asked, url):
             self.denial = self.denial or f"it {words} {url.partition('?')[0][:200]}"
 
     def _note_fault(self, asked: Asked, url: str, failure: Failure) -> None:
         is_near = self._is_near(url) and failure.kind != FailureKind.TIMEOUT
-        if asked.kind in ("Script", *_DATA) and (not self.fault or is_near > self.is_fault_near):
+        if self._is_new_gap(asked, url) and (not self.fault or is_near > self.is_fault_near):
             self.fault = Failure(failure.kind, f"browser: the page needs {url.partition('?')[0][:200]}: {failure.text}")
             self.is_fault_near = is_near
 

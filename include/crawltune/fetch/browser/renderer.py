@@ -25,12 +25,14 @@ from crawltune.parse.reading import HTML_TYPES, media_type, within_tag_limit
 from crawltune.parse.shells import LITTLE_TEXT, has_script, looks_empty
 from crawltune.policy.rendering import Experience, has_gained, has_lost
 from crawltune.storage.texts import StoredResponse
+from crawltune.storage.tries import missed_by
 from crawltune.storage.warc import Copy
 from crawltune.urls.normalize import normalize, origin_of
 from crawltune.urls.routes import without_route
 
 LONGEST = 16 << 20  # characters of a rendered page, if http.content.limit allows more
 _NEXT_TO_NO_TEXT = 30
+_REST = "rest"  # among what a page has missed: it never settled
 _LOOKED_AT = 2 << 20  # bytes, for decisions that hold up the task's other hosts
 
 
@@ -86,12 +88,12 @@ class Renderer:
             for name, path, cookie in self._line.cookies.for_scripts()
         ]
 
-    async def _show(self, url: str, document: Answer) -> tuple[Shown, Gate]:
+    async def _show(self, url: str, document: Answer, gaps: list[str]) -> tuple[Shown, Gate]:
         """A page gets a second chance if it was the whole browser that failed, which may be another page's doing."""
         browser = self._browser
         longest = min(self._limit, LONGEST) if self._limit >= 0 else LONGEST
         for is_last in (False, True):
-            gate = Gate(without_route(url), self._lines, self._context, self._login, browser.cache)
+            gate = Gate(without_route(url), self._lines, self._context, self._login, browser.cache, gaps)
             try:
                 async with browser.tab(self._line.host.host) as tab:
                     return await tab.show(url, document, self._cookies(url), gate, self._rendering, longest), gate
@@ -121,7 +123,9 @@ class Renderer:
         if not (stored and stored.rendered is not None):
             is_worth_a_try = entry.tries < self._context.schedule.tries and gate.is_fault_near
             return gate.fault if is_worth_a_try or looks_empty(rendered) else None
-        is_hindered = is_empty or gate.is_fault_near or gate.denial or not shown.is_settled
+        is_hindered = (
+            is_empty or gate.is_fault_near or gate.denial or not (shown.is_settled or _REST in missed_by(stored))
+        )
         if not (is_hindered or gate.fault):
             return None
         old, new = (_Words.of(each).text for each in (stored.rendered, rendered))
@@ -132,7 +136,7 @@ class Renderer:
         # What the site itself answers may be meant. A run that failed in this way before shows that it has lasted.
         reason = gate.denial or gate.refusal or ("it stays empty" if shown.is_settled else "it did not settle")
         failure = Failure.of(FailureKind.BROWSER, f"the stored page is kept, since {reason}")
-        return None if entry.failed_runs and gate.denial and not is_empty else failure
+        return None if entry.failed_runs and not is_empty else failure
 
     def _note(self, shown: Shown, gate: Gate, rendered: bytes) -> str | None:
         """What the user should know of a page that is kept all the same."""
@@ -153,11 +157,12 @@ class Renderer:
         html = _html(response.plain(_LOOKED_AT), content_type)
         if html is None or not self._is_wanted(entry.url, html, is_empty := looks_empty(html), stored):
             return
+        gaps = missed_by(stored) if stored else []
         start = time.monotonic()
         try:
             document = Answer.of(response, self._limit)._replace(status=200)
             kind = f"{media_type(content_type, document.body)}; charset={to_utf8(document.body, content_type)[1]}"
-            shown, gate = await self._show(entry.url, document.with_header("content-type", kind))
+            shown, gate = await self._show(entry.url, document.with_header("content-type", kind), gaps)
         except (TabError, ValueError) as error:
             result.browsing = Browsing(time.monotonic() - start)
             failure = Failure.of(FailureKind.BROWSER, f"the page was not rendered, since {error}")
@@ -169,6 +174,7 @@ class Renderer:
         browsing = result.browsing = gate.browsing
         browsing.seconds = time.monotonic() - start
         browsing.is_done = True
+        browsing.missed += [] if shown.is_settled else [_REST]
         rendered = shown.html.encode()
         gained = has_gained(*_Words.of(html), *_Words.of(rendered))
         if any(without_route(url) == without_route(entry.url) for url in browsing.led_to):
