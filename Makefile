@@ -60,8 +60,14 @@ bench: install .venv-peers/.installed
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.speed --web docs
 
+# NODES=3 starts three DataNodes and NodeManagers, HA=1 a NameNode pair, HTTPFS=1 a gateway, and SECURE=1 a KDC.
 hadoop-up:
-	@$(PYTHON) dev/hadoop/cluster.py up
+	@$(PYTHON) dev/hadoop/cluster.py up --nodes $(or $(NODES),1) \
+		$(if $(filter 1,$(HA)),--ha) $(if $(filter 1,$(HTTPFS)),--httpfs) $(if $(filter 1,$(SECURE)),--secure)
+
+.PHONY: hadoop-failover
+hadoop-failover:
+	@$(PYTHON) dev/hadoop/cluster.py failover
 
 hadoop-down:
 	@$(PYTHON) dev/hadoop/cluster.py down

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import configure
-from daemons import make_hdfs_folder, webhdfs
 from layout import Layout
 from toolchain import run_logged
+from web import Web
 
 STEP_SECONDS = 300
 
@@ -20,19 +20,23 @@ def is_current(layout: Layout, java_home: Path) -> bool:
     return stamp.exists() and stamp.read_text(encoding="utf-8") == _stamp(layout, java_home)
 
 
-def build(layout: Layout, java_home: Path) -> None:
+def clear(layout: Layout) -> None:
+    """Leave only what a container needs to start without an archive."""
     cache = layout.class_cache
     shutil.rmtree(cache, ignore_errors=True)
     cache.mkdir()
     _write_classpath_jar(layout)
-    options = cache / "container.options"
-    options.write_text("\n".join(configure.JVM_OPTIONS), encoding="utf-8")
-    _run_sample_job(layout, java_home)
+    (cache / "container.options").write_text("\n".join(configure.JVM_OPTIONS), encoding="utf-8")
+
+
+def build(layout: Layout, java_home: Path, web: Web) -> None:
+    cache = layout.class_cache
+    _run_sample_job(layout, java_home, web)
     _dump(layout, java_home, "container", cache.glob("container-*.classes"), cache / "classpath.jar")
     # A client's classpath starts with the conf folder, which rules out archiving anything but the JDK's own classes.
     _dump(layout, java_home, "client", cache.glob("client-*.classes"), None)
     archive = f"-XX:SharedArchiveFile={cache}/container.jsa"
-    options.write_text("\n".join([*configure.JVM_OPTIONS, archive]), encoding="utf-8")
+    (cache / "container.options").write_text("\n".join([*configure.JVM_OPTIONS, archive]), encoding="utf-8")
     (cache / "stamp").write_text(_stamp(layout, java_home), encoding="utf-8")
 
 
@@ -50,11 +54,11 @@ def _write_classpath_jar(layout: Layout) -> None:
         jar.writestr("META-INF/MANIFEST.MF", f"Manifest-Version: 1.0\nClass-Path: \n{entries}")
 
 
-def _run_sample_job(layout: Layout, java_home: Path) -> None:
+def _run_sample_job(layout: Layout, java_home: Path, web: Web) -> None:
     cache = layout.class_cache
     (cache / "sample.txt").write_text("key\tvalue\n", encoding="utf-8")
     folder = f"/tmp/sample-{uuid.uuid4().hex}"
-    make_hdfs_folder(folder, "700")
+    web.make_hdfs_folder(folder, "700")
     settings = {
         "yarn.app.mapreduce.am.command-opts": f"-XX:DumpLoadedClassList={cache}/container-master.classes",
         "mapreduce.map.java.opts": f"-XX:DumpLoadedClassList={cache}/container-map.classes",
@@ -69,7 +73,7 @@ def _run_sample_job(layout: Layout, java_home: Path) -> None:
     command += ["-input", f"file://{cache}/sample.txt", "-output", f"{folder}/out", "-mapper", "cat", "-reducer", "cat"]
     env = configure.environment(layout, java_home)
     run_logged("The first job", command, layout.logs / "first-job.log", env, STEP_SECONDS)
-    webhdfs("DELETE", folder, op="DELETE", recursive="true")
+    web.webhdfs("DELETE", folder, op="DELETE", recursive="true")
 
 
 def _dump(layout: Layout, java_home: Path, name: str, lists: Iterable[Path], classpath: Path | None) -> None:

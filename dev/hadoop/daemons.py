@@ -1,28 +1,37 @@
-"""The five daemons: their classes, their ports, and how to tell that each is ready."""
+"""The daemons: their classes, their ports, and how to tell that each is ready."""
 
 import http.client
 import json
 import socket
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import quote, urlencode
+from dataclasses import dataclass, replace
 
+import kdc
 from configure import USER
 from layout import ClusterError
+from shape import Shape, port_on, suffix
+from web import Web
 
 
 @dataclass(frozen=True)
 class Daemon:
-    name: str
+    kind: str
     main_class: str
-    ports: tuple[int, ...]
-    probe: Callable[[], bool]
+    first_ports: tuple[int, ...]
+    probe: Callable[[Web, int], bool]
+    node: int = 1
 
-    def is_ready(self) -> bool:
+    @property
+    def name(self) -> str:
+        return self.kind + suffix(self.node)
+
+    @property
+    def ports(self) -> list[int]:
+        return [port_on(self.node, port) for port in self.first_ports]
+
+    def is_ready(self, web: Web) -> bool:
         try:
-            return self.probe()
+            return self.probe(web, self.node)
         except (OSError, http.client.HTTPException, ValueError, LookupError, ClusterError):
             # A starting server refuses, or answers with an error page or half of its figures.
             return False
@@ -41,54 +50,33 @@ class Daemon:
                     ) from None
 
 
-def make_hdfs_folder(path: str, permission: str) -> None:
-    for operation in ("MKDIRS", "SETPERMISSION"):
-        webhdfs("PUT", path, op=operation, permission=permission)
+def _kdc_listens(web: Web, node: int) -> bool:
+    socket.create_connection(("127.0.0.1", kdc.PORT), timeout=5).close()
+    return True
 
 
-def webhdfs(method: str, path: str, **parameters: str) -> None:
-    _request(method, 9870, f"/webhdfs/v1{quote(path)}?{urlencode({**parameters, 'user.name': USER})}")
-
-
-def _request(method: str, port: int, target: str) -> bytes:
-    # Unlike urllib, http.client ignores $http_proxy.
-    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
-        connection.request(method, target, headers={"Accept": "application/json"})
-        response = connection.getresponse()
-        body = response.read()
-    if response.status != http.HTTPStatus.OK:
-        raise ClusterError(f"{method} {target} on port {port} answered {response.status}: {body[:300]!r}")
-    return body
-
-
-def _get(port: int, target: str) -> dict[str, Any]:
-    return dict(json.loads(_request("GET", port, target)))
-
-
-def _namenode_state() -> dict[str, Any]:
-    return dict(_get(9870, "/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState")["beans"][0])
-
-
-def _hdfs_is_writable() -> bool:
-    state = _namenode_state()
+def _hdfs_is_writable(web: Web, node: int) -> bool:
+    states = [web.bean(port_on(each, 9870), "NameNode", "FSNamesystemState") for each in web.shape.namenodes]
     # The NameNode goes on counting a dead DataNode for ten minutes, so ask the DataNode too.
-    datanode = _get(9864, "/jmx?qry=Hadoop:service=DataNode,name=DataNodeInfo")["beans"][0]
-    connected = any(actor["ActorState"] == "RUNNING" for actor in json.loads(datanode["BPServiceActorInfo"]))
-    has_room = state["NumLiveDataNodes"] > 0 and state["CapacityTotal"] > 0
-    return bool(connected and has_room and state["FSState"] == "Operational")
+    actors = json.loads(web.bean(port_on(node, 9864), "DataNode", "DataNodeInfo")["BPServiceActorInfo"])
+    return sum(actor["ActorState"] == "RUNNING" for actor in actors) == len(states) and all(
+        state["NumLiveDataNodes"] >= web.shape.nodes and state["CapacityTotal"] and state["FSState"] == "Operational"
+        for state in states
+    )
 
 
-def _node_is_running() -> bool:
+def _node_is_running(web: Web, node: int) -> bool:
     # As with the DataNode, the ResourceManager's word alone may be stale.
-    nodes = _request("GET", 8088, "/ws/v1/cluster/nodes")
-    return b'"RUNNING"' in nodes and "nodeInfo" in _get(8042, "/ws/v1/node/info")
+    running = web.request("GET", 8088, "/ws/v1/cluster/nodes?states=RUNNING")
+    return b':%d"' % port_on(node, 8041) in running and "nodeInfo" in web.get(port_on(node, 8042), "/ws/v1/node/info")
 
 
+KDC = Daemon("KDC", "", (kdc.PORT,), _kdc_listens)
 NAMENODE = Daemon(
     "NameNode",
     "org.apache.hadoop.hdfs.server.namenode.NameNode",
     (8020, 9870),
-    lambda: bool(_namenode_state()),
+    lambda web, node: bool(web.bean(port_on(node, 9870), "NameNode", "FSNamesystemState")),
 )
 DATANODE = Daemon(
     "DataNode",
@@ -100,7 +88,7 @@ RESOURCE_MANAGER = Daemon(
     "ResourceManager",
     "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
     (8030, 8031, 8032, 8033, 8088),
-    lambda: "clusterMetrics" in _get(8088, "/ws/v1/cluster/metrics"),
+    lambda web, node: "clusterMetrics" in web.get(8088, "/ws/v1/cluster/metrics"),
 )
 NODE_MANAGER = Daemon(
     "NodeManager",
@@ -112,6 +100,29 @@ JOB_HISTORY = Daemon(
     "JobHistoryServer",
     "org.apache.hadoop.mapreduce.v2.hs.JobHistoryServer",
     (10020, 10033, 19888),
-    lambda: "historyInfo" in _get(19888, "/ws/v1/history/info"),
+    lambda web, node: "historyInfo" in web.get(19888, "/ws/v1/history/info"),
 )
-DAEMONS = (NAMENODE, DATANODE, RESOURCE_MANAGER, NODE_MANAGER, JOB_HISTORY)
+HTTPFS = Daemon(
+    "HttpFS",
+    "org.apache.hadoop.fs.http.server.HttpFSServerWebServer",
+    (14000,),
+    lambda web, node: "FileStatus" in web.get(14000, f"/webhdfs/v1/tmp?op=GETFILESTATUS&user.name={USER}"),
+)
+
+
+def daemons_of(shape: Shape) -> list[Daemon]:
+    """In the order in which they start."""
+    counts = {
+        KDC: int(shape.secure),
+        NAMENODE: len(shape.namenodes),
+        DATANODE: shape.nodes,
+        RESOURCE_MANAGER: 1,
+        NODE_MANAGER: shape.nodes,
+        HTTPFS: int(shape.httpfs),
+        JOB_HISTORY: 1,
+    }
+    return [replace(daemon, node=index + 1) for daemon, count in counts.items() for index in range(count)]
+
+
+def of_kind(daemons: list[Daemon], *kinds: Daemon) -> list[Daemon]:
+    return [daemon for daemon in daemons if daemon.kind in {each.kind for each in kinds}]

@@ -18,6 +18,7 @@ class ClusterError(Exception):
 @dataclass(frozen=True)
 class Layout:
     root: Path
+    data_name: str = "data"
 
     @property
     def home(self) -> Path:
@@ -37,7 +38,15 @@ class Layout:
 
     @property
     def data(self) -> Path:
-        return self.root / "data"
+        return self.root / self.data_name
+
+    @property
+    def httpfs(self) -> Path:
+        return self.root / "httpfs"
+
+    @property
+    def kerberos(self) -> Path:
+        return self.root / "kerberos"
 
     @property
     def logs(self) -> Path:
@@ -46,6 +55,9 @@ class Layout:
     @property
     def pids(self) -> Path:
         return self.root / "pids"
+
+    def conf_of(self, node: int) -> Path:
+        return self.conf if node == 1 else self.home / f"etc/node{node}"
 
     def client_classpath(self) -> str:
         folders = sorted({jar.parent for jar in self.share.rglob("*.jar")})

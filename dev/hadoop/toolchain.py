@@ -42,21 +42,21 @@ def _java_properties(java: Path) -> dict[str, str]:
     return dict(re.findall(r"^\s+(\S+) = (.*)$", result.stderr, re.MULTILINE))
 
 
-def jars_are_current(layout: Layout) -> bool:
-    installed = layout.home / "pom.xml"
-    return installed.exists() and installed.read_bytes() == (SOURCE / "pom.xml").read_bytes()
+def jars_are_current(pom: str, home: Path) -> bool:
+    installed = home / pom
+    return installed.exists() and installed.read_bytes() == (SOURCE / pom).read_bytes()
 
 
-def fetch_jars(layout: Layout, java_home: Path) -> None:
+def fetch_jars(pom: str, home: Path, layout: Layout, java_home: Path) -> None:
     maven = shutil.which("mvn")
     if maven is None:
         raise ClusterError("Maven is needed to fetch Hadoop's jars, but `mvn` is not on the PATH")
     # Jars of an earlier pom.xml would otherwise stay on the classpath.
-    shutil.rmtree(layout.home, ignore_errors=True)
-    command = [maven, "--batch-mode", "--file", str(SOURCE / "pom.xml"), f"-Dhadoop.home={layout.home}", "package"]
+    shutil.rmtree(home, ignore_errors=True)
+    command = [maven, "--batch-mode", "--file", str(SOURCE / pom), f"-Dhadoop.home={home}", "package"]
     run_logged("Fetching the jars", command, layout.logs / "maven.log", {**os.environ, "JAVA_HOME": str(java_home)})
     # Written last, so that an interrupted fetch starts again.
-    shutil.copyfile(SOURCE / "pom.xml", layout.home / "pom.xml")
+    shutil.copyfile(SOURCE / pom, home / pom)
 
 
 def run_logged(task: str, command: Sequence[str], log: Path, env: dict[str, str], timeout: float | None = None) -> None:

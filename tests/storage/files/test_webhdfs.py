@@ -99,14 +99,15 @@ class TestOnTheCluster:
         relay.files.rename("source", "target")
         assert (relay.lose, relay.files.names("")) == (None, ("target",))
 
-    def test_an_append_whose_answer_is_lost_raises_and_is_not_repeated(self, relay):
+    def test_an_append_whose_answer_is_lost_goes_on_and_is_not_doubled(self, relay):
         appender = relay.files.append("journal")
         appender.write(b"once")
         relay.lose = "APPEND"
-        for use in (appender.sync, lambda: appender.write(b"more"), appender.close):
-            with pytest.raises(CrawlError, match="APPEND of"):
-                use()
-        assert relay.files.read("journal") == b"once"
+        appender.sync()
+        assert (relay.lose, relay.files.read("journal")) == (None, b"once")
+        appender.write(b"more")
+        appender.close()
+        assert (relay.files.names(""), relay.files.read("journal")) == (("journal",), b"oncemore")
 
     def test_denial_names_the_user_and_the_remedy(self, hdfs_folder):
         with pytest.raises(CrawlError, match=r"user stranger .*Permission denied.*HADOOP_USER_NAME") as raised:

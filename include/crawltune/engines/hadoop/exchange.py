@@ -3,6 +3,7 @@
     job.json             the job's name, params and conf
     maps.jsonl           a line for each map task, with its splits: Hadoop's input
     progress/ATTEMPT.N   an empty file, renamed as the attempt gets N units done, so that one listing shows them all
+    attempts/TASK/N      an empty file for each attempt of an exclusive task: see takeover.py
     failures/ATTEMPT     why the attempt failed
     reports/INDEX        the report of a finished map attempt
     output/part-*        the report of each reducer that had records: Hadoop's output

@@ -17,7 +17,7 @@ NO_MEMORY = re.compile(r"beyond (the )?'?(physical|virtual)'? memory|OutOfMemory
 MEMORY_ADVICE = "Raise mapreduce.map.memory.mb or mapreduce.reduce.memory.mb."
 
 
-def _gist(log: str) -> str:
+def gist(log: str) -> str:
     """Without Java's stacks and chatter."""
     return "\n".join([line for line in log.splitlines() if not NOISE.match(line)][-SHOWN_LINES:])
 
@@ -30,9 +30,11 @@ def _python_advice(python: str) -> str:
 
 
 def submission_error(job_name: str, log: str) -> CrawlError:
-    message = f"Hadoop did not accept the {job_name} job:\n{_gist(log) or log[-2000:]}"
+    message = f"Hadoop did not accept the {job_name} job:\n{gist(log) or log[-2000:]}"
     if re.search(r"unknown queue|non-leaf queue|cannot submit applications to queue", log, re.IGNORECASE):
         return BadInputError(f"{message}\nSet hadoop.queue to a queue that you may use.")
+    if re.search(r"GSSException|cannot authenticate via", log):
+        return CrawlError(f"{message}\nJava may need -Djava.security.krb5.conf=FILE in HADOOP_CLIENT_OPTS.")
     if "Permission denied" in log:
         return CrawlError(f"{message}\nChoose another user with HADOOP_USER_NAME or webhdfs://USER@host.")
     return CrawlError(message)
@@ -43,7 +45,7 @@ def explain(job_name: str, application: Json, exchange: Exchange, history: JobHi
     diagnostics = application.get("diagnostics") or ""
     name = f"The {job_name} job ({application['id']})"
     if application["finalStatus"] == "KILLED":
-        return f"{name} was killed. {_gist(diagnostics)}".rstrip()
+        return f"{name} was killed. {gist(diagnostics)}".rstrip()
     task = found[0] if (found := re.search(r"task_\d+_\d+_[mr]_\d+", diagnostics)) else ""
     advice = ""
     seen: tuple[str, ...]
@@ -53,7 +55,7 @@ def explain(job_name: str, application: Json, exchange: Exchange, history: JobHi
         except HistoryError as error:
             seen = (f"{error}, so the cause is unknown.",)
             advice = _python_advice(python)
-        text = "\n".join(filter(None, [f"{name} failed:", *map(_gist, (diagnostics, *seen))]))
+        text = "\n".join(filter(None, [f"{name} failed:", *map(gist, (diagnostics, *seen))]))
     if NO_PYTHON.search(text):
         advice = _python_advice(python)
     elif NO_MEMORY.search(text):

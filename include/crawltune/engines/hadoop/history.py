@@ -11,6 +11,7 @@ import requests
 from crawltune.engines.hadoop.exchange import Finished, plain_id, task_of
 from crawltune.model.values import Json
 from crawltune.network import direct_session
+from crawltune.storage.files import kerberos
 from crawltune.storage.files.hadoop_conf import HadoopConf
 from crawltune.storage.files.webhdfs_client import root_cause
 
@@ -52,12 +53,15 @@ class JobHistory:
             while True:
                 headers = {"Accept": "application/xml"}
                 response = self._session.get(url, params={"user.name": user}, headers=headers, timeout=TIMEOUT)
+                response = kerberos.answered(self._session, response, TIMEOUT)
                 if response.status_code != requests.codes.not_found or time.monotonic() > deadline:
                     response.raise_for_status()
                     return ElementTree.fromstring(response.content)
                 time.sleep(0.2)
         except (requests.RequestException, ElementTree.ParseError) as error:
             raise HistoryError(f"JobHistory at {self.url} gave no answer ({root_cause(error)})") from None
+        except kerberos.KerberosError as error:
+            raise HistoryError(f"JobHistory at {self.url} cannot be asked ({error})") from None
 
     def details(self, application_id: str, user: str, finished: list[Finished]) -> Json:
         """Times are in seconds, and `start` counts from the submission. `index` is that of the task's report."""
@@ -106,7 +110,8 @@ class JobHistory:
         container = attempt.findtext("assignedContainerId")
         url = f"{self._node_scheme}://{node}/ws/v1/node/containerlogs/{container}/stderr"
         try:
-            text = self._session.get(url, params={"user.name": user, "size": "-8000"}, timeout=TIMEOUT).text
-        except requests.RequestException:
+            response = self._session.get(url, params={"user.name": user, "size": "-8000"}, timeout=TIMEOUT)
+            text = kerberos.answered(self._session, response, TIMEOUT).text
+        except (requests.RequestException, kerberos.KerberosError):
             return ""
         return text.partition("LogContents:")[2].partition("End of LogType:")[0]

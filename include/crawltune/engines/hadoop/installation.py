@@ -12,10 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from crawltune.errors import BadInputError
-from crawltune.storage.files.hadoop_conf import conf_folder
+from crawltune.storage.files import kerberos
+from crawltune.storage.files.hadoop_conf import HadoopConf, conf_folder
 from crawltune.textfile import expanded
 
 MAIN_CLASS = "org.apache.hadoop.streaming.HadoopStreaming"
+YARN_CLASS = "org.apache.hadoop.yarn.client.cli.ApplicationCLI"
 # Runs its arguments, and kills them when its standard input closes, as it does however the driver dies. A client left
 # alive could submit its job after the next driver has looked for strays.
 TIED_TO_DRIVER = """
@@ -48,6 +50,16 @@ def _java() -> str | None:
 
 def streaming_command(streaming_jar: str) -> list[str]:
     """The command to which Streaming's arguments are added. Raises BadInputError if a part of it is missing."""
+    home = _home()
+    return _command(home, MAIN_CLASS, _streaming_jar(home, streaming_jar))
+
+
+def kill_command(application_id: str) -> list[str]:
+    """`yarn application -kill`, which speaks RPC."""
+    return [*_command(_home(), YARN_CLASS), "application", "-kill", application_id]
+
+
+def _home() -> Path:
     if not os.environ.get("HADOOP_HOME"):
         raise BadInputError(
             "The hadoop engine needs HADOOP_HOME, the folder of a Hadoop client. "
@@ -59,32 +71,46 @@ def streaming_command(streaming_jar: str) -> list[str]:
         raise BadInputError(f"HADOOP_HOME is {home}, which is not a folder.")
     if not conf or not conf.is_dir():
         raise BadInputError(f"Hadoop's configuration is not in {conf}. Set HADOOP_CONF_DIR.")
-    jar = _streaming_jar(home, streaming_jar)
+    return home
+
+
+def _command(home: Path, main_class: str, jar: Path | None = None) -> list[str]:
     java = _java()
     script = shutil.which(f"{home}/bin/hadoop")
     # The script can also learn of Java from hadoop-env.sh.
     if script and (java or subprocess.run([script, "version"], capture_output=True).returncode == 0):
-        return [script, "jar", str(jar)]
+        return [script, "jar", str(jar)] if jar else [script, main_class]
     if not java:
         place = f"in {os.environ['JAVA_HOME']}/bin" if os.environ.get("JAVA_HOME") else "on the PATH"
         raise BadInputError(f"Hadoop needs Java, and there is none {place}. Install it, or set JAVA_HOME.")
     share = home / "share/hadoop"
     others = [share / part / jars for part in ("hdfs", "mapreduce", "yarn") for jars in ("*", "lib/*")]
-    classpath = os.pathsep.join(map(str, [conf, share / "common/*", share / "common/lib/*", jar, *others]))
-    return [java, *shlex.split(os.environ.get("HADOOP_CLIENT_OPTS", "")), "-cp", classpath, MAIN_CLASS]
+    entries = [conf_folder(), share / "common/*", share / "common/lib/*", jar, *others]
+    classpath = os.pathsep.join(str(entry) for entry in entries if entry)
+    return [java, *shlex.split(os.environ.get("HADOOP_CLIENT_OPTS", "")), "-cp", classpath, main_class]
 
 
 class Client:
     """A running Hadoop client, which never outlives this process."""
 
     def __init__(self, command: list[str], user: str) -> None:
+        env = {**os.environ, "HADOOP_USER_NAME": user}
+        self._tickets = None
+        if HadoopConf().get("hadoop.security.authentication").lower() == "kerberos":
+            self._tickets = tempfile.TemporaryDirectory(prefix="crawltune-")
+            env["KRB5CCNAME"] = f"{self._tickets.name}/tickets"
+            try:
+                kerberos.copy_tickets(env["KRB5CCNAME"])
+            except kerberos.KerberosError:
+                self._tickets.cleanup()
+                raise
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", TIED_TO_DRIVER, "sh", *command],
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=self._log,
-            env={**os.environ, "HADOOP_USER_NAME": user},
+            env=env,
             start_new_session=True,
         )
 
@@ -104,3 +130,5 @@ class Client:
         self.kill()
         self._process.communicate()
         self._log.close()
+        if self._tickets:
+            self._tickets.cleanup()

@@ -20,6 +20,7 @@ from crawltune.engines import tasks
 from crawltune.engines.contract import AnyJob, AnyTask, Task, TaskReport, find_job
 from crawltune.engines.hadoop.exchange import Exchange, Finished, plain_id
 from crawltune.engines.hadoop.lines import LineCodec
+from crawltune.engines.hadoop.takeover import take_over
 from crawltune.errors import CrawlError, describe
 from crawltune.model.values import Json
 from crawltune.storage.files import open_files
@@ -92,6 +93,8 @@ def _attempt(kind: str, exchange: Exchange, attempt: str, output: IO[bytes]) -> 
             index = line["index"]
         name = f"{spec['job'].partition(':')[2]} {kind} task {index}"
         job = find_job(spec["job"])
+        if job.exclusive:
+            take_over(exchange.files, f"{exchange.folder}/attempts/{kind}-{index}", attempt)
         progress = _Progress(exchange, attempt)
         with tempfile.TemporaryDirectory(prefix="scratch-", ignore_cleanup_errors=True) as scratch:
             task: AnyTask = Task(

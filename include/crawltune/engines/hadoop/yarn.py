@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import time
+from contextlib import closing
 from typing import Any
 
 import requests
 
+from crawltune.engines.hadoop.failures import gist
+from crawltune.engines.hadoop.installation import Client, kill_command
 from crawltune.errors import CrawlError
 from crawltune.model.values import Json
 from crawltune.network import direct_session
+from crawltune.storage.files import kerberos
 from crawltune.storage.files.hadoop_conf import HadoopConf
 from crawltune.storage.files.webhdfs_client import root_cause
 
@@ -17,6 +21,11 @@ TIMEOUT = (5, 20)  # seconds to connect, and to wait for a byte
 FAILOVER_SECONDS = 60
 KILL_SECONDS = 120
 LIVE_STATES = ("NEW", "NEW_SAVING", "SUBMITTED", "ACCEPTED", "RUNNING")
+REFUSALS = (requests.codes.unauthorized, requests.codes.forbidden, requests.codes.not_allowed)
+
+
+class _RefusedError(CrawlError):
+    """The web port does not allow this request."""
 
 
 def web_addresses(site: HadoopConf) -> list[str]:
@@ -67,12 +76,13 @@ class ResourceManager:
     def _request(self, method: str, url: str, params: Json, body: Json | None) -> Any:
         headers = {"Accept": "application/json"}
         response = self._session.request(method, url, params=params, json=body, headers=headers, timeout=TIMEOUT)
+        response = kerberos.answered(self._session, response, TIMEOUT)
         if response.status_code == requests.codes.not_found:
             return None
-        if response.status_code in (requests.codes.unauthorized, requests.codes.forbidden):
-            raise CrawlError(
-                f"YARN refused {method} {url} with HTTP {response.status_code}. Check that HADOOP_USER_NAME, or the "
-                "user in the folder's URL, owns the crawl's applications. Only simple authentication is supported."
+        if response.status_code in REFUSALS:
+            raise _RefusedError(
+                f"YARN refused {method} {url} with HTTP {response.status_code}. Check that the Kerberos principal, or "
+                "else HADOOP_USER_NAME or the user in the folder's URL, owns the crawl's applications."
             )
         response.raise_for_status()
         return response.json()
@@ -100,11 +110,26 @@ class ResourceManager:
         deadline = time.monotonic() + KILL_SECONDS
         for application_id in application_ids:
             path = f"apps/{application_id}/state"
-            while answer := self._call("PUT", path, {"user.name": user}, {"state": "KILLED"}):
-                if answer["state"] in ("KILLED", "FINISHED", "FAILED"):
-                    break
+            try:
+                self._call("PUT", path, {"user.name": user}, {"state": "KILLED"})
+            except _RefusedError:  # Dataproc allows only GET and HEAD, and a secure cluster may want no kills by web
+                self._kill_by_client(application_id, user)
+            while self._is_live(application_id, user):
                 if time.monotonic() > deadline:
                     raise CrawlError(f"YARN has not ended {application_id} after {KILL_SECONDS} s. See {self.url}.")
                 time.sleep(0.1)
         if application_ids:
             time.sleep(self._dying_seconds)
+
+    def _is_live(self, application_id: str, user: str) -> bool:
+        application = self.application(application_id, user)
+        return application is not None and application["state"] in LIVE_STATES
+
+    def _kill_by_client(self, application_id: str, user: str) -> None:
+        with closing(Client(kill_command(application_id), user)) as client:
+            status, log = client.wait(KILL_SECONDS)
+        if status != 0 and self._is_live(application_id, user):
+            raise CrawlError(
+                f"YARN's web port does not allow a kill, and Hadoop's client could not end {application_id} either. "
+                f"Try `yarn application -kill {application_id}`. The client said:\n{gist(log)}"
+            )

@@ -9,6 +9,8 @@ from __future__ import annotations
 import shutil
 import tempfile
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import IO
 
 from crawltune.storage.files.base import Files
@@ -28,9 +30,16 @@ def read_chunks(files: Files, path: str) -> IO[bytes]:
 
 
 class ChunkedAppender:
-    """The empty file must be there. `files.create` must not let others see a file half written."""
+    """The empty file must be there. `create`, by default that of `files`, must not show a file half written."""
 
-    def __init__(self, files: Files, path: str, sync_seconds: float) -> None:
+    def __init__(
+        self,
+        files: Files,
+        path: str,
+        sync_seconds: float,
+        create: Callable[[str], AbstractContextManager[IO[bytes]]] | None = None,
+    ) -> None:
+        self._create = create or files.create
         self.sync_seconds = sync_seconds
         self._files = files
         self._path = path
@@ -54,11 +63,15 @@ class ChunkedAppender:
                 self._sent += len(data)
                 self._chunks += 1
 
+    def discard(self) -> None:
+        """Instead of `close`: leaves the store as it is."""
+        self._spool.close()
+
     def close(self) -> None:
         with self._sending:
             if self._spool.closed:
                 return
-            with self._spool, self._files.create(self._path) as file:
+            with self._spool, self._create(self._path) as file:
                 self._spool.seek(0)
                 shutil.copyfileobj(self._spool, file)
             if self._chunks:

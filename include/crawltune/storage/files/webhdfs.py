@@ -7,16 +7,24 @@ import os
 import posixpath
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, TypeVar
 
 from crawltune.errors import CrawlError
+from crawltune.storage.files import chunks
 from crawltune.storage.files.base import Appender, Entry, Files
 from crawltune.storage.files.hdfs_location import parse_location
 from crawltune.storage.files.ranges import open_ranges
 from crawltune.storage.files.webhdfs_client import RepeatedNotFoundError, WebHdfsClient
+from crawltune.storage.files.webhdfs_moves import Mover, stand_in, stands_for
 from crawltune.storage.files.webhdfs_streams import BufferedAppender
+
+_T = TypeVar("_T")
+
+
+def _draft_for(path: str) -> str:
+    return posixpath.join(posixpath.dirname(path), f".{uuid.uuid4().hex}.tmp")
 
 
 class WebHdfsFiles(Files):
@@ -26,9 +34,7 @@ class WebHdfsFiles(Files):
         self.where = parse_location(url)
         self.location = str(self.where)
         self.client = WebHdfsClient(self.where)
-
-    def _status(self, path: str) -> Any:
-        return self.client.ask_json("GET", "GETFILESTATUS", path)["FileStatus"]
+        self._mover = Mover(self.client)
 
     def _error(self, number: int, path: str) -> OSError:
         return OSError(number, os.strerror(number), self.client.absolute(path))
@@ -36,10 +42,12 @@ class WebHdfsFiles(Files):
     def _upload(self, path: str, body: bytes | IO[bytes]) -> None:
         self.client.transfer("PUT", "CREATE", path, body, overwrite="true")
 
-    def _move(self, source: str, target: str, replace: bool) -> None:
-        # Without renameoptions, a rename reports failure as success, and moves a file into a folder of that name.
-        options = "OVERWRITE" if replace else "NONE"
-        self.client.ask("PUT", "RENAME", source, destination=self.client.absolute(target), renameoptions=options)
+    def _current(self, path: str, use: Callable[[str], _T]) -> _T:
+        """Uses the file, or its stand-in while HttpFS replaces it. That may have moved on by the second look."""
+        for name in (path, stand_in(path)) if path else ():
+            with suppress(FileNotFoundError):
+                return use(name)
+        return use(path)
 
     def list(self, folder: str) -> list[Entry]:
         try:
@@ -48,21 +56,30 @@ class WebHdfsFiles(Files):
             return []
         if any(not item["pathSuffix"] for item in found):
             raise self._error(errno.ENOTDIR, folder)
-        return sorted(Entry(item["pathSuffix"], item["length"], item["type"] == "DIRECTORY") for item in found)
+        items = {item["pathSuffix"]: item for item in found}
+        for name in tuple(items):
+            if target := stands_for(name):
+                items.setdefault(target, items.pop(name))
+        return sorted(Entry(name, item["length"], item["type"] == "DIRECTORY") for name, item in items.items())
 
     def open(self, path: str) -> IO[bytes]:
-        status = self._status(path)
+        status = self._current(path, self.client.status)
         if status["type"] == "DIRECTORY":
             raise self._error(errno.EISDIR, path)
+        if path and not status["length"]:
+            return chunks.read_chunks(self, path)
 
         def get(offset: int, length: int) -> bytes:
-            return self.client.transfer("GET", "OPEN", path, offset=offset, length=length)
+            return self._get(path, offset=offset, length=length)
 
         return open_ranges(self.client.absolute(path), status["length"], get)
 
+    def _get(self, path: str, **params: int) -> bytes:
+        return self._current(path, lambda name: self.client.transfer("GET", "OPEN", name, b"", once=False, **params))
+
     def read(self, path: str) -> bytes:
         """In one request, so that a file which is being replaced is not read to the length of the one before."""
-        return self.client.transfer("GET", "OPEN", path)
+        return self._get(path) or super().read(path)
 
     @contextmanager
     def create(self, path: str) -> Iterator[IO[bytes]]:
@@ -72,31 +89,40 @@ class WebHdfsFiles(Files):
                 yield file
             self._upload(path, spool if os.path.getsize(spool.name) else b"")
 
+    @contextmanager
+    def _create_whole(self, path: str) -> Iterator[IO[bytes]]:
+        draft = _draft_for(path)
+        with self.create(draft) as file:
+            yield file
+        self.rename(draft, path)
+
     def append(self, path: str) -> Appender:
         self.publish(path, b"")
-        return BufferedAppender(self.client, path)
+        return BufferedAppender(self, self.client, path, self._create_whole)
 
     def publish(self, path: str, data: bytes, *, replace: bool = False) -> None:
-        draft = posixpath.join(posixpath.dirname(path), f".{uuid.uuid4().hex}.tmp")
+        draft = _draft_for(path)
         self._upload(draft, data)
         try:
-            self._move(draft, path, replace)
+            self._mover.move(draft, path, replace=replace)
+            is_certain = self._mover.overwrites or replace
         except RepeatedNotFoundError:
             # The first request took the draft, unless someone deleted it and published a file of their own.
-            if self.read(path) != data and not replace:
-                raise self._error(errno.EEXIST, path) from None
+            is_certain = False
         except OSError as error:
             with suppress(OSError, CrawlError):
-                self.delete(draft)
+                self._delete(draft)
             raise OSError(error.errno, error.strerror, self.client.absolute(path)) from None
+        if not is_certain and self._get(path) != data and not replace:
+            raise self._error(errno.EEXIST, path)
 
     def rename(self, source: str, target: str) -> None:
-        identity = self._status(source)["fileId"]
+        identity = self.client.status(source)["fileId"]
         try:
             if source != target:
-                self._move(source, target, replace=True)
+                self._mover.move(source, target, replace=True)
         except RepeatedNotFoundError:
-            if self._status(target)["fileId"] != identity:
+            if self._current(target, self.client.status)["fileId"] != identity:
                 raise
 
     def make_private(self, folder: str) -> None:
@@ -105,4 +131,9 @@ class WebHdfsFiles(Files):
         self.client.ask_json("PUT", "MKDIRS", folder, permission="700")
 
     def delete(self, path: str) -> None:
+        # What lies beside the root is not ours.
+        for name in (stand_in(path), path, path + chunks.SUFFIX) if path else (path,):
+            self._delete(name)
+
+    def _delete(self, path: str) -> None:
         self.client.ask_json("DELETE", "DELETE", path, recursive="true")

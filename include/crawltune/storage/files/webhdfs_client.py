@@ -11,17 +11,33 @@ from typing import IO, Any
 from urllib.parse import quote, urlsplit
 
 import requests
+from urllib3.exceptions import ConnectTimeoutError
 
 from crawltune.errors import CrawlError
 from crawltune.network import direct_session
+from crawltune.storage.files.delegation import ip_address
 from crawltune.storage.files.grants import grant_for
 from crawltune.storage.files.hdfs_location import HdfsLocation
+from crawltune.storage.files.webhdfs_login import TIMEOUT, Login
 
-TIMEOUT = (5, 60)  # seconds to connect, and to wait for a byte
-ATTEMPTS = 3  # at a daemon that does not answer
+ATTEMPTS = 3  # at a NameNode that does not answer
 PAUSE_SECONDS = 0.3
+# Between tries at DataNodes. The first are short, as another DataNode may do; together they outlast a restart.
+DATANODE_PAUSES = (0, 0, 0, 0.1, 0.1, 0.2, 0.5, 1, 1, 2, 2, 4, 4)
+DATANODE_SECONDS = 60  # after which no new try starts
+SHUN_SECONDS = 60  # a NameNode goes on naming a dead DataNode for ten minutes
 FAILOVER_SECONDS = 60  # for a NameNode that does answer to become the active one
 NOT_ACTIVE = ("StandbyException", "RetriableException", "ObserverRetryOnActiveException")
+# What a DataNode says when it has trouble with another daemon.
+PASSING = (
+    *NOT_ACTIVE,
+    "IOException",
+    "BlockMissingException",
+    "ConnectException",
+    "EOFException",
+    "SocketException",
+    "SocketTimeoutException",
+)
 ERRNOS = {
     "FileNotFoundException": errno.ENOENT,
     "FileAlreadyExistsException": errno.EEXIST,
@@ -41,6 +57,11 @@ def root_cause(error: BaseException) -> str:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return getattr(error, "strerror", None) or str(error)
+
+
+def _never_connected(error: requests.RequestException) -> bool:
+    """urllib3 counts a refusal and an unknown name as time-outs to connect."""
+    return isinstance(getattr(error.args[0], "reason", None), ConnectTimeoutError) if error.args else False
 
 
 def _remote_exception(response: requests.Response) -> tuple[str, str]:
@@ -65,6 +86,8 @@ class WebHdfsClient:
         self._session.verify = access.verifies
         self._session.headers.update(access.headers)
         self._gateway = f"/{access.gateway.strip('/')}".rstrip("/")
+        self._login = Login(self._session, location)
+        self._shunned: dict[str, float] = {}  # DataNodes' IP addresses, and until when
         self.active = location.addresses[0]
 
     def absolute(self, path: str) -> str:
@@ -72,7 +95,7 @@ class WebHdfsClient:
 
     def ask(self, method: str, op: str, path: str, **params: Any) -> requests.Response:
         """The active NameNode's answer. The request is repeated if an answer is lost."""
-        params = {"op": op, "user.name": self._location.user, **params}
+        params = {"op": op, **params}
         deadline = time.monotonic() + FAILOVER_SECONDS
         repeated = False
         for attempt in count(1):
@@ -80,9 +103,7 @@ class WebHdfsClient:
             electing = False
             for address in sorted(self._location.addresses, key=lambda each: each != self.active):
                 try:
-                    response = self._session.request(
-                        method, self._url(address, path), params=params, timeout=TIMEOUT, allow_redirects=False
-                    )
+                    response = self._login.request(method, self._url(address, path), params)
                 except requests.RequestException as error:
                     problems[address] = root_cause(error)
                     repeated = True
@@ -103,7 +124,12 @@ class WebHdfsClient:
         )
 
     def ask_json(self, method: str, op: str, path: str, **params: Any) -> Any:
-        response = self.ask(method, op, path, **params)
+        return self.json_of(self.ask(method, op, path, **params), op)
+
+    def status(self, path: str) -> Any:
+        return self.ask_json("GET", "GETFILESTATUS", path)["FileStatus"]
+
+    def json_of(self, response: requests.Response, op: str) -> Any:
         try:
             return response.json()
         except ValueError:
@@ -113,8 +139,10 @@ class WebHdfsClient:
         self, method: str, op: str, path: str, body: bytes | IO[bytes] = b"", *, once: bool = False, **params: Any
     ) -> bytes:
         """Send bytes to a DataNode, or get them. With `once`, what may have arrived is not sent again."""
-        for attempt in count(1):
-            response = self.ask(method, op, path, **params)
+        deadline = time.monotonic() + DATANODE_SECONDS
+        for pause in (0, *DATANODE_PAUSES):
+            time.sleep(pause)
+            response = self._ask_for_datanode(method, op, path, params)
             if not response.is_redirect:
                 if method == "GET":  # a gateway such as HttpFS serves the bytes itself
                     return response.content
@@ -125,19 +153,32 @@ class WebHdfsClient:
             try:
                 headers = {"Content-Type": "application/octet-stream"}
                 response = self._session.request(method, url, data=body, headers=headers, timeout=TIMEOUT)
+                response = self._login.answered(response)
             except requests.RequestException as error:
                 problem = root_cause(error)
+                may_have_arrived = not _never_connected(error)
+                self._shunned[ip_address(urlsplit(url).hostname or "")] = time.monotonic() + SHUN_SECONDS
             else:
                 name, problem = ("", "") if response.ok else _remote_exception(response)
-                if name not in NOT_ACTIVE:
+                if name not in PASSING:
                     return self._checked(response, path, repeated=False).content
-            if once or attempt >= ATTEMPTS:
+                may_have_arrived = True
+            if (once and may_have_arrived) or time.monotonic() > deadline:
                 break
-            time.sleep(PAUSE_SECONDS)
         raise CrawlError(
             f"{op} of {self.absolute(path)} failed at the HDFS DataNode {urlsplit(url).netloc}: {problem}. "
             "Check that it is running, and that this machine can resolve and reach the DataNodes."
         )
+
+    def _ask_for_datanode(self, method: str, op: str, path: str, params: dict[str, Any]) -> requests.Response:
+        # A NameNode looks a DataNode up by its IP address. It would not know it by the redirect's name or port.
+        if shunned := [host for host, until in self._shunned.copy().items() if until > time.monotonic()]:
+            try:
+                return self.ask(method, op, path, excludedatanodes=",".join(shunned), **params)
+            except OSError as error:
+                if error.errno != errno.EIO:  # which is what it says if no other has the block
+                    raise
+        return self.ask(method, op, path, **params)
 
     def _url(self, address: str, path: str) -> str:
         return f"{'https' if self._location.secure else 'http'}://{address}{self._gateway}/webhdfs/v1{quote(self.absolute(path))}"
@@ -154,13 +195,26 @@ class WebHdfsClient:
         name, message = _remote_exception(response)
         if "is not a directory" in message:  # HDFS reports a file in the way as an AccessControlException too
             name = "ParentNotDirectoryException"
+        if self._login.has_task_token and (name == "InvalidToken" or "InvalidToken" in message):
+            raise CrawlError(
+                f"HDFS at {self.active} does not take the delegation token in HADOOP_TOKEN_FILE_LOCATION: {message}. "
+                "A job cannot outlast dfs.namenode.delegation.token.max-lifetime."
+            )
         if name in ("AccessControlException", "AuthorizationException", "SecurityException"):
+            if self._login.is_secure:
+                raise CrawlError(
+                    f"HDFS does not let this Kerberos principal use {self.absolute(path)}: {message}. "
+                    "Choose another folder, or another principal with kinit or KRB5_CLIENT_KTNAME."
+                )
             raise CrawlError(
                 f"HDFS does not let the user {self._location.user} use {self.absolute(path)}: {message}. "
                 "Choose another folder, or another user with HADOOP_USER_NAME or webhdfs://USER@host."
             )
         if response.status_code == requests.codes.unauthorized:
-            raise CrawlError(f"HDFS at {self.active} asks for authentication. Only simple user names are supported.")
+            raise CrawlError(
+                f"HDFS at {self.active} asks for authentication, and takes none of what is at hand: a user name, "
+                "a connection's password, a Kerberos ticket or a task's delegation token."
+            )
         if not name:
             raise self._not_webhdfs(message)
         number = ERRNOS.get(name, errno.EIO)

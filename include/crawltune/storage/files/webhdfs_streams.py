@@ -3,24 +3,39 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import IO
 
 from crawltune.errors import CrawlError
+from crawltune.storage.files.base import Files
+from crawltune.storage.files.chunks import ChunkedAppender
 from crawltune.storage.files.webhdfs_client import WebHdfsClient
 
 
 class BufferedAppender:
     """Holds what is written until `sync`.
 
-    After a failed append nobody knows how much arrived, so the file is given up: to send those bytes again could
-    double them, and to send later ones could leave a hole. What it holds is always a prefix of what was written.
+    An append that reached no DataNode is sent to another. After any other failure, nobody knows how much arrived, and
+    the dead writer's lease keeps the file shut. So the file starts again from a local copy, in chunks. That also serves
+    where HDFS takes no appends: in erasure-coded folders, and with fewer live DataNodes than replicas.
     """
 
     sync_seconds = 5.0
     MAX_HELD_BYTES = 64 << 20  # beyond this, the writer waits for HDFS
 
-    def __init__(self, client: WebHdfsClient, path: str) -> None:
+    def __init__(
+        self,
+        files: Files,
+        client: WebHdfsClient,
+        path: str,
+        create_whole: Callable[[str], AbstractContextManager[IO[bytes]]],
+    ) -> None:
+        self._files = files
         self._client = client
         self._path = path
+        self._chunks = ChunkedAppender(files, path, self.sync_seconds, create_whole)
+        self._is_chunked = False
         self._held = bytearray()
         self._holding = threading.Lock()
         self._sending = threading.Lock()  # keeps appends in order without making `write` wait for them
@@ -32,6 +47,7 @@ class BufferedAppender:
             raise ValueError("write to closed file")
         self._check()
         with self._holding:
+            self._chunks.write(data)
             self._held += data
             full = len(self._held) > self.MAX_HELD_BYTES
         if full:
@@ -45,14 +61,32 @@ class BufferedAppender:
                 self._held = bytearray()
             try:
                 if held:
-                    self._client.transfer("POST", "APPEND", self._path, bytes(held), once=True)
+                    self._send(bytes(held))
             except BaseException as error:
                 self._failure = str(error) or type(error).__name__
+                self._chunks.discard()
                 raise
+
+    def _send(self, data: bytes) -> None:
+        if not self._is_chunked:
+            try:
+                self._client.transfer("POST", "APPEND", self._path, data, once=True)
+                return
+            except (OSError, CrawlError):
+                pass  # what is not the append's fault fails again below
+        self._client.status(self._path)  # a file that a later attempt has taken away must stay away
+        self._chunks.sync()
+        if not self._is_chunked:
+            self._files.publish(self._path, b"", replace=True)
+            self._is_chunked = True
 
     def close(self) -> None:
         self._closed = True
         self.sync()
+        if self._is_chunked:
+            self._chunks.close()
+        else:
+            self._chunks.discard()
 
     def _check(self) -> None:
         if self._failure:

@@ -1,0 +1,65 @@
+"""Says who asks WebHDFS: by a name until the cluster wants proof, and then by a task's token or a Kerberos ticket."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import Any
+
+import requests
+
+from crawltune.storage.files import kerberos
+from crawltune.storage.files.delegation import task_token
+from crawltune.storage.files.hdfs_location import HdfsLocation
+
+TIMEOUT = (5, 60)  # seconds to connect, and to wait for a byte
+TRANSFERS = ("OPEN", "CREATE", "APPEND")
+TOKEN_SECONDS = 3600  # far less than the day for which a token lasts by default
+
+
+class Login:
+    def __init__(self, session: requests.Session, location: HdfsLocation) -> None:
+        self._session = session
+        self._location = location
+        self.is_secure = False
+        self._task_token: str | None = None
+        self._own_token: str | None = None
+        self._own_token_time = -math.inf
+
+    @property
+    def has_task_token(self) -> bool:
+        return self._task_token is not None
+
+    def request(self, method: str, url: str, params: dict[str, Any]) -> requests.Response:
+        if not self.is_secure:
+            response = self._send(method, url, {**params, "user.name": self._location.user})
+            if not kerberos.is_challenge(response):
+                return response
+            self._task_token = task_token(self._location.addresses)
+            self.is_secure = True
+        if self._task_token:
+            return self._send(method, url, {**params, "delegation": self._task_token})
+        if params["op"] in TRANSFERS and (token := self._token_for_transfers(url)):
+            response = self._send(method, url, {**params, "delegation": token})
+            if response.status_code not in (requests.codes.unauthorized, requests.codes.forbidden):
+                return response
+            if b"InvalidToken" in response.content:
+                self._own_token_time = -math.inf
+        return self.answered(self._send(method, url, params))
+
+    def answered(self, response: requests.Response) -> requests.Response:
+        return response if self._task_token else kerberos.answered(self._session, response, TIMEOUT)
+
+    def _token_for_transfers(self, url: str) -> str | None:
+        """Without one, the NameNode makes a token for each redirect to a DataNode, and keeps them all for a day."""
+        if time.monotonic() - self._own_token_time > TOKEN_SECONDS:
+            response = self.answered(self._send("GET", url, {"op": "GETDELEGATIONTOKEN"}))
+            try:
+                self._own_token = response.json()["Token"]["urlString"]
+            except (ValueError, KeyError, TypeError):  # a standby, or a gateway that gives none
+                return None
+            self._own_token_time = time.monotonic()
+        return self._own_token
+
+    def _send(self, method: str, url: str, params: dict[str, Any]) -> requests.Response:
+        return self._session.request(method, url, params=params, timeout=TIMEOUT, allow_redirects=False)
