@@ -12,6 +12,8 @@ from crawltune.settings import Settings
 from dev.web import Response, page, serve
 from tests.crawling import COMMAND, run, wait_until
 
+pytestmark = pytest.mark.slow
+
 HOME, OTHER = "127.0.0.1", "127.20.0.2"
 
 
@@ -105,7 +107,6 @@ def test_hosts_at_one_address_can_share_a_queue(folder):
     assert min(web.gaps(HOME)) >= 0.2
 
 
-@pytest.mark.slow
 def test_frontier_follows_a_running_fetch(tmp_path):
     def host_row():
         found = json.loads(run("frontier", "--dir", tmp_path, "--json").stdout)
