@@ -131,13 +131,7 @@ def _start(web: Web, java_home: Path, missing: list[Daemon]) -> None:
     _wait_for(web, of_kind(daemons, NAMENODE, DATANODE), watch=first)
     if shape.ha and not web.active_namenode():
         _activate(web, java_home, 1)
-    # JobHistory would create these itself, but closed to every other user who submits a job.
-    for folder in ("/tmp", "/tmp/hadoop-yarn", "/tmp/hadoop-yarn/staging", "/tmp/hadoop-yarn/staging/history"):
-        web.make_hdfs_folder(folder, "1777")
-    web.make_hdfs_folder(configure.crawls_folder(shape), "755")
-    if shape.secure:
-        for folder in (f"/user/{kdc.CRAWLER}", configure.crawls_folder(shape)):
-            web.webhdfs("PUT", folder, op="SETOWNER", owner=kdc.CRAWLER)
+    _make_folders(web)
     launch([JOB_HISTORY])
     _wait_for(web, daemons, watch=daemons)
     if not class_cache.is_current(layout, java_home):
@@ -145,6 +139,16 @@ def _start(web: Web, java_home: Path, missing: list[Daemon]) -> None:
         if not shape.secure:  # the first job has a reducer
             _say("Running a first job, to archive the classes that jobs load")
             class_cache.build(layout, java_home, web)
+
+
+def _make_folders(web: Web) -> None:
+    # JobHistory would create these itself, but closed to every other user who submits a job.
+    for folder in ("/tmp", "/tmp/hadoop-yarn", "/tmp/hadoop-yarn/staging", "/tmp/hadoop-yarn/staging/history"):
+        web.make_hdfs_folder(folder, "1777")
+    web.make_hdfs_folder(configure.crawls_folder(web.shape), "755")
+    if web.shape.secure:
+        for folder in (f"/user/{kdc.CRAWLER}", configure.crawls_folder(web.shape)):
+            web.webhdfs("PUT", folder, op="SETOWNER", owner=kdc.CRAWLER)
 
 
 def _wait_for(web: Web, daemons: list[Daemon], watch: list[Daemon]) -> None:

@@ -1,7 +1,7 @@
 """A growing file where files cannot grow: on S3, and in HDFS's erasure-coded folders.
 
-The file stays empty, and each sync adds a numbered chunk to the folder `NAME.chunks`. Closing writes the file whole, and
-deletes the chunks. So a reader that finds an empty file looks for chunks.
+The file stays empty, and each sync adds a numbered chunk to the folder `NAME.chunks`. Closing writes the file whole,
+and deletes the chunks. So a reader that finds an empty file looks for chunks.
 """
 
 from __future__ import annotations
