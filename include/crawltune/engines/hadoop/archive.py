@@ -93,6 +93,8 @@ def _contents(extra: str) -> dict[str, Path]:
         for file in distribution.files or ():
             if ".." not in file.parts and "tests" not in file.parts:
                 members.append((f"packages/{file}", Path(str(file.locate()))))
+    # Fetch reads its own version from this.
+    members += [(f"packages/{f}", Path(f.locate())) for f in metadata.files("crawltune") or () if f.name == "METADATA"]
     return {name: path for name, path in sorted(members) if path.suffix not in UNUSED_SUFFIXES and path.is_file()}
 
 
