@@ -18,7 +18,6 @@ from tests.hadoop_cluster import ROOT, STATE
 
 TRIAL = [pytest.mark.services, pytest.mark.trial, pytest.mark.timeout(900)]
 ON_HADOOP = ("--engine", "hadoop")
-DELAY = 0.5
 
 
 def make(target, **variables):
@@ -80,7 +79,7 @@ def seed_file(local, urls):
     return path
 
 
-def crawl_through(mishap, location, local, *options, pages=60):
+def crawl_through(mishap, location, local, *options, pages=60, delay=0.5):
     """Crawls with `mishap` in the midst of the second fetch, and compares the result with that in `local`.
 
     `options` are for that fetch and its parse. Returns the fetch's profile.
@@ -96,9 +95,11 @@ def crawl_through(mishap, location, local, *options, pages=60):
         for stage in ("generate", "fetch", "parse", "updatedb", "generate"):
             launch(stage, *where, *NO_DELAY, "-Dmapreduce.job.maps=2")
         web.clear()
-        with subprocess.Popen([COMMAND, "fetch", *where, f"-Dfetcher.server.delay={DELAY}", *options]) as fetch:
+        with subprocess.Popen([COMMAND, "fetch", *where, f"-Dfetcher.server.delay={delay}", *options]) as fetch:
             # Late enough for the journals to hold a part of their lists.
-            wait_until(lambda: min(len(web.paths(host)) for host in sites) >= 16 or fetch.poll() is not None, 400)
+            wait_until(
+                lambda: min(len(web.paths(host)) for host in sites) >= 8 / delay or fetch.poll() is not None, 400
+            )
             assert fetch.poll() is None
             mishap()
         assert fetch.returncode == 0
@@ -111,6 +112,6 @@ def crawl_through(mishap, location, local, *options, pages=60):
     print(
         f"{len(expected)} URLs, {len(asked)} requests, {len(asked) - len(set(asked))} repeated, least gap {gap:.3f} s"
     )
-    assert gap >= DELAY
+    assert gap >= delay
     fetches = [each for each in json_lines("profiles", *where, "--json") if each["job"] == "Fetch"]
     return max(fetches, key=lambda each: each["round"])

@@ -112,9 +112,10 @@ def test_a_crawl_outlasts_a_datanode_and_a_nodemanager(location, packed, folder)
         kill(f"datanode{node}")
         kill(f"nodemanager{node}")
 
-    fetch = crawl_through(mishap, location, folder, *packed, pages=160)
+    fetch = crawl_through(mishap, location, folder, *packed, pages=160, delay=2)
     assert fetch["details"]["cluster"]["nodes"] == 3
-    assert fetch["counters"]["resumed_records"] > 0
+    print("Resumed:", fetch["counters"]["resumed_records"])
+    assert 0 < fetch["counters"]["resumed_records"] < 100  # of a list's 112: its first attempt was still at work
 
 
 def test_a_crawl_outlasts_the_active_namenode(location, packed, folder):
