@@ -11,6 +11,7 @@ from crawltune.batches import keep_pandas_out
 from tests.crawling import Folder
 from tests.hadoop_cluster import dead_address, hadoop, hdfs_folder  # noqa: F401 - fixtures
 from tests.postgres_server import postgres  # noqa: F401 - a fixture
+from tests.s3_server import minio_variables, s3_folder  # noqa: F401 - fixtures
 
 MEMORY = "/dev/shm"
 QUICK_TESTS = "not slow and not services"
