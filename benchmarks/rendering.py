@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import CRAWLTUNE, BenchmarkError, median_with_range, time_command
+from crawltune.fetch.browser.chromium import LEAN
 from dev.apps.content import App
 from dev.apps.installs import AppError
 from dev.apps.vue import vue_app
@@ -51,7 +52,8 @@ def run_crawltune(urls: list[str], mode: str, fields: str) -> tuple[float, list[
 
 def run_crawlee(urls: list[str], options: argparse.Namespace) -> tuple[float, list[Record]]:
     with _workspace(urls) as (seeds, out):
-        seconds = time_command([options.peer_python, PEER, seeds, out, str(options.tabs), str(options.quiet)]).seconds
+        command = [options.peer_python, PEER, seeds, out, str(options.tabs), str(options.quiet), *LEAN]
+        seconds = time_command(command).seconds
         return seconds, [json.loads(line) for line in (out / "pages.jsonl").read_bytes().splitlines()]
 
 

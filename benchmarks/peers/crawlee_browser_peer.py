@@ -63,6 +63,7 @@ class Pages:
 
 async def run(seeds: list[str], folder: Path, tabs: int, quiet_seconds: float) -> None:
     launch = {"executable_path": shutil.which("chromium") or "chromium", "chromium_sandbox": os.geteuid() != 0}
+    launch["args"] = sys.argv[5:]  # the flags that make Chromium lighter for crawltune too
     with (folder / "pages.jsonl").open("w") as output:
         pages = Pages(seeds, output, quiet_seconds)
         crawler = PlaywrightCrawler(
@@ -86,6 +87,6 @@ async def run(seeds: list[str], folder: Path, tabs: int, quiet_seconds: float) -
 
 
 if __name__ == "__main__":
-    seed_file, out, tab_count, quiet = sys.argv[1:]
+    seed_file, out, tab_count, quiet = sys.argv[1:5]
     Path(out).mkdir(parents=True, exist_ok=True)
     uvloop.run(run(Path(seed_file).read_text().split(), Path(out), int(tab_count), float(quiet)))

@@ -53,12 +53,9 @@ class Journal:
                     attempt.warc_offset = copy.tell()
                     rows.append(attempt)
                     copy.write(members)
-            self._seal(stem, ".copy", rows)
+            parquet.write_records(self._files, stem + _INDEX, Attempt, rows)
+            self._files.rename(stem + ".copy", stem + _SEALED)
         self._files.delete(stem + _OPEN)
-
-    def _seal(self, stem: str, suffix: str, rows: list[Attempt]) -> None:
-        parquet.write_records(self._files, stem + _INDEX, Attempt, rows)
-        self._files.rename(stem + suffix, stem + _SEALED)
 
     def _start_part(self) -> None:
         self._stem = f"{self._folder}/{self._prefix}{self._count:04d}"
@@ -82,8 +79,8 @@ class Journal:
         return self._size >= PART_BYTES or len(self._rows) >= PART_RECORDS
 
     def _end_part(self) -> None:
-        self.appender.close()
-        self._seal(self._stem, _OPEN, self._rows)
+        parquet.write_records(self._files, self._stem + _INDEX, Attempt, self._rows)
+        self._files.close_as(self.appender, self._stem + _OPEN, self._stem + _SEALED)
 
     def roll(self) -> None:
         self._end_part()

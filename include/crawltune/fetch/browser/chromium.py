@@ -28,8 +28,14 @@ _SHUT_OFF = (
     "--disable-quic",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--disable-gpu",
 )
+# This list replaces Playwright's. The second line's features draw a window's bars, and the third's renew processes.
+_UNUSED = (
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "MediaRouter", "OptimizationHints", "PaintHolding"),
+    *("InitialWebUI", "WebUIReloadButton", "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "LensOverlay", "AimEnabled"),
+    *("SpareRendererForSitePerProcess", "RenderDocument", "ProactivelySwapBrowsingInstance", "BackForwardCache"),
+)
+LEAN = ("--disable-gpu", "--disable-software-rasterizer", f"--disable-features={','.join(_UNUSED)}")
 
 
 def _environment() -> dict[str, str | float | bool]:
@@ -74,7 +80,7 @@ class Chromium:
             self._playwright = await async_playwright().start()
             self._browser = await self._playwright.chromium.launch(
                 executable_path=path,
-                args=_SHUT_OFF,
+                args=[*_SHUT_OFF, *LEAN],
                 env=_environment(),
                 ignore_default_args=["--disable-popup-blocking"],
                 chromium_sandbox=os.geteuid() != 0,  # Chromium has none for root
@@ -105,7 +111,7 @@ class Chromium:
         with suppress(Error, TimeoutError):
             async with asyncio.timeout(CLOSE_SECONDS):
                 if tab.is_usable and tab.pages < PAGES_OF_TAB:
-                    await tab.clear()
+                    await tab.rest()
                     self._idle.append(tab)
                     return
         with suppress(Error, TimeoutError):

@@ -20,6 +20,7 @@ from crawltune.errors import CrawlError
 from crawltune.fetch.browser.messages import Answer, Asked
 from crawltune.model.values import Json
 from crawltune.settings.table import Rendering
+from crawltune.urls.normalize import origin_of
 
 PATIENCE = 2.5  # seconds after the last news, for which timers and changes of the page are waited for
 LAST_LOOK = 3.0  # seconds in which a page must answer once its time is up
@@ -77,6 +78,7 @@ class Tab:
         self._frame = frame
         self._load: _Load | None = None
         self._lost = asyncio.Event()
+        self._url = ""
         self.host = ""
         self.pages = 0
         page.on("crash", lambda _: self._lost.set())
@@ -129,7 +131,7 @@ class Tab:
         answer = None
         if event["resourceType"] != "Document" or event["frameId"] != self._frame:
             try:
-                answer = await load.gate.answer(_asked(event))
+                answer = None if load.document else await load.gate.answer(_asked(event))  # or it is the last page's
             except Exception as error:
                 load.error = error
         elif load.document:
@@ -181,6 +183,7 @@ class Tab:
     ) -> Shown:
         """Raises TabError, after which the tab is of no more use."""
         self.pages += 1
+        await asyncio.wait_for(self._wake(url), rendering.timeout + LAST_LOOK)
         load = self._load = _Load(document, gate)
         for cookie in cookies:
             with suppress(Error):  # it refuses some that a server may set
@@ -203,9 +206,18 @@ class Tab:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def clear(self) -> None:
-        """Stops the page's scripts. Without this, the next `#/` route would not be loaded afresh either."""
-        await self._session.send("Page.navigate", {"url": "about:blank"})
+    async def rest(self) -> None:
+        """Stops the page's scripts, which takes half the time of leaving it."""
+        await self._session.send("Emulation.setScriptExecutionDisabled", {"value": True})
+
+    async def _wake(self, url: str) -> None:
+        """Another `#/` route would not load the page afresh, and another site must not hear from this one."""
+        last, self._url = self._url, url
+        if last and (origin_of(last) != origin_of(url) or "#" in url):
+            async with self._page.expect_event("framenavigated", lambda frame: frame.url == "about:blank"):
+                await self._session.send("Page.navigate", {"url": "about:blank"})
+        if last:
+            await self._session.send("Emulation.setScriptExecutionDisabled", {"value": False})
 
     async def close(self) -> None:
         await self._page.close()

@@ -56,6 +56,11 @@ class Files(ABC):
     def delete(self, path: str) -> None:
         """A file, or a folder with all in it. A missing one is no error."""
 
+    def close_as(self, appender: Appender, path: str, target: str) -> None:
+        """End the growing file `path`, and give it another name."""
+        appender.close()
+        self.rename(path, target)
+
     def local_path(self, path: str) -> str | None:
         """The operating system's name for a path, if it has one."""
         return None

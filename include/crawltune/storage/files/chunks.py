@@ -67,11 +67,12 @@ class ChunkedAppender:
         """Instead of `close`: leaves the store as it is."""
         self._spool.close()
 
-    def close(self) -> None:
+    def close(self, target: str = "") -> None:
+        """With a `target`, the whole file goes there, and the empty one stays."""
         with self._sending:
             if self._spool.closed:
                 return
-            with self._spool, self._create(self._path) as file:
+            with self._spool, self._create(target or self._path) as file:
                 self._spool.seek(0)
                 shutil.copyfileobj(self._spool, file)
             if self._chunks:

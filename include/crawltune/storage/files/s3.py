@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import posixpath
 import re
@@ -10,7 +11,9 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import lru_cache
 from typing import IO, Any
 
 import obstore
@@ -23,6 +26,7 @@ from crawltune.storage.files import chunks
 from crawltune.storage.files.aws import ENDPOINT, KEY, REGION, SECRET, Account
 from crawltune.storage.files.base import Appender, Entry, Files
 from crawltune.storage.files.grants import grant_for
+from crawltune.storage.files.held import LARGEST, Held
 from crawltune.storage.files.ranges import FIRST_BYTES, open_ranges
 
 SYNC_SECONDS = 2.0
@@ -71,6 +75,20 @@ def _persist(request: Callable[[], object]) -> None:
                 raise
 
 
+@dataclass
+class _Bucket:
+    account: Account
+    store: S3Store
+    held: Held = field(default_factory=Held)
+    is_proven: bool = False  # to honour a conditional PUT
+
+
+@lru_cache(8)
+def _bucket(name: str, _environment: frozenset[tuple[str, str]]) -> _Bucket:
+    """A worker keeps its connections from task to task."""
+    return _Bucket(account := Account(name), _client(name, account))
+
+
 class S3Files(Files):
     """A store that cannot be reached, or that denies access, is a CrawlError. A folder exists while it holds a file."""
 
@@ -81,9 +99,9 @@ class S3Files(Files):
             shown = re.sub("//.*@", "//", url)
             raise BadInputError(f"Cannot use {shown}: the form is s3://bucket/path, with the keys in AWS_* variables.")
         self.location = f"s3://{self.bucket}/{self._root}".rstrip("/")
-        self.account = Account(self.bucket)
-        self._store = _client(self.bucket, self.account)
-        self._is_proven = False
+        self._shared = _bucket(self.bucket, frozenset(os.environ.items()))
+        self.account = self._shared.account
+        self._store = self._shared.store
 
     def _key(self, path: str) -> str:
         return posixpath.join(self._root, path).rstrip("/")
@@ -144,12 +162,16 @@ class S3Files(Files):
 
     def open(self, path: str) -> IO[bytes]:
         """One request gives the size with a small file's content, or with a Parquet file's footer."""
+        if data := self._shared.held.get(self.location, path):
+            return io.BytesIO(data)
         try:
             tail, size = self._get(path, {"range": {"suffix": 2 * FIRST_BYTES}})
         except CrawlError as error:
             if not re.search("(?i)range|416", str(error)) or self._size(path) != 0:  # an empty file has no range
                 raise
-            size = 0
+            return chunks.read_chunks(self, path)
+        if len(tail) == size:
+            self._shared.held.put(self.location, path, tail)
 
         def get(offset: int, length: int) -> bytes:
             return self._get(path, {"range": (offset, offset + length)})[0]
@@ -171,10 +193,19 @@ class S3Files(Files):
             with open(spool.name, "rb") as file, self._asking(path):
                 is_large = os.path.getsize(spool.name) > IN_ONE_REQUEST
                 self._store.put(self._key(path), file, use_multipart=is_large, max_concurrency=4)
+            if os.path.getsize(spool.name) <= LARGEST:
+                self._shared.held.put(self.location, path, spool.read())
 
     def append(self, path: str) -> Appender:
         self.publish(path, b"")
         return chunks.ChunkedAppender(self, path, SYNC_SECONDS)
+
+    def close_as(self, appender: Appender, path: str, target: str) -> None:
+        """Straight to its new name, since a rename would copy it."""
+        assert isinstance(appender, chunks.ChunkedAppender)
+        appender.close(target)
+        with self._asking(path):
+            self._delete([self._key(path)])
 
     def _put_new(self, path: str, data: bytes, writer: str) -> None:
         try:
@@ -202,14 +233,14 @@ class S3Files(Files):
         finally:
             with suppress(CrawlError, FileNotFoundError), self._asking(path):
                 self._delete([self._key(path)])
-        self._is_proven = True
+        self._shared.is_proven = True
 
     def publish(self, path: str, data: bytes, *, replace: bool = False) -> None:
         if replace:
             with self._asking(path):
                 self._store.put(self._key(path), data, use_multipart=False)
             return
-        if not self._is_proven:
+        if not self._shared.is_proven:
             self._prove_condition(posixpath.dirname(path))
         try:
             self._put_new(path, data, writer := uuid.uuid4().hex)
