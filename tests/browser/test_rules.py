@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from dev.web import Response, page, redirect, serve
+from tests.crawl.test_login import Members
 from tests.crawling import COMMAND, NO_DELAY, wait_until
 
 pytestmark = pytest.mark.services
@@ -173,6 +174,25 @@ def test_no_copy_is_replaced_for_want_of_its_data_or_a_browser(folder):
     assert "HTTP 503" in pages["/busy"]["error"]
     assert "HTTP 403" in pages["/denied"]["error"]
     assert "rendering is off" in without["/changed"]["error"]
+
+
+def test_an_app_logs_in_again_for_its_data_but_not_for_what_its_user_may_not_have(folder, tmp_path):
+    members = Members()
+
+    def site(request):
+        if request.path in ("/", "/two"):
+            return shell("get('/staff'); get('/0').then((text) => show(text + '<a href=/two>Two</a>'))")
+        return members(request) if request.path != "/1" else page("One")
+
+    members.turns_away, members.ends_after = "403", 1
+    members.pages["/staff"] = page("Staff")
+    (auth := tmp_path / "auth.toml").write_text(
+        f'["{HOME}".login]\nurl = "/signin"\nfields = {{ user = "reader", pass = "{members.password}" }}'
+    )
+    with serve({HOME: site}) as web:
+        pages = folder.crawl(web.url(), settings=AUTO | {"http.auth.file": str(auth)})
+    assert [pages[path]["text"] for path in ("/", "/two")] == ["to /1 Two"] * 2
+    assert members.tries == 2
 
 
 def test_auto_learns_which_folders_gain_nothing(folder):

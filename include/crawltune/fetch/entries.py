@@ -31,7 +31,8 @@ class Browsing:
     assets: list[str] = field(default_factory=list)
     missed: list[str] = field(default_factory=list)
     data: list[Loaded] = field(default_factory=list)  # only for a replay
-    wants_login: bool = False
+    turned_away: set[str] = field(default_factory=set)  # its requests that asked for a login, without their queries
+    got_data: bool = False  # from the site of the login
     reloads: bool = False  # with a cookie that its script has set
 
 

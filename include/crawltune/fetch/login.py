@@ -47,6 +47,7 @@ class _Session(msgspec.Struct):
     places: list[str] = []  # where the form was shown and sent
     witness: str = ""  # a page that it has opened,
     is_witness_private: bool = False  # and that is known to need it
+    closed: set[str] = set()  # what pages' scripts ask for, and this user may not have
     is_form_everywhere: bool = False
     fruitless: int = 0  # pages that asked for a login right after one
 
@@ -173,7 +174,8 @@ class Login:
         if self.turns_away(url, response):
             return True
         if (browsing := result.browsing) and (
-            browsing.wants_login or any(map(self._is_form, filter(None, [*browsing.led_to, browsing.shown_url])))
+            browsing.turned_away - self._session.closed
+            or any(map(self._is_form, filter(None, [*browsing.led_to, browsing.shown_url])))
         ):
             return True
         if result.outcome != Outcome.SUCCESS or "html" not in response.header(b"content-type").lower():
@@ -244,6 +246,8 @@ class Login:
             result = await download()
         if (is_fresh or was_renewed) and self._asks_for_login(url, result) and not result.browsing:
             session.is_form_everywhere |= await self._shows_more_than_to_stranger(url, result)
+        if (is_fresh or was_renewed) and result.browsing and result.browsing.got_data and session.names:
+            session.closed |= result.browsing.turned_away
         if self._asks_for_login(url, result):
             return self._despite_login(entry, result)
         is_page = result.outcome in (Outcome.SUCCESS, Outcome.NOTMODIFIED) and not (entry.asset or entry.sitemap)

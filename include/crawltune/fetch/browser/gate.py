@@ -130,7 +130,9 @@ class Gate:
             self.last_news = time.monotonic()
         outcome = outcome_of(response.status, bool(response.location))
         if self._login and self._login.covers(url):
-            self.browsing.wants_login |= self._login.turns_away(url, response)
+            if self._login.turns_away(url, response):
+                self.browsing.turned_away.add(url.partition("?")[0])
+            self.browsing.got_data |= asked.kind in _DATA and outcome == Outcome.SUCCESS
         if outcome == Outcome.GONE:
             self._note_denial(asked, url, f"gets HTTP {response.status} for")
         if outcome == Outcome.RETRY and response.status != 206:
@@ -176,7 +178,7 @@ class Gate:
         response = await self._download(asked, url)
         self._keep(asked, url, response)
         answer = Answer.of(response, self._context.settings.requests.content_limit)
-        if is_static and answer.status in (200, 301, 308, 404) and not self.browsing.wants_login:
+        if is_static and answer.status in (200, 301, 308, 404) and not self.browsing.turned_away:
             # So that the tab mostly does not even ask again.
             answer = answer.with_header("cache-control", "max-age=86400", without=("set-cookie", "pragma", "vary"))
             self._cache.put(key, answer)
