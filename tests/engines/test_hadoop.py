@@ -62,11 +62,12 @@ def test_a_silent_task_outlasts_the_timeout_and_history_is_optional(files, tmp_p
     site = Path(shutil.copytree(os.environ["HADOOP_CONF_DIR"], tmp_path / "conf"), "mapred-site.xml")
     site.write_text(site.read_text().replace("127.0.0.1:19888", dead_address))
     monkeypatch.setenv("HADOOP_CONF_DIR", str(site.parent))
-    timeout = {"timeout": 6000, "timeout.check-interval-ms": 200, "progress-report.interval": 200}
+    # The limit also covers the start of the JVM and of Python, which is slow on a busy machine.
+    timeout = {"timeout": 20_000, "timeout.check-interval-ms": 200, "progress-report.interval": 200}
     conf = {**ONE_ATTEMPT, **{f"mapreduce.task.{name}": value for name, value in timeout.items()}}
     # Under another name, the folder is not known to be on the default file system, so Java too uses WebHDFS.
     aliased, watcher = open_files(files.location.replace("127.0.0.1", "localhost")), jobs.Watcher()
-    result = HadoopEngine().run(jobs.submission(jobs.HANG, aliased, [{}], {"seconds": 9}, conf), watcher)
+    result = HadoopEngine().run(jobs.submission(jobs.HANG, aliased, [{}], {"seconds": 25}, conf), watcher)
     assert (len(result.tasks), watcher.units) == (1, 3)
     assert "counters" not in result.details
     assert f"JobHistory at http://{dead_address}" in watcher.messages[-1]
