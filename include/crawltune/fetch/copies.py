@@ -16,6 +16,7 @@ from crawltune import batches
 from crawltune.fetch.entries import Queued
 from crawltune.fetch.response import Response
 from crawltune.model.page import LIVE
+from crawltune.parse.shells import looks_empty
 from crawltune.policy import due
 from crawltune.policy.signs import Sighting, title_sign, words_of
 from crawltune.storage import warc
@@ -78,6 +79,8 @@ class Copies:
         body = plain_start(response, NOTICE_BYTES)
         if len(body) == NOTICE_BYTES or warc.digest(body) == entry.signature:
             return None
+        if response.rendered is None and looks_empty(body) and (copy := self.record(entry)) and copy.rendered:
+            return None  # rendering is off, and an app's shells are always alike
         if not (old := self._tables.texts.response(entry.copy_file, entry.copy_offset, NOTICE_BYTES)):
             return None
         is_retitled = title_sign(old.body) != title_sign(body)

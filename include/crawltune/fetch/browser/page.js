@@ -74,5 +74,8 @@
     cookies: origin === "null" ? "" : document.cookie,
   });
   const look = async (selector, isPatient, longest) => ((await rest(selector, isPatient)) ? take(longest) : null);
-  Object.defineProperty(window, "__crawltune", { value: Object.freeze({ look, take }) });
+  const stop = () => {
+    for (let id = later(() => {}); id > 0; id--) cancel(id);
+  };
+  Object.defineProperty(window, "__crawltune", { value: Object.freeze({ look, take, stop }) });
 })();

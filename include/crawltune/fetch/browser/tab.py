@@ -208,6 +208,8 @@ class Tab:
 
     async def rest(self) -> None:
         """Stops the page's scripts, which takes half the time of leaving it."""
+        # Its timers would wake with the tab, and their requests pass for the next page's.
+        await self._session.send("Runtime.evaluate", {"expression": "__crawltune.stop()"})
         await self._session.send("Emulation.setScriptExecutionDisabled", {"value": True})
 
     async def _wake(self, url: str) -> None:
