@@ -20,8 +20,9 @@ from crawltune.export.pages import ExportQuery
 from crawltune.model.page import LIVE, Status
 from crawltune.parse.reading import HTML_TYPES
 from crawltune.policy.due import IS_PAGE
-from crawltune.storage import parquet, warc
+from crawltune.storage import warc
 from crawltune.storage.in_use import attempts_in_use
+from crawltune.storage.moving import checked_records
 from crawltune.storage.schemas import WEBPAGE, part_of
 from crawltune.storage.snapshot import Snapshot
 from crawltune.storage.texts import POINTERS
@@ -52,11 +53,7 @@ def _write_warc(snapshot: Snapshot, chosen: pa.Table, output: IO[bytes]) -> None
     for part in (part for segment in snapshot.manifest.segments for part in segment.fetched):
         kept = attempts_in_use(files, part, chosen, only_live=True)
         with files.open(part.path) as file:
-            for offset, length in batches.rows(kept.select(["warc_offset", "warc_length"])):
-                file.seek(offset)
-                if not warc.is_intact(members := file.read(length)):
-                    raise parquet.DamageError(files, part.path, f"its record at byte {offset:,} is cut or damaged")
-                output.write(members)
+            output.writelines(checked_records(files, part, file, kept))
 
 
 def _page_lines(snapshot: Snapshot, chosen: pa.Table) -> Iterator[str]:

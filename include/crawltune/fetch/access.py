@@ -65,6 +65,10 @@ def _site(name: str, place: str) -> str:
     return origin_of(url) if "://" in name else host_of(url) + (f":{port[1]}" if port else "")
 
 
+def _host_in(site: str) -> str:
+    return host_of(f"http://{site.rpartition('://')[2]}/")
+
+
 def _login(table: Any, site: str, place: str) -> FormLogin:
     """No message holds a field's value."""
     if not (isinstance(table, dict) and table.keys() == {"url", "fields"} and isinstance(table["url"], str)):
@@ -91,12 +95,12 @@ class Access:
             raise BadInputError(f"The http.auth.file {path} is not valid TOML {where[0] if where else ''}.") from None
         places = {name: f"[{name.rpartition('@')[2]}] in {path}" for name in tables}
         self._sites = {_site(name, places[name]): _headers(table, places[name]) for name, table in tables.items()}
-        self._hosts = {host_of(f"http://{site.rpartition('://')[2]}/"): site for site in self._sites}
+        self._hosts = {_host_in(site): site for site in self._sites}
         self.logins: dict[str, FormLogin] = {}  # by host
         for name, table in tables.items():
             if "login" in table:
                 site = _site(name, places[name])
-                if (host := host_of(f"http://{site.rpartition('://')[2]}/")) in self.logins:
+                if (host := _host_in(site)) in self.logins:
                     raise BadInputError(f"{places[name]}: a host has one set of cookies, and so can have one login.")
                 self.logins[host] = _login(table["login"], site, places[name])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,16 +24,22 @@ MOVED = pa.schema({
 # fmt: on
 
 
+def checked_records(files: Files, part: WarcFile, file: IO[bytes], kept: pa.Table) -> Iterator[bytes]:
+    """The records of each line of the part's index that `kept` holds, from its open file."""
+    for offset, length in batches.rows(kept.select(["warc_offset", "warc_length"])):
+        file.seek(offset)
+        if not warc.is_intact(members := file.read(length)):
+            raise parquet.DamageError(files, part.path, f"its record at byte {offset:,} is cut or damaged")
+        yield members
+
+
 def copy_records(files: Files, part: WarcFile, kept: pa.Table, stem: str) -> tuple[WarcFile, pa.Table]:
     """`kept` holds lines of the part's index. Returns the new part, and where it holds each URL's copy."""
     offsets = []
     try:
         with files.open(part.path) as old, files.create(f"{stem}.copy") as new:
             new.write(warc.info())
-            for offset, length in batches.rows(kept.select(["warc_offset", "warc_length"])):
-                old.seek(offset)
-                if not warc.is_intact(member := old.read(length)):
-                    raise parquet.DamageError(files, part.path, f"its record at byte {offset:,} is cut or damaged")
+            for member in checked_records(files, part, old, kept):
                 offsets.append(new.tell())
                 new.write(member)
             copied = WarcFile(f"{stem}.warc.gz", f"{stem}.parquet", new.tell())
