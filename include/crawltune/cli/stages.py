@@ -1,4 +1,4 @@
-"""The commands that write to a crawl: each stage alone, and `prune`."""
+"""The commands that write to a crawl: each stage alone, `prune` and `upgrade`."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from crawltune.errors import BadInputError, CrawlError
 from crawltune.model.run import STEP_BY_STEP, Request
 from crawltune.settings import Settings
 from crawltune.storage.files import Files
-from crawltune.storage.manifest import Stage
+from crawltune.storage.manifest import FORMAT, Stage
 from crawltune.storage.recipe import name_dropped
 
 if TYPE_CHECKING:
@@ -191,4 +191,17 @@ def prune(days: float, dry_run: bool, **common: Any) -> None:
     click.echo(f"{'Would delete' if dry_run else 'Deleted'} {size / 1e6:,.2f} MB of WARC, with its text.", err=True)
 
 
-COMMANDS = (inject, generate, fetch, parse, updatedb, invertlinks, index, prune)
+@click.command()
+@with_crawl
+@with_engine
+def upgrade(**common: Any) -> None:
+    """Convert a crawl to the newest format, which earlier releases and their DuckDB query cannot read."""
+    with writing(**common) as opened:
+        from crawltune.stages.upgrade import upgrade as convert
+
+        old = opened.manifest.format
+        convert(opened.context)
+    say(f"The crawl has format {FORMAT} already." if old == FORMAT else f"Converted from format {old} to {FORMAT}.")
+
+
+COMMANDS = (inject, generate, fetch, parse, updatedb, invertlinks, index, prune, upgrade)

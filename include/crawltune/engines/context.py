@@ -96,7 +96,8 @@ class Context:
     def setup(self, round_number: int) -> Setup:
         manifest = self.writer.manifest
         run = manifest.run or Run(0, "", time.time(), finished=True)
-        return Setup(self.settings.for_tasks(), self.rules, manifest.tables, manifest.buckets, round_number, run)
+        given = self.settings.for_tasks()
+        return Setup(given, self.rules, manifest.tables, manifest.buckets, round_number, run, manifest.format)
 
     def table_workload(self) -> Workload:
         """An update most likely touches the buckets that are in use."""

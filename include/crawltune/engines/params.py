@@ -23,6 +23,7 @@ class Setup(Struct, dict=True):
     buckets: int
     round: int
     run: Run
+    format: int = 1  # the folder's, beyond which a task may write nothing
 
     @cached_property
     def settings(self) -> Settings:

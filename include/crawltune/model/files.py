@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import TypeVar
 
 from msgspec import Struct
+
+TABLE_FOLDERS = ("webpage", "host", "link")
 
 
 class DataFile(Struct):
@@ -60,6 +63,14 @@ class TableFiles(Struct):
     @property
     def paths(self) -> set[str]:
         return {file.path for file in (*self.webpage, *self.host, *self.link)}
+
+    @property
+    def next_due(self) -> float | None:
+        return min((file.due for file in self.webpage if file.due is not None), default=None)
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return sum((Counter(file.statuses) for file in self.webpage), Counter())
 
     def replace(self, written: Iterable[TableFiles]) -> None:
         """Put each file in the place of its table's file for that bucket, and carry the others forward."""

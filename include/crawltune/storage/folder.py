@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from crawltune.errors import BadInputError, BusyError, CrawlError
-from crawltune.model.files import TableFiles
+from crawltune.model.files import TABLE_FOLDERS
 from crawltune.settings import Settings
 from crawltune.storage.files import Files
 from crawltune.storage.lease import LEASES, LOCK, Lease
@@ -133,7 +133,7 @@ class Writer:
             name for name in versions if name not in older or not delete_unless_held(self.files, f"{MANIFESTS}/{name}")
         ]
         self._named = {name: paths for name, paths in self._named.items() if name in staying}
-        tables = tuple(f"{table}/" for table in TableFiles.__struct_fields__)  # which other programs read too
+        tables = tuple(f"{table}/" for table in TABLE_FOLDERS)  # which other programs read too
         due = [
             path
             for path, since in new.retired.items()
@@ -180,6 +180,6 @@ class Writer:
             self.files.delete(path)
 
     def sweep_tables(self) -> None:
-        for table in TableFiles.__struct_fields__:
+        for table in TABLE_FOLDERS:
             self.sweep(table, self.manifest.tables.paths)
         self.files.delete("work")

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from crawltune.model.files import DataFile, ListFile, ParsedFile, TableFiles, WarcFile
 from crawltune.model.run import Run
 
-FORMAT = 1
+FORMAT = 2  # of a new crawl. A folder keeps the format that it has, until `crawltune upgrade`
 
 
 class Stage(StrEnum):
@@ -106,8 +106,8 @@ class Manifest(Struct):
 
     @property
     def next_due(self) -> float | None:
-        return min((file.due for file in self.tables.webpage if file.due is not None), default=None)
+        return self.tables.next_due
 
     @property
     def statuses(self) -> Counter[str]:
-        return sum((Counter(file.statuses) for file in self.tables.webpage), Counter())
+        return self.tables.statuses
