@@ -20,6 +20,10 @@ from dev.web import page, serve
 
 # Airflow's DAG processor has loaded the SDK before it reads a file.
 PARSE = "import airflow.sdk, runpy, sys, time; t = time.time(); runpy.run_path(sys.argv[1]); print(time.time() - t)"
+DEFAULTS = {
+    "preload": {"AIRFLOW__CRAWLTUNE__PRELOAD": "False"},
+    "waits": {"AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "1", "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "5"},
+}
 
 
 def main() -> None:
@@ -27,13 +31,15 @@ def main() -> None:
     parser.add_argument("--depth", type=int, default=6)
     parser.add_argument("--port", type=int, default=18080)
     parser.add_argument("--database", help="a PostgreSQL URL; else SQLite")
+    parser.add_argument("--without", nargs="+", choices=DEFAULTS, default=[], help="settings of `make airflow` to undo")
     options = parser.parse_args()
+    undone = {name: value for group in options.without for name, value in DEFAULTS[group].items()}
     site = {f"/{n}": page(str(n), f"/{n + 1}") for n in range(options.depth)}
     with serve({"127.0.0.1": site}) as web, tempfile.TemporaryDirectory() as folder:
         command = [CRAWLTUNE, "crawl", web.url("/0"), "--dir", f"{folder}/plain", "--depth", str(options.depth)]
         plain = time_command([*command, "-D", "fetcher.server.delay=0"])
         without = statistics.median(b.start - a.start for a, b in pairwise(web.log[1:]))
-        with running(Path(folder, "home"), options.port, options.database, CRAWLTUNE_ROOT=folder) as airflow:
+        with running(Path(folder, "home"), options.port, options.database, CRAWLTUNE_ROOT=folder, **undone) as airflow:
             api = Client(airflow)
             run = api.trigger("crawl", seeds=[web.url("/0")], depth=options.depth, delay=0)
             if api.end_of("crawl", run) != "success":

@@ -30,6 +30,7 @@ RESTARTS, RESTART_SECONDS = 5, 300  # a daemon that ends more often in that time
 PRIVATE, SQLITE = "private", "sqlite"
 SQLITE_NAME = "airflow.db"
 QUICK_ROUNDS = {
+    "AIRFLOW__CRAWLTUNE__PRELOAD": "True",
     "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2",
     "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
     "AIRFLOW__CORE__PARALLELISM": "8",

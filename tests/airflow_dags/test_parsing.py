@@ -23,3 +23,20 @@ print(sorted({"pyarrow", "aiohttp", "optuna", "duckdb", "psycopg2"} & sys.module
 def test_dag_files_touch_no_database_or_network_and_load_no_crawler(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", PARSE], cwd=ROOT, env=environment(tmp_path), text=True)
     assert output.splitlines()[-1] == "[]"
+
+
+PRELOAD = """
+import os, sys
+from crawltune.airflow.plugin import CrawltunePlugin
+
+for command, is_asked in (("scheduler", "False"), ("api-server", "True"), ("scheduler", "True")):
+    sys.argv, os.environ["AIRFLOW__CRAWLTUNE__PRELOAD"] = ["airflow", command], is_asked
+    CrawltunePlugin.on_load()
+    print("pyarrow" in sys.modules)
+"""
+
+
+@pytest.mark.slow
+def test_only_a_scheduler_that_is_asked_to_loads_the_crawler(tmp_path):
+    output = subprocess.check_output([sys.executable, "-c", PRELOAD], cwd=ROOT, env=environment(tmp_path), text=True)
+    assert output.split()[-3:] == ["False", "False", "True"]

@@ -38,13 +38,12 @@ with DAG("own", is_paused_upon_creation=False):
     stages = ("inject", "generate", "fetch", "parse", "updatedb", "finish")
     chain(*(StageOperator(task_id=stage, stage=stage, crawl=crawl) for stage in stages))
 """
-# Each task is a fork of the scheduler, and would spend most of its time importing these.
+# Each task is a fork of the scheduler, and would import this anew.
 PRELOAD = """
-import gc, sys
+import sys
 
 if "scheduler" in sys.argv:
-    import airflow.providers.git.bundles.git, crawltune.crawl, crawltune.report.summary, crawltune.stages.fetch
-    gc.freeze()
+    import airflow.providers.git.bundles.git
 """
 # Airflow runs this early in each of its processes, which make many objects as they start and free few.
 RARE_COLLECTIONS = "import gc; gc.set_threshold(50_000)"

@@ -251,7 +251,7 @@ class Index(_Step):
             if not session.params.index:
                 observer.say("This crawl does not ask for an index.")
                 return
-            with session.open(observer) as crawl:
+            with session.open(observer, "index") as crawl:
                 crawl.index()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
@@ -119,13 +120,13 @@ class StageOperator(CrawlOperator):
 
     def _run(self, session: Session, observer: LineObserver) -> Any:
         if self.stage != "inject":
-            with session.open(observer, has_jobs=self.stage != "tune") as crawl:
+            with session.open(observer, self.stage) as crawl:
                 if self.stage == "tune":
                     return crawl.tune(explain=True)
                 return _finish(session, crawl) if self.stage == "finish" else getattr(crawl, self.stage)()
         if session.params.step > 1:
             return observer.say("The seeds were injected at depth 1.")
-        with session.open(observer, seeds := session.seed_list()) as crawl:
+        with session.open(observer, self.stage, seeds := session.seed_list()) as crawl:
             return crawl.inject(seeds, session.params.options)
 
     def execute(self, context: Any) -> None:
@@ -149,6 +150,8 @@ class RoundTrigger(CrawlOperator, TriggerDagRunOperator):
     def trigger(self, context: Any, session: Session, depth: int, **link: Any) -> None:
         self.conf = session.from_form | {"chain": session.chain, "step": depth, **link}
         self.trigger_run_id = round_run_id(session.chain, depth)
+        # SQLite's clock has whole seconds, so a run that may start "now" would wait for the next one.
+        self.run_after = datetime.now(UTC) - timedelta(seconds=1)
         TriggerDagRunOperator.execute(self, context)
 
 
@@ -161,7 +164,7 @@ class NextOperator(RoundTrigger):
         with (
             self.session(context) as (session, observer),
             while_wanted(context["ti"], session.params.parent, session.chain),
-            session.open(observer, has_jobs=False) as crawl,
+            session.open(observer, "next") as crawl,
         ):
             step = session.params.step
             had_work = context["ti"].xcom_pull(task_ids="generate", key="round")

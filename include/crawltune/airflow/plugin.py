@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, ClassVar
 
 from airflow.plugins_manager import AirflowPlugin
 
 from crawltune.airflow.links import ui_path
+from crawltune.airflow.preload import preload_if_asked
 
 PREFIX = "/crawltune"
 
@@ -29,3 +31,7 @@ class CrawltunePlugin(AirflowPlugin):
             "url_route": "crawls",
         }
     ]
+
+    @classmethod
+    def on_load(cls, *args: Any, **kwargs: Any) -> None:
+        preload_if_asked(sys.argv)

@@ -25,13 +25,27 @@ from crawltune.model.values import Conf, Json, Value
 from crawltune.settings import Settings, load_settings
 from crawltune.storage import folder, lease
 from crawltune.storage.files import Files, open_files
+from crawltune.storage.manifest import Manifest
 from crawltune.storage.recipe import Recipe, read_recipe, repeat_notes, stored_settings
 from crawltune.storage.run_notes import add_to_note
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
     from crawltune.engines.context import Observer
+    from crawltune.engines.contract import Engine
     from crawltune.seeds.seedlist import SeedList
+
+SMALL_TABLE, SMALL_ROUND = 50_000, 100  # URLs
+_TABLE_STAGES = ("generate", "updatedb")
+_ROUND_STAGES = (*_TABLE_STAGES, "fetch", "parse")
+_STAGES_WITHOUT_JOBS = ("tune", "next")  # but for the last `next`
+
+
+def has_small_round(manifest: Manifest | None) -> bool:
+    if not manifest or any(each.reparsed for each in manifest.segments):
+        return False
+    segment = manifest.open_segment
+    return manifest.statuses.total() <= SMALL_TABLE and (not segment or segment.urls <= SMALL_ROUND)
 
 
 def site_settings() -> Settings:
@@ -121,17 +135,26 @@ class Session:
                 f"{self.files.location}. CRAWLTUNE_ROOT must name a folder that all workers share, or HDFS or S3."
             )
 
-    @contextmanager
-    def open(self, observer: Observer, seeds: SeedList | None = None, *, has_jobs: bool = True) -> Iterator[Crawl]:
-        """With `seeds`, this begins the chain's run."""
+    def _engine(self, stage: str) -> Engine:
+        """A worker lives for one task only, and its start takes longer than a small round's jobs."""
         from crawltune.engines.start import start_engine
 
+        is_small = stage in _ROUND_STAGES and has_small_round(folder.latest(self.files))
+        if is_small and self.params.engine == "local" and stage in _TABLE_STAGES:
+            from crawltune.engines.inline import InlineEngine
+
+            return InlineEngine(self.settings.engines.local_workers)
+        return start_engine(self.params.engine, self.settings, warm=stage not in _STAGES_WITHOUT_JOBS and not is_small)
+
+    @contextmanager
+    def open(self, observer: Observer, stage: str, seeds: SeedList | None = None) -> Iterator[Crawl]:
+        """With `seeds`, this begins the chain's run."""
         params = self.params
         files = self.files  # before the workers start, which inherit what its connection grants
         if seeds is None or params.parent:
             self.require_folder()
         # The engine first: its workers load their libraries while this process loads its own.
-        with closing(start_engine(params.engine, self.settings, warm=has_jobs)) as engine:
+        with closing(self._engine(stage)) as engine:
             from crawltune.batches import keep_pandas_out
             from crawltune.crawl import open_crawl
 

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -59,8 +59,8 @@ def _in_order(shuffle: Shuffle, task: AnyTask, keys: list[list[Json]]) -> Iterat
 
 
 class _Progress:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, send: Callable[[tuple[str, int]], None]) -> None:
+        self._send = send
         self._units = 0
         self._next = 0.0
 
@@ -71,14 +71,14 @@ class _Progress:
 
     def flush(self) -> None:
         if self._units:
-            self._connection.send(("advance", self._units))
+            self._send(("advance", self._units))
         self._units = 0
         self._next = time.monotonic() + PROGRESS_SECONDS
 
 
-def _run(order: Json, connection: Connection) -> tuple[TaskReport, list[Json]]:
+def run_order(order: Json, send: Callable[[tuple[str, int]], None]) -> tuple[TaskReport, list[Json]]:
     job = find_job(order["job"])
-    progress = _Progress(connection)
+    progress = _Progress(send)
     attempt = f"{order['id']}-{order['kind'][0]}{order['index']}-{order['attempt']}"
     params = job.read_params(order["params"])
     task: AnyTask = Task(open_files(order["location"]), params, order["conf"], attempt, order["scratch"], progress.add)
@@ -117,7 +117,7 @@ def main() -> None:
             order = connection.recv()
             reply: tuple[str, Any]
             try:
-                reply = "done", _run(order, connection)
+                reply = "done", run_order(order, connection.send)
             except CrawlError as error:
                 reply = "failed", str(error)
             except OSError as error:

@@ -1,0 +1,25 @@
+"""Loads the crawler into Airflow's scheduler. LocalExecutor forks each task from it, so none then imports it again."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+from collections.abc import Sequence
+
+from airflow.sdk import conf
+
+_MODULES = (
+    "crawltune.crawl",
+    "crawltune.engines.inline",
+    "crawltune.engines.start",
+    "crawltune.tuning.store",
+    "airflow.dag_processing.dagbag",
+)
+
+
+def preload_if_asked(command_line: Sequence[str]) -> None:
+    """Airflow tells a plugin nothing else of the process that loads it."""
+    if "scheduler" in command_line[1:2] and conf.getboolean("crawltune", "preload", fallback=False):
+        for module in _MODULES:
+            importlib.import_module(module)
+        gc.freeze()  # or each fork's first collection would copy all of it
