@@ -86,8 +86,16 @@ def test_base_language_and_meta():
 
 
 @pytest.mark.timeout(10)
-@pytest.mark.parametrize("tag", ["<div>", "<ul>", '<section class="a">'])
+@pytest.mark.parametrize("tag", ["<div>", "<ul>", '<section class="a">', "<span><br>", "<table><td>"])
 def test_endless_nesting_is_quick_and_loses_nothing(tag):
     content = parse("</div>" * 5000 + f"{tag}word" * 100_000 + '<a href="last"></a>')
     assert content.text.split() == ["word"] * 100_000
     assert content.links == [("last", "")]
+
+
+@pytest.mark.parametrize("unclosed", ["<div>", "<font size=2>", "<b>", "<table><tr><td>", "<ul><li>", "<x-card>"])
+@pytest.mark.parametrize("times", [100, 600])
+def test_a_page_below_many_unclosed_tags_reads_as_without_them(unclosed, times):
+    page = "<p>one<script>hidden()</script></p><p>t<b>w</b>o <a href='/x'><i>An</i> anchor</a></p><style>p{}</style>end"
+    deep, flat = parse(unclosed * times + page), parse(page)
+    assert (deep.text, deep.links) == (flat.text, flat.links) == ("one two An anchor end", [("/x", "An anchor")])

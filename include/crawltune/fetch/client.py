@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from fnmatch import fnmatchcase
-from functools import cached_property
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import quote
@@ -14,10 +13,10 @@ from urllib.parse import quote
 from crawltune.fetch.access import Access
 from crawltune.fetch.body import Body, Spool
 from crawltune.fetch.cookies import merged
+from crawltune.fetch.direct.protocol import DirectProtocol
 from crawltune.fetch.guard import AddressGuard, as_address
 from crawltune.fetch.names import Names
 from crawltune.fetch.response import NO_PROXY, PROXY_LOGIN, Call, FetchError, FetchProtocol, Response, Upload
-from crawltune.fetch.with_aiohttp import AiohttpProtocol
 from crawltune.parse.compression import ACCEPTED
 from crawltune.settings import Settings
 from crawltune.storage.warc import software
@@ -61,13 +60,21 @@ class HttpClient:
         self._names = Names()
         self._spool = Spool(scratch)
         self.is_lenient = settings.access.protocol == "requests" or bool(settings.access.session)
-        self._strict = AiohttpProtocol(settings)
+        self._plain = DirectProtocol(settings)
+        self._libraries: dict[bool, FetchProtocol] = {}
 
-    @cached_property
-    def _lenient(self) -> FetchProtocol:
-        from crawltune.fetch.with_requests import RequestsProtocol
+    def _library(self, is_lenient: bool) -> FetchProtocol:
+        """Each takes a quarter of a second to load, and most crawls need neither."""
+        if is_lenient not in self._libraries:
+            if is_lenient:
+                from crawltune.fetch.with_requests import RequestsProtocol
 
-        return RequestsProtocol(self._settings)
+                self._libraries[True] = RequestsProtocol(self._settings)
+            else:
+                from crawltune.fetch.with_aiohttp import AiohttpProtocol
+
+                self._libraries[False] = AiohttpProtocol(self._settings)
+        return self._libraries[is_lenient]
 
     async def _addresses(self, host: str) -> Sequence[str]:
         return [host.strip("[]")] if as_address(host) else await self._names.addresses(host)
@@ -107,7 +114,8 @@ class HttpClient:
             sent["Cookie"] = merged(headers["Cookie"], own["Cookie"])
         with closing(Body(limit, self._spool)) as body:
             call = Call(url, host_of(url), sent, body, *route, keep_alive, upload)
-            response = await (self._lenient if lenient or self.is_lenient else self._strict).get(call)
+            lenient |= self.is_lenient
+            response = (None if lenient else await self._plain.get(call)) or await self._library(lenient).get(call)
         if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
             raise FetchError(PROXY_LOGIN)
         if b"content-encoding" in response.headers:
@@ -115,11 +123,11 @@ class HttpClient:
         return response
 
     async def release(self, host: str) -> None:
-        await self._strict.release(host)
-        if "_lenient" in vars(self):
-            await self._lenient.release(host)
+        self._plain.release(host)
+        for library in list(self._libraries.values()):
+            await library.release(host)
 
     async def close(self) -> None:
-        await self._strict.close()
-        if "_lenient" in vars(self):
-            await self._lenient.close()
+        self._plain.close()
+        for library in self._libraries.values():
+            await library.close()

@@ -100,7 +100,7 @@ class Line:
             except FetchError as error:
                 if self._lenient or error.failure != MALFORMED or upload:
                     raise
-            self._lenient = True  # browsers read much that aiohttp refuses, and so does the other protocol
+            self._lenient = True  # browsers read much that llhttp refuses, and so does `requests`
             await self._wait()
             return await self.send(url, limit, headers, keep_alive=keep_alive, signed=signed)
 

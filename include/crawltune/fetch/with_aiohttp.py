@@ -1,4 +1,4 @@
-"""The default fetch protocol."""
+"""Makes the requests that are no plain GET: those through a proxy, and those with a body."""
 
 from __future__ import annotations
 

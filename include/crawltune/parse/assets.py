@@ -9,7 +9,7 @@ from typing import Any
 import tinycss2
 from selectolax.lexbor import LexborNode
 
-from crawltune.parse.html import plain_tree
+from crawltune.parse.tree import plain_tree
 
 _ATTRIBUTES = {
     "img": ("src", "data-src"),

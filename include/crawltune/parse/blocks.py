@@ -1,13 +1,13 @@
 """Keeps the text of neighbouring blocks apart.
 
-The parser joins text nodes either all with spaces, which breaks `<b>W</b>ord`, or all without, which joins
+A parser joins text nodes either all with spaces, which breaks `<b>W</b>ord`, or all without, which joins
 `<p>one</p><p>two</p>`. Marking blocks in the tree costs a Python call for each, more than parsing does. So a tab goes
 before each block tag in the source instead. It is white space to HTML, and URL parsing drops it.
 """
 
 from __future__ import annotations
 
-from functools import cache
+import re
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,16 @@ BLOCK_TAGS = (
 # Blocks that only their own end tag closes, so that a template which forgets it nests them ever deeper.
 _CONTAINER_TAGS = "article aside blockquote center details div dl fieldset figure footer menu nav ol section table ul"
 MAX_DEPTH = 2000
+# These are empty, or the next of their kind closes them. Single letters are mostly a script's `i<n`.
+_FLAT_TAGS = (
+    "area base br circle col dd dt ellipse embed hr img input li link meta option param path polygon rect source stop "
+    "td th tr track use wbr a c d e f h j k l m n o p r t v w x y z"
+)
+_SAFE_DEPTH = 120  # a table opens four elements
+_STRUCTURE = re.compile(
+    rb"(?i)<(/?)(?!(?:a|area|base|body|embed|frame|frameset|head|html|iframe|img|link|meta|noembed|noframes|object|"
+    rb"script|style|svg|template|textarea|title|xmp)[\s/>])[a-z][\w:-]*+"
+)
 
 _LETTER = np.zeros(256, np.intp)  # 0 ends a name
 _LETTER[ord("a") : ord("z") + 1] = _LETTER[ord("A") : ord("Z") + 1] = np.arange(1, 27)
@@ -33,14 +43,19 @@ def _lookup_table(tags: str) -> NDArray[np.bool_]:
     for tag in tags.split():
         codes = [int(_LETTER[byte]) for byte in (tag + " ").encode()[:3]]
         table[tuple(codes)] = True  # for `p` that is two indices: whatever follows the end of the name
-    return table
+    return table.ravel()
 
 
 _IS_BLOCK, _IS_CONTAINER = _lookup_table(BLOCK_TAGS), _lookup_table(_CONTAINER_TAGS)
+_IS_NAME = np.repeat([0 < first <= 26 for first in range(32)], 1024)
+_NESTS = np.outer(_IS_NAME & ~_lookup_table(_FLAT_TAGS), [1, -1]).astype(np.int8).ravel()  # a start and an end tag
+_TWO_LETTERS = (
+    (_LETTER[None, :] << 10 | _LETTER[:, None] << 5).astype(np.uint16).ravel()
+)  # by two bytes, little end first
 
 
-def _flattened(source: NDArray[np.uint8], tags: NDArray[np.intp], names: NDArray[np.intp]) -> NDArray[np.uint8]:
-    """Containers below MAX_DEPTH as `br`, which keeps their text and links.
+def _flatten(source: NDArray[np.uint8], tags: NDArray[np.intp], names: NDArray[np.intp]) -> None:
+    """Makes containers below MAX_DEPTH `br`, which keeps their text and links.
 
     The parser looks through all open elements at each block: 100,000 unclosed `div` tags take it most of a minute.
     """
@@ -51,37 +66,41 @@ def _flattened(source: NDArray[np.uint8], tags: NDArray[np.intp], names: NDArray
     if len(deep):
         source[deep], source[deep + 1] = b"br"
         source[deep[_LETTER[source[deep + 2]] > 0] + 2] = ord(" ")  # the rest of a longer name becomes an attribute
-    return source
 
 
-class TagNames:
-    """Which elements a page may have. Asking here is far quicker than a search of the tree that finds none."""
+class _Source:
+    """A page, with the place of each tag in it."""
 
-    def __init__(self, letters: tuple[NDArray[np.intp], ...]) -> None:
-        self._codes = (letters[0] << 10 | letters[1] << 5 | letters[2]).astype(">u2").tobytes().decode("utf-16-be")
+    def __init__(self, html: bytes) -> None:
+        self._marked = bytearray().join((html.replace(b"\xff", b"\xfe"), b"\0\0\0\0"))
+        self.bytes = source = np.frombuffer(self._marked, np.uint8)
+        self.tags = (source == ord("<")).nonzero()[0]
+        self.is_end = source[1:].take(self.tags) == ord("/")
+        self.names = self.tags + 1 + self.is_end
+        pairs = np.ndarray(len(source) - 1, "<u2", self._marked, strides=(1,))
+        self.codes = _LETTER.take(source[2:].take(self.names)) | _TWO_LETTERS.take(pairs[self.names])
 
-    def count(self, tag: str) -> int:
-        """The start and end tags that begin like this name, which has three letters or more."""
-        return self._codes.count(_code(tag))
-
-    def __contains__(self, tag: str) -> bool:
-        return _code(tag) in self._codes
-
-
-@cache
-def _code(tag: str) -> str:
-    first, second, third = (int(_LETTER[byte]) for byte in tag.encode()[:3])
-    return chr(first << 10 | second << 5 | third)
+    def separated(self, gap: bytes) -> bytearray:
+        self.bytes[self.tags.compress(_IS_BLOCK.take(self.codes))] = 0xFF  # like 0xFE never valid in UTF-8
+        separated = self._marked.replace(b"\xff", gap + b"<")
+        del separated[-4:]
+        return separated
 
 
-def separate_blocks(html: bytes, gap: bytes = b"\t") -> tuple[bytes, TagNames]:
-    source = np.frombuffer(bytearray(html.replace(b"\xff", b"\xfe") + b"\0\0\0\0"), np.uint8)
-    tags = np.flatnonzero(source == ord("<"))
-    names = tags + 1 + (source[tags + 1] == ord("/"))
-    letters = _LETTER[source[names]], _LETTER[source[names + 1]], _LETTER[source[names + 2]]
-    blocks = tags[_IS_BLOCK[letters]]
-    if len(blocks) > 2 * MAX_DEPTH:  # fewer are quick however they nest
-        containers = _IS_CONTAINER[letters]
-        source = _flattened(source, tags[containers], names[containers])
-    source[blocks] = 0xFF  # like 0xFE never valid in UTF-8, so it can serve as a mark
-    return source[:-4].tobytes().replace(b"\xff", gap + b"<"), TagNames(letters)
+def separate_blocks(html: bytes, gap: bytes = b"\t") -> bytes:
+    """For a tree whose structure matters."""
+    source = _Source(html)
+    containers = _IS_CONTAINER.take(source.codes)
+    _flatten(source.bytes, source.tags[containers], source.names[containers])
+    return bytes(source.separated(gap))
+
+
+def for_text_and_links(html: bytes) -> bytes | bytearray:
+    """Their parser misplaces what lies below 512 open elements, so a page that may be that deep loses its structure."""
+    source = _Source(html)
+    separated = source.separated(b"\t")
+    depth = _NESTS.take(source.codes << 1 | source.is_end).cumsum()
+    is_deep = len(depth) and depth.max() > _SAFE_DEPTH + min(0, depth.min())
+    if is_deep and (depth - np.minimum.accumulate(np.minimum(depth, 0))).max() > _SAFE_DEPTH:
+        return _STRUCTURE.sub(rb"<\1wbr", separated)
+    return separated

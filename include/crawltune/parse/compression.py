@@ -5,9 +5,11 @@ from __future__ import annotations
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import brotli
+from isal import isal_zlib
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -37,6 +39,12 @@ def _members(data: bytes, new_decompressor: Callable[[], Any], most: int, magic:
 
 
 def _inflate(data: bytes, window: int, most: int) -> bytes:
+    """ISA-L is twice as quick, and does the usual body: one whole member. zlib judges all others."""
+    with suppress(isal_zlib.error):  # type: ignore[arg-type]  # its stub declares an instance
+        quick = isal_zlib.decompressobj(window)
+        output = quick.decompress(data, most)
+        if quick.eof and not quick.unused_data:
+            return output
     return _members(data, lambda: zlib.decompressobj(window), most, _GZIP)
 
 

@@ -12,8 +12,9 @@ from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 from crawltune.errors import BadInputError
 from crawltune.model.values import Json
 from crawltune.parse.blocks import separate_blocks
-from crawltune.parse.html import plain_tree, squeeze
+from crawltune.parse.html import squeeze
 from crawltune.parse.structured import structured_data
+from crawltune.parse.tree import plain_tree
 
 _SELECTOR = re.compile(r"(?P<css>.*?)(?:::attr\((?P<attribute>[^()\s]+)\)|::text)?(?P<all>::all)?", re.DOTALL)
 
@@ -46,7 +47,7 @@ def _find(data: Json, selector: str) -> Any:
 def select_fields(utf8: bytes, selectors: Mapping[str, str]) -> Json:
     paths = {name for name, selector in selectors.items() if selector.startswith("$")}
     data = structured_data(plain_tree(utf8)) if paths else {}
-    tree = LexborHTMLParser(separate_blocks(utf8)[0] if len(paths) < len(selectors) else "")
+    tree = LexborHTMLParser(separate_blocks(utf8) if len(paths) < len(selectors) else "")
     return {name: _find(data, each) if name in paths else _select(tree, each) for name, each in selectors.items()}
 
 

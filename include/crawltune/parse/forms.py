@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from selectolax.lexbor import LexborNode
 
-from crawltune.parse.html import plain_tree
+from crawltune.parse.tree import plain_tree
 
 _CONTROLS = "input[name], select[name], textarea[name], button[name]"
 

@@ -20,5 +20,5 @@ def add_header_links(document: Document, headers: list[tuple[str, str]]) -> None
             document.links.append((href, ""))
         for href, rest in _ITEM.findall(value) if name == "link" else ():  # RFC 8288
             parameters = {key.lower(): quoted or bare for key, quoted, bare in reversed(_PARAMETER.findall(rest))}
-            add_relation(document, parameters | {"href": href})
+            add_relation(document, (parameters | {"href": href}).get)
     document.canonical = document.canonical or own

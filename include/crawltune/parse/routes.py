@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from urllib.parse import unquote
 
-from crawltune.parse.html import plain_tree
+from crawltune.parse.tree import plain_tree
 from crawltune.urls.routes import route_of
 
 _HEADING = re.compile(r"(?<=[?&])id=([^&#]*)&?")

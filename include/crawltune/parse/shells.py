@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from crawltune.parse.html import plain_tree
+from crawltune.parse.tree import plain_tree
 
 LONG_TEXT = 1000  # characters. A page with more is not counted as a shell, though `auto` may try it
 LITTLE_TEXT = 200

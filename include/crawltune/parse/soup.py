@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from functools import partial
 
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 
@@ -30,7 +31,7 @@ def _read_head(soup: BeautifulSoup, content: Document) -> None:
         elif _value(meta, "http-equiv").strip().lower() == "refresh" and (href := refresh_target(value)):
             content.links.append((href, ""))
     for link in soup("link", href=True):
-        add_relation(content, {name: _value(link, name) for name in link.attrs})
+        add_relation(content, partial(_value, link))
 
 
 def parse_with_soup(utf8: bytes, obeys_nofollow: bool = False) -> Document:
@@ -46,11 +47,10 @@ def parse_with_soup(utf8: bytes, obeys_nofollow: bool = False) -> Document:
         tag.insert_after(" ")
     named = set[str]()
     for link in soup("a", href=True if content.base else re.compile("^(?!#)")):
-        page, mark, _ = _value(link, "href").partition("#")
-        if mark and page in named and not obeys_nofollow:
+        if (page := _value(link, "href").partition("#")[0]) in named:
             continue
-        if (anchor := link.get_text()).strip():
-            named.add(page if mark else page.rstrip())
+        if (anchor := link.get_text()).strip() and not (obeys_nofollow or page[-1:].isspace()):
+            named.add(page)
         (content.nofollow if obeys_nofollow and is_nofollow(_value(link, "rel")) else content.links).append(
             (_value(link, "href"), anchor if anchor.strip() else _value(link.find("img", alt=True), "alt"))
         )

@@ -231,7 +231,7 @@ class _List:
 
 
 async def _fetch_list(task: _Task, split: ListFile, browser: Chromium | None = None) -> None:
-    # Imported here because aiohttp takes a third of a second to load, and the driver has no use for it.
+    # The driver has no use for these.
     with task.timing(LOADING):
         from crawltune.fetch.client import HttpClient
         from crawltune.fetch.context import FetchContext

@@ -6,6 +6,7 @@ import hashlib
 import io
 import time
 import uuid
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +16,8 @@ from typing import IO
 from isal import isal_zlib
 
 _GZIP = 31
+_PACKED = (b"\x1f\x8b", b"\xff\xd8\xff", b"\x89PNG", b"wOF2")  # these bodies do not shrink
+_WORTH_PACKING = 8192  # beside a smaller one, the heads are enough of the record
 _SEPARATOR = b"\r\n\r\n"
 _BASE32 = [a + b for a in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567" for b in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"]
 RENDERED = "Crawltune-Rendered"  # a response with this field is followed by the conversion record that it names
@@ -69,6 +72,8 @@ def record(kind: str, content_type: str, when: float, fields: dict[str, str], he
     }
     lines = "\r\n".join(f"{name}: {value}" for name, value in header.items())
     whole = b"".join((b"WARC/1.1\r\n", lines.encode(), _SEPARATOR, head, body, _SEPARATOR))
+    if len(body) > _WORTH_PACKING and body.startswith(_PACKED):
+        return zlib.compress(whole, 0, _GZIP)  # level 0 only frames it, which ISA-L cannot do
     return isal_zlib.compress(whole, 1, _GZIP)
 
 

@@ -20,9 +20,10 @@ from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.model.values import Json
 from crawltune.parse.charset import to_utf8
-from crawltune.parse.html import parse_html, plain_tree
+from crawltune.parse.html import parse_html
 from crawltune.parse.reading import HTML_TYPES, media_type, within_tag_limit
 from crawltune.parse.shells import LITTLE_TEXT, has_script, looks_empty
+from crawltune.parse.tree import plain_tree
 from crawltune.policy.rendering import Experience, has_gained, has_lost
 from crawltune.storage.texts import StoredResponse
 from crawltune.storage.tries import missed_by

@@ -8,12 +8,12 @@ import ada_url
 from selectolax.lexbor import LexborHTMLParser
 
 from crawltune.parse.document import MainContent, Wanted
-from crawltune.parse.html import plain_tree
 from crawltune.parse.main.choice import main_lines
 from crawltune.parse.main.outline import Outline, outline_of
 from crawltune.parse.main.recurring import without_recurring
 from crawltune.parse.reading import HTML_TYPES, is_office, media_type, utf8_of, within_tag_limit
 from crawltune.parse.structured import structured_json
+from crawltune.parse.tree import plain_tree
 
 _FORUM_TYPES = (b"DiscussionForumPosting", b"QAPage")  # of schema.org
 _LONGEST_ROW = 500  # characters. A longer row is part of a layout

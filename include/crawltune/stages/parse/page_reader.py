@@ -64,7 +64,9 @@ def _unread(attempt: Attempt, warc_file: str) -> ParsedPage:
 
 
 def _tidy(anchor: str, longest: int) -> str:
-    return " ".join(printable(whole_words(anchor)).split())[:longest]
+    anchor = whole_words(anchor)
+    plain = " ".join(anchor.split())
+    return (plain if plain.isprintable() else " ".join(printable(anchor).split()))[:longest]
 
 
 class PageReader:

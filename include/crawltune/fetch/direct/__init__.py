@@ -1,0 +1,1 @@
+"""Plain GET requests, made with little but a socket and the llhttp parser."""
