@@ -204,8 +204,7 @@ class Crawl:
             parse(self.context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
         if applied := [each for each in chosen if each != is_open]:
             self.invertlinks()  # it reads the parse files that are about to be replaced
-            for segment in applied:
-                reparse(self.context, segment)
+            reparse(self.context, applied)
             self._say(f"parse: parsed the stored pages of {counted(len(applied), 'round')} again")
 
     def apply_reparsed(self) -> bool:

@@ -76,8 +76,9 @@ def repair_files(crawl: Crawl) -> None:
         )
     repair.follow_moves(writer, moved)
     repair.rebuild_hosts(writer, hosts)
-    for number in sorted(repair.rounds_without_text(writer)):
-        reparse(crawl.context, crawl.manifest.segment(number))
+    if numbers := sorted(repair.rounds_without_text(writer)):
+        reparse(crawl.context, [crawl.manifest.segment(number) for number in numbers])
+    for number in numbers:
         crawl.context.observer.say(f"repair: parsed the responses of round {number} again")
     crawl.apply_reparsed()
     due = repair.make_lost_due(writer, time.time())

@@ -4,35 +4,44 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune import batches
-from crawltune.model.files import PageFile, ParsedFile, TableFiles
+from crawltune.model.files import ParsedFile, TableFiles
 from crawltune.storage import parquet
 from crawltune.storage.files import Files
 from crawltune.storage.folder import Writer
-from crawltune.storage.in_use import attempts_in_use, has_copy_in, pages_using, revisited
+from crawltune.storage.in_use import attempts_in_use, has_copy_in, pages_by_round, revisited
 from crawltune.storage.manifest import Segment, Stage
 from crawltune.storage.moving import MOVED, copy_records, new_places, with_values
-from crawltune.storage.schemas import FETCHED, PARSED
+from crawltune.storage.schemas import FETCHED, PARSED, WEBPAGE, part_of
 from crawltune.storage.snapshot import Snapshot
 from crawltune.storage.texts import POINTERS, TEXT_PLACE
 
+LEAST_BATCH_BYTES = 256 << 20
+_PLACES = part_of(WEBPAGE, ("url", *POINTERS))
 
-def _move_copies(
-    snapshot: Snapshot, copies: pa.Table, moved: pa.Table, segment: Segment, name: str
-) -> tuple[ParsedFile, list[PageFile]]:
-    """Copies the text of pages whose responses have `moved`, and points their rows at both."""
+
+class _Pruned(NamedTuple):
+    segment: Segment
+    pointers: pa.Table  # the new places of its pages' copies
+
+
+def _name() -> str:
+    return f"pruned-{uuid.uuid4().hex[:8]}"
+
+
+def _move_copies(snapshot: Snapshot, copies: pa.Table, moved: pa.Table, path: str) -> tuple[ParsedFile, pa.Table]:
+    """Copies the text of pages whose responses have `moved`. Returns its file, and where both now lie."""
     copies = batches.sort(copies.select(["url", *POINTERS]), TEXT_PLACE)
     copies = batches.beside(copies, new_places(copies, moved))
     others = [column for column in PARSED.names if column not in copies.schema.names]
-    texts = snapshot.texts.write(
-        f"{segment.folder}/parsed/{name}.parquet", snapshot.texts.join_sorted([copies], others)
-    )
+    texts = snapshot.texts.write(path, snapshot.texts.join_sorted([copies], others))
     places = {"text_file": pa.repeat(texts.path, len(copies)), "text_row": pa.arange(0, len(copies))}
-    return texts, list(with_values(snapshot, batches.with_columns(copies, **places), name))
+    return texts, batches.conform(batches.with_columns(copies, **places), _PLACES)
 
 
 def _check_sizes(files: Files, segment: Segment) -> None:
@@ -52,43 +61,71 @@ def _is_old(files: Files, segment: Segment, before: float) -> bool:
     return is_done and all((pc.max(times).as_py() or 0) <= before for times in _index(files, segment, "time"))
 
 
-def _prune_segment(writer: Writer, segment: Segment, referred_to: pa.Array, dry_run: bool) -> int:
-    """Returns the bytes of WARC that it drops."""
-    files = writer.files
-    name = f"pruned-{uuid.uuid4().hex[:8]}"
-    pages = pages_using(writer.snapshot.pages, segment)
-    kept = [attempts_in_use(files, part, pages, only_live=False, also=referred_to) for part in segment.fetched]
-    stored = sum(pc.sum(lengths).as_py() or 0 for lengths in _index(files, segment, "warc_length"))
-    in_use = sum(pc.sum(rows["warc_length"]).as_py() or 0 for rows in kept)
-    _check_sizes(files, segment)
-    if dry_run or (stored == in_use and not segment.earlier_parsed):
-        return stored - in_use
+def _copy_kept(snapshot: Snapshot, segment: Segment, kept: list[pa.Table], copies: pa.Table) -> _Pruned:
+    name = _name()
     parts = [
-        copy_records(files, part, attempts, f"{segment.folder}/warc/{name}-{number}")
+        copy_records(snapshot.files, part, attempts, f"{segment.folder}/warc/{name}-{number}")
         for number, (part, attempts) in enumerate(zip(segment.fetched, kept, strict=True))
         if len(attempts)
     ]
     pruned = Segment(segment.round, segment.run, segment.stage, segment.urls, [], outcomes=segment.outcomes)
     pruned.fetched = [part for part, _ in parts]
-    written = TableFiles()
-    if len(copies := pages.filter(has_copy_in(segment))):
-        moved = batches.gather((places for _, places in parts), MOVED)
-        texts, written.webpage = _move_copies(writer.snapshot, copies, moved, segment, name)
-        pruned.parsed = [texts]
-    with writer.commit() as draft:
-        draft.tables.replace([written])
-        draft.segments[draft.segments.index(segment)] = pruned
-    return stored - in_use
+    if not len(copies):
+        return _Pruned(pruned, batches.empty(_PLACES))
+    moved = batches.gather((places for _, places in parts), MOVED)
+    texts, pointers = _move_copies(snapshot, copies, moved, f"{segment.folder}/parsed/{name}.parquet")
+    pruned.parsed = [texts]
+    return _Pruned(pruned, pointers)
+
+
+def _commit(writer: Writer, batch: list[_Pruned]) -> None:
+    """Points the pages at their new places, and lets the old files go."""
+    if batch:
+        pointers = batches.gather((each.pointers for each in batch), _PLACES)
+        written = TableFiles(list(with_values(writer.snapshot, pointers, _name())) if len(pointers) else [])
+        pruned = {each.segment.round: each.segment for each in batch}
+        with writer.commit() as draft:
+            draft.tables.replace([written])
+            draft.segments = [pruned.get(segment.round, segment) for segment in draft.segments]
+    writer.flush()
+
+
+def _batch_bytes(writer: Writer) -> int:
+    """A commit frees the space that the next copies need. It may rewrite the table, so it waits for as much work."""
+    return max(LEAST_BATCH_BYTES, sum(file.bytes for file in writer.manifest.tables.webpage))
+
+
+def _prune_rounds(writer: Writer, segments: list[Segment], old: list[Segment], dry_run: bool) -> int:
+    files = writer.files
+    numbers = {segment.round for segment in old}
+    referred_to = revisited(files, (segment for segment in segments if segment.round not in numbers))
+    batch: list[_Pruned] = []
+    dropped = copied = 0
+    for segment, pages in pages_by_round(writer.snapshot.pages, old):
+        kept = [attempts_in_use(files, part, pages, only_live=False, also=referred_to) for part in segment.fetched]
+        stored = sum(pc.sum(lengths).as_py() or 0 for lengths in _index(files, segment, "warc_length"))
+        in_use = sum(pc.sum(rows["warc_length"]).as_py() or 0 for rows in kept)
+        copies = pages.filter(has_copy_in(segment))
+        _check_sizes(files, segment)
+        dropped += stored - in_use
+        is_all_used = stored == in_use and (in_use or len(copies)) and not segment.earlier_parsed
+        if dry_run or is_all_used or not segment.paths:
+            continue
+        batch.append(_copy_kept(writer.snapshot, segment, kept, copies))
+        if (copied := copied + in_use) >= _batch_bytes(writer):
+            _commit(writer, batch)
+            batch, copied = [], 0
+    if not dry_run:
+        _commit(writer, batch)
+    return dropped
 
 
 def prune(writer: Writer, before: float, *, dry_run: bool) -> int:
     """Prunes the rounds that were fetched by that time. Returns the bytes of WARC that go."""
     segments = writer.manifest.segments
     old = [segment for segment in segments if _is_old(writer.files, segment, before)]
-    referred_to = revisited(writer.files, (segment for segment in segments if segment not in old))
-    dropped = sum(_prune_segment(writer, segment, referred_to, dry_run) for segment in old)
+    dropped = _prune_rounds(writer, segments, old, dry_run)
     if not dry_run:
-        writer.flush()
         for segment in (each for each in writer.manifest.segments if each.stage == Stage.INVERTED):
             for folder in ("warc", "parsed", "lists", "hosts"):
                 writer.sweep(f"{segment.folder}/{folder}", segment.paths)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,10 +25,37 @@ def has_copy_in(segment: Segment) -> pc.Expression:
     return pc.starts_with(pc.field("text_file"), f"{segment.folder}/")
 
 
-def pages_using(table: PageTable, segment: Segment) -> pa.Table:
-    """The pages whose last good copy lies in this round, and all redirects."""
-    wanted = has_copy_in(segment) | (pc.field("status") == Status.REDIRECT.value)
-    return batches.gather((pages.filter(wanted) for pages in table.scan(_COLUMNS)), part_of(WEBPAGE, _COLUMNS))
+def pages_by_round(table: PageTable, segments: Iterable[Segment]) -> Iterator[tuple[Segment, pa.Table]]:
+    """Each round with the pages whose last good copy lies in it, and with all other redirects.
+
+    The table is read once, before the first is yielded. Only the redirects and one round's pages are held in memory.
+    """
+    by_folder = {segment.folder: segment for segment in segments}
+    if not by_folder:
+        return
+    folders = pa.array(by_folder, pa.string())
+    schema = part_of(WEBPAGE, _COLUMNS)
+    redirects = []
+
+    def copies() -> Iterator[pa.Table]:
+        for pages in table.scan(_COLUMNS):
+            redirects.append(pages.filter(pc.field("status") == Status.REDIRECT.value))
+            stored = pages.filter(pc.field("text_file").is_valid())
+            places = pc.index_in(pc.replace_substring_regex(stored["text_file"], "/parsed/.*", ""), folders)
+            yield stored.append_column("place", places).filter(pc.is_valid(places))
+
+    stretches = (
+        each for rows in batches.sort_stream(copies(), ["place"], None) for each in batches.runs(rows, "place")
+    )
+    ahead = next(stretches, None)
+    all_redirects = batches.gather(redirects, schema)
+    for place, segment in enumerate(by_folder.values()):
+        own = []
+        while ahead and ahead[0] == place:
+            own.append(ahead[1].drop_columns("place"))
+            ahead = next(stretches, None)
+        others = all_redirects.filter(pc.field("text_file").is_null() | ~has_copy_in(segment))
+        yield segment, batches.gather([*own, others], schema)
 
 
 def _dated(urls: pa.ChunkedArray, times: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,4 +1,4 @@
-"""`parse -force` on a round that updatedb has applied: today's rules and parsers, on the copies still in use."""
+"""`parse -force` on rounds that updatedb has applied: today's rules and parsers, on the copies still in use."""
 
 from __future__ import annotations
 
@@ -6,17 +6,16 @@ import pyarrow as pa
 
 from crawltune import batches
 from crawltune.engines.context import Context
-from crawltune.model.files import WarcFile
+from crawltune.model.files import ParsedFile, WarcFile
 from crawltune.stages.parse.job import parse_parts
 from crawltune.storage import parquet
-from crawltune.storage.in_use import attempts_in_use, pages_using
+from crawltune.storage.in_use import attempts_in_use, pages_by_round
 from crawltune.storage.manifest import Segment
 from crawltune.storage.schemas import FETCHED
 
 
-def reparse(context: Context, segment: Segment) -> None:
+def _parse_copies(context: Context, segment: Segment, pages: pa.Table) -> list[ParsedFile]:
     files = context.writer.files
-    pages = pages_using(context.writer.snapshot.pages, segment)
     parts = []
     with context.work_folder() as folder:
         for number, part in enumerate(segment.fetched):
@@ -26,7 +25,13 @@ def reparse(context: Context, segment: Segment) -> None:
                 attempts = batches.conform(attempts.drop_columns(["copy_file", "old_signature"]), FETCHED)
                 index = parquet.write(files, f"{folder}/{number}", FETCHED, [attempts])
                 parts.append(WarcFile(part.path, index.path, part.bytes))
-        parsed = parse_parts(context, segment, parts, is_again=True) if parts else []
+        return parse_parts(context, segment, parts, is_again=True) if parts else []
+
+
+def reparse(context: Context, segments: list[Segment]) -> None:
+    rounds = pages_by_round(context.writer.snapshot.pages, segments)
+    parsed = {segment.round: _parse_copies(context, segment, pages) for segment, pages in rounds}
     with context.writer.commit() as draft:
-        draft.segment(segment.round).reparsed = parsed
+        for segment in draft.segments:
+            segment.reparsed = parsed.get(segment.round, segment.reparsed)
         draft.note_rules(context.rules.digest)
