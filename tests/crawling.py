@@ -108,7 +108,7 @@ def launch(*arguments, expect=0, **options):
 
 
 def run(*arguments, expect=0):
-    def start_engine(name, *others, real=start.start_engine):
+    def start_engine(name, *others, real=start.start_engine, **_):
         return shared_engine() if name == "local" else real(name, *others)
 
     streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]

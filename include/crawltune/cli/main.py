@@ -45,10 +45,10 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def run_command(arguments: Sequence[str] | None = None) -> int:
+def run_command(arguments: Sequence[str] | None = None, *, owns_process: bool = False) -> int:
     """Returns the exit status."""
     try:
-        return cli.main(arguments, prog_name="crawltune", standalone_mode=False) or 0
+        return cli.main(arguments, prog_name="crawltune", standalone_mode=False, obj=owns_process) or 0
     except click.ClickException as error:
         error.show()
         return error.exit_code
@@ -64,6 +64,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a spinning thread for each core
     gc.set_threshold(50_000, 20, 100)  # imports make many objects and little garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = run_command()
+    status = run_command(owns_process=True)
     gc.freeze()  # spares the interpreter a last collection over all that the libraries loaded
     sys.exit(status)

@@ -44,8 +44,9 @@ def _seed_list(source: str) -> SeedList:
 def writing(files: Files, settings: Settings, engine: str, tune: str, seeds: SeedList | None = None) -> Iterator[Crawl]:
     from crawltune.engines.start import start_engine
 
-    # The engine first: its workers load their libraries while this process loads its own.
-    with closing(start_engine(engine, settings)) as started:
+    may_fork = click.get_current_context().obj is True and files.local_path("") is not None
+    # The engine first: workers that are no forks load their libraries while this process loads its own.
+    with closing(start_engine(engine, settings, may_fork=may_fork)) as started:
         from crawltune.batches import keep_pandas_out
         from crawltune.cli.progress import showing_progress
         from crawltune.crawl import open_crawl

@@ -24,10 +24,12 @@ def usable_cores() -> int:
 class LocalEngine(Engine):
     name = "local"
 
-    def __init__(self, workers: int = 0, *, warm: bool = True, preload: Sequence[str] = ()) -> None:
+    def __init__(
+        self, workers: int = 0, *, warm: bool = True, preload: Sequence[str] = (), forks: bool = False
+    ) -> None:
         """With `warm`, the workers start now, and import the modules in `preload` until a job needs them."""
         self.workers = workers or usable_cores()
-        self._pool = Pool(self.workers, warm=warm, preload=preload)
+        self._pool = Pool(self.workers, warm=warm, preload=preload, forks=forks)
 
     def stock_conf(self, job_name: str) -> Conf:
         return {MAPS: self.workers, REDUCES: self.workers}

@@ -1,22 +1,27 @@
 """Worker processes that live as long as the engine, and never longer than its process.
 
-They are fresh interpreters: a fork would inherit the crawl's lock and the caller's signal handlers, and
-multiprocessing's spawn re-imports the main script, which breaks inside an Airflow task.
+They are fresh interpreters: a fork would inherit the crawl's lock and the caller's threads, and multiprocessing's spawn
+re-imports the main script, which breaks inside an Airflow task. Only the command line forks its first ones, before it
+has opened anything, so that the libraries are loaded once.
 """
 
 from __future__ import annotations
 
+import importlib
+import os
+import signal
 import subprocess
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from crawltune.engines.contract import Watcher
 from crawltune.errors import JobError
 from crawltune.model.values import Json
-from crawltune.processes import python_command
+from crawltune.processes import fork, python_command
 
 ATTEMPTS = 3
 
@@ -40,10 +45,28 @@ class _Worker:
         return self.process.returncode
 
 
+class _Fork(_Worker):
+    def __init__(self, preload: Sequence[str]) -> None:
+        from crawltune.batches import keep_pandas_out
+        from crawltune.engines import worker
+
+        keep_pandas_out()
+        for module in preload:
+            importlib.import_module(module)
+        self.connection, theirs = Pipe()
+        with theirs:
+            self._pid = fork(partial(worker.serve, theirs))
+
+    def stop(self) -> int:
+        os.kill(self._pid, signal.SIGKILL)
+        self.connection.close()
+        return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+
+
 class Pool:
-    def __init__(self, size: int, *, warm: bool = True, preload: Sequence[str] = ()) -> None:
+    def __init__(self, size: int, *, warm: bool = True, preload: Sequence[str] = (), forks: bool = False) -> None:
         self._size = size
-        self._idle = [_Worker(preload) for _ in range(size if warm else 0)]
+        self._idle = [(_Fork if forks else _Worker)(preload) for _ in range(size if warm else 0)]
         self._busy: dict[Connection, tuple[_Worker, Json]] = {}
 
     def run(self, orders: list[Json], watcher: Watcher, *, all_at_once: bool) -> list[Any]:

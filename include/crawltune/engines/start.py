@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from crawltune.engines.contract import Engine
 from crawltune.engines.local import LocalEngine
+from crawltune.processes import can_fork
 from crawltune.settings import Settings
 
 _PRELOAD = ("crawltune.stages.inject", "crawltune.stages.generate.jobs", "crawltune.stages.updatedb")
+_BEFORE_FORKS = ("crawltune.crawl", "crawltune.fetch.fetcher", "pyarrow.acero", "uvloop")
 
 
-def start_engine(name: str, settings: Settings, *, warm: bool = True) -> Engine:
+def start_engine(name: str, settings: Settings, *, warm: bool = True, may_fork: bool = False) -> Engine:
+    """`may_fork` says that the process is ours alone, and holds no lock and no connection yet."""
+    if name == "local" and may_fork and can_fork():
+        return LocalEngine(settings.engines.local_workers, preload=_BEFORE_FORKS, forks=True)
     if name == "local":
         return LocalEngine(settings.engines.local_workers, warm=warm, preload=_PRELOAD)
     from crawltune.engines.hadoop import HadoopEngine, HadoopOptions

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -101,15 +101,11 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    end_with_parent(os.getppid())  # the thread below cannot act while a parser holds the interpreter
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+def serve(connection: Connection, preload: Sequence[str] = ()) -> None:
     tasks.prepare_process()
-    connection = Connection(int(sys.argv[1]))
     with suppress(EOFError, ConnectionError):
         # While the driver loads its own libraries, or runs a job that needs only one worker.
-        for module in sys.argv[2:]:
+        for module in preload:
             if not connection.poll():
                 importlib.import_module(module)
         gc.freeze()
@@ -125,6 +121,13 @@ def main() -> None:
             except Exception:
                 reply = "failed", f"\n{traceback.format_exc()}"
             connection.send(reply)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    end_with_parent(os.getppid())  # the thread below cannot act while a parser holds the interpreter
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    serve(Connection(int(sys.argv[1])), sys.argv[2:])
 
 
 if __name__ == "__main__":
