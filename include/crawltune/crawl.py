@@ -268,8 +268,8 @@ class Crawl:
     def run_to_end(self, request: Request, seeds: SeedList, *, index: bool = False) -> RunResult:
         self.begin_run(request)
         self.inject(seeds, Options(request.depth, request.top_n, index, self.context.engine.name, self._tuner.mode))
-        load_store_early()
         while self.generate():
+            load_store_early()
             self.fetch()
             self.parse()
             self.updatedb()
