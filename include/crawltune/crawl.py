@@ -26,7 +26,7 @@ from crawltune.settings import Settings
 from crawltune.settings.stored import reads_otherwise, storable, vouch_for
 from crawltune.settings.table import FUNCTION_SETTINGS
 from crawltune.settings.user_code import user_function
-from crawltune.stages import dedup, fetch, finish, inject, invertlinks, refilter, reschedule, updatedb
+from crawltune.stages import dedup, fetch, finish, inject, invertlinks, prune, refilter, reschedule, updatedb
 from crawltune.stages.generate import rounds
 from crawltune.stages.parse.again import reparse
 from crawltune.stages.parse.job import parse
@@ -34,11 +34,12 @@ from crawltune.storage import folder
 from crawltune.storage.changes import keep_changes
 from crawltune.storage.files import Files
 from crawltune.storage.lease import Lease
+from crawltune.storage.ledgers import close_rounds, reopen_rounds
 from crawltune.storage.manifest import Manifest, Segment, Stage
 from crawltune.storage.parquet import DamageError
 from crawltune.storage.recipe import Options, Recipe, name_replaced, read_recipe, write_recipe
 from crawltune.storage.removals import read_removal
-from crawltune.tuning.history import History, load_store_early
+from crawltune.tuning.history import History, kept_profiles, load_store_early
 from crawltune.tuning.tuner import Outlook, Tuner
 from crawltune.urls.rules import UrlRules
 from crawltune.words import counted, outcomes_in_words
@@ -97,6 +98,15 @@ class Crawl:
                 draft.run.changes_from = old.changes_since
             if draft.open_segment:
                 draft.open_segment.run = number
+        self._expire()
+        close_rounds(self._writer)
+
+    def _expire(self) -> None:
+        try:
+            if last := prune.expire(self._writer, self.context.settings.storage.keep_runs):
+                self._say(f"Deleted the changes and superseded copies of the runs up to {last} (storage.keep.runs).")
+        except DamageError as error:
+            self._say(f"Warning: old runs stay, in spite of storage.keep.runs. {error}")
 
     def _keep_changes(self) -> None:
         with suppress(DamageError):  # a crawl can go on without its history
@@ -153,13 +163,12 @@ class Crawl:
         return _NEXT_COMMAND[segment.stage] if segment else None
 
     def batch(self, number: int | None) -> list[Segment]:
-        """The round with this number, or with None all of them."""
-        found = [each for each in self.manifest.segments if number in (None, each.round)]
-        if number is not None and not found:
+        """The round with this number, or with None all of them; but none that is in a ledger, or has expired."""
+        if number is not None and not 0 < number <= self.manifest.last_round:
             raise BadInputError(
                 f"There is no batch {number}: the last that generate printed is {self.manifest.last_round}."
             )
-        return found
+        return [each for each in self.manifest.segments if number in (None, each.round)]
 
     def _segment_for(self, command: str, batch: int | None) -> Segment | None:
         """The open round if `command` is its next stage; None if that stage has nothing to do."""
@@ -195,6 +204,8 @@ class Crawl:
             parse(self.context, segment)
 
     def parse_again(self, batch: int | None) -> None:
+        if batch is None or 0 < batch <= self.manifest.last_in_ledgers:
+            reopen_rounds(self._writer)
         chosen = self.batch(batch)
         refilter.set_folders(self.context)
         if self.manifest.run and self.run.finished:
@@ -309,7 +320,9 @@ def open_crawl(
         engine.stop_strays(files, observer)
         writer = folder.Writer(files, lease, settings)
         rules = replace(rules, removed=read_removal(files))
-        tuner = Tuner(tune, History(files, writer.manifest.id, settings, observer.say), engine, settings, observer.say)
+        kept = kept_profiles(settings, writer.manifest.format)
+        history = History(files, writer.manifest.id, settings, observer.say, kept)
+        tuner = Tuner(tune, history, engine, settings, observer.say)
         if job_conf is None:
             tuner.resume(writer.manifest.last_round)
         else:

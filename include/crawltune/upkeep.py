@@ -11,6 +11,7 @@ from crawltune.indexing.writers import make_writer
 from crawltune.model.removal import Removal
 from crawltune.stages import dedup, prune, refilter, remove, repair, updatedb
 from crawltune.stages.parse.again import reparse
+from crawltune.storage.ledgers import close_rounds, reopen_rounds
 from crawltune.storage.removals import write_removal
 from crawltune.storage.verify import verify
 from crawltune.words import counted
@@ -63,6 +64,7 @@ def repair_files(crawl: Crawl) -> None:
     """Rebuilds what can be rebuilt, makes the rest due, and forgets the damaged files."""
     writer = crawl.context.writer
     refilter.set_folders(crawl.context)
+    reopen_rounds(writer, mend=True)
     tables = crawl.manifest.tables
     damaged = {path for path, fault in verify(writer.snapshot, with_pointers=False).items() if fault}
     pages, hosts = ([f.bucket for f in files if f.path in damaged] for files in (tables.webpage, tables.host))
@@ -86,6 +88,7 @@ def repair_files(crawl: Crawl) -> None:
     if crawl.context.rules.removed:  # the parse files still name them
         remove.remove(crawl.context)
     writer.flush()
+    close_rounds(writer)
     lost = f" {counted(due, 'page')} lost a copy, and the next crawl downloads {'it' if due == 1 else 'them'}."
     crawl.context.observer.say(
         f"repair: dropped {counted(len(damaged), 'damaged file')}.{lost if due else ' No page lost its copy.'}"

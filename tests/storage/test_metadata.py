@@ -57,3 +57,39 @@ def test_trials_share_a_database_with_another_users_alembic_table(database, requ
     assert [(each.params["maps"], each.value) for each in kept] == [(3, 4.0), (900, 4.0)]
     with engine.connect() as connection:
         assert connection.scalars(sa.text("SELECT * FROM alembic_version")).all() == ["airflow"]
+
+
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.services)])
+def test_old_records_are_neither_read_nor_kept_but_for_the_decisions_in_force(database, request, tmp_path):
+    where = tmp_path / "store.db" if database == "sqlite" else request.getfixturevalue("postgres")
+    profiles = [make_profile(n, "Fetch", "local", {}, {}) | {"started": n + 0.5} for n in range(5)]
+    jobs = ("Parse", "Parse", "", "", "")
+    decisions = [make_decision(n, job, "local", "change", {}) | {"started": n + 0.6} for n, job in enumerate(jobs)]
+
+    def starts(records):
+        return sorted(each["started"] for each in records)
+
+    with store.MetadataStore(where) as opened:
+        opened.add("another", [make_profile(1, "Fetch", "local", {}, {}) | {"started": 0.0}])
+        opened.add("long", profiles + decisions)
+        assert starts(opened.records("long", 1)) == [1.6, 4.5, 4.6]
+        assert len(opened.records("long")) == 10
+        opened.add("long", [], keep=2)
+        assert starts(opened.records("long")) == [1.6, 3.5, 3.6, 4.5, 4.6]
+        assert len(opened.records("another")) == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "folder_format", "kept"), [({}, 2, 2000), ({}, 1, 0), ({"metadata.keep.profiles": 9}, 1, 9)]
+)
+def test_a_folder_of_format_1_keeps_all_profiles_unless_told(given, folder_format, kept):
+    assert history.kept_profiles(Settings(given), folder_format) == kept
+
+
+@pytest.mark.slow
+def test_a_full_study_loses_its_older_trials(tmp_path):
+    change = make_decision(1, "Parse", "local", "change", {"after": {"maps": 1}})
+    tried = [(change, make_profile(2, "Parse", "local", {}, {}) | {"seconds": n}) for n in range(1, 6)]
+    trials.keep_trials(where := tmp_path / "store.db", "ours", tried, most=4)
+    kept = optuna.load_study(study_name="ours/local/Parse", storage=trials.open_storage(where)).trials
+    assert [each.value for each in kept] == [3, 4, 5]

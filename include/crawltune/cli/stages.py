@@ -162,7 +162,7 @@ def index(batch: int | None, reindex: bool, **common: Any) -> None:
     """Send the index all that has changed since it was last written."""
     name_dropped(common["files"], common["settings"], say, "index.")
     with writing(**common) as opened:
-        if batch and (segment := opened.batch(batch)[0]) == opened.manifest.open_segment:
+        if batch and (segment := opened.manifest.open_segment) in opened.batch(batch) and segment:
             raise BadInputError(
                 f"Round {segment.round} is not ready for index: run `crawltune {opened.next_stage}` first."
             )

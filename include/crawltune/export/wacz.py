@@ -22,6 +22,7 @@ from crawltune.parse.reading import HTML_TYPES
 from crawltune.policy.due import IS_PAGE
 from crawltune.storage import warc
 from crawltune.storage.in_use import attempts_in_use
+from crawltune.storage.ledgers import all_segments
 from crawltune.storage.moving import checked_records
 from crawltune.storage.schemas import WEBPAGE, part_of
 from crawltune.storage.snapshot import Snapshot
@@ -50,7 +51,7 @@ def _chosen(snapshot: Snapshot, query: ExportQuery) -> pa.Table:
 def _write_warc(snapshot: Snapshot, chosen: pa.Table, output: IO[bytes]) -> None:
     files = snapshot.files
     output.write(warc.info())
-    for part in (part for segment in snapshot.manifest.segments for part in segment.fetched):
+    for part in (part for segment in all_segments(files, snapshot.manifest) for part in segment.fetched):
         kept = attempts_in_use(files, part, chosen, only_live=True)
         with files.open(part.path) as file:
             output.writelines(checked_records(files, part, file, kept))

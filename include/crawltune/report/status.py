@@ -56,7 +56,7 @@ def status(snapshot: Snapshot) -> CrawlStatus:
         "statuses": {each.value: counts[each] for each in Status},
         "hosts": sum(file.rows for file in manifest.tables.host),
         "links": sum(file.rows for file in manifest.tables.link),
-        "warc_bytes": sum(part.bytes for each in manifest.segments for part in each.fetched),
+        "warc_bytes": manifest.warc_bytes,
         "rounds": manifest.last_round,
         "open_round": {"round": segment.round, "stage": segment.stage, "urls": segment.urls} if segment else None,
         "run": asdict(run) | {"started": iso_time(run.started)} if run else None,

@@ -333,6 +333,10 @@ class Storage(Section):
         "How many files each table of a new crawl is spread over, by host. Fixed from then on, and the "
         "most reducers that an update can use: on a cluster, set it to a few times its cores.",
         low=1, high=65_536)
+    keep_runs = Setting(
+        "storage.keep.runs", 0, "runs",
+        "Deletes the changes of runs before the last so many, and prunes their rounds. Every page keeps its last "
+        "good copy. 0: nothing is deleted.", low=0)
     grace_period = Setting(
         "storage.grace.period", 60.0, "s", "How long superseded table files stay for readers.", low=0)
     lease_period = Setting("storage.lease.period", 120.0, "s", "How long a lease outlives its last renewal.", low=1)
@@ -341,6 +345,10 @@ class Storage(Section):
         "The metadata store, as a SQLAlchemy URL (`postgresql://user@host/database`). Empty: the SQLite "
         "file `metadata.db` in the crawl folder or, for HDFS and S3, in `~/.local/state/crawltune`.",
         variable="CRAWLTUNE_METADATA_URL")
+    keep_profiles = Setting(
+        "metadata.keep.profiles", 2000, "profiles",
+        "The store deletes a crawl's profiles before the newest so many, and older decisions that are no longer in "
+        "force. 0: none is deleted, as for a folder of format 1 unless you set this.", low=0)
 
 
 class Engines(Section):

@@ -15,8 +15,10 @@ from crawltune.storage import parquet
 from crawltune.storage.files import Files
 from crawltune.storage.folder import Writer
 from crawltune.storage.in_use import attempts_in_use, has_copy_in, pages_by_round, revisited
-from crawltune.storage.manifest import Segment, Stage
+from crawltune.storage.ledgers import all_segments, close_rounds, reopen_rounds
+from crawltune.storage.manifest import SEGMENTS, Segment, Stage
 from crawltune.storage.moving import MOVED, copy_records, new_places, with_values
+from crawltune.storage.run_notes import forget_runs, oldest_noted
 from crawltune.storage.schemas import FETCHED, PARSED, WEBPAGE, part_of
 from crawltune.storage.snapshot import Snapshot
 from crawltune.storage.texts import POINTERS, TEXT_PLACE
@@ -57,8 +59,8 @@ def _index(files: Files, segment: Segment, column: str) -> Iterator[pa.ChunkedAr
 
 
 def _is_old(files: Files, segment: Segment, before: float) -> bool:
-    is_done = segment.stage == Stage.INVERTED and not segment.reparsed
-    return is_done and all((pc.max(times).as_py() or 0) <= before for times in _index(files, segment, "time"))
+    latest = (pc.max(times).as_py() or 0 for times in _index(files, segment, "time"))
+    return segment.is_closed and all(time <= before for time in latest)
 
 
 def _copy_kept(snapshot: Snapshot, segment: Segment, kept: list[pa.Table], copies: pa.Table) -> _Pruned:
@@ -120,13 +122,49 @@ def _prune_rounds(writer: Writer, segments: list[Segment], old: list[Segment], d
     return dropped
 
 
+def _sweep(writer: Writer) -> None:
+    """Deletes what failed attempts left in closed rounds, and the folders of those that hold nothing."""
+    manifest = writer.manifest
+    assert not manifest.ledgers  # or their rounds would seem to hold nothing
+    is_first_format = manifest.format == 1
+    for segment in (each for each in manifest.segments if each.stage == Stage.INVERTED):
+        for folder in ("warc", "parsed", "lists", "hosts") if segment.paths or is_first_format else ():
+            writer.sweep(f"{segment.folder}/{folder}", segment.paths)
+    used = {path.split("/")[1] for path in (*manifest.paths, *manifest.retired) if path.startswith(f"{SEGMENTS}/")}
+    for name in () if is_first_format else writer.files.names(SEGMENTS):
+        if name.isdecimal() and int(name) <= manifest.last_round and name not in used:
+            writer.files.delete(f"{SEGMENTS}/{name}")
+
+
 def prune(writer: Writer, before: float, *, dry_run: bool) -> int:
     """Prunes the rounds that were fetched by that time. Returns the bytes of WARC that go."""
-    segments = writer.manifest.segments
+    if not dry_run:
+        reopen_rounds(writer)
+    segments = all_segments(writer.files, writer.manifest)
     old = [segment for segment in segments if _is_old(writer.files, segment, before)]
     dropped = _prune_rounds(writer, segments, old, dry_run)
     if not dry_run:
-        for segment in (each for each in writer.manifest.segments if each.stage == Stage.INVERTED):
-            for folder in ("warc", "parsed", "lists", "hosts"):
-                writer.sweep(f"{segment.folder}/{folder}", segment.paths)
+        _sweep(writer)
+        close_rounds(writer)
     return dropped
+
+
+def expire(writer: Writer, keep: int) -> int | None:
+    """Forgets the runs before the last `keep` and the one that begins. Returns the last that it forgot, if any.
+
+    It reads the whole table and copies what stays, so it waits until `keep` runs can go at once.
+    """
+    run = writer.manifest.run
+    if not (keep and run) or oldest_noted(writer.files, run.number) > run.number - 2 * keep:
+        return None
+    last = run.number - keep - 1
+    reopen_rounds(writer)
+    segments = writer.manifest.segments
+    _prune_rounds(writer, segments, [each for each in segments if each.is_closed and each.run <= last], dry_run=False)
+    if writer.manifest.format > 1:
+        with writer.commit() as draft:
+            # The newest stays, since the next round's number comes from it.
+            draft.segments[:-1] = [each for each in draft.segments[:-1] if each.paths or each.run > last]
+    _sweep(writer)
+    forget_runs(writer.files, last)
+    return last

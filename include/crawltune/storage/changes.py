@@ -76,7 +76,9 @@ def _kept(snapshot: Snapshot, number: int | None) -> Iterator[pa.Table] | None:
     if _name(number) in snapshot.files.names(RUNS):
         return parquet.read(snapshot.files, f"{RUNS}/{_name(number)}", _SCHEMA)
     if number < last.number:
-        raise BadInputError(f"The changes of run {number} were not kept. `export --changed-since` goes by time.")
+        raise BadInputError(
+            f"The changes of run {number} were not kept (see storage.keep.runs). `export --changed-since` goes by time."
+        )
     return None
 
 

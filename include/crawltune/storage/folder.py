@@ -16,7 +16,7 @@ from crawltune.model.files import TABLE_FOLDERS
 from crawltune.settings import Settings
 from crawltune.storage.files import Files
 from crawltune.storage.lease import LEASES, LOCK, Lease
-from crawltune.storage.manifest import FORMAT, Manifest
+from crawltune.storage.manifest import FORMAT, LEDGERS, SEGMENTS, Manifest
 from crawltune.storage.readers import READERS, delete_unless_held, holding
 from crawltune.storage.snapshot import Snapshot
 
@@ -139,7 +139,10 @@ class Writer:
             for path, since in new.retired.items()
             if not path.startswith(tables) or since + self._grace <= new.time
         ]
-        return [path for path in due if not any(path in self._paths_in(name) for name in staying)]
+        needed = {path for path in due if any(path in self._paths_in(name) for name in staying)}
+        if any(path.startswith(f"{LEDGERS}/") for path in needed):  # a superseded ledger may name any round's files
+            needed.update(path for path in due if path.startswith(f"{SEGMENTS}/"))
+        return [path for path in due if path not in needed]
 
     @contextmanager
     def commit(self) -> Iterator[Manifest]:
@@ -150,7 +153,8 @@ class Writer:
         new.version = old.version + 1
         new.time = time.time()
         paths = new.paths
-        retired = new.retired | dict.fromkeys(old.paths, new.time)
+        now_in_ledgers = (segment.paths for segment in old.segments if segment.round <= new.last_in_ledgers)
+        retired = new.retired | dict.fromkeys(old.paths.difference(*now_in_ledgers), new.time)
         new.retired = {path: since for path, since in retired.items() if path not in paths}
         self._lease.check()
         versions = _versions(self.files)

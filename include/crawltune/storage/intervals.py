@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 
 from crawltune.model.run import Interval
 from crawltune.storage.files import Files
+from crawltune.storage.run_notes import CHANGES, add_to_note
 from crawltune.storage.snapshot import Snapshot
-
-CHANGES = "changes"
 
 
 def changes_path(interval: Interval) -> str:
@@ -33,5 +32,6 @@ def record_changes(snapshot: Snapshot) -> str | None:
     path = changes_path(run.interval)
     pages = snapshot.pages.scan(("url", "fetch_time", "signature", *changes.COLUMNS))
     parquet.write(files, f"{path}.part", CHANGE, (changes.changes_since(each, run.changes_since) for each in pages))
+    add_to_note(files, run.number, interval_file=path)
     files.rename(f"{path}.part", path)
     return f"{files.location}/{path}"

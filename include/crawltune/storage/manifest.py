@@ -11,6 +11,7 @@ from crawltune.model.files import DataFile, ListFile, ParsedFile, TableFiles, Wa
 from crawltune.model.run import Run
 
 FORMAT = 2  # of a new crawl. A folder keeps the format that it has, until `crawltune upgrade`
+SEGMENTS, LEDGERS = "segments", "rounds"
 
 
 class Stage(StrEnum):
@@ -48,6 +49,15 @@ class Segment(Struct):
         return {file.path for file in listed} | {path for part in self.fetched for path in (part.path, part.index)}
 
     @property
+    def is_closed(self) -> bool:
+        """No stage has anything left to do with it."""
+        return self.stage == Stage.INVERTED and not self.reparsed
+
+    @property
+    def warc_bytes(self) -> int:
+        return sum(part.bytes for part in self.fetched)
+
+    @property
     def host_groups_path(self) -> str:
         """A summary of the round's hosts, from which the fetch's time is predicted."""
         return f"{self.folder}/shape.json"
@@ -59,7 +69,18 @@ class Segment(Struct):
 
 
 def segment_folder(round_number: int) -> str:
-    return f"segments/{round_number:06d}"
+    return f"{SEGMENTS}/{round_number:06d}"
+
+
+class Ledger(Struct):
+    """A file that lists the segments from round `first` to round `last`."""
+
+    path: str
+    first: int
+    last: int
+    rounds: int  # fewer than that range, once some have expired
+    last_run: int
+    warc_bytes: int
 
 
 class IndexState(Struct):
@@ -75,16 +96,18 @@ class Manifest(Struct):
     time: float = 0.0
     run: Run | None = None
     tables: TableFiles = field(default_factory=TableFiles)
-    segments: list[Segment] = []
+    segments: list[Segment] = []  # all after those in `ledgers`
     retired: dict[str, float] = {}  # superseded files, and since when
     rules: list[str] = []  # a digest of each set of URL rules by which stored URLs were last judged
     indexes: dict[str, IndexState] = {}  # by target
+    ledgers: list[Ledger] = []  # none in format 1
 
     @property
     def paths(self) -> set[str]:
-        """Every file that it names."""
+        """Every file that it names itself. Its ledgers name more."""
         sent = (path for state in self.indexes.values() for path in state.sent.values())
-        return self.tables.paths.union(sent, *(segment.paths for segment in self.segments))
+        ledgers = (each.path for each in self.ledgers)
+        return self.tables.paths.union(sent, ledgers, *(segment.paths for segment in self.segments))
 
     def note_rules(self, digest: str) -> None:
         self.rules = sorted({*self.rules, digest})
@@ -99,6 +122,14 @@ class Manifest(Struct):
     def open_segment(self) -> Segment | None:
         """The round that was generated and is not yet applied to the tables."""
         return next((s for s in self.segments if s.stage not in (Stage.APPLIED, Stage.INVERTED)), None)
+
+    @property
+    def last_in_ledgers(self) -> int:
+        return self.ledgers[-1].last if self.ledgers else 0
+
+    @property
+    def warc_bytes(self) -> int:
+        return sum(each.warc_bytes for each in self.ledgers) + sum(each.warc_bytes for each in self.segments)
 
     @property
     def last_round(self) -> int:

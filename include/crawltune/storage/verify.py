@@ -12,6 +12,7 @@ from crawltune.errors import CrawlError, describe
 from crawltune.model.files import DataFile, WarcFile
 from crawltune.storage import parquet, warc
 from crawltune.storage.files import Files
+from crawltune.storage.ledgers import read_ledger
 from crawltune.storage.pages import PageTable
 from crawltune.storage.schemas import FETCH_LIST, FETCHED, HOST, LINK, PARSED, SENT, WEBPAGE
 from crawltune.storage.snapshot import Snapshot
@@ -50,7 +51,15 @@ def _checks(snapshot: Snapshot, with_pointers: bool) -> Iterator[tuple[str, Chec
     tables = snapshot.manifest.tables
     sizes: dict[str, int] = {}
     listed: list[tuple[Sequence[DataFile], pa.Schema]] = []
-    for segment in snapshot.manifest.segments:
+    segments = []
+    for ledger in snapshot.manifest.ledgers:
+        try:
+            segments += read_ledger(files, ledger)
+            yield ledger.path, lambda: None
+        except parquet.DamageError as error:
+            yield ledger.path, partial(str, error.reason)
+            with_pointers = False  # the files that it listed would all seem lost
+    for segment in (*segments, *snapshot.manifest.segments):
         texts = [*segment.parsed, *segment.earlier_parsed, *segment.reparsed]
         listed += [(segment.lists, FETCH_LIST), (segment.hosts, HOST), (texts, PARSED)]
         for part in segment.fetched:

@@ -32,6 +32,11 @@ def store_location(files: Files, settings: Settings) -> str | Path:
     return settings.storage.metadata_url or Path(files.local_path(SQLITE_NAME) or state)
 
 
+def kept_profiles(settings: Settings, folder_format: int) -> int:
+    """0 for all. An older folder keeps all that it has stored, unless its user says otherwise."""
+    return settings.storage.keep_profiles if folder_format > 1 or "metadata.keep.profiles" in settings.given else 0
+
+
 def load_store_early() -> None:
     """Import SQLAlchemy while this process waits for a job, rather than later while the workers wait for it."""
     threading.Thread(target=importlib.import_module, args=["crawltune.tuning.store"], daemon=True).start()
@@ -69,11 +74,14 @@ def read_history(
 class History:
     """The writer's view. A store that fails costs a warning, never the crawl."""
 
-    def __init__(self, files: Files, crawl: str, settings: Settings, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, files: Files, crawl: str, settings: Settings, warn: Callable[[str], None], keep: int = 0
+    ) -> None:
         self._files = files
         self._crawl = crawl
         self._settings = settings
         self._warn = warn
+        self._keep = keep
         self._is_down = False
 
     def _give_up(self, error: CrawlError) -> None:
@@ -129,7 +137,7 @@ class History:
 
             try:
                 with MetadataStore(store_location(self._files, self._settings)) as store:
-                    store.add(self._crawl, records)
+                    store.add(self._crawl, records, self._keep)
             except CrawlError as error:
                 self._give_up(error)
             else:
@@ -146,4 +154,4 @@ class History:
         if tried and not self._is_down:
             from crawltune.tuning.trials import keep_trials
 
-            keep_trials(store_location(self._files, self._settings), self._crawl, tried)
+            keep_trials(store_location(self._files, self._settings), self._crawl, tried, self._keep)

@@ -85,6 +85,24 @@ def _engine(where: str | Path) -> sa.Engine:
     return sa.create_engine(url, connect_args=options)
 
 
+def _start_of_newest(connection: sa.Connection, crawl: str, count: int | None) -> float | None:
+    """When the first of so many profiles began. None if there are fewer, or no number is given."""
+    if not count:
+        return None
+    starts = sa.select(PROFILES.c.started).where(PROFILES.c.crawl == crawl).order_by(PROFILES.c.started.desc())
+    start: float | None = connection.scalar(starts.offset(count - 1).limit(1))
+    return start
+
+
+def _is_recent(table: sa.Table, crawl: str, since: float) -> sa.ColumnElement[bool]:
+    """A job's last decision counts however old it is, since its conf is in force."""
+    if table is PROFILES:
+        return table.c.started >= since
+    own = DECISIONS.alias()
+    last = sa.select(sa.func.max(own.c.started)).where(own.c.crawl == crawl).group_by(own.c.job, own.c.engine)
+    return (table.c.started >= since) | table.c.started.in_(last)
+
+
 class MetadataStore:
     """A context manager, inside which any failure of the database is a CrawlError."""
 
@@ -103,8 +121,8 @@ class MetadataStore:
             reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise CrawlError(f"The metadata store {self._engine.url} failed: {reason}.") from None
 
-    def add(self, crawl: str, records: list[Json]) -> None:
-        """Profiles and decisions. Adding one again changes nothing."""
+    def add(self, crawl: str, records: list[Json], keep: int = 0) -> None:
+        """Profiles and decisions. Adding one again changes nothing. What is older than `keep` profiles is deleted."""
         with self._engine.begin() as connection:
             _prepare(connection)
             for table in (PROFILES, DECISIONS):
@@ -113,15 +131,19 @@ class MetadataStore:
                     batch = {each["id"]: {**each, "crawl": crawl} for each in ours[start : start + 500]}
                     connection.execute(table.delete().where(table.c.id.in_(batch)))
                     connection.execute(table.insert(), list(batch.values()))
+            if (since := _start_of_newest(connection, crawl, keep)) is not None:
+                for table in (PROFILES, DECISIONS):
+                    connection.execute(table.delete().where(table.c.crawl == crawl, ~_is_recent(table, crawl, since)))
 
     def records(self, crawl: str, newest: int | None = None) -> list[Json]:
-        """The crawl's profiles, or only the `newest` of them, and all its decisions."""
+        """The crawl's profiles and decisions, or only the `newest` profiles with the decisions that bear on them."""
         found: list[Json] = []
         with self._engine.begin() as connection:
             _prepare(connection)
-            for table, most in ((PROFILES, newest), (DECISIONS, None)):
+            since = _start_of_newest(connection, crawl, newest)
+            for table in (PROFILES, DECISIONS):
                 query = sa.select(*(column for column in table.c if column.name != "crawl")).where(
-                    table.c.crawl == crawl
+                    table.c.crawl == crawl, sa.true() if since is None else _is_recent(table, crawl, since)
                 )
-                found += map(dict, connection.execute(query.order_by(table.c.started.desc()).limit(most)).mappings())
+                found += map(dict, connection.execute(query.order_by(table.c.started.desc())).mappings())
         return found

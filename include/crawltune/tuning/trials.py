@@ -32,13 +32,18 @@ def _distribution(value: object) -> BaseDistribution:
     return IntDistribution(0, 2**31) if isinstance(value, int) else FloatDistribution(0, 2**31)
 
 
-def keep_trials(where: str | Path, crawl: str, tried: list[tuple[Decision, Profile]]) -> None:
+def keep_trials(where: str | Path, crawl: str, tried: list[tuple[Decision, Profile]], most: int = 0) -> None:
+    """A study that has `most` trials loses its older half."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     storage = open_storage(where)
     try:
         for change, profile in tried:
             name = f"{crawl}/{profile['engine']}/{profile['job']}"
             study = optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
+            if most and len(earlier := study.get_trials(deepcopy=False)) >= most:
+                optuna.delete_study(storage=storage, study_name=name)  # Optuna cannot delete single trials
+                study = optuna.create_study(storage=storage, study_name=name)
+                study.add_trials(earlier[len(earlier) - most // 2 :])
             values = change["details"]["after"]
             trial = optuna.trial.create_trial(
                 params=values,

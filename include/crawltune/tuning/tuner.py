@@ -76,8 +76,10 @@ class Tuner:
         decisions = self._decisions(job)
         if not decisions or decisions[-1]["action"] != "change":
             return None
-        has_run = any(each["details"].get("decision") == decisions[-1]["id"] for each in self.history.profiles)
-        return None if has_run else decisions[-1]
+        change, profiles = decisions[-1], self.history.profiles
+        is_forgotten = bool(profiles) and change["started"] < profiles[0]["started"]  # with the profile of its trial
+        has_run = is_forgotten or any(each["details"].get("decision") == change["id"] for each in profiles)
+        return None if has_run else change
 
     def predict(self, round_number: int, job: str, workload: Workload, conf: Conf) -> Profile:
         """The job's profile so far. It is stored now, before the job runs."""
