@@ -36,7 +36,7 @@ def main() -> None:
     ):
         folder = f"{scratch}/crawl"
         sites = [web.url("/", host) for host in hosts]
-        fill(folder, sites, options.urls // options.hosts, REAL_PAGES)
+        fill(folder, sites, options.urls // options.hosts)
         (seeds := Path(scratch, "seeds")).write_text(
             "\n".join(f"{site}{n}" for site in sites for n in range(REAL_PAGES))
         )

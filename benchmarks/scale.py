@@ -7,14 +7,17 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.crawls import profiles_of, scratch, status_of, write_seeds
-from benchmarks.large_table import write_table_seeds
 from benchmarks.measure import CRAWLTUNE, BenchmarkError, Timing, median_with_range, time_command
 from benchmarks.speed import check_wide
-from dev.web import serve
+from dev.web import Web, serve
 from dev.web.sites import wide_paths, wide_sites
 
 HOSTS = 100
 NO_DELAY = ("-D", "fetcher.server.delay=0")
+
+
+def write_table_seeds(path: Path, web: Web, hosts: list[str], paths: list[str]) -> None:
+    path.write_text("".join(f"{web.url(page, host)}\n" for host in hosts for page in paths))
 
 
 def crawl(pages: int) -> Timing:

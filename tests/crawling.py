@@ -2,10 +2,11 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -88,8 +89,21 @@ class Folder:
         return pages
 
     def table(self, name):
+        """As the documented queries read it."""
+        if not getattr(self.manifest.tables, name):
+            return []
+        if name == "webpage":
+            return documented_view(self.files.local_path(""), name)
         paths = [self.files.local_path(file.path) for file in getattr(self.manifest.tables, name)]
-        return duckdb.read_parquet(paths).to_arrow_table().to_pylist() if paths else []
+        return duckdb.read_parquet(paths).to_arrow_table().to_pylist()
+
+
+def documented_view(location, name):
+    text = (Path(__file__).parents[1] / "docs" / "storage.md").read_text()
+    statements = ";".join(re.findall(r"```sql\n(.*?)```", text, re.DOTALL)).split(";")
+    with duckdb.connect(config={"threads": 1}) as database, chdir(location):
+        database.execute(";".join(each for each in statements if re.match(rf"\s*(SET|CREATE .* VIEW {name})", each)))
+        return database.table(name).to_arrow_table().to_pylist()
 
 
 def short(url):

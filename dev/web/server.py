@@ -67,12 +67,12 @@ class Web:
 
 
 @contextmanager
-def serve(sites: dict[str, Site], tls: ssl.SSLContext | None = None) -> Iterator[Web]:
-    """Serve each site on its loopback address, all on one free port, from a background thread.
+def serve(sites: dict[str, Site], tls: ssl.SSLContext | None = None, port: int = 0) -> Iterator[Web]:
+    """Serve each site on its loopback address, all on `port` or a free one, from a background thread.
 
     An exception in a site's own code drops that connection, and is raised again when the block ends.
     """
-    port, listeners = _listen(sites)
+    port, listeners = _listen(sites, port)
     web = Web(sites, port, "https" if tls else "http")
     server = _Server(sites, web)
     loop = asyncio.new_event_loop()
@@ -88,16 +88,16 @@ def serve(sites: dict[str, Site], tls: ssl.SSLContext | None = None) -> Iterator
             raise server.errors[0]
 
 
-def _listen(hosts: Collection[str]) -> tuple[int, list[socket.socket]]:
+def _listen(hosts: Collection[str], wanted: int) -> tuple[int, list[socket.socket]]:
     """The kernel picks a port that is free on the first address; it may be taken on another."""
     if len(hosts) > MOST_LISTENERS:
         # A socket for each would use up the open files. This one takes every address, but only on the loopback device.
         every = socket.socket()
         every.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
-        every.bind(("0.0.0.0", 0))
+        every.bind(("0.0.0.0", wanted))
         return every.getsockname()[1], [every]
     for _ in range(PORT_ATTEMPTS):
-        port, listeners = 0, []
+        port, listeners = wanted, []
         with ExitStack() as opened:
             try:
                 for host in hosts:

@@ -83,6 +83,20 @@ def peek(tables: Iterator[pa.Table]) -> tuple[pa.Table, Iterator[pa.Table]]:
     return first, chain([first], tables)
 
 
+def start_of(tables: Iterator[pa.Table], most: int) -> tuple[list[pa.Table], bool]:
+    """A stream's first tables, until they have more than so many rows, and whether the stream ended before that."""
+    first = []
+    for table in tables:
+        first.append(table)
+        if (most := most - len(table)) < 0:
+            return first, False
+    return first, True
+
+
+def slices(table: pa.Table, size: int) -> Iterator[pa.Table]:
+    return (table.slice(start, size) for start in range(0, len(table), size))
+
+
 def rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
     return zip(*(column.to_pylist() for column in table.columns), strict=True)
 

@@ -67,14 +67,14 @@ def repair_files(crawl: Crawl) -> None:
     reopen_rounds(writer, mend=True)
     tables = crawl.manifest.tables
     damaged = {path for path, fault in verify(writer.snapshot, with_pointers=False).items() if fault}
-    pages, hosts = ([f.bucket for f in files if f.path in damaged] for files in (tables.webpage, tables.host))
+    pages, hosts = (sorted({f.bucket for f in own if f.path in damaged}) for own in (tables.webpage, tables.host))
     moved = repair.drop_damaged(writer, damaged)
     if pages:
         with writer.commit() as draft:
             draft.tables.replace(updatedb.rebuild(crawl.context, pages))
             draft.rules = []  # so that the rebuilt rows are judged again
         crawl.context.observer.say(
-            f"repair: rebuilt {counted(len(pages), 'file')} of the table. Inject the seeds again for their fields."
+            f"repair: rebuilt {counted(len(pages), 'bucket')} of the table. Inject the seeds again for their fields."
         )
     repair.follow_moves(writer, moved)
     repair.rebuild_hosts(writer, hosts)

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawltune import batches
-from crawltune.stages.generate.selection import CANDIDATE, ORDER, Limits, Selection, keep_best
+from crawltune.stages.generate.cut import shares
+from crawltune.stages.generate.selection import CANDIDATE, ORDER, Limits, Selection, Shortlist, keep_best
 from tests.conftest import examples
 
 COSTS = [0.0, 0.01, 0.1, 0.3, 2.0]  # of host 0 to 4
@@ -51,3 +52,31 @@ def test_hosts_finish_together():
     table = candidates([(3, 3.0)] * 20 + [(2, 1.0)] * 20)
     assert select(table, Limits(12, -1, 0.0))[1].chosen.urls == {"h3": 12}
     assert select(table, Limits(12, -1, 0.01))[1].chosen.urls == {"h3": 3, "h2": 9}
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(300))
+@given(
+    st.lists(st.tuples(st.integers(0, 4), st.sampled_from([0.0, 0.5, 1.0, 3.0])), min_size=2, max_size=50),
+    st.builds(Limits, st.integers(1, 12), st.integers(-1, 6), st.sampled_from([0.0, 0.01, 0.35, 100.0])),
+    st.integers(1, 30),
+)
+def test_what_does_not_pass_the_bar_would_not_have_been_chosen(pages, limits, cut):
+    table = candidates(pages)
+    seen, unseen = table[: min(cut, len(table) - 1)], table[min(cut, len(table) - 1) :]
+    (shortlist := Shortlist(limits)).add(seen.append_column("row", [list(range(len(seen)))]))
+    hosts = unseen["host"].combine_chunks().dictionary_encode()
+    passes = shortlist.bar.passes(hosts, unseen["rank"].to_numpy(), unseen["url_hash"].to_numpy())
+    stopped = [shortlist.bar.stops(key) for key in batches.rows(unseen.select(["rank", "url_hash"]))]
+    assert not any(passes & stopped)
+    (urls, whole), (sifted_urls, sifted) = (
+        select(each, limits) for each in (table, pa.concat_tables([seen, unseen.filter(passes)]))
+    )
+    assert (sifted_urls, sifted.by_score) == (urls, whole.by_score)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(150))
+@given(st.lists(st.integers(0, 3), max_size=80), st.integers(1, 90))
+def test_the_cut_takes_the_least_of_all_lists(owners, total):
+    lists = [[(n,) for n, owner in enumerate(owners) if owner == own] for own in range(4)]
+    counts = shares([each.__getitem__ for each in lists], list(map(len, lists)), total)
+    assert counts == [owners[:total].count(own) for own in range(4)]

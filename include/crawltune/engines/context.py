@@ -102,7 +102,7 @@ class Context:
     def table_workload(self) -> Workload:
         """An update most likely touches the buckets that are in use."""
         pages = self.writer.snapshot.pages
-        return {"keys": len(pages.buckets) or pages.bucket_count, "table_records": pages.rows}
+        return {"keys": pages.part_count or pages.bucket_count, "table_records": pages.rows}
 
     def submit(
         self, job: Job[P, S, T], params: P, splits: Sequence[S], /, *, progress: bool = False, **known: Unpack[Workload]

@@ -45,9 +45,15 @@ F = TypeVar("F", bound=DataFile)
 
 
 def tables_of(task: Task[P, Any]) -> Tables:
-    return Tables(task.files, task.params.setup.tables, task.params.setup.buckets)
+    setup = task.params.setup
+    return Tables(task.files, setup.tables, setup.buckets, setup.settings.storage.part_rows if setup.format > 1 else 0)
 
 
 def count_output(task: Task[Any, Any], file: F) -> F:
     task.counters.update(output_records=file.rows, output_bytes=file.bytes)
     return file
+
+
+def count_written(task: Task[Any, Any], listed: list[F]) -> list[F]:
+    """Of a bucket's next files, some may be carried forward."""
+    return [count_output(task, file) if task.attempt in file.path else file for file in listed]

@@ -52,7 +52,7 @@ class Copies:
         wanted &= due.IS_PAGE & pc.field("rejected").is_null()
         counts = Counter[str]()
         samples = defaultdict[str, list[tuple[bool, int, Queued]]](list)
-        for table in self._tables.pages.scan((*due.COLUMNS, "url_hash"), [bucket]):
+        for table in self._tables.pages.tried((*due.COLUMNS, "url_hash"), [bucket]):
             pages = table.filter(wanted)
             lots = pc.bit_wise_and(pc.multiply(pages["url_hash"], pa.scalar(self._salt)), 0xFFFFFFFF)
             drawn = batches.sort(pages.append_column("lot", lots), ("host", "seed", "lot"))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import TypeVar
 
 from msgspec import Struct
@@ -34,23 +35,72 @@ class WarcFile(Struct):
 class BucketFile(DataFile):
     bucket: int
 
+    @property
+    def current_rows(self) -> int:
+        """Those that no later file has replaced."""
+        return self.rows
+
+
+class Layer(StrEnum):
+    """Which of its part's rows a file of `webpage` holds. A part's files are listed in this order."""
+
+    WHOLE = "whole"  # all: the part is small, or of format 1
+    BEST = "best"  # of the URLs that only wait for their first try, those with the highest scores,
+    FRONTIER = "frontier"  # and the rest
+    TRIED = "tried"  # all others
+    DELTA = "delta"  # what has changed since those three were written
+
 
 class PageFile(BucketFile):
-    """With enough about its rows that `status` reads no file, and generate only those with work."""
+    """With enough about its rows that `status` reads no file, and generate only those with work.
+
+    Rows that a delta has replaced count in `rows`, and may in `best` and `hops`, but in nothing else.
+    """
 
     statuses: dict[str, int]
     due: float | None  # the earliest next_fetch_time
     run: int  # the one that wrote it
     due_in_run: float | None  # the earliest of the rows that this run is not done with
     respelled: int = 0  # rows that today's rules would spell otherwise
+    pages: int | None = None  # live ones, without sitemaps and assets. Earlier releases did not count these two
+    seeds: int | None = None
+    layer: Layer = Layer.WHOLE
+    start: str = ""  # its part holds the bucket's URLs from this one on,
+    end: str | None = None  # and before this one
+    best: tuple[float, int] | None = None  # minus the highest score, and the least url_hash with that score
+    hops: int | None = None  # the most
+    rewritten: int = 0  # the rows of this delta, and of all before it on the same base
+
+    @property
+    def current_rows(self) -> int:
+        return sum(self.statuses.values())
+
+    @property
+    def only_waits(self) -> bool:
+        return self.layer in (Layer.BEST, Layer.FRONTIER)
+
+    def is_due(self, run: int, horizon: float) -> bool:
+        earliest = self.due_in_run if self.run == run else self.due
+        return earliest is not None and earliest <= horizon
 
 
 F = TypeVar("F", bound=BucketFile)
 
 
 def _replaced(old: list[F], new: list[F]) -> list[F]:
-    merged = {file.bucket: file for file in old + new}
-    return [merged[bucket] for bucket in sorted(merged)]
+    written = {file.bucket for file in new}
+    return sorted([file for file in old if file.bucket not in written] + new, key=lambda file: file.bucket)
+
+
+def _replaced_parts(old: list[PageFile], new: list[PageFile]) -> list[PageFile]:
+    ranges = defaultdict[int, set[tuple[str, str | None]]](set)
+    for file in new:
+        ranges[file.bucket].add((file.start, file.end))
+
+    def stays(file: PageFile) -> bool:
+        return not any(start <= file.start and (end is None or file.start < end) for start, end in ranges[file.bucket])
+
+    return sorted([*filter(stays, old), *new], key=lambda file: (file.bucket, file.start))
 
 
 class TableFiles(Struct):
@@ -73,8 +123,8 @@ class TableFiles(Struct):
         return sum((Counter(file.statuses) for file in self.webpage), Counter())
 
     def replace(self, written: Iterable[TableFiles]) -> None:
-        """Put each file in the place of its table's file for that bucket, and carry the others forward."""
+        """Put the files in the place of their table's for that bucket or part, and carry the others forward."""
         parts = list(written)
-        self.webpage = _replaced(self.webpage, [file for part in parts for file in part.webpage])
+        self.webpage = _replaced_parts(self.webpage, [file for part in parts for file in part.webpage])
         self.host = _replaced(self.host, [file for part in parts for file in part.host])
         self.link = _replaced(self.link, [file for part in parts for file in part.link])

@@ -22,6 +22,7 @@ STAGES = (
     "Refilter",
     "Reschedule",
     "Remove",
+    "Upgrade",
     "Index",
     "Tuning",
 )

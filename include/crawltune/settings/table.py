@@ -9,6 +9,7 @@ TUNING_MODES = ("off", "continuous", "interval")
 FETCH_THREADS = "fetcher.threads.fetch"
 QUOTA_SECONDS = "generate.quota.seconds"
 DEFAULT_TOP_N = 50_000
+PART_ROWS = 2_000_000
 SCOPES = ("hosts", "domains", "path", "anywhere")
 RENDER_MODES = ("off", "auto", "always")
 # The setting behind each option of `crawl`, param of the form and key of a definition.
@@ -330,13 +331,17 @@ class Storage(Section):
         nutch=True)
     buckets = Setting(
         "storage.buckets", 8, "buckets",
-        "How many files each table of a new crawl is spread over, by host. Fixed from then on, and the "
-        "most reducers that an update can use: on a cluster, set it to a few times its cores.",
+        "How many buckets each table of a new crawl is spread over, by host. Fixed from then on, and the "
+        "most reducers that a small table's update can use: on a cluster, set it to a few times its cores.",
         low=1, high=65_536)
     keep_runs = Setting(
         "storage.keep.runs", 0, "runs",
         "Deletes the changes of runs before the last so many, and prunes their rounds. Every page keeps its last "
         "good copy. 0: nothing is deleted.", low=0)
+    part_rows = Setting(
+        "storage.part.rows", PART_ROWS, "URLs",
+        "A larger bucket of `webpage` is cut into parts, each of which one task updates and compacts.",
+        low=64, high=20_000_000)
     grace_period = Setting(
         "storage.grace.period", 60.0, "s", "How long superseded table files stay for readers.", low=0)
     lease_period = Setting("storage.lease.period", 120.0, "s", "How long a lease outlives its last renewal.", low=1)

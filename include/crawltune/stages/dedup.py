@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
-from crawltune.engines.params import Params, WorkParams, count_output, tables_of
+from crawltune.engines.params import Params, WorkParams, count_output, count_written, tables_of
 from crawltune.model.files import DataFile, TableFiles
 from crawltune.model.page import LIVE
 from crawltune.storage import parquet
@@ -87,8 +87,8 @@ def _apply_marks(task: Task[Params, TableFiles], splits: list[_MarkedBucket]) ->
     for split in splits:
         task.counters["input_records"] += split.rows
         marks = batches.sort_stream(_marks_for(task, split), ("url",), task.scratch)
-        file = tables_of(task).pages.set_columns(split.bucket, marks, task.attempt, task.params.setup.run.number)
-        task.outputs.append(TableFiles([count_output(task, file)]))
+        written = tables_of(task).pages.set_columns(split.bucket, marks, task.attempt, task.params.setup.run.number)
+        task.outputs.append(TableFiles(count_written(task, written)))
 
 
 DEDUP_A = Job("DedupA", _copies, Shuffle(_COPY, "group", ("signature",), _find_marks))

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from crawltune import batches
 from crawltune.model.fetching import Outcome
+from crawltune.model.files import PageFile
 from crawltune.model.host import Host
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Problem, Run, RunResult
@@ -68,7 +69,7 @@ def _add_problems(problems: dict[str, Problem], urls: pa.Table) -> None:
     groups = urls.group_by("error", use_threads=False)
     for error, count, example in batches.rows(groups.aggregate([("url", "count"), ("url", "min")])):
         before = problems.get(error, Problem(error, 0, example))
-        problems[error] = before._replace(urls=before.urls + count)
+        problems[error] = Problem(error, before.urls + count, min(before.example, example))
 
 
 def _dropped_links(snapshot: Snapshot, segments: list[Segment], result: RunResult) -> pa.Table:
@@ -86,16 +87,37 @@ def _dropped_links(snapshot: Snapshot, segments: list[Segment], result: RunResul
     return links.group_by("url", use_threads=False).aggregate([("error", "min")]).rename_columns(["url", "error"])
 
 
-def _judged_pages(snapshot: Snapshot, run: Run) -> Iterator[tuple[pa.Table, due.Verdicts]]:
-    """Each row with the verdict of a run like this one that started now."""
+def _next_run(snapshot: Snapshot, run: Run) -> due.Eligibility:
+    """What a run like this one would fetch if it started now."""
     limits = Settings(run.limits)
     next_run = replace(run, number=run.number + 1, refetch=None, interval=None, started=math.inf)
-    eligibility = due.Eligibility(next_run, limits, room=snapshot.pages.room(limits.scope.max_pages))
+    return due.Eligibility(next_run, limits, room=snapshot.pages.room(limits.scope.max_pages))
+
+
+def _is_all_wanted(file: PageFile, eligibility: due.Eligibility) -> bool:
+    """Then the manifest tells all that there is to say of its URLs."""
+    scope = eligibility.settings.scope
+    return file.only_waits and not scope.host_budget and eligibility.room != 0 and (file.hops or 0) <= scope.max_hops
+
+
+def _judged_pages(snapshot: Snapshot, eligibility: due.Eligibility) -> Iterator[tuple[pa.Table, due.Verdicts]]:
+    has_budget = eligibility.settings.scope.host_budget
     for each in snapshot.pages.buckets:
-        spent = snapshot.hosts.scan(("host", "pages"), [each.bucket]) if limits.scope.host_budget else ()
+        spent = snapshot.hosts.scan(("host", "pages"), [each.bucket]) if has_budget else ()
         hosts = batches.gather(spent, part_of(HOST, ("host", "pages")))
-        for pages in snapshot.pages.scan(_COLUMNS, [each.bucket]):
+        listed = [file for file in snapshot.pages.files_of(each.bucket) if not _is_all_wanted(file, eligibility)]
+        for pages in (rows for file in listed for rows in snapshot.pages.read(file, _COLUMNS)):
             yield pages, eligibility.judge(pages, hosts["pages"].take(pc.index_in(pages["host"], hosts["host"])))
+
+
+def _add_waiting(result: RunResult, snapshot: Snapshot, listed: list[PageFile], dropped: pa.Table) -> pa.Table:
+    """For files whose URLs are all wanted. Returns the dropped links that are not among them."""
+    assert snapshot.manifest.run
+    if not listed:
+        return dropped
+    result.beyond_depth += 0 if snapshot.manifest.run.has_depth_left else sum(file.current_rows for file in listed)
+    result.next_due = min((file.due for file in listed if file.due is not None), default=None)
+    return dropped.filter(pc.invert(pc.is_in(dropped["url"], snapshot.pages.among(listed, dropped["url"]))))
 
 
 def _add_kinds(result: RunResult, pages: pa.Table) -> None:
@@ -107,14 +129,18 @@ def _add_kinds(result: RunResult, pages: pa.Table) -> None:
     result.pages -= assets
     result.rendered += len(live.filter(pc.field("rendered")))
     if shells := live.filter(pc.field("shell"))["url"]:
-        before = result.shells or Problem("", 0, pc.min(shells).as_py())
-        result.shells = before._replace(urls=before.urls + len(shells))
+        example = pc.min(shells).as_py()
+        before = result.shells or Problem("", 0, example)
+        result.shells = Problem("", before.urls + len(shells), min(before.example, example))
 
 
 def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Table) -> None:
     problems: dict[str, Problem] = {}
     left_out: dict[str, Problem] = {}
-    for pages, verdicts in _judged_pages(snapshot, run):
+    eligibility = _next_run(snapshot, run)
+    waiting = [file for file in snapshot.manifest.tables.webpage if _is_all_wanted(file, eligibility)]
+    dropped = _add_waiting(result, snapshot, waiting, dropped)
+    for pages, verdicts in _judged_pages(snapshot, eligibility):
         result.outcomes += _outcomes(pages, run)
         _add_kinds(result, pages)
         result.changes.update(batches.counts(changes.changes_since(pages, run.changes_since)["change"]))

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
-from crawltune.engines.params import Params, WorkParams, count_output, tables_of
+from crawltune.engines.params import Params, WorkParams, count_output, count_written, tables_of
 from crawltune.model.files import DataFile, TableFiles
 from crawltune.model.page import Page, Status
 from crawltune.model.seed import StoredSeed
@@ -23,7 +23,7 @@ from crawltune.seeds.lines import SeedLine, parse_seed
 from crawltune.seeds.seedlist import LISTED_REJECTS, SeedList, listing, rejection
 from crawltune.seeds.stored import StoredSeeds
 from crawltune.storage import parquet
-from crawltune.storage.pages import Mask
+from crawltune.storage.merging import Mask
 from crawltune.storage.recipe import keep_seeds
 from crawltune.storage.records import schema_of
 from crawltune.storage.run_notes import add_to_note
@@ -106,10 +106,9 @@ def _merge_seeds(task: Task[_MergeParams, TableFiles], bucket: int, seeds: Itera
 
     blank = Page("", next_fetch_time=task.params.due_from, fetch_interval=rounds.default_interval)
     blank.score = blank.cash = rounds.seed_score
-    pages = count_output(task, tables.pages.apply(bucket, seeds, change, blank, task.attempt, setup.run.number))
-    task.counters["table_records_read"] += tables.pages.rows_in(bucket)
+    pages = count_written(task, tables.pages.apply(bucket, seeds, change, blank, task.attempt, setup.run.number))
     marked = tables.hosts.apply(bucket, hosts, lambda host: replace(host, seed=True, in_scope=True), task.attempt)
-    task.outputs.append(TableFiles([pages], [count_output(task, marked)]))
+    task.outputs.append(TableFiles(pages, [count_output(task, marked)]))
 
 
 INJECT_A = Job("InjectA", _admit)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
-from crawltune.engines.params import Params, Setup, count_output, tables_of
+from crawltune.engines.params import Params, Setup, count_written, tables_of
 from crawltune.model.fetching import Outcome
 from crawltune.model.files import TableFiles
 from crawltune.policy import due
@@ -87,8 +87,8 @@ def _refilter(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
 
     for split in splits:
         task.counters["input_records"] += split.rows
-        file = table.replace(split.bucket, judged(split.bucket), task.attempt, setup.run.number)
-        task.outputs.append(TableFiles([count_output(task, file)]))
+        written = table.replace(split.bucket, judged(split.bucket), task.attempt, setup.run.number)
+        task.outputs.append(TableFiles(count_written(task, written)))
 
 
 REFILTER = Job("Refilter", _refilter)

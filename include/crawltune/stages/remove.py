@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
-from crawltune.engines.params import Params, count_output, tables_of
+from crawltune.engines.params import Params, count_written, tables_of
 from crawltune.model.files import TableFiles
 from crawltune.storage.buckets import Bucket
 from crawltune.storage.changes import forget_changes
@@ -31,7 +31,7 @@ def _remove(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
         task.counters["input_records"] += split.rows
         pages = (without_removed(rows, removal) for rows in tables.pages.scan(None, [split.bucket]))
         written = TableFiles(
-            [count_output(task, tables.pages.replace(split.bucket, pages, task.attempt, setup.run.number))]
+            count_written(task, tables.pages.replace(split.bucket, pages, task.attempt, setup.run.number))
         )
         if tables.links.rows_in(split.bucket):
             written.link.append(tables.links.write(split.bucket, links(split.bucket), task.attempt))

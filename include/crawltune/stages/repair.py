@@ -62,7 +62,8 @@ def _forget(draft: Manifest, damaged: Collection[str]) -> None:
         state.unsure |= kept != state.sent
         state.sent = kept
     tables = draft.tables
-    tables.webpage = [file for file in tables.webpage if file.path not in damaged]
+    lost = {file.bucket for file in tables.webpage if file.path in damaged}  # its files count only together
+    tables.webpage = [file for file in tables.webpage if file.bucket not in lost]
     tables.host = [file for file in tables.host if file.path not in damaged]
     if any(file.path in damaged for file in tables.link):
         tables.link = []
@@ -93,7 +94,7 @@ def _rewrite(writer: Writer, change: Callable[[pa.Table], pa.Table | None]) -> N
     for each in table.buckets:
         if any(change(pages) for pages in table.scan(None, [each.bucket])):
             rows = (change(pages) or pages for pages in table.scan(None, [each.bucket]))
-            written.append(table.replace(each.bucket, rows, _name(), run))
+            written += table.replace(each.bucket, rows, _name(), run)
     with writer.commit() as draft:
         draft.tables.replace([TableFiles(written)])
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
-from crawltune.engines.params import Params, count_output, tables_of
+from crawltune.engines.params import Params, count_written, tables_of
 from crawltune.model.files import TableFiles
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Interval
@@ -44,8 +44,8 @@ def _reschedule(task: Task[_Params, TableFiles], splits: list[Bucket]) -> None:
     for split in splits:
         task.counters["input_records"] += split.rows
         pages = (_rescheduled(rows, task.params) for rows in table.scan(None, [split.bucket]))
-        file = table.replace(split.bucket, pages, task.attempt, task.params.setup.run.number)
-        task.outputs.append(TableFiles([count_output(task, file)]))
+        written = table.replace(split.bucket, pages, task.attempt, task.params.setup.run.number)
+        task.outputs.append(TableFiles(count_written(task, written)))
 
 
 RESCHEDULE = Job("Reschedule", _reschedule)

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.engines.context import Context, Done
 from crawltune.engines.contract import Job, Shuffle, Task
-from crawltune.engines.params import Params, count_output, tables_of
-from crawltune.model.files import BucketFile, DataFile, ParsedFile, TableFiles
+from crawltune.engines.params import Params, count_output, count_written, tables_of
+from crawltune.model.files import BucketFile, DataFile, Layer, ParsedFile, TableFiles
 from crawltune.model.host import Host
 from crawltune.model.page import Page, Status
 from crawltune.model.parsed import FetchEvent, Note
@@ -23,13 +23,14 @@ from crawltune.policy.schedule import Schedule
 from crawltune.policy.transitions import after_fetch, after_note, after_reparse
 from crawltune.storage import parquet
 from crawltune.storage.manifest import Segment, Stage
+from crawltune.storage.merging import Mask
 from crawltune.storage.older import with_failure_kind
-from crawltune.storage.pages import Mask
 from crawltune.storage.records import schema_of, to_records, to_table
 from crawltune.storage.schemas import HOST, PARSED, buckets_of, url_buckets
 from crawltune.urls.normalize import host_of
 from crawltune.urls.traps import leads_on
 
+# The `bucket` of an update becomes the key of its part. The hosts of a bucket with several parts have a key below 0.
 # An update is a link to `url`, or an event: a try, which has an `outcome`, or else a note.
 # `held` is the pattern of a link that only varies the URL of a page like many others; any other new link `frees` it.
 # fmt: off
@@ -101,7 +102,24 @@ def _notes(pages: pa.Table, buckets: int) -> pa.Table:
     return _as_events(notes.append_column("hops", hops), url_buckets(notes["url"].combine_chunks(), buckets))
 
 
+def _for_hosts(updates: pa.Table, divided: list[int]) -> pa.Table:
+    """What the hosts of these buckets must learn from some events: that there were any, and the true names."""
+    own = updates.filter(pc.is_in(updates["bucket"], pa.array(divided, pa.int32())))
+    needed = pc.fill_null(own["in_scope"], False).to_numpy(zero_copy_only=False).copy()
+    needed[np.unique(own["bucket"].to_numpy(), return_index=True)[1]] = True
+    own = own.filter(needed)
+    return batches.with_columns(own, bucket=pc.bit_wise_not(own["bucket"]))
+
+
 def _read_updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
+    table = tables_of(task).pages
+    for updates in _updates(task, splits):
+        if table.divided and "is_event" in updates.schema.names:
+            yield _for_hosts(batches.conform(updates, UPDATE), table.divided)
+        yield batches.with_columns(updates, bucket=table.keys_of(updates)) if table.divided else updates
+
+
+def _updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
     texts = tables_of(task).texts
     buckets = task.params.setup.buckets
     barren = dict(task.params.barren)
@@ -200,22 +218,34 @@ def _merge_hosts(task: _Task, bucket: int, true_names: set[str]) -> list[BucketF
     return [count_output(task, tables_of(task).hosts.apply(bucket, names, change, task.attempt))] if names else []
 
 
-def _merge(task: _Task, bucket: int, updates: Iterator[pa.Table]) -> None:
+def _true_names(updates: pa.Table) -> Iterator[str]:
+    """Of sites that a seed knows by their www. twin."""
+    return map(host_of, updates["url"].filter(updates["in_scope"]).to_pylist())
+
+
+def _merge(task: _Task, key: int, updates: Iterator[pa.Table]) -> None:
+    if key < 0:
+        names = {name for own in updates for name in _true_names(own)}
+        task.outputs.append(TableFiles(host=_merge_hosts(task, ~key, names)))
+        return
     setup = task.params.setup
     table = tables_of(task).pages
-    true_names = set[str]()  # of sites that a seed knows by their www. twin
+    bucket = table.bucket_of_key(key)
+    true_names = set[str]()
 
     def change(pages: pa.Table, own: pa.Table, is_new: Mask) -> pa.Table:
         task.counters["new_urls"] += int(is_new.sum())
         links = _sum_links(own, ["url"])
-        true_names.update(map(host_of, own["url"].filter(own["in_scope"]).to_pylist()))
+        true_names.update(_true_names(own))
         tried = _with_events(pages, own.filter(own["is_event"]), is_new, task.params)
         return _with_links(tried, links, is_new, setup.run.due_from)
 
     blank = Page("", next_fetch_time=setup.run.due_from, fetch_interval=setup.settings.rounds.default_interval)
-    pages = count_output(task, table.apply(bucket, updates, change, blank, task.attempt, setup.run.number))
-    task.counters["table_records_read"] += table.rows_in(bucket)
-    task.outputs.append(TableFiles([pages], _merge_hosts(task, bucket, true_names)))
+    pages = count_written(task, table.apply(bucket, updates, change, blank, task.attempt, setup.run.number))
+    rewritten = [file for file in pages if task.attempt in file.path]
+    task.counters["table_records_written"] += sum(file.rows for file in rewritten)
+    task.counters["compactions"] += len({file.start for file in rewritten if file.layer != Layer.DELTA})
+    task.outputs.append(TableFiles(pages, [] if bucket in table.divided else _merge_hosts(task, bucket, true_names)))
 
 
 UPDATE_DB = Job("UpdateDB", _read_updates, Shuffle(UPDATE, "bucket", ("url",), _merge, _combine))

@@ -1,4 +1,4 @@
-"""A table that is spread over buckets by host, with one sorted file for each."""
+"""A table that is spread over buckets by host, with sorted files for each."""
 
 from __future__ import annotations
 
@@ -35,21 +35,27 @@ class BucketTable(Generic[F]):
     def __init__(self, files: Files, listed: Sequence[F], bucket_count: int) -> None:
         self.bucket_count = bucket_count
         self._files = files
-        self._by_bucket = {file.bucket: file for file in listed}
+        self._by_bucket: dict[int, list[F]] = {}
+        for file in listed:
+            self._by_bucket.setdefault(file.bucket, []).append(file)
         self._ranges = lru_cache(None)(lambda path: parquet.ranges(files, path, "url"))
         self._group = lru_cache(KEPT_GROUPS)(lambda path, schema, number: parquet.group(files, path, schema, number))
 
     @property
     def buckets(self) -> list[Bucket]:
         """Those that have rows."""
-        return [Bucket(file.bucket, file.rows, file.bytes) for file in self._by_bucket.values()]
+        sizes = {bucket: sum(file.bytes for file in listed) for bucket, listed in self._by_bucket.items()}
+        return [Bucket(bucket, self.rows_in(bucket), size) for bucket, size in sizes.items()]
 
     @property
     def rows(self) -> int:
-        return sum(file.rows for file in self._by_bucket.values())
+        return sum(map(self.rows_in, self._by_bucket))
 
     def rows_in(self, bucket: int) -> int:
-        return self._by_bucket[bucket].rows if bucket in self._by_bucket else 0
+        return sum(file.current_rows for file in self.files_of(bucket))
+
+    def files_of(self, bucket: int) -> list[F]:
+        return self._by_bucket.get(bucket, [])
 
     def buckets_for(self, hosts: Iterable[str]) -> set[int]:
         return {bucket_of(host, self.bucket_count) for host in hosts}
@@ -59,18 +65,20 @@ class BucketTable(Generic[F]):
     ) -> Iterator[pa.Table]:
         """Bucket after bucket, each in the order of the table's first column."""
         for bucket in sorted(self._by_bucket.keys() & (self._by_bucket if buckets is None else buckets)):
-            yield from parquet.read(self._files, self._by_bucket[bucket].path, self.schema, columns, rows)
+            yield from self._scan(bucket, columns, rows)
 
-    def look_up(self, url: str, columns: Sequence[str] | None = None) -> pa.Table:
-        """The rows of one URL. Only the row groups that can hold them are read."""
-        schema = part_of(self.schema, columns)
+    def _scan(self, bucket: int, columns: Sequence[str] | None, rows: int) -> Iterator[pa.Table]:
+        (file,) = self.files_of(bucket)
+        return parquet.read(self._files, file.path, self.schema, columns, rows)
+
+    def _look_in(self, file: F, url: str, schema: pa.Schema) -> pa.Table:
+        """A file's rows for one URL. Only the row groups that can hold them are read."""
         found = [batches.empty(schema)]
-        if file := self._by_bucket.get(bucket_of(host_of(url), self.bucket_count)):
-            for number, bounds in enumerate(self._ranges(file.path)):
-                if bounds is None or bounds[0] <= url <= bounds[1]:
-                    rows = self._group(file.path, schema, number)
-                    start, end = (search(rows["url"], url, key=str) for search in (bisect_left, bisect_right))
-                    found.append(rows.slice(start, end - start))
+        for number, bounds in enumerate(self._ranges(file.path)):
+            if bounds is None or bounds[0] <= url <= bounds[1]:
+                rows = self._group(file.path, schema, number)
+                start, end = (search(rows["url"], url, key=str) for search in (bisect_left, bisect_right))
+                found.append(rows.slice(start, end - start))
         return pa.concat_tables(found)
 
     def write(self, bucket: int, rows: Iterable[pa.Table], attempt: str) -> BucketFile:
@@ -83,3 +91,8 @@ class BucketTable(Generic[F]):
 class LinkTable(BucketTable[BucketFile]):
     name = "link"
     schema = LINK
+
+    def look_up(self, url: str, columns: Sequence[str] | None = None) -> pa.Table:
+        schema = part_of(self.schema, columns)
+        listed = self.files_of(bucket_of(host_of(url), self.bucket_count))
+        return batches.gather((self._look_in(file, url, schema) for file in listed), schema)

@@ -71,4 +71,5 @@ def with_values(snapshot: Snapshot, values: pa.Table, name: str) -> Iterator[Pag
     run = snapshot.manifest.run
     buckets = url_buckets(values["url"].combine_chunks(), snapshot.manifest.buckets)
     for bucket, own in batches.runs(batches.sort(values.append_column("bucket", buckets), ("bucket", "url")), "bucket"):
-        yield snapshot.pages.set_columns(bucket, iter([own.drop_columns("bucket")]), name, run.number if run else 0)
+        rows = iter([own.drop_columns("bucket")])
+        yield from snapshot.pages.set_columns(bucket, rows, name, run.number if run else 0)

@@ -2,134 +2,178 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby, pairwise
+from operator import attrgetter, itemgetter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import structs
-from numpy.typing import NDArray
 
 from crawltune import batches
 from crawltune.model.files import PageFile
-from crawltune.model.page import LIVE, Page
+from crawltune.model.page import Page
 from crawltune.model.run import Run
-from crawltune.policy import due
-from crawltune.policy.due import IS_PAGE
 from crawltune.storage.buckets import Bucket, BucketTable
+from crawltune.storage.files import Files
+from crawltune.storage.layers import Destination, Sizes, live_pages
+from crawltune.storage.merging import Change, Mask, merged, places_in
+from crawltune.storage.parts import Part, Sieve
 from crawltune.storage.records import to_records
-from crawltune.storage.schemas import WEBPAGE, hosts_of, part_of, text_hash
+from crawltune.storage.schemas import WEBPAGE, bucket_of, buckets_of, hosts_of, part_of
 from crawltune.urls.normalize import host_of
 
-SLICE_ROWS = 1000  # stretches of unchanged rows are not even copied, if they are this long on average
-
-Mask = NDArray[np.bool_]
-# Is given the rows that some updates name, those updates, and which of the rows are new. Returns the rows, changed.
-Change = Callable[[pa.Table, pa.Table, Mask], pa.Table]
+_SPELLINGS = part_of(WEBPAGE, ("url", "respelled"))
 
 
-def _new_rows(urls: pa.Array, blank: Page) -> pa.Table:
-    given = {name: value for name, value in structs.asdict(blank).items() if value is not None}
-    same = {name: pa.repeat(pa.scalar(value, WEBPAGE.field(name).type), len(urls)) for name, value in given.items()}
-    hashes = pa.array(map(text_hash, urls.to_pylist()), pa.int64())
-    return batches.conform(pa.table({**same, "url": urls, "host": hosts_of(urls), "url_hash": hashes}), WEBPAGE)
+class DuePart(Bucket):
+    """The files of one part that may hold work, as a job's split."""
 
-
-def _spliced(old: pa.Table, rows: pa.Table, places: NDArray[np.int64], is_new: Mask) -> pa.Table:
-    """`old` with each of the sorted `rows` at its place: before the row that is there if it is new, else instead."""
-    order = np.arange(len(old))
-    numbers = np.arange(len(old), len(old) + len(rows))
-    order[places[~is_new]] = numbers[~is_new]
-    order = np.insert(order, places[is_new], numbers[is_new])
-    both = pa.concat_tables([old, rows])
-    starts = [0, *(np.flatnonzero(np.diff(order) != 1) + 1).tolist()]
-    if len(starts) * SLICE_ROWS > len(order):
-        return both.take(order)
-    return pa.concat_tables(both.slice(order[start], end - start) for start, end in pairwise([*starts, len(order)]))
-
-
-def _merged(old: pa.Table, updates: pa.Table, change: Change, blank: Page) -> pa.Table:
-    """`old` with the updates for its range of URLs, still sorted. Rows without an update are only copied."""
-    if not len(updates):
-        return old
-    urls = updates["url"].unique()
-    places, ends = (pc.search_sorted(old["url"], urls, side=s).to_numpy().astype(np.int64) for s in ("left", "right"))
-    is_new = places == ends
-    rows = old.take(places[~is_new])
-    if is_new.any():
-        rows = pa.concat_tables([rows, _new_rows(urls.filter(is_new), blank)])
-        rows = rows.take(np.argsort(np.argsort(is_new, kind="stable")))
-    return _spliced(old, change(rows, updates, is_new), places, is_new)
+    paths: list[str]
 
 
 class PageTable(BucketTable[PageFile]):
     name = "webpage"
     schema = WEBPAGE
 
+    def __init__(self, files: Files, listed: Sequence[PageFile], bucket_count: int, part_rows: int = 0) -> None:
+        super().__init__(files, listed, bucket_count)
+        self._sizes = Sizes(part_rows)
+        self._parts = {
+            bucket: [Part(files, list(own)) for _, own in groupby(every, attrgetter("start"))]
+            for bucket, every in self._by_bucket.items()
+        }
+
+    def _part_at(self, bucket: int, url: str) -> Part:
+        parts = self._parts[bucket]
+        return parts[bisect_right(parts, url, key=attrgetter("start")) - 1]
+
+    def _scan(self, bucket: int, columns: Sequence[str] | None, rows: int) -> Iterator[pa.Table]:
+        return (table for part in self._parts[bucket] for table in part.scan(columns, rows))
+
+    def read(self, file: PageFile, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """The file's rows that nothing has replaced."""
+        return self._part_at(file.bucket, file.start).read(file, columns)
+
+    def sift(self, file: PageFile, columns: Sequence[str], by: pa.Schema, sieve: Sieve) -> Iterator[pa.Table]:
+        """Those of them that pass a sieve, which gets the columns `by`."""
+        return self._part_at(file.bucket, file.start).sift(file, columns, by, sieve)
+
+    def _listed(self, buckets: Iterable[int] | None = None) -> Iterator[PageFile]:
+        return (file for bucket in (self._by_bucket if buckets is None else buckets) for file in self.files_of(bucket))
+
+    def tried(self, columns: Sequence[str], buckets: Iterable[int] | None = None) -> Iterator[pa.Table]:
+        """In no order, and without most of the URLs that only wait for their first try."""
+        return (rows for file in self._listed(buckets) if not file.only_waits for rows in self.read(file, columns))
+
+    def look_up(self, url: str, columns: Sequence[str] | None = None) -> pa.Table:
+        """The row of one URL, if it is known."""
+        schema = part_of(WEBPAGE, columns)
+        bucket = bucket_of(host_of(url), self.bucket_count)
+        newest_first = reversed(self._part_at(bucket, url).listed if bucket in self._parts else ())
+        return next(filter(len, (self._look_in(file, url, schema) for file in newest_first)), batches.empty(schema))
+
     def get(self, url: str) -> Page | None:
         return next(iter(to_records(Page, self.look_up(url))), None)
 
-    def spelled_today(self, url: str) -> Page | None:
-        """The page that was stored under an older spelling of this URL."""
-        buckets = [each for each in self.buckets_for([host_of(url)]) if self._has_respelled(each)]
+    def among(self, listed: Iterable[PageFile], urls: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Those of some distinct URLs that these files hold."""
+        schema = part_of(WEBPAGE, ["url"])
+        hosts = pc.fill_null(hosts_of(urls.combine_chunks()), "")
+        asked = batches.sort(pa.table({"bucket": buckets_of(hosts, self.bucket_count), "url": urls}), ("bucket", "url"))
+        by_bucket = {bucket: rows["url"].combine_chunks() for bucket, rows in batches.runs(asked, "bucket")}
         found = (
-            rows["url"].filter(pc.equal(rows["respelled"], url)) for rows in self.scan(("url", "respelled"), buckets)
+            self._part_at(file.bucket, file.start).find(file, by_bucket[file.bucket], schema)[0]
+            for file in listed
+            if file.bucket in by_bucket
         )
-        return next((self.get(urls[0].as_py()) for urls in found if len(urls)), None)
+        return batches.gather(found, schema)["url"]
+
+    def _respelled(self, bucket: int) -> pa.Table:
+        tables = (
+            rows for file in self.files_of(bucket) if file.respelled for rows in self.read(file, _SPELLINGS.names)
+        )
+        return batches.gather((rows.filter(pc.is_valid(rows["respelled"])) for rows in tables), _SPELLINGS)
 
     def _has_respelled(self, bucket: int) -> bool:
-        return bucket in self._by_bucket and self._by_bucket[bucket].respelled > 0
+        return any(file.respelled for file in self.files_of(bucket))
+
+    def spelled_today(self, url: str) -> Page | None:
+        """The page that was stored under an older spelling of this URL."""
+        names = self._respelled(bucket_of(host_of(url), self.bucket_count))
+        older = pc.min(names["url"].filter(pc.equal(names["respelled"], url))).as_py()
+        return self.get(older) if older else None
 
     def room(self, most: int) -> int | None:
         """How many more pages fit, if at most so many may be live. None if that is 0."""
-        is_page = pc.field("status").isin(LIVE) & IS_PAGE
-        return (
-            max(0, most - sum(len(rows.filter(is_page)) for rows in self.scan(("status", "sitemap", "asset"))))
-            if most
-            else None
-        )
+
+        def pages_in(file: PageFile) -> int:
+            is_counted = file.pages is not None
+            return (
+                file.pages or 0 if is_counted else sum(map(live_pages, self.read(file, ("status", "sitemap", "asset"))))
+            )
+
+        return max(0, most - sum(map(pages_in, self._listed()))) if most else None
 
     def seeds(self) -> set[str]:
-        return {url for rows in self.scan(("url", "seed")) for url in rows["url"].filter(rows["seed"]).to_pylist()}
+        def is_seed(rows: pa.Table) -> Mask:
+            return np.asarray(rows["seed"].to_numpy(zero_copy_only=False))
 
-    def buckets_due(self, run: Run, horizon: float) -> list[Bucket]:
+        by = part_of(WEBPAGE, ["seed"])
+        tables = (rows for file in self._listed() if file.seeds != 0 for rows in self.sift(file, ["url"], by, is_seed))
+        return {url for rows in tables for url in rows["url"].to_pylist()}
+
+    def parts_due(self, run: Run, horizon: float) -> list[DuePart]:
         """Those that may hold a URL for this run by that time, going by the manifest alone."""
+        due = (file for file in self._listed() if run.refetch is not None or file.is_due(run.number, horizon))
+        parts = (list(own) for _, own in groupby(due, attrgetter("bucket", "start")))
+        return [
+            DuePart(own[0].bucket, sum(f.current_rows for f in own), sum(f.bytes for f in own), [f.path for f in own])
+            for own in parts
+        ]
 
-        def has_work(file: PageFile) -> bool:
-            earliest = file.due_in_run if file.run == run.number else file.due
-            return run.refetch is not None or (earliest is not None and earliest <= horizon)
+    @property
+    def part_count(self) -> int:
+        return sum(map(len, self._parts.values()))
 
-        return [each for each in self.buckets if has_work(self._by_bucket[each.bucket])]
+    @cached_property
+    def divided(self) -> list[int]:
+        """The buckets whose parts are updated apart. Older spellings, which may lie in any part, prevent that."""
+        return [bucket for bucket, parts in self._parts.items() if len(parts) > 1 and not self._has_respelled(bucket)]
 
-    def replace(self, bucket: int, pages: Iterable[pa.Table], attempt: str, run: int) -> PageFile:
-        """The bucket's next file, with these rows."""
-        statuses = Counter[str]()
-        earliest = earliest_in_run = math.inf
-        respelled = 0
+    @cached_property
+    def _keys(self) -> list[int]:
+        """The bucket of each key beyond the buckets' own numbers."""
+        return [bucket for bucket in self.divided for _ in self._parts[bucket]]
 
-        def noted(table: pa.Table) -> pa.Table:
-            nonlocal earliest, earliest_in_run, respelled
-            statuses.update(batches.counts(table["status"]))
-            respelled += len(table) - table["respelled"].null_count
-            times = table["next_fetch_time"].to_numpy()
-            earliest = float(times.min(initial=earliest))
-            earliest_in_run = float(times[due.is_open(table, run)].min(initial=earliest_in_run))
-            return table
+    def keys_of(self, updates: pa.Table) -> pa.Array:
+        """For each `url` with its `bucket`, a number that it shares with all that one task must apply."""
+        keys = updates["bucket"].to_numpy().copy()
+        numbered = updates.select(["bucket", "url"]).append_column("row", [np.arange(len(updates))])
+        for bucket, own in batches.runs(batches.sort(numbered, ["bucket"]), "bucket"):
+            if bucket in self.divided:
+                starts = pa.array([part.start for part in self._parts[bucket][1:]])
+                first = self.bucket_count + self._keys.index(bucket)
+                keys[own["row"].to_numpy()] = first + places_in(starts, own["url"], "right")
+        return pa.array(keys, pa.int32())
 
-        file = self.write(bucket, map(noted, pages), attempt)
-        times = [each if math.isfinite(each) else None for each in (earliest, earliest_in_run)]
-        return PageFile(file.path, file.rows, file.bytes, bucket, dict(statuses), times[0], run, times[1], respelled)
+    def bucket_of_key(self, key: int) -> int:
+        return key if key < self.bucket_count else self._keys[key - self.bucket_count]
+
+    def replace(
+        self, bucket: int, pages: Iterable[pa.Table], attempt: str, run: int, expected: int = 0
+    ) -> list[PageFile]:
+        """The bucket's next files, with these rows. Unless told, it expects about as many as it has."""
+        to = Destination(self._files, self._sizes, bucket, attempt, run)
+        return to.parts(pages, expected or self.rows_in(bucket))
 
     def _as_stored(self, bucket: int, updates: Iterator[pa.Table]) -> Iterator[pa.Table]:
         """A page that was stored under an older spelling keeps it, and gets what is meant for the new one."""
         if not self._has_respelled(bucket):
             return updates
-        columns = ("url", "respelled")
-        older = (rows.filter(pc.is_valid(rows["respelled"])) for rows in self.scan(columns, [bucket]))
-        names = batches.gather(older, part_of(WEBPAGE, columns))
+        names = batches.sort(self._respelled(bucket), ["url"])
 
         def renamed(rows: pa.Table) -> pa.Table:
             stored = names["url"].take(pc.index_in(rows["url"], names["respelled"]))
@@ -139,21 +183,39 @@ class PageTable(BucketTable[PageFile]):
 
     def apply(
         self, bucket: int, updates: Iterator[pa.Table], change: Change, blank: Page, attempt: str, run: int
-    ) -> PageFile:
-        """The bucket's next file. `updates` are sorted by `url`, and a URL that is not known starts as `blank`."""
+    ) -> list[PageFile]:
+        """The next files of the parts that `updates` touch, which are sorted by `url`. A new URL starts as `blank`."""
         return self._apply(bucket, self._as_stored(bucket, updates), change, blank, attempt, run)
 
     def _apply(
         self, bucket: int, updates: Iterator[pa.Table], change: Change, blank: Page, attempt: str, run: int
-    ) -> PageFile:
-        first, rest = batches.peek(updates)
-        pieces = batches.align(self.scan(None, [bucket]), WEBPAGE, rest, first.schema, "url")
-        return self.replace(bucket, (_merged(old, new, change, blank) for old, new in pieces), attempt, run)
+    ) -> list[PageFile]:
+        if bucket not in self._parts:
+            first, rest = batches.peek(updates)
+            whole_urls = batches.align_all([(rest, first.schema)], "url")
+            rows = (merged(batches.empty(WEBPAGE), new, change, blank) for (new,) in whole_urls)
+            return self.replace(bucket, rows, attempt, run)
+        parts = self._parts[bucket]
+        written = []
+        for number, pieces in groupby(_by_part(updates, parts), itemgetter(0)):
+            part = parts[number]
+            name = f"{attempt}-part{number}" if number else attempt
+            to = Destination(self._files, self._sizes, bucket, name, run, part.start, part.end)
+            written += part.updated(map(itemgetter(1), pieces), change, blank, to)
+        return written
 
-    def set_columns(self, bucket: int, values: Iterator[pa.Table], attempt: str, run: int) -> PageFile:
+    def set_columns(self, bucket: int, values: Iterator[pa.Table], attempt: str, run: int) -> list[PageFile]:
         """`values` has one row for each of some known URLs, sorted, with the columns that they get."""
 
         def change(pages: pa.Table, updates: pa.Table, _: Mask) -> pa.Table:
             return batches.with_columns(pages, **{name: updates[name] for name in updates.schema.names})
 
         return self._apply(bucket, values, change, Page(""), attempt, run)
+
+
+def _by_part(updates: Iterable[pa.Table], parts: Sequence[Part]) -> Iterator[tuple[int, pa.Table]]:
+    starts = pa.array([part.start for part in parts], pa.string())
+    for rows in updates:
+        for number, (start, end) in enumerate(pairwise([*places_in(rows["url"], starts), len(rows)])):
+            if start < end:
+                yield number, rows.slice(start, end - start)

@@ -5,11 +5,14 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from crawltune import batches
 from crawltune.errors import CrawlError
@@ -21,11 +24,19 @@ from crawltune.storage.schemas import part_of
 _TIMESTAMP = pa.timestamp("us", "UTC")
 _SEARCHED = ("url",)  # only these get statistics, by which a reader skips row groups
 # Most values of these differ, so a dictionary would only cost time.
-_UNIQUE = ("text", "title", "signature", "url_hash", "robots", "etag", "score", "cash", "warc_offset")
+_UNIQUE = ("text", "title", "signature", "url_hash", "robots", "etag", "score", "cash", "warc_offset", "replaces")
+# To pick a few rows, their whole group is decoded. Unpacking these would take three times as long, and saves little.
+_UNPACKED = ("url_hash", "score", "cash")
+_FEW_VALUES = ("host", "status", "content_type", "warc_file", "text_file")  # only picked rows need these spelled out
+_EMPTY = b"crawltune.empty"  # in the footer: the columns that hold only nulls
+_SIFTED_ROWS = 16_384
+
+AddGroup = Callable[[pa.Table], None]
 
 
 class DamageError(CrawlError):
     def __init__(self, files: Files, path: str, reason: str) -> None:
+        self.path = path
         self.reason = ascii(" ".join(reason.split()))[1:-1].rstrip(".")
         super().__init__(
             f"Cannot read the crawl's file {files.location}/{path}: {self.reason}. "
@@ -64,30 +75,43 @@ def _loaded(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 @contextmanager
-def writing_to(file: IO[bytes], schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
-    """Yields a function that writes a table as a row group."""
+def writing_to(file: IO[bytes], schema: pa.Schema, *, for_picking: bool = False) -> Iterator[AddGroup]:
+    """Yields a function that writes a table as a row group. `for_picking` favours `sift` over the file's size."""
     on_disk = stored_schema(schema)
     leaves = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in schema]
     repeating = [
         name for name, field in zip(leaves, schema, strict=True) if name not in _UNIQUE and not _is_time(field)
     ]
     by_prefix = ["url"] if "url_hash" in leaves else []  # sorted and distinct, so each starts like the one before
+    encodings = dict.fromkeys(by_prefix, "DELTA_BYTE_ARRAY")
+    packed = [name for name in leaves if not (for_picking and name in _UNPACKED)]
+    if for_picking:
+        encodings["url_hash"] = "DELTA_BINARY_PACKED"  # which drops the unused half of its bits
+    empty = set(schema.names if for_picking else ())
+
+    def add(table: pa.Table) -> None:
+        if len(table):
+            writer.write_table(group := stored(table, schema, on_disk))
+            empty.difference_update([name for name in empty if group[name].null_count < len(group)])
+
     with pq.ParquetWriter(
         file,
         on_disk,
-        compression="zstd",
-        compression_level={name: -1 if name == "text" else 1 for name in leaves},  # text is most of the work
+        compression={name: "zstd" if name in packed else "none" for name in leaves},
+        compression_level={name: -1 if name == "text" else 1 for name in packed},  # text is most of the work
         use_dictionary=[name for name in repeating if name not in by_prefix],
-        column_encoding=dict.fromkeys(by_prefix, "DELTA_BYTE_ARRAY"),
+        column_encoding=encodings,
         write_batch_size=16_384,
         write_statistics=[name for name in leaves if name in _SEARCHED],
         write_page_checksum=True,
     ) as writer:
-        yield lambda table: writer.write_table(stored(table, schema, on_disk)) if len(table) else None
+        yield add
+        if empty:
+            writer.add_key_value_metadata({_EMPTY: " ".join(sorted(empty))})
 
 
 @contextmanager
-def writing(files: Files, path: str, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+def writing(files: Files, path: str, schema: pa.Schema) -> Iterator[AddGroup]:
     with files.create(path) as file, writing_to(file, schema) as add:
         yield add
 
@@ -104,11 +128,11 @@ def write(files: Files, path: str, schema: pa.Schema, tables: Iterable[pa.Table]
 
 
 @contextmanager
-def _opened(files: Files, path: str) -> Iterator[pq.ParquetFile]:
+def _opened(files: Files, path: str, coded: Sequence[str] | None = None) -> Iterator[pq.ParquetFile]:
     try:
         local = files.local_path(path)
         with pa.OSFile(local) if local else files.open(path) as file:
-            yield pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+            yield pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False, read_dictionary=coded)
     except FileNotFoundError:
         raise DamageError(files, path, "it is missing") from None
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -128,6 +152,15 @@ def read(
         present = _present(file, wanted)
         for batch in file.iter_batches(rows, columns=present, use_threads=False):
             yield _loaded(pa.Table.from_batches([batch]), wanted)
+
+
+def read_start(files: Files, file: DataFile, schema: pa.Schema) -> Iterator[pa.Table]:
+    """As many of its first rows as `file` says."""
+    left = file.rows
+    for table in read(files, file.path, schema):
+        yield table.slice(0, left)
+        if (left := left - len(table)) <= 0:
+            return
 
 
 def read_records(files: Files, path: str, kind: type[R], columns: Sequence[str] | None = None) -> Iterator[R]:
@@ -151,12 +184,54 @@ def pick(files: Files, path: str, schema: pa.Schema, numbers: list[int]) -> Iter
             start = end
 
 
+def _ranges(file: pq.ParquetFile, column: str) -> list[tuple[Any, Any] | None]:
+    place = file.schema_arrow.get_field_index(column)
+    found = (file.metadata.row_group(number).column(place).statistics for number in range(file.num_row_groups))
+    return [(each.min, each.max) if each and each.has_min_max else None for each in found]
+
+
 def ranges(files: Files, path: str, column: str) -> list[tuple[Any, Any] | None]:
     """The least and the greatest value in each row group, where the file tells them."""
     with _opened(files, path) as file:
-        place = file.schema_arrow.get_field_index(column)
-        found = (file.metadata.row_group(number).column(place).statistics for number in range(file.num_row_groups))
-        return [(each.min, each.max) if each and each.has_min_max else None for each in found]
+        return _ranges(file, column)
+
+
+def sift(
+    files: Files,
+    path: str,
+    schema: pa.Schema,
+    by: pa.Schema,
+    choose: Callable[[int, pa.Table], NDArray[np.int64]],
+    may_hold: Callable[[str, str], object] | None = None,
+) -> Iterator[pa.Table]:
+    """Some rows of a file. Other columns than `by` are read only of the row groups in which rows are chosen.
+
+    `choose` gets the number of a group's first row, and its columns `by`, and returns places in the group.
+    A group is passed over if `may_hold` denies its least and greatest URL.
+    """
+    with _opened(files, path, [name for name in _FEW_VALUES if name in {*schema.names, *by.names}]) as file:
+        empty = (file.metadata.metadata or {}).get(_EMPTY, b"").decode().split()
+        first = _present(file, by)
+        others = [name for name in _present(file, schema) if name not in first and name not in empty]
+
+        def chosen() -> Iterator[pa.Table]:
+            start = 0
+            for number, bounds in enumerate(_ranges(file, "url")):
+                if not (may_hold and bounds) or may_hold(*bounds):
+                    rows = file.read_row_group(number, first, use_threads=False)
+                    if len(places := choose(start, _loaded(rows, by))):
+                        rest = file.read_row_group(number, others, use_threads=False)
+                        yield batches.beside(rows, rest).take(places)
+                start += file.metadata.row_group(number).num_rows
+
+        for rows in batches.rechunk(chosen(), _SIFTED_ROWS):
+            yield _loaded(rows, schema).combine_chunks()
+
+
+def group_starts(files: Files, path: str) -> list[int]:
+    with _opened(files, path) as file:
+        sizes = (file.metadata.row_group(number).num_rows for number in range(file.num_row_groups))
+        return list(accumulate(sizes, initial=0))
 
 
 def group(files: Files, path: str, schema: pa.Schema, number: int) -> pa.Table:

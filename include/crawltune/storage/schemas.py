@@ -19,6 +19,8 @@ from crawltune.model.parsed import ParsedPage
 from crawltune.storage.records import schema_of
 
 WEBPAGE = schema_of(Page)
+REPLACES = "replaces"  # in a delta: the number of the base's row that this one stands for
+DELTA = WEBPAGE.append(pa.field(REPLACES, pa.int64()))
 HOST = schema_of(Host)
 LINK = schema_of(Link)
 FETCH_LIST = schema_of(FetchEntry)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crawltune.model.files import TableFiles
+from crawltune.settings.table import PART_ROWS
 from crawltune.storage.files import Files
 from crawltune.storage.manifest import Manifest
 
@@ -19,16 +20,18 @@ if TYPE_CHECKING:
 class Tables:
     """Each is imported when it is first used, so that reading a manifest does not load Arrow."""
 
-    def __init__(self, files: Files, listed: TableFiles, bucket_count: int) -> None:
+    def __init__(self, files: Files, listed: TableFiles, bucket_count: int, part_rows: int = 0) -> None:
+        """`part_rows` is the most that a part of `webpage` is written with. With 0, all is written as format 1."""
         self.files = files
         self._listed = listed
         self._bucket_count = bucket_count
+        self._part_rows = part_rows
 
     @cached_property
     def pages(self) -> PageTable:
         from crawltune.storage.pages import PageTable
 
-        return PageTable(self.files, self._listed.webpage, self._bucket_count)
+        return PageTable(self.files, self._listed.webpage, self._bucket_count, self._part_rows)
 
     @cached_property
     def hosts(self) -> HostTable:
@@ -51,5 +54,5 @@ class Tables:
 
 class Snapshot(Tables):
     def __init__(self, files: Files, manifest: Manifest) -> None:
-        super().__init__(files, manifest.tables, manifest.buckets)
+        super().__init__(files, manifest.tables, manifest.buckets, PART_ROWS if manifest.format > 1 else 0)
         self.manifest = manifest

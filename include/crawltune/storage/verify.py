@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune.errors import CrawlError, describe
-from crawltune.model.files import DataFile, WarcFile
+from crawltune.model.files import DataFile, Layer, PageFile, WarcFile
 from crawltune.storage import parquet, warc
 from crawltune.storage.files import Files
 from crawltune.storage.ledgers import read_ledger
 from crawltune.storage.pages import PageTable
-from crawltune.storage.schemas import FETCH_LIST, FETCHED, HOST, LINK, PARSED, SENT, WEBPAGE
+from crawltune.storage.schemas import DELTA, FETCH_LIST, FETCHED, HOST, LINK, PARSED, SENT, WEBPAGE
 from crawltune.storage.snapshot import Snapshot
 from crawltune.storage.texts import POINTERS
 
@@ -35,9 +35,9 @@ def _archive(files: Files, part: WarcFile) -> str | None:
     return None if intact == part.bytes else f"it is not valid from byte {intact:,} of {part.bytes:,}"
 
 
-def _pointers(table: PageTable, bucket: int, sizes: dict[str, int]) -> str | None:
+def _pointers(table: PageTable, listed: PageFile, sizes: dict[str, int]) -> str | None:
     names, limits = pa.array(sizes.keys(), pa.string()), pa.array(sizes.values(), pa.int64())
-    for pages in table.scan(("url", *POINTERS), [bucket]):
+    for pages in table.read(listed, ("url", *POINTERS)):
         for file, place in (("warc_file", "warc_offset"), ("text_file", "text_row")):
             copies = pages.filter(pc.is_valid(pages[file]))
             is_inside = pc.fill_null(pc.less(copies[place], limits.take(pc.index_in(copies[file], names))), False)
@@ -66,12 +66,13 @@ def _checks(snapshot: Snapshot, with_pointers: bool) -> Iterator[tuple[str, Chec
             yield part.index, partial(_table, files, part.index, FETCHED, None)
             yield part.path, partial(_archive, files, part)
         sizes |= {part.path: part.bytes for part in segment.fetched} | {each.path: each.rows for each in texts}
-    for group, schema in (*listed, (tables.webpage, WEBPAGE), (tables.host, HOST), (tables.link, LINK)):
+    listed += [([file], DELTA if file.layer == Layer.DELTA else WEBPAGE) for file in tables.webpage]
+    for group, schema in (*listed, (tables.host, HOST), (tables.link, LINK)):
         yield from ((file.path, partial(_table, files, file.path, schema, file.rows)) for file in group)
     for state in snapshot.manifest.indexes.values():
         yield from ((path, partial(_table, files, path, SENT, None)) for path in state.sent.values())
     if with_pointers:
-        yield from ((file.path, partial(_pointers, snapshot.pages, file.bucket, sizes)) for file in tables.webpage)
+        yield from ((file.path, partial(_pointers, snapshot.pages, file, sizes)) for file in tables.webpage)
 
 
 def verify(snapshot: Snapshot, *, with_pointers: bool = True) -> dict[str, str | None]:
@@ -83,7 +84,7 @@ def verify(snapshot: Snapshot, *, with_pointers: bool = True) -> dict[str, str |
         except FileNotFoundError:
             found[path] = "it is missing"
         except parquet.DamageError as error:
-            found[path] = error.reason
+            found[error.path] = error.reason  # a base is read with its delta, which may be the one at fault
         except (CrawlError, OSError) as error:
             found[path] = describe(error) if isinstance(error, OSError) else str(error)
     return found

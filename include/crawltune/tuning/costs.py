@@ -35,6 +35,7 @@ UNIT_COSTS = {
     "InjectA": UnitCosts(split=0.01, record=3e-5),
     "InjectB": UnitCosts(split=0.005, record=1e-6, key=0.018, shuffled=4e-5, table_record=8e-7, emitted=1),
     "GenerateA": UnitCosts(split=0.004, record=4e-7, key=0.01, shuffled=2.5e-6, emitted=1),
+    "GenerateCut": UnitCosts(split=0.02, record=3e-7),
     "GenerateB": UnitCosts(split=0.003, record=6e-7, key=0.004, shuffled=1e-6, emitted=1),
     "Fetch": UnitCosts(split=0.05, record=5e-4),
     "Parse": UnitCosts(record=3e-4, byte=7e-8),
@@ -45,6 +46,7 @@ UNIT_COSTS = {
     "DedupB": UnitCosts(split=0.02, record=8e-7),
     "Refilter": UnitCosts(split=0.02, record=6e-6),
     "Reschedule": UnitCosts(split=0.02, record=2e-6),
+    "Upgrade": UnitCosts(split=0.02, record=1e-6),
     "Remove": UnitCosts(split=0.02, record=2e-6),
     "Index": UnitCosts(split=0.01, record=2e-5, key=0.01, shuffled=1e-4, emitted=1),
 }

@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
+from itertools import chain, groupby
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +20,7 @@ from crawltune.engines.contract import COMBINE, Job, Shuffle, Task
 from crawltune.engines.packing import pack
 from crawltune.engines.params import Params, WorkParams, count_output, tables_of
 from crawltune.fetch.queues import shared_queues
-from crawltune.model.files import DataFile, ListFile
+from crawltune.model.files import DataFile, Layer, ListFile, PageFile
 from crawltune.model.host import Host
 from crawltune.model.profile import HostGroup
 from crawltune.model.values import Int32
@@ -27,17 +30,33 @@ from crawltune.policy.outages import Outages
 from crawltune.policy.quotas import UNKNOWN_LATENCY
 from crawltune.settings import Settings
 from crawltune.settings.user_code import call_on_url, shipped_function, with_optional
-from crawltune.stages.generate.selection import CANDIDATE, ORDER, Limits, Selection, Shortlist, keep_best
+from crawltune.stages.generate.bar import Bar
+from crawltune.stages.generate.selection import (
+    CANDIDATE,
+    ORDER,
+    RANKED,
+    TALLIED,
+    Limits,
+    Selection,
+    Shortlist,
+    keep_best,
+)
 from crawltune.storage import parquet
-from crawltune.storage.buckets import Bucket
 from crawltune.storage.files import Files
 from crawltune.storage.hosts import SMALL_COLUMNS
 from crawltune.storage.manifest import segment_folder
+from crawltune.storage.merging import Mask
+from crawltune.storage.pages import DuePart
+from crawltune.storage.parts import Sieve
 from crawltune.storage.records import schema_of, to_records
-from crawltune.storage.schemas import FETCH_LIST, HOST, part_of
+from crawltune.storage.schemas import FETCH_LIST, HOST, WEBPAGE, buckets_of, part_of
 from crawltune.urls.domains import domain_of
 
 _COLUMNS = (*due.COLUMNS, "score", "url_hash")
+_SIFTED_BY = part_of(WEBPAGE, ("next_fetch_time", "score", "url_hash")).append(
+    pa.field("host", pa.dictionary(pa.int32(), pa.string()))
+)
+_JUDGED_ROWS = 8192  # fewer would not be worth comparing with the shortlist
 _SCORER = "scoring.function"
 _HOST = part_of(HOST, SMALL_COLUMNS)
 _OF_HOST = ("until", "is_held", "signs_on", "latency", "delay", "pages")
@@ -51,6 +70,8 @@ class SelectParams(WorkParams):
     filters: bool  # whether stored URLs must pass today's filter,
     normalizes: bool  # in the form that today's normaliser gives them
     room: int | None
+    horizon: float  # what is due later is of no interest
+    groups: int  # of hosts, each of which has a reducer
 
 
 class _Placement(Struct, gc=False):
@@ -60,14 +81,22 @@ class _Placement(Struct, gc=False):
 
 
 class PlannedFile(DataFile):
-    """Fetch entries, and the file that gives each of their hosts a list."""
+    """The first `rows` of a file of fetch entries, and the file that gives each of their hosts a list."""
 
     plan: str
 
 
 class Selected(Struct, tag=True):
-    file: PlannedFile
+    files: list[PlannedFile]
     hosts: list[HostGroup]
+
+
+class Ranked(Struct, tag=True):
+    """What some reducers would choose if there were no others, and what without quotas. Each file is in order."""
+
+    rows: int
+    chosen: list[DataFile]
+    by_score: list[DataFile]
 
 
 class Wake(Struct, tag=True):
@@ -76,7 +105,7 @@ class Wake(Struct, tag=True):
     time: float
 
 
-_SelectTask = Task[SelectParams, Selected | Wake]
+_SelectTask = Task[SelectParams, Selected | Ranked | Wake]
 
 
 def _known_hosts(task: _SelectTask, bucket: int) -> pa.Table:
@@ -140,7 +169,7 @@ def _scored(contenders: pa.Table, settings: Settings) -> pa.Table:
     return batches.with_columns(contenders, rank=pa.array(ranks, pa.float64()))
 
 
-def _limits(params: SelectParams) -> Limits:
+def limits_of(params: SelectParams) -> Limits:
     settings = params.setup.settings
     return Limits(
         params.setup.run.top_n,
@@ -151,38 +180,82 @@ def _limits(params: SelectParams) -> Limits:
     )
 
 
-def _find_due(task: _SelectTask, splits: list[Bucket]) -> Iterator[pa.Table]:
+def _sieve(task: _SelectTask, shortlist: Shortlist) -> Sieve:
+    """Passes what may be due and may be chosen, by a few narrow columns."""
+
+    def sieve(rows: pa.Table) -> Mask:
+        task.counters["sifted_records"] += len(rows)
+        passes = (rows["next_fetch_time"].to_numpy() <= task.params.horizon) | (
+            task.params.setup.run.refetch is not None
+        )
+        if passes.any() and (bar := _bar(task, shortlist)):
+            is_good = bar.passes(
+                rows["host"].combine_chunks(), 0.0 - rows["score"].to_numpy(), rows["url_hash"].to_numpy()
+            )
+            task.counters["due_records"] += int((passes & ~is_good).sum())
+            passes &= is_good
+        return np.asarray(passes)
+
+    return sieve
+
+
+def _bar(task: _SelectTask, shortlist: Shortlist) -> Bar | None:
+    """The user's function may put any URL first."""
+    return None if task.params.setup.settings.rounds.scorer else shortlist.bar
+
+
+def _hopeful(task: _SelectTask, splits: list[DuePart], shortlist: Shortlist) -> Iterator[tuple[int, pa.Table]]:
+    """Rows with their bucket. The small layers come first: they raise the bar, which often spares the large ones."""
+    table = tables_of(task).pages
+    paths = {path for split in splits for path in split.paths}
+    listed = [file for file in task.params.setup.tables.webpage if file.path in paths]
+
+    def rows_of(file: PageFile) -> Iterator[pa.Table]:
+        if file.layer == Layer.WHOLE:
+            return table.read(file, _COLUMNS)
+        if file.best and (bar := _bar(task, shortlist)) and bar.stops(file.best):
+            return iter(())
+        return table.sift(file, _COLUMNS, _SIFTED_BY, _sieve(task, shortlist))
+
+    for layers in ((Layer.WHOLE, Layer.BEST, Layer.DELTA), (Layer.TRIED, Layer.FRONTIER)):
+        for bucket, own in groupby((file for file in listed if file.layer in layers), attrgetter("bucket")):
+            for rows in batches.rechunk(chain.from_iterable(map(rows_of, own)), _JUDGED_ROWS):
+                yield bucket, rows
+
+
+def _find_due(task: _SelectTask, splits: list[DuePart]) -> Iterator[pa.Table]:
     params = task.params
     setup = task.params.setup
     eligibility = _eligibility(params)
-    shortlist = Shortlist(_limits(params))
+    shortlist = Shortlist(limits_of(params))
+    known_hosts = lru_cache(1)(partial(_known_hosts, task))
     wake = math.inf
-    for split in splits:
-        known = _known_hosts(task, split.bucket)
-        for pages in tables_of(task).pages.scan(_COLUMNS, [split.bucket]):
-            task.counters["input_records"] += len(pages)
-            hosts = known.select(_OF_HOST).take(pc.index_in(pages["host"], known["host"]))
-            times = eligibility.judge(pages, hosts["pages"]).available_from
-            times = np.maximum(times, pc.fill_null(hosts["until"], 0.0).to_numpy())
-            if pc.any(known["is_held"]).as_py():
-                times = np.where(_is_held(pages, hosts), np.inf, times)
-            ready = times <= params.now
-            wake = float(times[~ready].min(initial=wake))
-            task.counters["due_records"] += int(ready.sum())
-            contenders = _contenders(pages, hosts, setup.settings).append_column("row", [np.arange(len(pages))])
-            contenders = contenders if ready.all() else contenders.filter(ready)
-            if setup.settings.rounds.scorer:
-                contenders = _scored(contenders, setup.settings)
-            if task.conf.get(COMBINE, True):
-                contenders = shortlist.add(contenders)
-            entries = due.entries(pages.take(contenders["row"]), setup.run.refetch)
-            yield batches.beside(entries, contenders).append_column("all", [np.zeros(len(contenders), np.int32)])
+    for bucket, pages in _hopeful(task, splits, shortlist):
+        task.counters["input_records"] += len(pages)
+        known = known_hosts(bucket)
+        hosts = known.select(_OF_HOST).take(pc.index_in(pages["host"], known["host"]))
+        times = eligibility.judge(pages, hosts["pages"]).available_from
+        times = np.maximum(times, pc.fill_null(hosts["until"], 0.0).to_numpy())
+        if pc.any(known["is_held"]).as_py():
+            times = np.where(_is_held(pages, hosts), np.inf, times)
+        ready = times <= params.now
+        wake = float(times[~ready].min(initial=wake))
+        task.counters["due_records"] += int(ready.sum())
+        contenders = _contenders(pages, hosts, setup.settings).append_column("row", [np.arange(len(pages))])
+        contenders = contenders if ready.all() else contenders.filter(ready)
+        if setup.settings.rounds.scorer:
+            contenders = _scored(contenders, setup.settings)
+        if task.conf.get(COMBINE, True):
+            contenders = shortlist.add(contenders)
+        entries = due.entries(pages.take(contenders["row"]), setup.run.refetch)
+        groups = buckets_of(contenders["host"].combine_chunks(), params.groups)
+        yield batches.beside(entries, contenders).append_column("group", groups)
     if math.isfinite(wake):
         task.outputs.append(Wake(wake))
 
 
 def _keep_best(task: _SelectTask, candidates: pa.Table) -> pa.Table:
-    return keep_best(candidates, _limits(task.params))
+    return keep_best(candidates, limits_of(task.params))
 
 
 def write_plan(files: Files, path: str, taken: Mapping[str, int], lists: int, settings: Settings) -> None:
@@ -198,21 +271,32 @@ def write_plan(files: Files, path: str, taken: Mapping[str, int], lists: int, se
     parquet.write_records(files, path, _Placement, [_Placement(host, n, queues.get(host)) for host, n in placed])
 
 
-def _select(task: _SelectTask, _: int, candidates: Iterator[pa.Table]) -> None:
-    selection = Selection(_limits(task.params), task.scratch)
-    path, plan = (f"{task.params.folder}/{task.attempt}-{name}.parquet" for name in ("selected", "plan"))
-    file = count_output(task, parquet.write(task.files, path, FETCH_LIST, selection.choose(candidates)))
+def planned(task: Task[SelectParams, Any], selection: Selection, listed: list[DataFile]) -> Selected:
+    """Closes a selection whose URLs lie in these files."""
+    plan = f"{task.params.folder}/{task.attempt}-plan.parquet"
     chosen = selection.chosen
     write_plan(task.files, plan, chosen.urls, task.params.lists, task.params.setup.settings)
     task.counters["hosts"] += len(chosen.urls)
     task.findings.update(score_taken=chosen.score, score_put_off=max(0.0, selection.by_score.score - chosen.score))
-    task.outputs.append(Selected(PlannedFile(path, file.rows, file.bytes, plan), selection.host_groups()))
+    return Selected([PlannedFile(file.path, file.rows, file.bytes, plan) for file in listed], selection.host_groups())
+
+
+def _select(task: _SelectTask, group: int, candidates: Iterator[pa.Table]) -> None:
+    selection = Selection(limits_of(task.params), task.scratch)
+    path, plain = (f"{task.params.folder}/{task.attempt}-{name}{group}.parquet" for name in ("selected", "by-score"))
+    if task.params.groups == 1:
+        file = count_output(task, parquet.write(task.files, path, FETCH_LIST, selection.choose(candidates)))
+        task.outputs.append(planned(task, selection, [file]))
+        return
+    with parquet.writing(task.files, plain, part_of(RANKED, dict.fromkeys((*ORDER, *TALLIED)))) as write:
+        file = count_output(task, parquet.write(task.files, path, RANKED, selection.choose(candidates, write)))
+    task.outputs.append(Ranked(file.rows, [file], [DataFile(plain, selection.by_score.urls.total(), 0)]))
 
 
 def _assign(task: Task[Params, ListFile], splits: list[PlannedFile]) -> Iterator[pa.Table]:
     for split in splits:
         plan = pa.concat_tables(parquet.read(task.files, split.plan, schema_of(_Placement)))
-        for table in parquet.read(task.files, split.path, FETCH_LIST):
+        for table in parquet.read_start(task.files, split, FETCH_LIST):
             task.counters["input_records"] += len(table)
             yield batches.beside(table, plan.take(pc.index_in(table["host"], plan["host"])))
 
@@ -223,6 +307,6 @@ def _write_list(task: Task[Params, ListFile], number: int, rows: Iterator[pa.Tab
     task.outputs.append(ListFile(path, file.rows, file.bytes, number))
 
 
-GENERATE_A = Job("GenerateA", _find_due, Shuffle(CANDIDATE, "all", ORDER, _select, _keep_best))
+GENERATE_A = Job("GenerateA", _find_due, Shuffle(CANDIDATE, "group", ORDER, _select, _keep_best))
 # Hosts take turns in a list, so a fetch that reads only its start already has work for all of them.
 GENERATE_B = Job("GenerateB", _assign, Shuffle(_LISTED, "list", ("turn", "host"), _write_list))

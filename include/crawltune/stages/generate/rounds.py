@@ -13,13 +13,24 @@ from crawltune.engines.params import Params, Setup
 from crawltune.model.files import ListFile
 from crawltune.model.run import Run
 from crawltune.settings.table import QUOTA_SECONDS
-from crawltune.stages.generate.jobs import GENERATE_A, GENERATE_B, PlannedFile, Selected, SelectParams, Wake, write_plan
-from crawltune.storage.buckets import Bucket
+from crawltune.stages.generate.cut import GENERATE_CUT
+from crawltune.stages.generate.jobs import (
+    GENERATE_A,
+    GENERATE_B,
+    PlannedFile,
+    Ranked,
+    Selected,
+    SelectParams,
+    Wake,
+    write_plan,
+)
 from crawltune.storage.lists import urls_by_host
 from crawltune.storage.manifest import Segment, Stage
+from crawltune.storage.pages import DuePart
 from crawltune.storage.snapshot import Snapshot
 
 RETRY_WAIT = 30.0  # how long a run waits for a retry or a paused host when nothing else is due
+REDUCERS_PER_PART = 8  # that select among as many URLs as a part of the table holds
 
 
 class Refiltering(NamedTuple):
@@ -29,8 +40,30 @@ class Refiltering(NamedTuple):
     normalize: bool = True
 
 
-def buckets_with_work(snapshot: Snapshot, run: Run, now: float) -> list[Bucket]:
-    return snapshot.pages.buckets_due(run, max(run.clock, now + RETRY_WAIT))
+def _horizon(run: Run, now: float) -> float:
+    return max(run.clock, now + RETRY_WAIT)
+
+
+def buckets_with_work(snapshot: Snapshot, run: Run, now: float) -> list[DuePart]:
+    return snapshot.pages.parts_due(run, _horizon(run, now))
+
+
+def _groups(context: Context, parts: list[DuePart], top_n: int, room: int | None) -> int:
+    """How many reducers select. Several need one more job, which only a large shuffle repays."""
+    if room is not None and room < top_n:
+        return 1  # who gets the last places is a question across all hosts
+    sent = min(sum(part.rows for part in parts), top_n * min(len(parts), int(context.conf("GenerateA")[MAPS])))
+    wanted = math.ceil(sent * REDUCERS_PER_PART / context.settings.storage.part_rows)
+    return min(wanted, context.engine.resources().cores) if wanted > 1 else 1
+
+
+def _selected(context: Context, params: SelectParams, outputs: list[Selected | Ranked | Wake]) -> Selected | None:
+    if not (ranked := [each for each in outputs if isinstance(each, Ranked)]):
+        return next((each for each in outputs if isinstance(each, Selected)), None)
+    chosen, by_score = [file for each in ranked for file in each.chosen], [f for each in ranked for f in each.by_score]
+    return context.submit(GENERATE_CUT, params, [Ranked(sum(each.rows for each in ranked), chosen, by_score)]).outputs[
+        0
+    ]
 
 
 def _deal(context: Context, setup: Setup, entries: list[PlannedFile], count: int) -> list[ListFile]:
@@ -49,15 +82,17 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     quota_seconds = float(fetch_conf[QUOTA_SECONDS])
     with context.work_folder() as folder:
         room = context.writer.snapshot.pages.room(context.settings.scope.max_pages)
-        params = SelectParams(setup, folder, now, count, quota_seconds, *refiltering, room)
-        outputs = context.submit(
-            GENERATE_A, params, buckets, kept=setup.run.top_n * (2 if quota_seconds else 1)
-        ).outputs
-        selected = next((each for each in outputs if isinstance(each, Selected)), None)
+        groups = _groups(context, buckets, setup.run.top_n, room)
+        params = SelectParams(
+            setup, folder, now, count, quota_seconds, *refiltering, room, _horizon(setup.run, now), groups
+        )
+        kept = setup.run.top_n * (2 if quota_seconds else 1)
+        outputs = context.submit(GENERATE_A, params, buckets, kept=kept, keys=groups).outputs
+        selected = _selected(context, params, outputs)
         if selected is None:
             return min((each.time for each in outputs if isinstance(each, Wake)), default=math.inf)
-        lists = _deal(context, setup, [selected.file], count)
-    segment = Segment(setup.round, setup.run.number, Stage.GENERATED, selected.file.rows, lists)
+        lists = _deal(context, setup, selected.files, count)
+    segment = Segment(setup.round, setup.run.number, Stage.GENERATED, sum(file.rows for file in selected.files), lists)
     context.writer.files.publish(segment.host_groups_path, json.dumps(selected.hosts).encode(), replace=True)
     with context.writer.commit() as draft:
         draft.segments.append(segment)

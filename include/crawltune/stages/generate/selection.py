@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from crawltune import batches
 from crawltune.model.profile import HostGroup
 from crawltune.policy import quotas
+from crawltune.stages.generate.bar import Bar
 from crawltune.storage.schemas import FETCH_LIST
 
 SHORTLIST_ROWS = 200_000  # a longer one would cost more to compare with than it saves
@@ -23,10 +24,12 @@ ORDER = ("rank", "url_hash", "url")
 # The last three columns describe the host.
 # fmt: off
 CANDIDATE = pa.schema([
-    ("all", pa.int32()), ("rank", pa.float64()), ("url_hash", pa.int64()), *FETCH_LIST, ("room", pa.int64()),
+    ("group", pa.int32()), ("rank", pa.float64()), ("url_hash", pa.int64()), *FETCH_LIST, ("room", pa.int64()),
     ("needs_room", pa.bool_()), ("latency", pa.float64()), ("delay", pa.float64()), ("needs_robots", pa.bool_()),
 ])
 # fmt: on
+RANKED = CANDIDATE.append(pa.field("late", pa.float64()))
+TALLIED = ("host", "rank", "turn", "latency", "delay", "needs_robots")
 
 
 @dataclass(frozen=True)
@@ -109,12 +112,22 @@ class Shortlist:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._best: pa.Table | None = None
+        self._bar: Bar | None = None
+
+    @property
+    def bar(self) -> Bar | None:
+        if self._bar is None and self._best:
+            limits = self._limits
+            allowed = _within_cap(batches.sort(self._best, ORDER), Counter(), Counter(), limits)
+            self._bar = Bar.of(allowed, limits.top_n, limits.host_cap, limits.quota_seconds)
+        return self._bar
 
     def add(self, contenders: pa.Table) -> pa.Table:
         """The rows that survive. Their column `row` must be 0 or more."""
         pool = contenders if self._best is None else pa.concat_tables([self._best, contenders])
         kept = keep_best(pool, self._limits).select(contenders.schema.names)
         if len(kept) <= SHORTLIST_ROWS:
+            self._bar = None
             self._best = kept.set_column(kept.schema.get_field_index("row"), "row", pa.repeat(-1, len(kept)))
         return kept.filter(pc.greater_equal(kept["row"], 0))
 
@@ -127,7 +140,7 @@ class Tally:
     def take(self, table: pa.Table, top_n: int) -> pa.Table:
         """As many of the first rows as still fit."""
         taken = table.slice(0, top_n - self.urls.total())
-        self.urls.update(taken["host"].to_pylist())
+        self.urls.update(batches.counts(taken["host"]))
         self.score -= pc.sum(taken["rank"]).as_py() or 0.0
         return taken
 
@@ -145,22 +158,31 @@ class Selection:
         self._hosts.update({host: (a, b, c) for host, a, b, c in batches.rows(firsts)})
         return taken
 
-    def _allowed(self, candidates: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    def take(self, rows: pa.Table) -> pa.Table:
+        return self._note_hosts(self.chosen.take(rows, self._limits.top_n))
+
+    def take_by_score(self, rows: pa.Table) -> pa.Table:
+        """What would be taken without quotas."""
+        return self._note_hosts(self.by_score.take(rows, self._limits.top_n))
+
+    def _allowed(self, candidates: Iterable[pa.Table], by_score: Callable[[pa.Table], object]) -> Iterator[pa.Table]:
         seen = Counter[str]()
         charged = Counter[str]()
         for table in candidates:
             if self._limits.quota_seconds or self.by_score.urls.total() < self._limits.top_n:
                 allowed = _within_cap(table, seen, charged, self._limits)
-                self._note_hosts(self.by_score.take(allowed, self._limits.top_n))
+                by_score(self.take_by_score(allowed))
                 yield allowed
 
-    def choose(self, candidates: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        """`candidates` come in ORDER."""
-        allowed = self._allowed(candidates)
+    def choose(
+        self, candidates: Iterable[pa.Table], by_score: Callable[[pa.Table], object] = lambda _: None
+    ) -> Iterator[pa.Table]:
+        """`candidates` come in ORDER. `by_score` is given those that would be chosen without quotas."""
+        allowed = self._allowed(candidates, by_score)
         if self._limits.quota_seconds:
             allowed = batches.sort_stream(allowed, ("late", *ORDER), self._scratch)
         for table in allowed if self._limits.room is None else _within_room(allowed, self._limits.room):
-            yield self._note_hosts(self.chosen.take(table, self._limits.top_n))
+            yield self.take(table)
 
     def host_groups(self) -> list[HostGroup]:
         chosen = self.chosen.urls
