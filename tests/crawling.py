@@ -92,7 +92,7 @@ class Folder:
         """As the documented queries read it."""
         if not getattr(self.manifest.tables, name):
             return []
-        if name == "webpage":
+        if name != "host":
             return documented_view(self.files.local_path(""), name)
         paths = [self.files.local_path(file.path) for file in getattr(self.manifest.tables, name)]
         return duckdb.read_parquet(paths).to_arrow_table().to_pylist()

@@ -263,7 +263,7 @@ class Crawl:
 
     def invertlinks(self) -> None:
         if segments := [each for each in self.manifest.segments if each.stage == Stage.APPLIED]:
-            dedup.dedup(self.context, segments[-1].round)  # first, since the next step marks the rounds as done
+            dedup.dedup(self.context, segments[-1].round, segments)  # first: the next step marks the rounds as done
             invertlinks.invertlinks(self.context, segments)
 
     def end_run(self, *, index: bool = False) -> RunResult:

@@ -87,6 +87,8 @@ def repair_files(crawl: Crawl) -> None:
     crawl.invertlinks()
     if crawl.context.rules.removed:  # the parse files still name them
         remove.remove(crawl.context)
+    if damaged:  # rebuilt rows have no marks, and a page without a copy is no original
+        dedup.dedup(crawl.context, crawl.manifest.last_round)
     writer.flush()
     close_rounds(writer)
     lost = f" {counted(due, 'page')} lost a copy, and the next crawl downloads {'it' if due == 1 else 'them'}."

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from crawltune.model.files import Layer
+from crawltune.model.page import LIVE
 from crawltune.settings import Settings
 from crawltune.storage import parquet
 from crawltune.storage.folder import Writer
@@ -67,6 +68,18 @@ def state(folder):
     )
 
 
+def marks(folder):
+    return {row["url"]: row["duplicate_of"] for row in folder.table("webpage") if row["duplicate_of"]}
+
+
+def true_marks(folder):
+    live = [row for row in folder.table("webpage") if row["status"] in LIVE]
+    originals = {}
+    for row in sorted(live, key=lambda row: (len(row["url"]), row["url"])):
+        originals.setdefault(row["signature"], row["url"])
+    return {row["url"]: originals[row["signature"]] for row in live if originals[row["signature"]] != row["url"]}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("limits", [{}, {"generate.max.count": 7, "fetcher.host.budget": 40}])
 def test_both_formats_fetch_and_store_the_same(tmp_path, limits):
@@ -78,10 +91,15 @@ def test_both_formats_fetch_and_store_the_same(tmp_path, limits):
             for folder, sizes in ((old, {}), (new, SMALL_PARTS)):
                 folder.crawl(*seeds, depth=depth, top_n=top_n, add_days=45 * site.edition, settings=limits | sizes)
             assert state(new) == state(old)
+            assert marks(new) == true_marks(new)
             layers.update(file.layer for file in new.manifest.tables.webpage)
-    assert layers.keys() >= {Layer.BEST, Layer.FRONTIER, Layer.TRIED, Layer.DELTA}
+            layers.update("marks" for file in new.manifest.tables.link if file.is_marks)
+    assert layers.keys() >= {Layer.BEST, Layer.FRONTIER, Layer.TRIED, Layer.DELTA, "marks"}
     assert new.snapshot.pages.divided
-    assert "GenerateCut" in {each["job"] for each in json_lines("profiles", "--dir", new.location, "--json")}
+    profiles = json_lines("profiles", "--dir", new.location, "--json")
+    assert "GenerateCut" in {each["job"] for each in profiles}
+    judged = [each["counters"]["shuffle_records"] for each in profiles if each["job"] == "DedupA"]
+    assert judged[-1] < judged[0] / 2
     assert any(row["duplicate_of"] for row in new.table("webpage"))
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from crawltune.errors import BusyError, CrawlError
-from crawltune.model.files import BucketFile, TableFiles
+from crawltune.model.files import LinkFile, TableFiles
 from crawltune.settings import Settings
 from crawltune.storage import parquet
 from crawltune.storage.files import open_files
@@ -30,7 +30,7 @@ def lease(files):
 def commit_file(writer, name):
     writer.files.publish(name, b"rows")
     with writer.commit() as draft:
-        draft.tables.replace([TableFiles(link=[BucketFile(name, 0, 0, 0)])])
+        draft.tables.replace([TableFiles(link=[LinkFile(name, 0, 0, 0)])])
 
 
 @pytest.mark.parametrize("commits_since", [1, 9])

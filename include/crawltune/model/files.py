@@ -41,6 +41,17 @@ class BucketFile(DataFile):
         return self.rows
 
 
+class LinkFile(BucketFile):
+    """Some of a bucket's links, or the marks by which some of them are out of date."""
+
+    stale: int = 0  # its rows that the marks rule out
+    is_marks: bool = False
+
+    @property
+    def current_rows(self) -> int:
+        return 0 if self.is_marks else self.rows - self.stale
+
+
 class Layer(StrEnum):
     """Which of its part's rows a file of `webpage` holds. A part's files are listed in this order."""
 
@@ -108,7 +119,7 @@ class TableFiles(Struct):
 
     webpage: list[PageFile] = []
     host: list[BucketFile] = []
-    link: list[BucketFile] = []
+    link: list[LinkFile] = []
 
     @property
     def paths(self) -> set[str]:

@@ -55,7 +55,7 @@ def status(snapshot: Snapshot) -> CrawlStatus:
         "urls": counts.total(),
         "statuses": {each.value: counts[each] for each in Status},
         "hosts": sum(file.rows for file in manifest.tables.host),
-        "links": sum(file.rows for file in manifest.tables.link),
+        "links": sum(file.current_rows for file in manifest.tables.link),
         "warc_bytes": manifest.warc_bytes,
         "rounds": manifest.last_round,
         "open_round": {"round": segment.round, "stage": segment.stage, "urls": segment.urls} if segment else None,

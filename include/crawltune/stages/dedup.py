@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,9 +15,14 @@ from crawltune.model.files import DataFile, TableFiles
 from crawltune.model.page import LIVE
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
-from crawltune.storage.schemas import WEBPAGE, part_of, url_buckets
+from crawltune.storage.manifest import Segment
+from crawltune.storage.merging import Mask, locate
+from crawltune.storage.schemas import FETCH_LIST, WEBPAGE, part_of, url_buckets
 
+MOST_TOUCHED = 250_000  # tries. Every map holds their URLs and signatures
 _BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
+_COLUMNS = ("url", "status", "signature", "duplicate_of", "canonical", "noindex", "truncated")
+_TOUCHED = pa.schema([("value", pa.string())])
 _MARKS = part_of(WEBPAGE, ("url", "duplicate_of"))
 # fmt: off
 _COPY = pa.schema([
@@ -37,13 +42,35 @@ class _MarkedBucket(Bucket):
     marks: list[str]
 
 
-def _copies(task: Task[WorkParams, _Marks], splits: list[Bucket]) -> Iterator[pa.Table]:
-    columns = ("url", "status", "signature", "duplicate_of", "canonical", "noindex", "truncated")
+class _FindParams(WorkParams):
+    touched: str | None  # a file of the URLs that were tried and their signatures, old and new. None: judge all pages
+
+
+def _is_among(values: pa.ChunkedArray, known: pa.ChunkedArray) -> Mask:
+    return ~locate(known, pc.fill_null(values, "").combine_chunks())[1]
+
+
+def _pages(task: Task[_FindParams, _Marks], splits: list[Bucket]) -> Iterator[pa.Table]:
+    """A group of equal pages comes whole or not at all. If only its original has left, all the others name that."""
+    table = tables_of(task).pages
+    if not task.params.touched:
+        yield from table.tried(_COLUMNS, [split.bucket for split in splits])
+        return
+    touched = pa.concat_tables(parquet.read(task.files, task.params.touched, _TOUCHED)).combine_chunks()["value"]
+
+    def is_touched(rows: pa.Table) -> Mask:
+        return _is_among(rows["signature"], touched) | _is_among(rows["duplicate_of"], touched)
+
+    for file in (file for split in splits for file in table.files_of(split.bucket) if not file.only_waits):
+        yield from table.sift(file, _COLUMNS, part_of(WEBPAGE, ("signature", "duplicate_of")), is_touched)
+
+
+def _copies(task: Task[_FindParams, _Marks], splits: list[Bucket]) -> Iterator[pa.Table]:
     is_live = pc.field("status").isin(LIVE) & pc.field("signature").is_valid()
     is_live &= ~pc.field("truncated")  # equal starts do not make equal pages
     groups = max(1, task.params.setup.buckets // 4)
-    for table in tables_of(task).pages.scan(columns, [split.bucket for split in splits]):
-        task.counters["input_records"] += len(table)
+    task.counters["input_records"] += sum(split.rows for split in splits)
+    for table in _pages(task, splits):
         pages = table.filter(is_live)
         first_letters = pc.utf8_slice_codeunits(pages["signature"], len("sha1:"), len("sha1:") + 1)
         derived = {
@@ -64,7 +91,7 @@ def _changed_marks(copies: Iterator[pa.Table]) -> Iterator[pa.Table]:
         yield pa.table([pages["url"], marks], schema=_MARKS).filter(has_changed)
 
 
-def _find_marks(task: Task[WorkParams, _Marks], group: int, copies: Iterator[pa.Table]) -> None:
+def _find_marks(task: Task[_FindParams, _Marks], group: int, copies: Iterator[pa.Table]) -> None:
     touched = set[int]()
 
     def noted(marks: pa.Table) -> pa.Table:
@@ -95,11 +122,28 @@ DEDUP_A = Job("DedupA", _copies, Shuffle(_COPY, "group", ("signature",), _find_m
 DEDUP_B = Job("DedupB", _apply_marks)
 
 
-def dedup(context: Context, round_number: int) -> None:
+def _touched(context: Context, segments: Sequence[Segment], folder: str) -> str | None:
+    """None if these rounds may have changed much, or if their fetch lists do not tell what they have changed."""
+    tried = sum(each.urls for each in segments)
+    live = sum(context.writer.manifest.statuses[status] for status in LIVE)
+    are_plain = all(sum(file.rows for file in each.lists) == each.urls and not each.earlier_parsed for each in segments)
+    if not are_plain or not 0 < tried <= min(MOST_TOUCHED, live // 4):
+        return None
+    files = context.writer.files
+    paths = (file.path for each in segments for file in (*each.lists, *each.parsed))
+    tables = (rows for path in paths for rows in parquet.read(files, path, part_of(FETCH_LIST, ("url", "signature"))))
+    values = pa.chunked_array(column.combine_chunks() for rows in tables for column in rows.columns)
+    touched = pa.table([values.drop_null().unique().sort()], schema=_TOUCHED)
+    return parquet.write(files, f"{folder}/touched.parquet", _TOUCHED, [touched]).path
+
+
+def dedup(context: Context, round_number: int, since_last: Sequence[Segment] = ()) -> None:
+    """With the rounds that were applied since the last time, only the pages that those bear on are judged."""
     setup = context.setup(round_number)
     buckets = context.writer.snapshot.pages.buckets
     with context.work_folder() as folder:
-        found = context.submit(DEDUP_A, WorkParams(setup, folder), buckets, keys=max(1, setup.buckets // 4)).outputs
+        params = _FindParams(setup, folder, _touched(context, since_last, folder))
+        found = context.submit(DEDUP_A, params, buckets, keys=max(1, setup.buckets // 4)).outputs
         marked = [
             _MarkedBucket(each.bucket, each.rows, each.bytes, paths)
             for each in buckets

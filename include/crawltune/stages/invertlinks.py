@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,11 +11,13 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
-from crawltune.engines.params import Params, count_output, tables_of
+from crawltune.engines.params import Params, count_output, count_written, tables_of
 from crawltune.model.fetching import Outcome
-from crawltune.model.files import BucketFile, ParsedFile, TableFiles
+from crawltune.model.files import LinkFile, ParsedFile, TableFiles
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
+from crawltune.storage.files import Files
+from crawltune.storage.links import MARKS
 from crawltune.storage.manifest import Segment, Stage
 from crawltune.storage.schemas import LINK, url_buckets
 
@@ -35,13 +38,14 @@ class _RoundFile(ParsedFile):
 
 
 class _Merge(Bucket):
-    """Its `rows` are those to be rewritten: none if the bucket's first links are complete as they are."""
+    """Its `rows` are the most to be rewritten: none if the bucket's first links are complete as they are."""
 
-    found: BucketFile | None
+    found: LinkFile | None
 
 
 class _MergeParams(Params):
-    refetched: BucketFile | None
+    refetched: LinkFile | None
+    is_later: bool  # than all stored links, unlike a round that was parsed again
 
 
 def _asset_links(pages: pa.Table, number: pa.Scalar, buckets: int) -> pa.Table:
@@ -59,7 +63,7 @@ def _asset_links(pages: pa.Table, number: pa.Scalar, buckets: int) -> pa.Table:
     )
 
 
-def _invert(task: Task[Params, BucketFile], splits: list[_RoundFile]) -> Iterator[pa.Table]:
+def _invert(task: Task[Params, LinkFile], splits: list[_RoundFile]) -> Iterator[pa.Table]:
     for split in splits:
         number = pa.scalar(split.round, pa.int32())
         for pages in tables_of(task).texts.scan(split, ("url", "outcome", "refetch", "outlinks", "anchors", "assets")):
@@ -82,31 +86,45 @@ def _invert(task: Task[Params, BucketFile], splits: list[_RoundFile]) -> Iterato
             yield pa.table({"bucket": key, "url": again, "round": pa.repeat(number, len(again))})
 
 
-def _write_inlinks(task: Task[Params, BucketFile], bucket: int, links: Iterator[pa.Table]) -> None:
+def _write_inlinks(task: Task[Params, LinkFile], bucket: int, links: Iterator[pa.Table]) -> None:
     task.outputs.append(count_output(task, tables_of(task).links.write(bucket, links, task.attempt)))
 
 
-def _merge(task: Task[_MergeParams, BucketFile], splits: list[_Merge]) -> None:
+def _rewritten(task: Task[_MergeParams, LinkFile], split: _Merge) -> LinkFile:
     table = tables_of(task).links
+    with batches.spilling_database(task.scratch) as database:
+        database.register("stored", batches.reader(table.scan(None, [split.bucket]), LINK))
+        for name, file in (("found", split.found), ("again", task.params.refetched)):
+            database.register(name, batches.reader(parquet.read(task.files, file.path, LINK) if file else (), LINK))
+        database.execute("CREATE TEMPORARY TABLE refetched AS SELECT url, round FROM again")
+        return table.write(split.bucket, batches.query(database, _CURRENT, LINK), task.attempt)
+
+
+def _marks(files: Files, refetched: LinkFile | None) -> pa.Table:
+    tables = parquet.read(files, refetched.path, LINK, ("url", "round")) if refetched else ()
+    return batches.gather((table.rename_columns(MARKS.names) for table in tables), MARKS)
+
+
+def _merge(task: Task[_MergeParams, LinkFile], splits: list[_Merge]) -> None:
+    table = tables_of(task).links
+    refetched = task.params.refetched
+    marks = cache(partial(_marks, task.files, refetched))
     for split in splits:
         task.counters["input_records"] += split.rows
-        if split.found and not split.rows:
-            task.outputs.append(split.found)
-            continue
-        with batches.spilling_database(task.scratch) as database:
-            database.register("stored", batches.reader(table.scan(None, [split.bucket]), LINK))
-            for name, file in (("found", split.found), ("again", task.params.refetched)):
-                database.register(name, batches.reader(parquet.read(task.files, file.path, LINK) if file else (), LINK))
-            database.execute("CREATE TEMPORARY TABLE refetched AS SELECT url, round FROM again")
-            current = batches.query(database, _CURRENT, LINK)
-            task.outputs.append(count_output(task, table.write(split.bucket, current, task.attempt)))
+        found = [split.found] if split.found else []
+        if found and not split.rows:
+            task.outputs += found
+        elif task.params.is_later and table.takes_deltas(split.bucket, refetched.rows if refetched else 0):
+            task.outputs += count_written(task, table.add(split.bucket, found, marks(), task.attempt))
+        else:
+            task.outputs.append(count_output(task, _rewritten(task, split)))
 
 
 LINK_DB_A = Job("LinkDBA", _invert, Shuffle(_INLINK, "bucket", ("url",), _write_inlinks))
 LINK_DB_B = Job("LinkDBB", _merge)
 
 
-def _merges(stored: list[Bucket], found: dict[int, BucketFile], is_refetched: bool) -> Iterator[_Merge]:
+def _merges(stored: list[Bucket], found: dict[int, LinkFile], is_refetched: bool) -> Iterator[_Merge]:
     old = {each.bucket: each for each in stored}
     for bucket in found.keys() | (old.keys() if is_refetched else ()):
         sides = [side for side in (old.get(bucket), found.get(bucket)) if side]
@@ -121,7 +139,7 @@ def invertlinks(context: Context, segments: list[Segment]) -> None:
     links = sum(split.outlinks for split in splits)
     inverted = context.submit(LINK_DB_A, Params(setup), splits, emitted=links, keys=len(snapshot.pages.buckets))
     found = {file.bucket: file for file in inverted.outputs}
-    params = _MergeParams(setup, found.pop(_REFETCHED, None))
+    params = _MergeParams(setup, found.pop(_REFETCHED, None), not any(each.earlier_parsed for each in segments))
     merged = context.submit(LINK_DB_B, params, list(_merges(snapshot.links.buckets, found, bool(params.refetched))))
     with context.writer.commit() as draft:
         draft.tables.replace([TableFiles(link=merged.outputs)])

@@ -33,7 +33,7 @@ def _remove(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
         written = TableFiles(
             count_written(task, tables.pages.replace(split.bucket, pages, task.attempt, setup.run.number))
         )
-        if tables.links.rows_in(split.bucket):
+        if tables.links.files_of(split.bucket):
             written.link.append(tables.links.write(split.bucket, links(split.bucket), task.attempt))
         if split.bucket in tables.hosts.buckets_for(removal.hosts):
             stays = ~pc.field("host").isin(list(removal.hosts))

@@ -14,8 +14,7 @@ from crawltune import batches
 from crawltune.model.files import BucketFile, F
 from crawltune.storage import parquet
 from crawltune.storage.files import Files
-from crawltune.storage.schemas import LINK, bucket_of, part_of
-from crawltune.urls.normalize import host_of
+from crawltune.storage.schemas import bucket_of
 
 KEPT_GROUPS = 8
 
@@ -86,13 +85,3 @@ class BucketTable(Generic[F]):
         path = f"{self.name}/{bucket:05d}-{attempt}.parquet"
         file = parquet.write(self._files, path, self.schema, batches.rechunk(rows))
         return BucketFile(file.path, file.rows, file.bytes, bucket)
-
-
-class LinkTable(BucketTable[BucketFile]):
-    name = "link"
-    schema = LINK
-
-    def look_up(self, url: str, columns: Sequence[str] | None = None) -> pa.Table:
-        schema = part_of(self.schema, columns)
-        listed = self.files_of(bucket_of(host_of(url), self.bucket_count))
-        return batches.gather((self._look_in(file, url, schema) for file in listed), schema)

@@ -1,8 +1,8 @@
-"""Merges rows of `webpage` that are sorted by URL, in memory."""
+"""Merges rows that are sorted by URL."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -42,6 +42,18 @@ def interleaved(tables: Sequence[pa.Table]) -> pa.Table:
         return largest
     few = interleaved(others)
     return spliced(largest, few, places_in(largest["url"], few["url"]), np.ones(len(few), bool))
+
+
+def in_order(streams: Iterable[Iterator[pa.Table]]) -> Iterator[pa.Table]:
+    """Streams that are sorted by `url`, as one. It holds a table of each, however many rows share a URL."""
+    held = [(table, stream) for stream in streams if (table := next(filter(len, stream), None))]
+    while held:
+        limit = pa.array([min(table["url"][-1].as_py() for table, _ in held)])
+        cuts = [(table, stream, places_in(table["url"], limit, "right")[0]) for table, stream in held]
+        pieces = [table.slice(0, end) for table, _, end in cuts if end]
+        yield pieces[0] if len(pieces) == 1 else batches.sort(pa.concat_tables(pieces), ["url"])
+        rests = ((table.slice(end) or next(filter(len, stream), None), stream) for table, stream, end in cuts)
+        held = [(table, stream) for table, stream in rests if table]
 
 
 def _new_rows(urls: pa.Array, blank: Page) -> pa.Table:

@@ -11,8 +11,8 @@ from crawltune.storage.files import Files
 from crawltune.storage.manifest import Manifest
 
 if TYPE_CHECKING:
-    from crawltune.storage.buckets import LinkTable
     from crawltune.storage.hosts import HostTable
+    from crawltune.storage.links import LinkTable
     from crawltune.storage.pages import PageTable
     from crawltune.storage.texts import TextStore
 
@@ -41,9 +41,9 @@ class Tables:
 
     @cached_property
     def links(self) -> LinkTable:
-        from crawltune.storage.buckets import LinkTable
+        from crawltune.storage.links import LinkTable
 
-        return LinkTable(self.files, self._listed.link, self._bucket_count)
+        return LinkTable(self.files, self._listed.link, self._bucket_count, self._part_rows)
 
     @cached_property
     def texts(self) -> TextStore:
