@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo airflow test test-all trials lint docs requirements bench hadoop-up hadoop-down
+.PHONY: install demo airflow test test-all trials lint docs requirements peers bench hadoop-up hadoop-down
 
 install: $(INSTALLED)
 
@@ -58,9 +58,16 @@ requirements:
 	.venv-peers/bin/python -m pip install --quiet -r $<
 	@touch $@
 
-bench: install .venv-peers/.installed
+# Needs Go 1.25 or later.
+.peers/colly: $(wildcard benchmarks/peers/colly/*)
+	go build -C benchmarks/peers/colly -o "$(CURDIR)/$@"
+
+peers: .venv-peers/.installed .peers/colly
+
+bench: install peers
 	$(BIN)/python -m compileall -q include/crawltune
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed --web large
 	$(BIN)/python -m benchmarks.speed --web docs
 
 # NODES=3 starts three DataNodes and NodeManagers, HA=1 a NameNode pair, HTTPFS=1 a gateway, and SECURE=1 a KDC.

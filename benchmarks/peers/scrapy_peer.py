@@ -1,6 +1,6 @@
 """Scrapy doing crawltune's work: obey robots.txt, stay on the seeds' hosts, store title, text and links.
 
-Usage: python scrapy_peer.py SEEDS DIR
+Usage: python scrapy_peer.py SEEDS DIR [--remote]
 
 Whatever the test web does not need is switched off, and the spider goes around Scrapy's slower conveniences, so
 that the comparison is with Scrapy at its best.
@@ -38,6 +38,12 @@ SETTINGS = {
     "REMOTE_CONTROL_ENABLED": False,
     "TELNETCONSOLE_ENABLED": False,
 }
+# For hosts that take their time: enough requests to keep all busy, spread over them evenly.
+REMOTE = {
+    "CONCURRENT_REQUESTS": 256,
+    "DOWNLOAD_VERIFY_CERTIFICATES": True,
+    "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.DownloaderAwarePriorityQueue",
+}
 
 HREFS = XPath("//a/@href", smart_strings=False)
 TITLE = XPath("normalize-space(//title)", smart_strings=False)
@@ -68,11 +74,12 @@ class SiteSpider(Spider):
             yield from (Request(target, dont_filter=True) for target in new if target.startswith(self.scope))
 
 
-def main(seeds: str, folder: str) -> None:
+def main(seeds: str, folder: str, *flags: str) -> None:
     # Collect garbage rarely, and never among the imported modules.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    process = AsyncCrawlerProcess({**SETTINGS, "FEEDS": {Path(folder, "pages.jsonl"): {"format": "jsonlines"}}})
+    settings = SETTINGS | (REMOTE if "--remote" in flags else {})
+    process = AsyncCrawlerProcess({**settings, "FEEDS": {Path(folder, "pages.jsonl"): {"format": "jsonlines"}}})
     process.crawl(SiteSpider, seeds=Path(seeds).read_text().split())
     process.start()
 

@@ -81,7 +81,7 @@ def with_validators(pages: dict[str, Response]) -> Handler:
     return answer
 
 
-def wide_sites(hosts: int, pages: int) -> dict[str, Site]:
+def wide_sites(hosts: int, pages: int, scheme: str = "http") -> dict[str, Site]:
     """Equal hosts from 127.20.0.1 on, each with `pages` pages of about 30 kB and 60 links, counting "/".
 
     No two pages have the same text. Links stay on their host, and each page has one that robots.txt forbids.
@@ -89,12 +89,13 @@ def wide_sites(hosts: int, pages: int) -> dict[str, Site]:
     chance = random.Random(0)
     paragraphs = [_paragraph(chance) for _ in range(500)]
     # Hosts share these, so a page is built once; an answer only has to put the host's name in.
-    templates = {_wide_path(number): _wide_page(number, pages, paragraphs).split(b"@") for number in range(pages)}
+    built = (_wide_page(number, pages, paragraphs).replace(b"http:", f"{scheme}:".encode()) for number in range(pages))
+    templates = {_wide_path(number): html.split(b"@") for number, html in enumerate(built)}
     robots = _robots("/private/")
 
     def answer(request: Request) -> Response:
         if template := templates.get(request.path):
-            return Response(f"{request.host}:{request.port}".encode().join(template))
+            return Response(request.headers["host"].encode().join(template))
         return robots if request.path == "/robots.txt" else Response("Not found", 404)
 
     return {f"127.20.{number // 250}.{number % 250 + 1}": answer for number in range(hosts)}
