@@ -52,7 +52,7 @@ class _Reading:
             self.keeps_alive = False
             if isinstance(error.__context__, FetchError | CrawlError):
                 raise error.__context__ from None
-            if not self.is_whole:
+            if not self.is_whole and not self.body.is_full:  # else it lies in bytes that need not have been read
                 raise FetchError(r.MALFORMED) from None
         if self._in_line > 2 * r.MAX_HEADER_BYTES:
             raise FetchError(r.LARGE_HEAD)
@@ -65,6 +65,8 @@ class _Reading:
 
     def on_status(self, piece: bytes) -> None:
         self._reason += piece
+        if len(self._reason) > r.MAX_HEADER_BYTES:
+            raise FetchError(r.LARGE_HEAD)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self._lines += 1
@@ -80,7 +82,7 @@ class _Reading:
             if not status:
                 raise FetchError(r.MALFORMED)
             self.status = status
-            reason = self._reason.decode(errors="surrogateescape").strip()
+            reason = self._reason.decode(errors="surrogateescape")
             self.line = f"HTTP/{self._parser.get_http_version()} {status} {reason}"
 
     def on_body(self, piece: bytes) -> None:
