@@ -37,8 +37,12 @@ def end_with_parent(parent: int) -> None:
 
 
 def can_fork() -> bool:
-    """Only Linux ends a fork with its parent, and another thread's locks would stay locked in it."""
-    return sys.platform == "linux" and threading.active_count() == 1
+    """Only Linux ends a fork with its parent, and another thread's locks would stay locked in it.
+
+    A process that was started with SIGCHLD ignored cannot wait for its forks.
+    """
+    can_wait = signal.getsignal(signal.SIGCHLD) != signal.SIG_IGN
+    return sys.platform == "linux" and threading.active_count() == 1 and can_wait
 
 
 def fork(work: Callable[[], None]) -> int:
