@@ -1,4 +1,6 @@
+import gzip
 import json
+import random
 import subprocess
 import sys
 import time
@@ -11,7 +13,7 @@ import pytest
 from crawltune.upkeep import prune_copies
 from dev.apps.content import with_etag
 from dev.web import Response, page, redirect, serve
-from tests.archives import warc_records
+from tests.archives import warc_files, warc_records
 from tests.crawling import NO_DELAY, json_lines, run
 
 HOME, CDN, INSIDE = "127.0.0.1", "127.0.0.2", "127.0.0.3"
@@ -42,6 +44,20 @@ def test_what_is_stored_opens_in_warcio_and_prune_keeps_what_a_revisit_needs(fol
         assert revisit[2][f"WARC-{own}"] == first[2][f"WARC-{other}"]
     run("prune", "--dir", folder.location)
     assert [each[3] for each in warc_records(folder) if each[0] != "warcinfo"] == [b"Other words"]
+
+
+def test_a_body_that_is_already_packed_is_only_framed_and_opens_in_warcio(folder):
+    text = random.Random(0).randbytes(70_000).hex()  # more than one stored block holds, even when packed
+    packed, picture = gzip.compress(text.encode()), b"\x89PNG" + bytes(9000)
+    site = {
+        "/": Response(packed, headers={"Content-Encoding": "gzip"}),
+        "/picture": Response(picture, headers={"Content-Type": "image/png"}),
+    }
+    with serve({HOME: site}) as web:
+        assert folder.crawl(*map(web.url, site))["/"]["text"] == text
+    assert {each[3] for each in warc_records(folder) if each[0] == "response"} == {text.encode(), picture}
+    stored = b"".join(path.read_bytes() for path in warc_files(folder))
+    assert (packed[:9000] in stored, picture in stored) == (True, True)
 
 
 def styled(request):
