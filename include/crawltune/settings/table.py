@@ -96,7 +96,9 @@ class Access(Section):
         "http.proxy.exception.list", "", "",
         "Hosts that are asked directly, separated by commas. A star stands for any text: `*.example.org`.", nutch=True)
     protocol = Setting(
-        "http.protocol", "aiohttp", "", "The library that makes the requests.",
+        "http.protocol", "aiohttp", "",
+        "What makes the requests. With `aiohttp`, plain GETs go through crawltune's own, quicker client. `requests` "
+        "makes all of them, and forgives more.",
         choices=("aiohttp", "requests"))
     session = Setting(
         "http.requests.session", "", "",
@@ -284,7 +286,8 @@ class Failures(Section):
 
 class Parsing(Section):
     html = Setting(
-        "parser.html", "fast", "", "The HTML parser: selectolax, or Beautiful Soup.", choices=("fast", "soup"))
+        "parser.html", "fast", "", "What reads a page's text and links: turbohtml, or Beautiful Soup.",
+        choices=("fast", "soup"))
     timeout = Setting("parser.timeout", 30.0, "s", "The limit on parsing one document. Below 0.1: none.", nutch=True)
     extractor = Setting(
         "parser.extractor", "", "",
