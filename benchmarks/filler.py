@@ -18,7 +18,7 @@ from crawltune.storage.folder import Writer
 from crawltune.storage.lease import Lease
 from crawltune.storage.pages import PageTable
 from crawltune.storage.parts import DELTA_SHARE, is_worth_compacting
-from crawltune.storage.schemas import WEBPAGE, bucket_of
+from crawltune.storage.schemas import WEBPAGE, bucket_of, url_hashes
 from crawltune.urls.normalize import host_of
 from crawltune.urls.rules import UrlRules
 
@@ -71,7 +71,7 @@ def _pages(sites: list[str], urls_each: int, fetched: float, chance: np.random.G
             size = len(urls)
             scores = chance.random(size) / 1000
             columns = {name: pa.repeat(value, size) for name, value in (_WAITING | {"host": host_of(site)}).items()}
-            columns |= {"url": urls, "url_hash": chance.integers(2**32, size=size), "score": scores, "cash": scores}
+            columns |= {"url": urls, **url_hashes(urls), "score": scores, "cash": scores}
             columns["hops"] = chance.integers(3, 7, size)
             yield _as_fetched(batches.conform(pa.table(columns), WEBPAGE), chance.random(size) < fetched, chance)
 

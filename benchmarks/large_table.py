@@ -121,7 +121,7 @@ def report(runs: list[Figures]) -> None:
     for name in dict.fromkeys(name for run in reversed(runs) for name in run):
         values = [run[name] for run in runs if name in run]
         note = f", in {len(values)} of the runs" if len(values) < len(runs) else ""
-        print(f"{name:<44}{statistics.mean(values):.{digits(name)}f}; {median_with_range(values, digits(name))}{note}")
+        print(f"{name:<46}{statistics.mean(values):.{digits(name)}f}; {median_with_range(values, digits(name))}{note}")
 
 
 def main() -> None:

@@ -78,7 +78,7 @@ def _sketch(task: _Task, splits: list[_Share]) -> Iterator[pa.Table]:
     is_page = pc.field("status").isin(LIVE) & IS_PAGE
     with closing(contents.Contents(tables, Settings(task.params.given), sandboxed=task.is_retry)) as reader:
         for split in splits:
-            for rows in tables.pages.scan(_COLUMNS, [split.bucket], _ROWS):
+            for rows in tables.pages.tried(_COLUMNS, [split.bucket], _ROWS):
                 own = rows.filter(rows["url_hash"].to_numpy() % split.parts == split.part).filter(is_page)
                 task.counters["input_records"] += len(own)
                 groups = max(BANDS, task.params.buckets)

@@ -40,7 +40,7 @@ def _chosen(snapshot: Snapshot, query: ExportQuery) -> pa.Table:
     """The filters choose pages. All assets come along, since any of those pages may need them."""
 
     def rows() -> Iterator[pa.Table]:
-        for table in snapshot.pages.scan(_COLUMNS):
+        for table in snapshot.pages.tried(_COLUMNS):
             usable = table.filter(pc.field("status").isin([*LIVE, Status.REDIRECT]))
             chosen = query.apply(usable.filter(pc.field("asset").is_null()))["url"]
             yield usable.filter(pc.or_(pc.is_valid(usable["asset"]), pc.is_in(usable["url"], chosen)))

@@ -66,6 +66,7 @@ class Page(Struct, gc=False):
     rendered: bool | None = None
     shell: bool | None = None
     asset: bool | None = None
+    url_key: int | None = None
 
 
 class Link(Struct, gc=False):

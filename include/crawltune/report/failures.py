@@ -38,7 +38,7 @@ def shown_status(status: str, error: str | None) -> str:
 
 
 def failed_rows(snapshot: Snapshot) -> Iterator[pa.Table]:
-    return (rows.filter(pc.field("error").is_valid()) for rows in snapshot.pages.scan(COLUMNS))
+    return (rows.filter(pc.field("error").is_valid()) for rows in snapshot.pages.tried(COLUMNS))
 
 
 def _ways_to(snapshot: Snapshot, url: str) -> tuple[list[str], list[str]]:

@@ -143,7 +143,7 @@ def _pieces(task: _Task, bucket: int) -> Iterator[tuple[pa.Table, ...]]:
     tables = tables_of(task)
     path = task.params.state.sent.get(str(bucket))
     streams = [
-        (tables.pages.scan(_PAGE.names, [bucket], _ROWS), _PAGE),
+        (tables.pages.tried(_PAGE.names, [bucket], _ROWS), _PAGE),
         (parquet.read(task.files, path, SENT, rows=_ROWS) if path else iter(()), SENT),
         (tables.links.scan(_ANCHOR.names, [bucket], _ROWS), _ANCHOR),
     ]

@@ -60,7 +60,7 @@ class Contents:
         """The pages that are drawn, and their number for each host that has enough."""
         is_own = pc.field("status").isin(LIVE) & pc.field("content_type").isin(HTML_TYPES)
         is_own &= pc.field("duplicate_of").is_null() & pc.field("canonical").is_null()
-        tables = self._tables.pages.scan(
+        tables = self._tables.pages.tried(
             (*_SAMPLE.names, "status", "content_type", "duplicate_of", "canonical"), [bucket]
         )
         drawn = _firsts(

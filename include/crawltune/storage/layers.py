@@ -23,11 +23,11 @@ from crawltune.model.page import LIVE, Page, Status
 from crawltune.policy import due
 from crawltune.storage import parquet
 from crawltune.storage.files import Files
-from crawltune.storage.schemas import DELTA, WEBPAGE
+from crawltune.storage.schemas import DELTA, WEBPAGE, url_hashes
 
 BEST_SHARE = 32  # one in so many. Rounds use up fewer than that before the part is compacted
 TRIED_GROUP_ROWS = 8192  # these rows are wide, so a look-up should decode few that it does not want
-_MAY_WAIT_WITH = ("hops", "metadata", "listed_time", "fixed_interval", "redirects", "respelled")
+_MAY_WAIT_WITH = ("hops", "metadata", "listed_time", "fixed_interval", "redirects", "respelled", "url_key")
 _HISTORY = [each.name for each in structs.fields(Page) if each.default is None and each.name not in _MAY_WAIT_WITH]
 
 
@@ -119,6 +119,8 @@ class _Output:
         self.file.rows += size
         if self.file.layer != Layer.WHOLE:
             self.file = _with_bounds(self.file, rows)
+            if rows["url_key"].null_count:  # an earlier release wrote some of them
+                rows = batches.with_columns(rows, **url_hashes(rows["url"]))
         for group in batches.slices(rows, math.ceil(size / max(1, round(size / self._group_rows)))):
             self._write(group)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from crawltune import batches
 from crawltune.model.page import Page
-from crawltune.storage.schemas import WEBPAGE, hosts_of, text_hash
+from crawltune.storage.schemas import WEBPAGE, hosts_of, url_hashes
 
 SLICE_ROWS = 1000  # stretches of unchanged rows are not even copied, if they are this long on average
 
@@ -59,8 +59,7 @@ def in_order(streams: Iterable[Iterator[pa.Table]]) -> Iterator[pa.Table]:
 def _new_rows(urls: pa.Array, blank: Page) -> pa.Table:
     given = {name: value for name, value in structs.asdict(blank).items() if value is not None}
     same = {name: pa.repeat(pa.scalar(value, WEBPAGE.field(name).type), len(urls)) for name, value in given.items()}
-    hashes = pa.array(map(text_hash, urls.to_pylist()), pa.int64())
-    return batches.conform(pa.table({**same, "url": urls, "host": hosts_of(urls), "url_hash": hashes}), WEBPAGE)
+    return batches.conform(pa.table({**same, "url": urls, "host": hosts_of(urls), **url_hashes(urls)}), WEBPAGE)
 
 
 def spliced(old: pa.Table, rows: pa.Table, places: Places, is_new: Mask) -> pa.Table:

@@ -20,7 +20,7 @@ from crawltune.storage.buckets import Bucket, BucketTable
 from crawltune.storage.files import Files
 from crawltune.storage.layers import Destination, Sizes, live_pages
 from crawltune.storage.merging import Change, Mask, merged, places_in
-from crawltune.storage.parts import Part, Sieve
+from crawltune.storage.parts import Part, Sieve, sought
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import WEBPAGE, bucket_of, buckets_of, hosts_of, part_of
 from crawltune.urls.normalize import host_of
@@ -61,12 +61,16 @@ class PageTable(BucketTable[PageFile]):
         """Those of them that pass a sieve, which gets the columns `by`."""
         return self._part_at(file.bucket, file.start).sift(file, columns, by, sieve)
 
-    def _listed(self, buckets: Iterable[int] | None = None) -> Iterator[PageFile]:
-        return (file for bucket in (self._by_bucket if buckets is None else buckets) for file in self.files_of(bucket))
+    def _listed(self) -> Iterator[PageFile]:
+        return (file for listed in self._by_bucket.values() for file in listed)
 
-    def tried(self, columns: Sequence[str], buckets: Iterable[int] | None = None) -> Iterator[pa.Table]:
-        """In no order, and without most of the URLs that only wait for their first try."""
-        return (rows for file in self._listed(buckets) if not file.only_waits for rows in self.read(file, columns))
+    def tried(
+        self, columns: Sequence[str], buckets: Iterable[int] | None = None, rows: int = batches.CHUNK_ROWS
+    ) -> Iterator[pa.Table]:
+        """As `scan`, but without most of the URLs that only wait for their first try."""
+        for bucket in sorted(self._parts.keys() & (self._parts if buckets is None else buckets)):
+            for part in self._parts[bucket]:
+                yield from part.scan(columns, rows, waiting=False)
 
     def look_up(self, url: str, columns: Sequence[str] | None = None) -> pa.Table:
         """The row of one URL, if it is known."""
@@ -79,13 +83,13 @@ class PageTable(BucketTable[PageFile]):
         return next(iter(to_records(Page, self.look_up(url))), None)
 
     def among(self, listed: Iterable[PageFile], urls: pa.ChunkedArray) -> pa.ChunkedArray:
-        """Those of some distinct URLs that these files hold."""
+        """Those of some distinct URLs that these files of a base hold."""
         schema = part_of(WEBPAGE, ["url"])
         hosts = pc.fill_null(hosts_of(urls.combine_chunks()), "")
         asked = batches.sort(pa.table({"bucket": buckets_of(hosts, self.bucket_count), "url": urls}), ("bucket", "url"))
-        by_bucket = {bucket: rows["url"].combine_chunks() for bucket, rows in batches.runs(asked, "bucket")}
+        by_bucket = {bucket: sought(rows["url"].combine_chunks()) for bucket, rows in batches.runs(asked, "bucket")}
         found = (
-            self._part_at(file.bucket, file.start).find(file, by_bucket[file.bucket], schema)[0]
+            self._part_at(file.bucket, file.start).find(file, by_bucket[file.bucket], ["url"])[0]
             for file in listed
             if file.bucket in by_bucket
         )

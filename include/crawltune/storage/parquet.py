@@ -24,9 +24,10 @@ from crawltune.storage.schemas import part_of
 _TIMESTAMP = pa.timestamp("us", "UTC")
 _SEARCHED = ("url",)  # only these get statistics, by which a reader skips row groups
 # Most values of these differ, so a dictionary would only cost time.
-_UNIQUE = ("text", "title", "signature", "url_hash", "robots", "etag", "score", "cash", "warc_offset", "replaces")
+_UNIQUE: tuple[str, ...] = ("text", "title", "signature", "url_hash", "robots", "etag", "score", "cash", "warc_offset")
+_UNIQUE += ("replaces", "url_key")
 # To pick a few rows, their whole group is decoded. Unpacking these would take three times as long, and saves little.
-_UNPACKED = ("url_hash", "score", "cash")
+_UNPACKED = ("url_hash", "url_key", "score", "cash")
 _FEW_VALUES = ("host", "status", "content_type", "warc_file", "text_file")  # only picked rows need these spelled out
 _EMPTY = b"crawltune.empty"  # in the footer: the columns that hold only nulls
 _SIFTED_ROWS = 16_384

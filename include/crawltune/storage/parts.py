@@ -19,10 +19,10 @@ from crawltune.storage import merging, parquet
 from crawltune.storage.files import Files
 from crawltune.storage.layers import Destination, counted, with_times
 from crawltune.storage.merging import Change, Mask, Places
-from crawltune.storage.schemas import DELTA, REPLACES, WEBPAGE, part_of, text_hash
+from crawltune.storage.schemas import DELTA, REPLACES, WEBPAGE, part_of, text_hash, url_hashes
 
 DELTA_SHARE = 8  # a delta is held in memory, and never outgrows this fraction of its base
-_URL = part_of(WEBPAGE, ["url"])
+_HASHES = part_of(WEBPAGE, ("url_key", "url_hash"))
 _TIMES = ("next_fetch_time", "run", "tries")
 _ROUNDING = 1e-5  # files hold times to the microsecond
 
@@ -35,6 +35,11 @@ def is_worth_compacting(base: str, base_rows: int, rewritten: int) -> bool:
     Each base has a limit of its own around that, so that parts which grow alike are compacted in different rounds.
     """
     return rewritten >= base_rows * (0.5 + text_hash(base) / 2**32)
+
+
+def sought(urls: pa.Array) -> pa.Table:
+    """Sorted, distinct URLs, with the hashes by which their rows are found."""
+    return pa.table({"url": urls, **url_hashes(urls)})
 
 
 def _as_early(file: PageFile, other: PageFile) -> list[bool]:
@@ -89,33 +94,44 @@ class Part:
 
         return parquet.sift(self._files, file.path, part_of(WEBPAGE, columns), by, choose)
 
-    def scan(self, columns: Sequence[str] | None, rows: int = batches.CHUNK_ROWS) -> Iterator[pa.Table]:
+    def scan(
+        self, columns: Sequence[str] | None, rows: int = batches.CHUNK_ROWS, *, waiting: bool = True
+    ) -> Iterator[pa.Table]:
         """In the order of their URLs."""
-        if len(self.listed) == 1:
-            yield from self.read(self.listed[0], columns, rows)
+        listed = [file for file in self.listed if waiting or not file.only_waits]
+        if len(listed) == 1:
+            yield from self.read(listed[0], columns, rows)
             return
         names = None if columns is None else list(dict.fromkeys([*columns, "url"]))
-        streams = [(self.read(file, names, rows), part_of(WEBPAGE, names)) for file in self.listed]
+        streams = [(self.read(file, names, rows), part_of(WEBPAGE, names)) for file in listed]
         for pieces in batches.align_all(streams, "url"):
             merged = merging.interleaved(pieces)
             yield from batches.slices(merged if columns is None else merged.select(columns), rows)
 
-    def find(self, file: PageFile, urls: pa.Array, schema: pa.Schema) -> tuple[pa.Table, Places]:
-        """The file's rows for some sorted URLs, also those that are replaced, and their numbers."""
-        wanted = urls.to_pylist()
-        numbers = [np.empty(0, np.int64)]
+    def find(self, file: PageFile, urls: pa.Table, columns: Sequence[str] | None) -> tuple[pa.Table, Places]:
+        """A base file's rows for some URLs, also those that are replaced, and their numbers. See `sought`."""
+        wanted = urls["url"].to_pylist()
+        numbers, hits = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        by_key = np.argsort(keys := urls["url_key"].to_numpy())
+        keys, hashes = keys[by_key], urls["url_hash"].to_numpy()[by_key]
+        known = pa.array(keys)
 
-        def inside(least: str, greatest: str) -> range:
-            return range(bisect_left(wanted, least), bisect_right(wanted, greatest))
+        def may_hold(least: str, greatest: str) -> bool:
+            return bisect_left(wanted, least) < bisect_right(wanted, greatest)
 
         def choose(start: int, rows: pa.Table) -> Places:
-            near = inside(rows["url"][0].as_py(), rows["url"][-1].as_py())
-            places, is_new = merging.locate(rows["url"], urls.slice(near.start, len(near)))
-            numbers.append(start + places[~is_new])
-            return places[~is_new]
+            places = np.flatnonzero(pc.is_in(rows["url_key"], known).to_numpy(zero_copy_only=False))
+            own = np.searchsorted(keys, rows["url_key"].to_numpy()[places])
+            is_same = rows["url_hash"].to_numpy()[places] == hashes[own]
+            numbers.append(start + places[is_same])
+            hits.append(by_key[own[is_same]])
+            return np.asarray(places[is_same])
 
-        found = parquet.sift(self._files, file.path, schema, _URL, choose, inside) if wanted else ()
-        return batches.gather(found, schema), np.concatenate(numbers)
+        schema = part_of(WEBPAGE, columns)
+        rest = part_of(WEBPAGE, {*_HASHES.names, *schema.names} - {"url"})
+        found = parquet.sift(self._files, file.path, rest, _HASHES, choose, may_hold) if wanted else ()
+        rows = batches.gather(found, rest).append_column("url", urls["url"].take(np.concatenate(hits)))
+        return batches.conform(rows, schema), np.concatenate(numbers)
 
     def _without(self, file: PageFile, rows: pa.Table, numbers: Places) -> PageFile:
         """The summary of a file of the base, once these rows are replaced too."""
@@ -138,14 +154,14 @@ class Part:
         urls = updates["url"].unique()
         places, is_new = merging.locate(delta["url"], urls)
         known = [delta.take(places[~is_new])]
-        missing = urls.filter(is_new)
+        missing = sought(urls.filter(is_new))
         base = {file.path: file for file in self._base}
         # What the narrow layers hold need not be looked for in the wide one.
         for file in self._base:
-            rows, numbers = self.find(file, missing, WEBPAGE)
+            rows, numbers = self.find(file, missing, None)
             if len(rows):
                 known.append(rows.append_column(DELTA.field(REPLACES), [numbers + self._firsts[file.path]]))
-                missing = missing.filter(merging.locate(rows["url"], missing)[1])
+                missing = missing.filter(merging.locate(rows["url"], missing["url"])[1])
                 base[file.path] = self._without(file, rows, numbers)
         old = merging.interleaved(known)
         rows = merging.merged(old.drop_columns(REPLACES), updates, change, blank)

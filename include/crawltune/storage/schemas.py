@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable
+from hashlib import blake2b
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
@@ -50,6 +52,13 @@ CHANGE = part_of(WEBPAGE, ("url", "status", "fetch_time", "signature")).append(p
 
 def text_hash(text: str) -> int:
     return zlib.crc32(text.encode())
+
+
+def url_hashes(urls: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
+    """Both columns. Together they name a URL in 96 bits, and are read in a tenth of the time."""
+    encoded = urls.cast(pa.binary()).to_pylist()
+    keys = np.frombuffer(b"".join([blake2b(url, digest_size=8).digest() for url in encoded]), "<i8")
+    return {"url_hash": pa.array(map(zlib.crc32, encoded), pa.int64()), "url_key": pa.array(keys)}
 
 
 def bucket_of(host: str, buckets: int) -> int:
