@@ -18,6 +18,7 @@ from warcio import ArchiveIterator
 
 from benchmarks.crawls import write_seeds
 from benchmarks.measure import CRAWLTUNE, BenchmarkError
+from crawltune.model.files import Layer
 from crawltune.storage.files import open_files
 from crawltune.storage.files.s3 import SYNC_SECONDS
 from crawltune.storage.folder import latest
@@ -25,8 +26,9 @@ from dev.minio import BUCKET, minio
 from dev.web import Web, serve
 from dev.web.sites import wide_paths, wide_sites
 
-HOSTS, PAGES, TOP_N, DELAY = 4, 30, 40, 0.02
+HOSTS, PAGES, TOP_N, DELAY = 4, 30, 12, 0.02
 ORPHAN_SECONDS = 1.0
+AS_IF_LARGE = ["-D", "storage.part.rows=128", "-D", "storage.buckets=1"]  # so that there are deltas and compactions
 
 
 def _require(condition: object, fault: str) -> None:
@@ -46,7 +48,10 @@ def _survivors(group: int) -> list[int]:
 def _stage(folder: str) -> str:
     """How far the last commit was."""
     manifest = latest(open_files(folder))
-    return manifest.segments[-1].stage.value if manifest and manifest.segments else "no round yet"
+    if not manifest or not manifest.segments:
+        return "no round yet"
+    has_delta = any(file.layer == Layer.DELTA for file in manifest.tables.webpage)
+    return manifest.segments[-1].stage.value + " with a delta" * has_delta
 
 
 def audit(folder: str, web: Web, expected: set[str], kills: list[float]) -> int:
@@ -103,13 +108,14 @@ def one_crawl(
             str(TOP_N),
             "--index",
         ]
-        command += ["-D", f"fetcher.server.delay={DELAY}", "-D", "storage.grace.period=0"]
+        command += ["-D", f"fetcher.server.delay={DELAY}", "-D", "storage.grace.period=0", *AS_IF_LARGE]
         while True:
             start = time.monotonic()
             with Path(scratch, "log").open("w") as log, subprocess.Popen(command, stderr=log, process_group=0) as crawl:
                 groups.append(crawl.pid)
                 with suppress(subprocess.TimeoutExpired):
-                    crawl.wait(chance.uniform(0.05, longest) if len(kills) < most_kills else None)
+                    most = longest if chance.random() < 0.1 else longest / 2  # mostly soon, yet no step is out of reach
+                    crawl.wait(chance.uniform(0.05, most) if len(kills) < most_kills else None)
                     break
                 (os.killpg if chance.random() < 0.5 else os.kill)(crawl.pid, signal.SIGKILL)
                 kills.append(time.monotonic())

@@ -1,8 +1,12 @@
 """A crawl whose tables have parts and deltas does what one of format 1 does."""
 
+import os
 import random
+import signal
+import subprocess
+import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -15,7 +19,7 @@ from crawltune.storage.folder import Writer
 from crawltune.storage.lease import Lease
 from crawltune.storage.schemas import FETCH_LIST
 from dev.web import Response, page, serve
-from tests.crawling import Folder, json_lines, run
+from tests.crawling import COMMAND, Folder, json_lines, run
 
 HOSTS = ["127.20.0.1", "127.20.0.2", "127.20.0.4"]
 SMALL_PARTS = {"storage.part.rows": 128}
@@ -126,3 +130,30 @@ def test_format_1_stays_plain_until_an_upgrade_and_all_upkeep_works_after_it(tmp
     texts = {url: each["text"] for url, each in pages.items() if not url.endswith("/1")}
     assert {url: each["text"] for url, each in folder.pages().items()} == texts
     assert "intact" in run("verify", *where).stdout
+
+
+@pytest.mark.slow
+def test_an_upgrade_that_is_killed_loses_nothing(tmp_path):
+    folder = folder_of_format(tmp_path / "crawl", 1)
+    with serve(dict.fromkeys(HOSTS, Editions())) as web:
+        folder.crawl(*(web.url("/", host) for host in HOSTS), depth=3, top_n=40)
+    before = state(folder)
+    table = Path(folder.location, "webpage")
+    command = [COMMAND, "upgrade", "--dir", folder.location, "-D", "storage.part.rows=64"]
+    formats = []
+    for written in (1, 3, 8):
+        old = set(table.iterdir())
+        with subprocess.Popen(command, process_group=0) as upgrade:
+            while len(set(table.iterdir()) - old) < written and upgrade.poll() is None:
+                time.sleep(0.001)
+            with suppress(ProcessLookupError):
+                os.killpg(upgrade.pid, signal.SIGKILL)
+        formats.append(folder.manifest.format)
+        assert state(folder) == before
+    assert formats[0] == 1
+    subprocess.run(command, check=True)
+    assert (folder.manifest.format, state(folder)) == (2, before)
+    assert {f"webpage/{path.name}" for path in table.iterdir()} <= {
+        *folder.manifest.tables.paths,
+        *folder.manifest.retired,
+    }

@@ -37,3 +37,4 @@ def upgrade(context: Context) -> None:
     with context.writer.commit() as draft:
         draft.tables.replace(written)
         draft.format = FORMAT
+    context.writer.sweep_tables()  # what a killed attempt wrote is as large as the table
