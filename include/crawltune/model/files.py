@@ -65,7 +65,7 @@ class Layer(StrEnum):
 class PageFile(BucketFile):
     """With enough about its rows that `status` reads no file, and generate only those with work.
 
-    Rows that a delta has replaced count in `rows`, and may in `best` and `hops`, but in nothing else.
+    Rows that a delta has replaced count in `rows`, and may in `best`, `hops` and `changed`, but in nothing else.
     """
 
     statuses: dict[str, int]
@@ -80,6 +80,7 @@ class PageFile(BucketFile):
     end: str | None = None  # and before this one
     best: tuple[float, int] | None = None  # minus the highest score, and the least url_hash with that score
     hops: int | None = None  # the most
+    changed: float | None = None  # no change_time is later. None: not known
     rewritten: int = 0  # the rows of this delta, and of all before it on the same base
 
     @property

@@ -47,7 +47,10 @@ def _change(url: str, kind: str, diff: str | None, old_fields: str | None, field
 def _in_table(snapshot: Snapshot) -> Iterator[pa.Table]:
     assert snapshot.manifest.run
     since = snapshot.manifest.run.changes_since
-    return (changes.changes_since(rows, since) for rows in snapshot.pages.tried(("url", *changes.COLUMNS, *TEXT_PLACE)))
+    return (
+        changes.changes_since(rows, since)
+        for rows in snapshot.pages.changed(since, ("url", *changes.COLUMNS, *TEXT_PLACE))
+    )
 
 
 def _with_diffs(snapshot: Snapshot, changed: Iterable[pa.Table]) -> Iterator[pa.Table]:

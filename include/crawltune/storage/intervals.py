@@ -30,7 +30,7 @@ def record_changes(snapshot: Snapshot) -> str | None:
     if not run or not run.interval:
         return None
     path = changes_path(run.interval)
-    pages = snapshot.pages.tried(("url", "fetch_time", "signature", *changes.COLUMNS))
+    pages = snapshot.pages.changed(run.changes_since, ("url", "fetch_time", "signature", *changes.COLUMNS))
     parquet.write(files, f"{path}.part", CHANGE, (changes.changes_since(each, run.changes_since) for each in pages))
     add_to_note(files, run.number, interval_file=path)
     files.rename(f"{path}.part", path)

@@ -27,6 +27,7 @@ from crawltune.storage.schemas import DELTA, WEBPAGE, url_hashes
 
 BEST_SHARE = 32  # one in so many. Rounds use up fewer than that before the part is compacted
 TRIED_GROUP_ROWS = 8192  # these rows are wide, so a look-up should decode few that it does not want
+ROUNDING = 1e-5  # files hold times to the microsecond
 _MAY_WAIT_WITH = ("hops", "metadata", "listed_time", "fixed_interval", "redirects", "respelled", "url_key")
 _HISTORY = [each.name for each in structs.fields(Page) if each.default is None and each.name not in _MAY_WAIT_WITH]
 
@@ -78,7 +79,8 @@ def _with_bounds(file: PageFile, rows: pa.Table) -> PageFile:
     ranks = 0.0 - rows["score"].to_numpy()
     best = float(ranks.min()), int(rows["url_hash"].to_numpy()[ranks == ranks.min()].min())
     hops = max(file.hops or 0, pc.max(rows["hops"]).as_py() or 0)
-    return structs.replace(file, best=min(best, file.best or best), hops=hops)
+    changed = max(file.changed or 0.0, (pc.max(rows["change_time"]).as_py() or 0.0) + ROUNDING)
+    return structs.replace(file, best=min(best, file.best or best), hops=hops, changed=changed)
 
 
 def _split(rows: pa.Table) -> dict[Layer, pa.Table]:

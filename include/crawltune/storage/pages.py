@@ -70,7 +70,13 @@ class PageTable(BucketTable[PageFile]):
         """As `scan`, but without most of the URLs that only wait for their first try."""
         for bucket in sorted(self._parts.keys() & (self._parts if buckets is None else buckets)):
             for part in self._parts[bucket]:
-                yield from part.scan(columns, rows, waiting=False)
+                yield from part.scan(columns, rows, lambda file: not file.only_waits)
+
+    def changed(self, since: float, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """As `scan`, but without most of the rows that have not changed from that time on."""
+        for _, parts in sorted(self._parts.items()):
+            for part in parts:
+                yield from part.scan(columns, only=lambda file: file.changed is None or file.changed >= since)
 
     def look_up(self, url: str, columns: Sequence[str] | None = None) -> pa.Table:
         """The row of one URL, if it is known."""

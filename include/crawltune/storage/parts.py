@@ -17,16 +17,16 @@ from crawltune.model.files import Layer, PageFile
 from crawltune.model.page import Page
 from crawltune.storage import merging, parquet
 from crawltune.storage.files import Files
-from crawltune.storage.layers import Destination, counted, with_times
+from crawltune.storage.layers import ROUNDING, Destination, counted, with_times
 from crawltune.storage.merging import Change, Mask, Places
 from crawltune.storage.schemas import DELTA, REPLACES, WEBPAGE, part_of, text_hash, url_hashes
 
 DELTA_SHARE = 8  # a delta is held in memory, and never outgrows this fraction of its base
 _HASHES = part_of(WEBPAGE, ("url_key", "url_hash"))
 _TIMES = ("next_fetch_time", "run", "tries")
-_ROUNDING = 1e-5  # files hold times to the microsecond
 
 Sieve = Callable[[pa.Table], Mask]
+Wanted = Callable[[PageFile], bool]
 
 
 def is_worth_compacting(base: str, base_rows: int, rewritten: int) -> bool:
@@ -45,7 +45,7 @@ def sought(urls: pa.Array) -> pa.Table:
 def _as_early(file: PageFile, other: PageFile) -> list[bool]:
     """For each earliest time that the file has, whether the other has it too."""
     pairs = ((file.due, other.due), (file.due_in_run, other.due_in_run))
-    return [theirs is not None and theirs <= own + _ROUNDING for own, theirs in pairs if own is not None]
+    return [theirs is not None and theirs <= own + ROUNDING for own, theirs in pairs if own is not None]
 
 
 class Part:
@@ -95,10 +95,10 @@ class Part:
         return parquet.sift(self._files, file.path, part_of(WEBPAGE, columns), by, choose)
 
     def scan(
-        self, columns: Sequence[str] | None, rows: int = batches.CHUNK_ROWS, *, waiting: bool = True
+        self, columns: Sequence[str] | None, rows: int = batches.CHUNK_ROWS, only: Wanted | None = None
     ) -> Iterator[pa.Table]:
         """In the order of their URLs."""
-        listed = [file for file in self.listed if waiting or not file.only_waits]
+        listed = list(filter(only, self.listed))
         if len(listed) == 1:
             yield from self.read(listed[0], columns, rows)
             return
