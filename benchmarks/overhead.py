@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.crawls import Run, print_accuracy, run_crawl, write_seeds
 from benchmarks.measure import BenchmarkError, median_with_range
-from benchmarks.speed import check_log
+from benchmarks.speed import check_wide
 from crawltune.report.accuracy import error_in_words, median_error
 from dev.web import serve
 from dev.web.sites import wide_sites
@@ -37,7 +37,7 @@ def measure(options: argparse.Namespace) -> list[Run]:
     for number in range(1, options.runs + 1):
         with serve(sites) as web, tempfile.TemporaryDirectory(prefix="crawltune-overhead-") as folder:
             run = run_crawl(write_seeds(folder, web, sites), Path(folder, "crawl"), *arguments)
-        check_log("crawltune", web, list(sites), options.pages)
+        check_wide("crawltune", web, list(sites), options.pages)
         costs = ", ".join(f"{name} {share:.2f}%" for name, share in shares(run).items())
         error = error_in_words(median_error(run.profiles))
         print(f"run {number}: {run.seconds:.1f} s; {costs}; prediction error {error}", file=sys.stderr)
