@@ -144,6 +144,31 @@ def tail_sites(hosts: int, pages: int) -> dict[str, Site]:
     return {name: partial(answer, min(0.4, chance.lognormvariate(math.log(0.04), 0.8))) for name in names}
 
 
+def linked_sites(hosts: int, links: int) -> dict[str, Site]:
+    """Endless hosts from 127.40.0.1 on, whose short pages have `links` links each. Any path is a page.
+
+    A fifth of the links are the host's menu, a tenth lead to other hosts, and the others seldom have the same target.
+    """
+    names = [f"127.40.{number // 250}.{number % 250 + 1}" for number in range(hosts)]
+    menu = [f'<a href="/topics/{number}/">Topic {number}</a>' for number in range(links // 5)]
+    topics = [(f"/articles/{one}-{other}-", f"{one} {other}") for one in _WORDS for other in _WORDS]
+
+    def answer(request: Request) -> Response:
+        if request.path == "/robots.txt":
+            return _robots("/private/")
+        own = random.Random(request.host + request.path)
+        sites = [f"//{name}:{request.port}" for name in own.choices(names, k=links // 10)]
+        sites += [""] * (links - len(menu) - len(sites))
+        articles = (
+            f'<a href="{site}{path}{own.getrandbits(5)}.html">{anchor}</a>'
+            for site, (path, anchor) in zip(sites, own.choices(topics, k=len(sites)), strict=True)
+        )
+        title = f"<title>{request.path} of {request.host}</title>"
+        return Response(f"<!doctype html>{title}<nav>{''.join(menu)}</nav>{_paragraph(own)}{''.join(articles)}")
+
+    return dict.fromkeys(names, answer)
+
+
 def _robots(forbidden: str) -> Response:
     return Response(f"User-agent: *\nDisallow: {forbidden}\n", headers={"Content-Type": "text/plain"})
 
