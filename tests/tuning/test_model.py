@@ -67,6 +67,22 @@ def test_small_jobs_are_uberized_and_large_ones_spread_out(sampler):
     assert min(large[MAPS], large[REDUCES]) >= 8
 
 
+@pytest.mark.parametrize("size", [2048, 3072, 4096])
+def test_no_container_grows_just_to_leave_the_users_uber_mode(size):
+    def allows(job, values):
+        space = Space(Model("hadoop", [], NODE), job, workload(100_000), {names.UBER: "true"}, [names.UBER])
+        return space.with_values(values) is not None
+
+    assert not allows("Parse", {names.MAP_MEMORY: size})
+    assert not allows("UpdateDB", {names.REDUCE_MEMORY: size})
+    assert allows("UpdateDB", {names.REDUCE_MEMORY: size, REDUCES: 2})
+
+
+def test_a_job_without_a_shuffle_needs_no_room_for_the_sort_buffer():
+    space = Space(Model("hadoop", [], NODE), "Parse", workload(100), {names.SORT_MB: 512}, [names.SORT_MB])
+    assert space.with_values({MAPS: 1})[names.MAP_MEMORY] == 1024
+
+
 @settings(derandomize=True, deadline=None, database=None, max_examples=examples(300))
 @given(
     st.data(),

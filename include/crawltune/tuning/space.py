@@ -13,7 +13,7 @@ from crawltune.model.values import Conf
 from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS
 from crawltune.tuning import names
 from crawltune.tuning.names import Numbers
-from crawltune.tuning.whatif import MASTER_MB, UBER_MAPS, Model
+from crawltune.tuning.whatif import MASTER_MB, UBER_MAPS, Model, runs_uberized
 
 MOST_THREADS = 400  # with idle connections, within the usual limit of 1,024 open files
 SORT_SHARE_OF_HEAP = 0.6
@@ -57,6 +57,7 @@ class Space:
         self._job = job
         self._workload = workload
         self.current = names.effective(current)
+        self._has_shuffle = model.costs(job).units.emitted > 0
         self.knobs = [knob for knob in self._all_knobs() if knob.name not in fixed]
         self._is_free = {knob.name for knob in self.knobs}.__contains__
 
@@ -79,7 +80,7 @@ class Space:
             knobs.append(
                 Knob(names.UBER, "Running a small job inside its master starts no containers", choices=(False, True))
             )
-        if model.costs(self._job).units.emitted:
+        if self._has_shuffle:
             knobs.append(Knob(REDUCES, "Each reducer adds a core's work, and its own start", 1, most))
             if self._job in ("UpdateDB", "GenerateA"):
                 knobs.append(Knob(COMBINE, "The combiner shrinks the shuffle", choices=(True, False)))
@@ -97,14 +98,22 @@ class Space:
                 if not self._is_free(setting):
                     return None
                 conf[setting] = int(bound)
-        return conf if conf == self.current or self._fits_in_memory(conf) else None
+        return conf if conf == self.current or (self._fits_in_memory(conf) and not self._evades_uber(conf)) else None
+
+    def _evades_uber(self, conf: Numbers) -> bool:
+        """A container larger than the master's turns uber mode off, which is no reason to ask for one."""
+        as_now = conf | {name: self.current[name] for name in (names.MAP_MEMORY, names.REDUCE_MEMORY)}
+        was, stays = (runs_uberized(self._job, self._workload, each, self._has_shuffle) for each in (as_now, conf))
+        return was and not stays
 
     def _limits(self, conf: Numbers) -> list[tuple[str, Callable[[], float]]]:
         limits: list[tuple[str, Callable[[], float]]] = []
         if conf[names.UBER] and self._is_free(names.UBER):
             limits += [(REDUCES, lambda: 1), (MAPS, lambda: UBER_MAPS)]
             limits += [(names.MAP_MEMORY, lambda: MASTER_MB), (names.REDUCE_MEMORY, lambda: MASTER_MB)]
-        return [*limits, (names.SORT_MB, lambda: names.heap_mb(conf, names.MAP_MEMORY) * SORT_SHARE_OF_HEAP)]
+        if self._has_shuffle:  # other jobs have no sort buffer
+            limits.append((names.SORT_MB, lambda: names.heap_mb(conf, names.MAP_MEMORY) * SORT_SHARE_OF_HEAP))
+        return limits
 
     def _fits_in_memory(self, conf: Numbers) -> bool:
         python = self._model.costs(self._job).peak_mb * MEMORY_MARGIN
