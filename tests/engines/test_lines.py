@@ -78,8 +78,8 @@ def test_the_order_of_bytes_is_the_order_of_values(case):
 def test_small_keys_spread_evenly_over_reducers(kind):
     table, hashes = pa.table({"key": pa.array(range(16), kind)}), []
     for line in codec_for(table, ["key"]).encode(table).splitlines():
-        hashed = 0
-        for byte in line.partition(b"\t")[0]:  # as KeyFieldBasedPartitioner does
+        hashed = 1
+        for byte in line.partition(b"\t")[0]:  # as BinaryPartitioner does
             hashed = (31 * hashed + byte) & 0x7FFFFFFF
         hashes.append(hashed)
     for reducers in range(1, 17):

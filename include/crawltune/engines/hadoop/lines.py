@@ -89,6 +89,12 @@ def _from_sortable(text: pa.Array, kind: pa.DataType) -> pa.Array:
     return pa.array(bits).view(kind)
 
 
+def key_width(shuffle: Shuffle) -> int:
+    """The bytes that the key takes at the start of each line, or 0 if that varies."""
+    kind = shuffle.schema.field(shuffle.key).type
+    return 0 if _is_text(kind) else 2 * int(kind.byte_width)
+
+
 class LineCodec:
     def __init__(self, shuffle: Shuffle) -> None:
         self._schema = shuffle.schema

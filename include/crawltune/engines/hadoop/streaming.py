@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from crawltune.engines.contract import MAPS, REDUCES, Submission
 from crawltune.engines.hadoop.exchange import GRANTS_LINK, Exchange, sorted_columns
+from crawltune.engines.hadoop.lines import key_width
 from crawltune.engines.hadoop.options import HadoopOptions
 from crawltune.engines.hadoop.site import heap_settings
 from crawltune.errors import BadInputError
@@ -22,6 +23,7 @@ from crawltune.storage.files.webhdfs import WebHdfsFiles
 ARCHIVE_LINK = "crawltune-python"
 LIBRARY = "org.apache.hadoop.mapred.lib"
 TAGS = "mapreduce.job.tags"
+_LAST_HASHED = "mapreduce.partition.binarypartitioner.right.offset"
 
 
 def file_system(files: WebHdfsFiles, site: HadoopConf) -> str:
@@ -93,6 +95,9 @@ def job_settings(submission: Submission, options: HadoopOptions, site: HadoopCon
     if job.shuffle:
         settings["stream.num.map.output.key.fields"] = len(sorted_columns(job.shuffle))
         settings["mapreduce.partition.keypartitioner.options"] = "-k1,1"
+        # A key of fixed width is hashed where it lies. Finding a field means decoding and copying each record's key.
+        settings["mapreduce.partition.binarypartitioner.left.offset"] = 0
+        settings[_LAST_HASHED] = key_width(job.shuffle) - 1
     if job.exclusive:  # in uber mode, the tasks would run one after another
         for name in ("mapreduce.map.speculative", "mapreduce.reduce.speculative", "mapreduce.job.ubertask.enable"):
             settings[name] = False
@@ -119,5 +124,6 @@ def arguments(
         words += ["-outputformat", f"{LIBRARY}.NullOutputFormat"]
     else:
         words += ["-reducer", _task_command("reduce", exchange, options)]
-        words += ["-partitioner", f"{LIBRARY}.KeyFieldBasedPartitioner"]
+        partitioner = "KeyFieldBasedPartitioner" if settings[_LAST_HASHED] == "-1" else "BinaryPartitioner"
+        words += ["-partitioner", f"{LIBRARY}.{partitioner}"]
     return [*words, "-background"]
