@@ -15,7 +15,7 @@ from crawltune.errors import BadInputError, BusyError
 from crawltune.fetch.access import Access
 from crawltune.fetch.browser.installed import find_browser
 from crawltune.indexing.writers import check_index_settings
-from crawltune.model.page import Status
+from crawltune.model.page import LIVE, Status
 from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.values import Conf
 from crawltune.network import check_bundles
@@ -246,7 +246,8 @@ class Crawl:
         run = self.run
         counts = self.manifest.statuses
         left = None if run.depth is None else max(0, run.depth - run.rounds_done)
-        return Outlook(manifest.last_round, left, run.top_n, counts[Status.UNFETCHED], counts.total(), manifest.buckets)
+        unfetched, live = counts[Status.UNFETCHED], sum(counts[status] for status in LIVE)
+        return Outlook(manifest.last_round, left, run.top_n, unfetched, counts.total(), manifest.buckets, live)
 
     def tune(self, *, explain: bool = False) -> dict[str, Conf]:
         """Store the round's profiles, and return each job type's conf for the next round."""

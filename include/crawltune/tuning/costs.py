@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from crawltune.engines.contract import COMBINE, IN_BROWSER, LOADING
@@ -14,6 +15,9 @@ MEMORY = 0.6  # the weight of a profile beside the next newer one
 # A tiny run is mostly start-up and says little of a large one, so the rough costs count as this many seconds of work.
 PRIOR_SECONDS = {"local": 0.3, "hadoop": 1.0}
 PRIOR_FADING = 0.1  # what is left of that with each further profile
+SPEED_PROFILES = 15  # of any job, that tell of the machine
+HDFS_FILE = 0.02  # CPU seconds for the requests that read one; writing takes fewer
+_KINDS = ("map", "reduce")
 
 Measure = Callable[[Profile], float]
 
@@ -29,6 +33,8 @@ class UnitCosts(NamedTuple):
     table_record: float = 0.0
     emitted: float = 0.0  # records out of the map for each one in
     combined: float = 1.0  # the share of those that the combiner leaves
+    link: float = 0.0  # in the maps, for each record that they emit
+    line: float = 2e-6  # on Hadoop, to write a shuffled record as text, and as much to read it
 
 
 UNIT_COSTS = {
@@ -39,8 +45,10 @@ UNIT_COSTS = {
     "GenerateB": UnitCosts(split=0.003, record=6e-7, key=0.004, shuffled=1e-6, emitted=1),
     "Fetch": UnitCosts(split=0.05, record=5e-4),
     "Parse": UnitCosts(record=3e-4, byte=7e-8),
-    "UpdateDB": UnitCosts(0.005, 3e-5, key=0.018, shuffled=5e-6, table_record=8e-7, emitted=50, combined=0.2),
-    "LinkDBA": UnitCosts(split=0.004, record=2.2e-5, key=0.003, shuffled=4e-7, emitted=50),
+    "UpdateDB": UnitCosts(
+        split=0.01, record=2e-6, key=0.03, shuffled=4e-6, table_record=8e-7, emitted=50, combined=0.2, link=6e-7
+    ),
+    "LinkDBA": UnitCosts(split=0.004, record=2e-6, key=0.003, shuffled=4.5e-7, emitted=50, link=4.5e-7, line=8e-7),
     "LinkDBB": UnitCosts(split=0.001, record=1e-6),
     "DedupA": UnitCosts(split=0.004, record=8e-7, key=0.005, shuffled=1.5e-6, emitted=0.5),
     "DedupB": UnitCosts(split=0.02, record=8e-7),
@@ -52,13 +60,64 @@ UNIT_COSTS = {
 }
 
 
-def _map_work(units: UnitCosts, workload: Workload) -> float:
-    return float(units.split * workload["splits"] + units.record * workload["records"] + units.byte * workload["bytes"])
+def _units(job: str, engine: str) -> UnitCosts:
+    units = UNIT_COSTS[job]
+    if engine != "hadoop":
+        return units._replace(line=0.0)
+    # Parse's splits are not files, and cost nothing.
+    return units._replace(split=units.split and units.split + HDFS_FILE, key=units.key + HDFS_FILE / 2)
+
+
+def _map_work(units: UnitCosts, workload: Workload, shuffled: float) -> float:
+    reading = units.split * workload["splits"] + units.record * workload["records"] + units.byte * workload["bytes"]
+    emitted = workload.get("emitted", workload["records"] * units.emitted)
+    return float(reading + units.link * emitted + units.line * shuffled)
 
 
 def _reduce_work(units: UnitCosts, workload: Workload, shuffled: float) -> float:
     table = units.table_record * workload.get("table_records", 0)
-    return float(units.key * workload.get("keys", 1) + units.shuffled * shuffled + table)
+    return float(units.key * workload.get("keys", 1) + (units.shuffled + units.line) * shuffled + table)
+
+
+def _expected(profile: Profile, kind: str) -> float:
+    """The seconds that the unit costs give for these tasks of a job that has run."""
+    if not any(task["kind"] == kind for task in profile["tasks"]):
+        return 0.0
+    work = _map_work if kind == "map" else _reduce_work
+    units = _units(profile["job"], profile["engine"])
+    return work(units, profile["details"]["workload"], profile["counters"].get("shuffle_records", 0))
+
+
+def _spent(profile: Profile, kind: str) -> float:
+    def working(task: TaskProfile) -> float:
+        """A fetch mostly waits for hosts, and a task on Hadoop for its JVM. The model has both waits elsewhere."""
+        waits = profile["job"] == "Fetch" or profile["engine"] == "hadoop"
+        own = task["cpu_seconds"] + task["timers"].get(IN_BROWSER, 0) if waits else task["seconds"]
+        return max(0.0, own - task["timers"].get(LOADING, 0))
+
+    return sum(working(task) for task in profile["tasks"] if task["kind"] == kind)
+
+
+def machine_speed(profiles: Sequence[Profile]) -> float:
+    """How much longer than their unit costs say jobs take here. It stands in for what a job has not yet shown."""
+    # What fetch and parse cost depends on the pages as much as on the machine.
+    telling = [each for each in profiles if each["job"] not in ("Fetch", "Parse")][-SPEED_PROFILES:]
+    weight = PRIOR_SECONDS[profiles[0]["engine"]] if profiles else 1.0
+    spent, expected = (sum(measure(p, kind) for p in telling for kind in _KINDS) for measure in (_spent, _expected))
+    return (weight + spent) / (weight + expected)
+
+
+def unevenness(profiles: Sequence[Profile]) -> float:
+    """How much longer than the mean task the slowest takes, where tasks run side by side: hosts differ, as do cores."""
+    longest = mean = PRIOR_SECONDS["local"]
+    for each in [each for each in profiles if each["job"] != "Fetch"][-SPEED_PROFILES:]:
+        for kind in _KINDS:
+            if len(times := [task["seconds"] for task in each["tasks"] if task["kind"] == kind]) > 1:
+                # Each job counts for no more than a second, so that one long job does not speak for all.
+                weight = 1 / max(1.0, *times)
+                longest += weight * max(times)
+                mean += weight * sum(times) / len(times)
+    return longest / mean
 
 
 def ratio(profiles: Sequence[Profile], top: Measure, bottom: Measure, prior: float, prior_weight: float = 0) -> float:
@@ -90,31 +149,24 @@ class Costs:
     peak_mb: float  # of one Python process
 
     @classmethod
-    def learn(cls, job: str, profiles: Sequence[Profile], scale: float = 1.0) -> Costs:
-        units = UNIT_COSTS[job]
+    def learn(cls, job: str, engine: str, profiles: Sequence[Profile], scale: float = 1.0) -> Costs:
+        units = _units(job, engine)
         shuffled = _counter("shuffle_records")
-
-        def working(task: TaskProfile) -> float:
-            """A fetch mostly waits, so what it costs is its CPU time, and its browser's."""
-            own = task["cpu_seconds"] + task["timers"].get(IN_BROWSER, 0) if job == "Fetch" else task["seconds"]
-            return max(0.0, own - task["timers"].get(LOADING, 0))
-
-        def spent(kind: str) -> Measure:
-            return lambda each: sum(working(task) for task in each["tasks"] if task["kind"] == kind)
 
         def workload(each: Profile) -> Workload:
             return each["details"]["workload"]
 
         combining = [each for each in profiles if each["conf"].get(COMBINE, True)]
         # A worker's first run of a job loads libraries, which later runs do not.
-        warm = profiles[1:] if len(profiles) > 1 and profiles[0]["engine"] == "local" else profiles
-        weight = PRIOR_SECONDS[profiles[0]["engine"]] if profiles else 0
+        warm = profiles[1:] if len(profiles) > 1 and engine == "local" else profiles
+        map_scale, reduce_scale = (
+            ratio(warm, partial(_spent, kind=kind), partial(_expected, kind=kind), scale, PRIOR_SECONDS[engine])
+            for kind in _KINDS
+        )
         return cls(
             units,
-            map_scale=ratio(warm, spent("map"), lambda each: _map_work(units, workload(each)), scale, weight),
-            reduce_scale=ratio(
-                warm, spent("reduce"), lambda p: _reduce_work(units, workload(p), shuffled(p)), scale, weight
-            ),
+            map_scale,
+            reduce_scale,
             emitted=ratio(profiles, _counter("map_output_records"), lambda p: workload(p)["records"], units.emitted),
             combined=ratio(combining, shuffled, _counter("map_output_records"), units.combined),
             width=ratio(profiles, _line_bytes, shuffled, 120.0),
@@ -127,8 +179,8 @@ class Costs:
             emitted = min(emitted * self.combined, workload.get("kept", math.inf) * maps)
         return float(emitted)
 
-    def map_seconds(self, workload: Workload) -> float:
-        return self.map_scale * _map_work(self.units, workload)
+    def map_seconds(self, workload: Workload, shuffled: float = 0.0) -> float:
+        return self.map_scale * _map_work(self.units, workload, shuffled)
 
     def reduce_seconds(self, workload: Workload, shuffled: float) -> float:
         return self.reduce_scale * _reduce_work(self.units, workload, shuffled)

@@ -50,9 +50,12 @@ def first_workloads(urls: float, table: float, buckets: int) -> dict[str, Worklo
     }
 
 
-def closing_workloads(profiles: Sequence[Profile], rounds: dict[str, Workload], buckets: int) -> dict[str, Workload]:
+def closing_workloads(
+    profiles: Sequence[Profile], rounds: dict[str, Workload], buckets: int, live: float
+) -> dict[str, Workload]:
     """The jobs that end a run, and the injects that begin the next."""
-    updates = [each["details"]["workload"] for each in profiles if each["job"] == "UpdateDB"][-50:]
+    inverted = max((each["round"] for each in profiles if each["job"] == "LinkDBA"), default=0)
+    updates = [p["details"]["workload"] for p in profiles if p["job"] == "UpdateDB" and p["round"] > inverted][-50:]
     links = sum(each.get("emitted", 0) for each in updates)
     total = Workload(
         records=sum(each["records"] for each in updates),
@@ -62,7 +65,7 @@ def closing_workloads(profiles: Sequence[Profile], rounds: dict[str, Workload], 
     keys = rounds["UpdateDB"].get("keys", buckets)
     table = Workload(records=rounds["GenerateA"]["records"], bytes=0, splits=keys)
     workloads: dict[str, Workload] = {
-        "DedupA": table | {"keys": max(1, buckets // 4)},
+        "DedupA": table | {"keys": max(1, buckets // 4), "emitted": live},
         "DedupB": table,
         "LinkDBA": total | {"emitted": links, "keys": keys},
         "LinkDBB": {"records": links, "bytes": 0, "splits": keys},

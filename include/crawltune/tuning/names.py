@@ -19,6 +19,7 @@ MAP_MEMORY = "mapreduce.map.memory.mb"
 REDUCE_MEMORY = "mapreduce.reduce.memory.mb"
 SLOW_START = "mapreduce.job.reduce.slowstart.completedmaps"
 UBER = "mapreduce.job.ubertask.enable"
+SPECULATE = "mapreduce.reduce.speculative"
 
 HEAP_SHARE = 0.4  # of a container; the engine leaves the rest to Python
 
@@ -39,6 +40,7 @@ DEFAULTS: Numbers = {
     REDUCE_MEMORY: 1024,
     SLOW_START: 0.05,
     UBER: False,
+    SPECULATE: True,
     FETCH_THREADS: 128,
     QUOTA_SECONDS: 0.0,
 }

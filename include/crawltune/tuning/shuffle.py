@@ -12,12 +12,12 @@ from crawltune.tuning.names import Numbers
 RECORD_METADATA = 16  # bytes that the sort buffer spends on each record
 IN_MEMORY_SEGMENT = 0.25  # a larger share of the shuffle buffer goes straight to disk
 
-# Seconds for a record or a byte, on an ordinary core and disk. Measured runs scale the whole job.
-PIPE_RECORD = 2.5e-6  # encoding or decoding a line, and Streaming's handling of it
-COMPARISON = 6e-8
-MERGE_RECORD = 4e-7
-DISK_BYTE = 4e-9
-NETWORK_BYTE = 9e-9
+# The JVM's seconds for a record or a byte, on an ordinary core and disk. Measured runs scale the whole job.
+PIPE_RECORD, PIPE_BYTE = 4e-7, 5e-9  # Streaming's handling of a line, on its way from or to Python
+COMPARISON = 1.2e-7  # keys are URLs, which differ only after many bytes
+MERGE_RECORD = 5e-7
+DISK_BYTE = 3e-9
+NETWORK_BYTE = 5e-9
 COMPRESS_BYTE, DECOMPRESS_BYTE, COMPRESSED_SHARE = 2.5e-8, 5e-9, 0.25
 
 
@@ -59,7 +59,7 @@ def map_side(records: float, width: float, reducers: int, conf: Numbers) -> MapS
     size = records * width
     coding = size * (writes * COMPRESS_BYTE + (writes - 1) * DECOMPRESS_BYTE) if conf[names.COMPRESS] else 0.0
     disk = size * _stored_share(conf) * (2 * writes - 1) * DISK_BYTE
-    seconds = records * (PIPE_RECORD + (writes - 1) * MERGE_RECORD) + sorting + coding + disk
+    seconds = records * (PIPE_RECORD + (writes - 1) * MERGE_RECORD) + size * PIPE_BYTE + sorting + coding + disk
     return MapSide(seconds, spills, records * writes)
 
 
@@ -80,6 +80,8 @@ def reduce_side(records: float, width: float, maps: int, conf: Numbers) -> float
         in_memory = (maps % per_file) * segment
     on_disk = size - min(in_memory, heap * conf[names.REDUCE_BUFFER])
     passes = 1 + rewritten_spills(files, int(conf[names.SORT_FACTOR])) / max(1, files)
+    # What came through memory and goes to disk is merged on its way there. A large segment is only copied.
+    merges = passes + (on_disk / size if segment <= buffer * IN_MEMORY_SEGMENT else 0)
     coding = (size * DECOMPRESS_BYTE + on_disk * passes * (COMPRESS_BYTE + DECOMPRESS_BYTE)) * conf[names.COMPRESS]
     moving = (size * NETWORK_BYTE + 2 * on_disk * passes * DISK_BYTE) * _stored_share(conf)
-    return float(records * (PIPE_RECORD + passes * MERGE_RECORD) + coding + moving)
+    return float(records * (PIPE_RECORD + merges * MERGE_RECORD) + size * PIPE_BYTE + coding + moving)

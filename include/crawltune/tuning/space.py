@@ -19,6 +19,7 @@ MOST_THREADS = 400  # with idle connections, within the usual limit of 1,024 ope
 SORT_SHARE_OF_HEAP = 0.6
 MEMORY_MARGIN = 1.3  # over the largest Python process seen
 MASTER_OWN_MB = 500
+TASK_OWN_MB = 200  # of a task's JVM, beside its buffers
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,9 @@ class Space:
             if self._job in ("UpdateDB", "GenerateA"):
                 knobs.append(Knob(COMBINE, "The combiner shrinks the shuffle", choices=(True, False)))
             knobs += _SHUFFLE if on_hadoop else ()
+            if on_hadoop and model.resources.nodes == 1:
+                why = "On a single node, a second attempt only takes cores from the first"
+                knobs.append(Knob(names.SPECULATE, why, choices=(True, False)))
         return knobs
 
     def with_values(self, values: Numbers) -> Numbers | None:
@@ -119,6 +123,9 @@ class Space:
         python = self._model.costs(self._job).peak_mb * MEMORY_MARGIN
         cluster = self._model.resources
         if conf[names.UBER] and MASTER_OWN_MB + conf[names.SORT_MB] + python > MASTER_MB:
+            return False
+        has_grown = conf[names.SORT_MB] > self.current[names.SORT_MB]
+        if has_grown and not conf[names.UBER] and TASK_OWN_MB + conf[names.SORT_MB] + python > conf[names.MAP_MEMORY]:
             return False
         changed = [conf[name] for name in (names.MAP_MEMORY, names.REDUCE_MEMORY) if conf[name] != self.current[name]]
         room = min(cluster.memory_mb / cluster.nodes - MASTER_MB, cluster.largest_container_mb or math.inf)

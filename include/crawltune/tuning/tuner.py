@@ -28,6 +28,7 @@ class Outlook:
     unfetched: int
     table: int
     buckets: int
+    live: int = 0  # stored pages
 
 
 class Tuner:
@@ -151,7 +152,10 @@ class Tuner:
         if not outlook.round:
             return forecast.first_workloads(urls, outlook.table, outlook.buckets)
         rounds = forecast.round_workloads(profiles, urls, due, outlook.table)
-        closing = forecast.closing_workloads(profiles, rounds, outlook.buckets) if rounds else {}
+        closing = forecast.closing_workloads(profiles, rounds, outlook.buckets, outlook.live) if rounds else {}
+        if rounds:  # UpdateDB reads a file for each of Parse's tasks, of which a larger round may get more
+            pieces = min(rounds["Parse"]["splits"], self._engine.resources().cores)
+            rounds["UpdateDB"]["splits"] = max(rounds["UpdateDB"]["splits"], pieces)
         return (rounds if ahead and due else {}) | closing
 
     def _review(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> str:

@@ -14,7 +14,7 @@ from crawltune.model.profile import Profile, Workload
 from crawltune.model.values import Value
 from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS
 from crawltune.tuning import names, shuffle
-from crawltune.tuning.costs import Costs, ratio
+from crawltune.tuning.costs import MEMORY, Costs, machine_speed, ratio, unevenness
 from crawltune.tuning.fetching import FetchHosts
 from crawltune.tuning.names import Numbers
 
@@ -24,6 +24,11 @@ MASTER_MB = 1536
 # Seconds until measured: starting Python in a task; starting its container too; all of a job outside its tasks.
 PYTHON_START, CONTAINER_START = 0.6, 2.0
 OUTSIDE_TASKS = {"local": 0.005, "hadoop": 4.5}
+KEY_WAIT = 0.05  # seconds that a reducer waits for HDFS, for each key's files
+SPECULATED = 0.5  # reducers that Hadoop starts a second time in a job that has several, and has run for long enough
+SPECULATED_AFTER = 8.0  # seconds
+LIGHT_MAP = 50_000  # records; a map that emits more leaves its JVM much to do after Python has ended
+TRUSTED_WORK = 5.0  # seconds; a job on Hadoop with less work than this is lost in the noise of its start
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,7 @@ class Model:
         self._measured_on = resources
         self._profiles = [each for each in profiles if each["engine"] == engine and each["tasks"]]
         self._costs: dict[str, Costs] = {}
+        self._stretches: dict[str, float] = {}
         self._outside: dict[bool, float] = {}
         self._hosts: tuple[Workload, FetchHosts] | None = None
 
@@ -75,18 +81,39 @@ class Model:
 
     def costs(self, job: str) -> Costs:
         if job not in self._costs:
-            self._costs[job] = Costs.learn(job, self.profiles(job), self._speed)
+            self._costs[job] = Costs.learn(job, self.engine, self.profiles(job), self._speed)
         return self._costs[job]
 
     @cached_property
     def _speed(self) -> float:
-        """How much longer than their unit costs say jobs take here. It stands in for what a job has not yet shown."""
-        scales = [Costs.learn(job, self.profiles(job)).map_scale for job in ("Parse", "UpdateDB") if self.profiles(job)]
-        return statistics.geometric_mean(scales) if scales else 1.0
+        return machine_speed(self._profiles)
+
+    @cached_property
+    def _unevenness(self) -> float:
+        return unevenness(self._profiles)
+
+    def _stretch(self, job: str) -> float:
+        """How much longer than modelled the job's work took on Hadoop: disks, the network and the JVM all differ.
+
+        It is fitted by least squares, so that small runs count for next to nothing.
+        """
+        if job not in self._stretches:
+            above = below = TRUSTED_WORK**2
+            for age, each in enumerate(reversed(self.profiles(job) if self.engine == "hadoop" else [])):
+                (idle, _, uber), (whole, _, _) = (self._replay(each, stretch) for stretch in (0.0, 1.0))
+                measured = max(0.0, each["seconds"] - self._outside_tasks(uber) - idle)
+                above += MEMORY**age * (whole - idle) * measured
+                below += MEMORY**age * (whole - idle) ** 2
+            self._stretches[job] = above / below
+        return self._stretches[job]
+
+    def _replay(self, profile: Profile, stretch: float) -> tuple[float, float, bool]:
+        conf = names.effective(profile["conf"])
+        return self._tasks(profile["job"], profile["details"]["workload"], conf, self._measured_on, stretch)
 
     def predict(self, job: str, workload: Workload, given: Mapping[str, Value]) -> Prediction:
         conf = names.effective(given)
-        inside, spilled, uber = self._tasks(job, workload, conf, self.resources)
+        inside, spilled, uber = self._tasks(job, workload, conf, self.resources, self._stretch(job))
         return Prediction(inside + self._outside_tasks(uber), spilled)
 
     def _outside_tasks(self, uber: bool) -> float:
@@ -94,13 +121,7 @@ class Model:
         if uber not in self._outside:
             recent = [each for each in self._profiles if each["job"] != "Fetch"][-2 * RECENT :]
             alike = [each for each in recent if each["details"].get("uberized", False) == uber] or recent
-            rests = [
-                each["seconds"]
-                - self._tasks(
-                    each["job"], each["details"]["workload"], names.effective(each["conf"]), self._measured_on
-                )[0]
-                for each in (alike if self.engine == "hadoop" else ())
-            ]
+            rests = [each["seconds"] - self._replay(each, 1.0)[0] for each in alike if self.engine == "hadoop"]
             self._outside[uber] = max(0.0, statistics.median(rests)) if rests else OUTSIDE_TASKS[self.engine]
         return self._outside[uber]
 
@@ -112,7 +133,7 @@ class Model:
         seen: dict[bool, list[float]] = {True: [], False: []}
         for each in self._profiles[-2 * RECENT :]:
             whole = [task["seconds"] for task in each["details"].get("tasks", ()) if task["kind"] == "map"]
-            if whole:
+            if whole and each["counters"].get("shuffle_records", 0) <= LIGHT_MAP * len(whole):
                 own = statistics.mean(task["seconds"] for task in each["tasks"] if task["kind"] == "map")
                 crowding = max(1.0, len(whole) / self._measured_on.cores) if not each["details"]["uberized"] else 1.0
                 seen[each["details"]["uberized"]].append(max(0.0, statistics.mean(whole) - own) / crowding)
@@ -125,7 +146,14 @@ class Model:
             return resources.cores
         return max(1, int((resources.memory_mb - MASTER_MB) // conf[memory]))
 
-    def _tasks(self, job: str, workload: Workload, conf: Numbers, resources: Resources) -> tuple[float, float, bool]:
+    def _uneven(self, parts: list[float]) -> list[float]:
+        """The largest of several shares grows at the others' expense."""
+        first = min(1.0, parts[0] * self._unevenness)
+        return [first, *(part * (1 - first) / (1 - parts[0]) for part in parts[1:])]
+
+    def _tasks(
+        self, job: str, workload: Workload, conf: Numbers, resources: Resources, stretch: float
+    ) -> tuple[float, float, bool]:
         """The seconds from the first task's start to the last one's end, the spilled records, and whether uberized."""
         if job == "Fetch":
             return self._fetch_scale * self._fetch(workload, conf, resources) + self._starts[1], 0.0, False
@@ -136,13 +164,15 @@ class Model:
         reducers = int(conf[REDUCES])
         python, container = self._starts
         start = python if uber else container
-        map_shares = shares(workload["splits"], int(conf[MAPS]))
+        map_shares = self._uneven(shares(workload["splits"], int(conf[MAPS])))
         shuffled = costs.shuffled(workload, bool(conf[COMBINE]), len(map_shares))
         sides = {
             share: shuffle.map_side(shuffled * share * on_hadoop, costs.width, reducers, conf)
             for share in set(map_shares)
         }
-        maps = [start + costs.map_seconds(workload) * share + sides[share].seconds for share in map_shares]
+        # Python and the JVM take turns, since the pipe between them holds little.
+        work = costs.map_seconds(workload, shuffled)
+        maps = [start + stretch * (work * share + self._speed * sides[share].seconds) for share in map_shares]
         spilled = sum(sides[share].spilled_records for share in map_shares)
         # These tasks compute, so more of them at once than there are cores gain nothing.
         lanes = 1 if uber else min(resources.cores, self._slots(conf, names.MAP_MEMORY, resources))
@@ -150,11 +180,12 @@ class Model:
         if not has_reduce:
             return ends[-1], spilled, uber
 
-        work = costs.reduce_seconds(workload, shuffled)
-        reduces = [
-            python + work * share + shuffle.reduce_side(shuffled * share * on_hadoop, costs.width, len(maps), conf)
-            for share in shares(workload.get("keys", 1), reducers)
-        ]
+        keys = workload.get("keys", 1)
+        work = costs.reduce_seconds(workload, shuffled) + KEY_WAIT * keys * on_hadoop
+        reduces = []
+        for share in self._uneven(shares(keys, reducers)):
+            merging = shuffle.reduce_side(shuffled * share * on_hadoop, costs.width, len(maps), conf)
+            reduces.append(python + stretch * (work * share + self._speed * merging))
         reduces += [python] * (reducers - len(reduces)) * on_hadoop  # reducers without a key start all the same
         lanes = 1 if uber else min(resources.cores, self._slots(conf, names.REDUCE_MEMORY, resources))
         ready = ends[-1]
@@ -165,6 +196,9 @@ class Model:
             has_room = self._slots(conf, names.MAP_MEMORY, resources) >= len(maps) + len(reduces)
             begin = ends[-1] if not has_room else ends[needed - 1] if needed else 0.0
             ready = max(ready, begin + launching / min(lanes, len(reduces)), (sum(maps) + launching) / resources.cores)
+            is_long = ready - begin + reduces[0] > SPECULATED_AFTER
+            if conf[names.SPECULATE] and is_long and reducers >= max(2, resources.cores):  # so no core is free for it
+                ready += SPECULATED * container / resources.cores
         return ready + finish_times(reduces, lanes)[-1], spilled, uber
 
     def _fetch(self, workload: Workload, conf: Numbers, resources: Resources) -> float:
@@ -184,11 +218,12 @@ class Model:
 
     @cached_property
     def _fetch_scale(self) -> float:
-        # A host's first round is predicted from a guess at its latency, so it says little about the model.
+        def modelled(each: Profile) -> float:
+            """With the latencies that the fetch found, so that a wrong guess at them is not corrected twice."""
+            workload = each["details"]["workload"]
+            found: Workload = workload | {"hosts": each["details"].get("shape") or workload["hosts"]}
+            return self._fetch(found, names.effective(each["conf"]), self._measured_on)
+
+        # A host's first round also asks for robots.txt, and opens connections.
         known = [each for each in self.profiles("Fetch") if not all(g[5] for g in each["details"]["workload"]["hosts"])]
-        return ratio(
-            known,
-            lambda each: max(task["seconds"] for task in each["tasks"]),
-            lambda each: self._fetch(each["details"]["workload"], names.effective(each["conf"]), self._measured_on),
-            1.0,
-        )
+        return ratio(known, lambda each: max(task["seconds"] for task in each["tasks"]), modelled, 1.0)

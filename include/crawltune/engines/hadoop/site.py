@@ -31,6 +31,7 @@ _MODELLED = (
     "mapreduce.reduce.input.buffer.percent",
     "mapreduce.job.reduce.slowstart.completedmaps",
     "mapreduce.job.ubertask.enable",
+    "mapreduce.reduce.speculative",
 )
 
 
