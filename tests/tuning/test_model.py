@@ -6,6 +6,8 @@ from crawltune.engines.context import JOB_TYPES
 from crawltune.engines.contract import MAPS, REDUCES, Resources
 from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS, SECTIONS
 from crawltune.tuning import names, shuffle
+from crawltune.tuning.fetching import FetchHosts
+from crawltune.tuning.forecast import closing_workloads
 from crawltune.tuning.planner import Planner, Problem
 from crawltune.tuning.space import Space
 from crawltune.tuning.whatif import Model, finish_times
@@ -42,15 +44,65 @@ def test_a_fetch_lasts_as_long_as_its_slowest_host_unless_quotas_level_it():
     assert model.predict("Fetch", workload(545) | {"due": 545}, {QUOTA_SECONDS: 0.01}).seconds > 24
 
 
-def test_the_model_is_scaled_to_what_was_measured():
-    def profile(seconds):
-        tasks = [{"kind": "map", "seconds": seconds, "peak_bytes": 1, "timers": {}}] * 2
-        known = {"engine": "local", "job": "Parse", "conf": {}, "counters": {}}
-        return known | {"seconds": seconds, "tasks": tasks, "details": {"workload": workload(1000)}}
+def profile(job, records, *seconds, engine="local", cpu=None, **details):
+    tasks = [{"kind": "map", "seconds": s, "cpu_seconds": cpu or s, "peak_bytes": 1, "timers": {}} for s in seconds]
+    known = {"engine": engine, "job": job, "round": 1, "conf": {}, "counters": {}}
+    return known | {"seconds": max(seconds), "tasks": tasks, "details": {"workload": workload(records), **details}}
 
-    model = Model("local", [profile(30), profile(5), profile(5)], Resources(1, 2))
-    assert model.predict("Parse", workload(10_000), {MAPS: 2}).seconds == pytest.approx(50, rel=0.05)
-    assert model.predict("Parse", workload(10_000), {MAPS: 1}).seconds == pytest.approx(100, rel=0.05)
+
+def predicted(profiles, job, records, maps=2):
+    return Model("local", profiles, Resources(1, 2)).predict(job, workload(records), {MAPS: maps}).seconds
+
+
+def test_the_model_is_scaled_to_what_was_measured():
+    profiles = [profile("Parse", 100_000, seconds, seconds) for seconds in (300, 50, 50)]
+    assert predicted(profiles, "Parse", 1_000_000) == pytest.approx(500, rel=0.05)
+    assert predicted(profiles, "Parse", 1_000_000, maps=1) == pytest.approx(1000, rel=0.05)
+
+
+def test_a_short_parse_is_taken_to_get_cheaper_as_it_grows():
+    profiles = [profile("Parse", 1000, 1, 1)] * 3
+    assert predicted(profiles, "Parse", 1000) == pytest.approx(1, rel=0.02)
+    assert 7.5 < predicted(profiles, "Parse", 10_000) < 9
+
+
+def test_a_first_run_is_judged_by_the_machine_and_not_by_the_pages():
+    unknown = predicted([], "DedupA", 1e7)
+    assert predicted([profile("Parse", 1000, 50, 50)], "DedupA", 1e7) == pytest.approx(unknown)
+    assert predicted([profile("InjectA", 1e6, 45, 45)], "DedupA", 1e7) == pytest.approx(3 * unknown, rel=0.05)
+
+
+def test_uneven_tasks_lengthen_only_jobs_that_have_several():
+    even, uneven = [profile("InjectA", 1e6, 15, 15)] * 9, [profile("InjectA", 1e6, 18, 12)] * 9
+    assert predicted(uneven, "InjectA", 1e6) == pytest.approx(18, rel=0.02)
+    assert predicted(uneven, "InjectA", 1e6, maps=1) == pytest.approx(predicted(even, "InjectA", 1e6, maps=1))
+
+
+def test_a_tasks_wait_for_its_jvm_is_not_its_own_cost():
+    waited = profile("InjectA", 1e6, 60, 60, engine="hadoop", cpu=15)
+    assert Model("hadoop", [waited], NODE).costs("InjectA").map_seconds(workload(1e6)) == pytest.approx(30, rel=0.02)
+
+
+def test_hosts_that_were_alike_over_a_round_are_not_told_apart_by_their_last_answers():
+    def waiting(*found):
+        hosts = [[10, 100, 100, latency, 0, False] for latency in (0.07, 0.1, 0.13)]
+        shape = [[10, 100, 100, latency, 0, False] for latency in found]
+        return FetchHosts({"hosts": hosts, "records": 3000, "exact": True}, shape).waiting_seconds(0, 100)
+
+    assert waiting(0.1, 0.1, 0.1) == pytest.approx(10)
+    assert waiting(0.05, 0.1, 0.2) == waiting() == pytest.approx(13)
+
+
+def test_links_that_were_inverted_are_not_forecast_again():
+    profiles = [profile("UpdateDB", 100, 1), profile("LinkDBA", 100, 1), profile("UpdateDB", 30, 1) | {"round": 2}]
+    closing = closing_workloads(profiles, {"UpdateDB": workload(30), "GenerateA": workload(9000)}, 8, 130)
+    assert (closing["LinkDBA"]["records"], closing["DedupA"]["emitted"]) == (30, 130)
+
+
+@pytest.mark.parametrize(("resources", "is_offered"), [(NODE, True), (CLUSTER, False)])
+def test_speculation_stays_on_where_another_node_could_be_quicker(resources, is_offered):
+    space = Space(Model("hadoop", [], resources), "UpdateDB", workload(1000), {}, ())
+    assert (names.SPECULATE in {knob.name for knob in space.knobs}) == is_offered
 
 
 @pytest.mark.parametrize("sampler", ["rrs", "tpe", "random"])

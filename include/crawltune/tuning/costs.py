@@ -13,10 +13,13 @@ from crawltune.model.profile import Profile, TaskProfile, Workload
 
 MEMORY = 0.6  # the weight of a profile beside the next newer one
 # A tiny run is mostly start-up and says little of a large one, so the rough costs count as this many seconds of work.
-PRIOR_SECONDS = {"local": 0.3, "hadoop": 1.0}
+PRIOR_SECONDS = 0.3
 PRIOR_FADING = 0.1  # what is left of that with each further profile
 SPEED_PROFILES = 15  # of any job, that tell of the machine
 HDFS_FILE = 0.02  # CPU seconds for the requests that read one; writing takes fewer
+# Parse gets cheaper as its caches of links fill: by this power of its work, until that is so many seconds.
+WARMING, WARM_AFTER = 0.1, 30.0
+REPEATING = 0.7  # where a combiner finds nearly nothing but repeats, its output grows by 1 less this power of its input
 _KINDS = ("map", "reduce")
 
 Measure = Callable[[Profile], float]
@@ -35,6 +38,7 @@ class UnitCosts(NamedTuple):
     combined: float = 1.0  # the share of those that the combiner leaves
     link: float = 0.0  # in the maps, for each record that they emit
     line: float = 2e-6  # on Hadoop, to write a shuffled record as text, and as much to read it
+    warms_up: bool = False
 
 
 UNIT_COSTS = {
@@ -44,9 +48,17 @@ UNIT_COSTS = {
     "GenerateCut": UnitCosts(split=0.02, record=3e-7),
     "GenerateB": UnitCosts(split=0.003, record=6e-7, key=0.004, shuffled=1e-6, emitted=1),
     "Fetch": UnitCosts(split=0.05, record=5e-4),
-    "Parse": UnitCosts(record=3e-4, byte=7e-8),
+    "Parse": UnitCosts(record=3e-4, byte=7e-8, warms_up=True),
     "UpdateDB": UnitCosts(
-        split=0.01, record=2e-6, key=0.03, shuffled=4e-6, table_record=8e-7, emitted=50, combined=0.2, link=6e-7
+        split=0.01,
+        record=2e-6,
+        key=0.035,
+        shuffled=4e-6,
+        table_record=8e-7,
+        emitted=50,
+        combined=0.2,
+        link=6e-7,
+        line=3e-6,
     ),
     "LinkDBA": UnitCosts(split=0.004, record=2e-6, key=0.003, shuffled=4.5e-7, emitted=50, link=4.5e-7, line=8e-7),
     "LinkDBB": UnitCosts(split=0.001, record=1e-6),
@@ -102,14 +114,13 @@ def machine_speed(profiles: Sequence[Profile]) -> float:
     """How much longer than their unit costs say jobs take here. It stands in for what a job has not yet shown."""
     # What fetch and parse cost depends on the pages as much as on the machine.
     telling = [each for each in profiles if each["job"] not in ("Fetch", "Parse")][-SPEED_PROFILES:]
-    weight = PRIOR_SECONDS[profiles[0]["engine"]] if profiles else 1.0
     spent, expected = (sum(measure(p, kind) for p in telling for kind in _KINDS) for measure in (_spent, _expected))
-    return (weight + spent) / (weight + expected)
+    return (PRIOR_SECONDS + spent) / (PRIOR_SECONDS + expected)
 
 
 def unevenness(profiles: Sequence[Profile]) -> float:
     """How much longer than the mean task the slowest takes, where tasks run side by side: hosts differ, as do cores."""
-    longest = mean = PRIOR_SECONDS["local"]
+    longest = mean = PRIOR_SECONDS
     for each in [each for each in profiles if each["job"] != "Fetch"][-SPEED_PROFILES:]:
         for kind in _KINDS:
             if len(times := [task["seconds"] for task in each["tasks"] if task["kind"] == kind]) > 1:
@@ -127,6 +138,11 @@ def ratio(profiles: Sequence[Profile], top: Measure, bottom: Measure, prior: flo
     below = prior_weight + sum(weight * bottom(each) for weight, each in weights)
     above = prior_weight * prior + sum(weight * top(each) for weight, each in weights)
     return above / below if below > 0 else prior
+
+
+def _typical(profiles: Sequence[Profile], size: Measure) -> float:
+    """The size of the runs that a `ratio` over `size` speaks for; 0 without any."""
+    return ratio(profiles, lambda each: size(each) ** 2, size, 0.0)
 
 
 def _counter(name: str) -> Measure:
@@ -147,6 +163,8 @@ class Costs:
     combined: float
     width: float  # bytes of a shuffled record
     peak_mb: float  # of one Python process
+    seen_work: float  # of the maps, by the unit costs, in the runs that `map_scale` comes from
+    seen_emitted: float  # in the runs that `combined` comes from
 
     @classmethod
     def learn(cls, job: str, engine: str, profiles: Sequence[Profile], scale: float = 1.0) -> Costs:
@@ -159,9 +177,10 @@ class Costs:
         combining = [each for each in profiles if each["conf"].get(COMBINE, True)]
         # A worker's first run of a job loads libraries, which later runs do not.
         warm = profiles[1:] if len(profiles) > 1 and engine == "local" else profiles
+        # Pages differ several times over, and a run that took seconds is not mostly start-up, however small its input.
+        weight = PRIOR_SECONDS / max(1.0, sum(_spent(each, "map") for each in warm))
         map_scale, reduce_scale = (
-            ratio(warm, partial(_spent, kind=kind), partial(_expected, kind=kind), scale, PRIOR_SECONDS[engine])
-            for kind in _KINDS
+            ratio(warm, partial(_spent, kind=kind), partial(_expected, kind=kind), scale, weight) for kind in _KINDS
         )
         return cls(
             units,
@@ -171,16 +190,26 @@ class Costs:
             combined=ratio(combining, shuffled, _counter("map_output_records"), units.combined),
             width=ratio(profiles, _line_bytes, shuffled, 120.0),
             peak_mb=max((task["peak_bytes"] for each in profiles for task in each["tasks"]), default=250e6) / 2**20,
+            seen_work=PRIOR_SECONDS + _typical(warm, partial(_expected, kind="map")) if warm else 0.0,
+            seen_emitted=_typical(combining, _counter("map_output_records")),
         )
 
     def shuffled(self, workload: Workload, combine: bool, maps: int) -> float:
         emitted = workload.get("emitted") or workload["records"] * self.emitted
         if combine:  # `kept` is the most that each map's combiner lets through, where the job knows it
-            emitted = min(emitted * self.combined, workload.get("kept", math.inf) * maps)
+            emitted = min(emitted * self._left_by_combiner(emitted), workload.get("kept", math.inf) * maps)
         return float(emitted)
 
+    def _left_by_combiner(self, emitted: float) -> float:
+        """More pages repeat more of each other's links, and the more so where they already repeat many."""
+        if not self.units.link or not 0 < self.seen_emitted < emitted:
+            return self.combined
+        return float(self.combined * (self.seen_emitted / emitted) ** (REPEATING * (1 - self.combined) ** 2))
+
     def map_seconds(self, workload: Workload, shuffled: float = 0.0) -> float:
-        return self.map_scale * _map_work(self.units, workload, shuffled)
+        work = _map_work(self.units, workload, shuffled)
+        is_warmer = self.units.warms_up and 0 < self.seen_work < min(work, WARM_AFTER)
+        return self.map_scale * work * ((self.seen_work / min(work, WARM_AFTER)) ** WARMING if is_warmer else 1.0)
 
     def reduce_seconds(self, workload: Workload, shuffled: float) -> float:
         return self.reduce_scale * _reduce_work(self.units, workload, shuffled)

@@ -4,15 +4,46 @@ from __future__ import annotations
 
 import numpy as np
 
-from crawltune.model.profile import Workload
+from crawltune.model.profile import HostGroups, Workload
+
+JITTER = 0.4  # the standard deviation of the logarithm of one answer's time, about its host's mean
+
+
+def _columns(hosts: HostGroups) -> np.ndarray:
+    return np.array(hosts, float).reshape(-1, 6).T
+
+
+def _spread(latency: np.ndarray, hosts: np.ndarray) -> tuple[float, float]:
+    """The mean and variance of the logarithms."""
+    logarithms = np.log(np.maximum(latency, 1e-4))
+    mean = float(np.average(logarithms, weights=hosts))
+    return mean, float(np.average((logarithms - mean) ** 2, weights=hosts))
+
+
+def _steadied(latency: np.ndarray, hosts: np.ndarray, found: HostGroups) -> np.ndarray:
+    """A host's stored latency follows its last few answers, so the slowest is partly just the unluckiest.
+
+    The latencies are drawn together until they differ as much as the hosts did over a whole round.
+    """
+    counts, urls, _, means, _, _ = _columns(found)
+    if not hosts.sum() or not counts.sum():
+        return latency
+    centre, variance = _spread(latency, hosts)
+    lasting = _spread(means, counts)[1] - JITTER**2 * np.average(1 / np.maximum(1, urls), weights=counts)
+    lasting = max(0.0, lasting, variance - JITTER**2)  # no more than jitter can explain: the hosts may be others
+    if lasting >= variance:
+        return latency
+    drawn = np.exp(centre) * (latency / np.exp(centre)) ** np.sqrt(lasting / variance)
+    return np.asarray(drawn * (hosts @ latency) / max(1e-9, hosts @ drawn))
 
 
 class FetchHosts:
-    """A round's hosts, from the workload's `hosts`."""
+    """A round's hosts, from the workload's `hosts`. `found` is the hosts as the last fetch found them."""
 
-    def __init__(self, workload: Workload) -> None:
-        columns = np.array(workload["hosts"], float).reshape(-1, 6).T
-        self._hosts, self._urls, plain, self._latency, self._delay, self._robots = columns
+    def __init__(self, workload: Workload, found: HostGroups = ()) -> None:
+        self._hosts, self._urls, plain, self._latency, self._delay, self._robots = _columns(workload["hosts"])
+        known = self._robots == 0
+        self._latency[known] = _steadied(self._latency[known], self._hosts[known], found)
         self._total = workload["records"]
         self._is_exact = workload.get("exact", False)
         self._has_choice = workload.get("due", np.inf) > self._total

@@ -81,7 +81,9 @@ class Model:
 
     def costs(self, job: str) -> Costs:
         if job not in self._costs:
-            self._costs[job] = Costs.learn(job, self.engine, self.profiles(job), self._speed)
+            # LinkDBA runs once a run, but reads the links that UpdateDB has read in every round.
+            scale = math.sqrt(self._speed * self.costs("UpdateDB").map_scale) if job == "LinkDBA" else self._speed
+            self._costs[job] = Costs.learn(job, self.engine, self.profiles(job), scale)
         return self._costs[job]
 
     @cached_property
@@ -203,7 +205,8 @@ class Model:
 
     def _fetch(self, workload: Workload, conf: Numbers, resources: Resources) -> float:
         if self._hosts is None or self._hosts[0] is not workload:  # a search asks about one workload many times
-            self._hosts = workload, FetchHosts(workload)
+            last = self.profiles("Fetch")[-1:]
+            self._hosts = workload, FetchHosts(workload, last[0]["details"].get("shape", ()) if last else ())
         hosts = self._hosts[1]
         tasks = max(1, workload["splits"] if workload.get("exact") else min(int(conf[MAPS]), hosts.count))
         slots = self._slots(conf, names.MAP_MEMORY, resources) if self.engine == "hadoop" else tasks
