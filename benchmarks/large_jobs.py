@@ -40,18 +40,19 @@ from dev.web.sites import linked_sites
 
 GROWTH = 10
 SETTINGS: Conf = {"fetcher.server.delay": 0.0, QUOTA_SECONDS: 0.0, names.UBER: "false"}
-# The search's steps. Settings that only work together move together, since a real run is dear.
+# The search's steps, likeliest first. Settings that only work together move together, since a real run is dear.
 STEPS: list[Conf] = [
-    {REDUCES: 1},
-    {REDUCES: 2},
-    {names.SORT_MB: 400, names.SPILL_PERCENT: 0.95, names.MAP_MEMORY: 2048},
-    {names.SORT_MB: 32, names.SORT_FACTOR: 100},
     {names.REDUCE_MEMORY: 2048, names.SHUFFLE_MERGE: 0.9, names.REDUCE_BUFFER: 0.7},
-    {names.SLOW_START: 1.0},
+    {names.SORT_MB: 32, names.SORT_FACTOR: 100},
     {COMBINE: False},
-    {MAPS: 1},
-    {names.COMPRESS: True},
+    {names.SLOW_START: 0.0},
     {REDUCES: 4},
+    {names.COMPRESS: True},
+    {REDUCES: 1},
+    {names.SORT_MB: 400, names.SPILL_PERCENT: 0.95, names.MAP_MEMORY: 2048},
+    {REDUCES: 2},
+    {names.SLOW_START: 1.0},
+    {MAPS: 1},
 ]
 
 

@@ -25,6 +25,7 @@ MASTER_MB = 1536
 PYTHON_START, CONTAINER_START = 0.6, 2.0
 OUTSIDE_TASKS = {"local": 0.005, "hadoop": 4.5}
 KEY_WAIT = 0.05  # seconds that a reducer waits for HDFS, for each key's files
+POLL_WAIT = 0.5  # a reducer that waits for maps asks about them once a second
 SPECULATED = 0.5  # reducers that Hadoop starts a second time in a job that has several, and has run for long enough
 SPECULATED_AFTER = 8.0  # seconds
 LIGHT_MAP = 50_000  # records; a map that emits more leaves its JVM much to do after Python has ended
@@ -197,7 +198,9 @@ class Model:
             launching = (container - python) * len(reduces)
             has_room = self._slots(conf, names.MAP_MEMORY, resources) >= len(maps) + len(reduces)
             begin = ends[-1] if not has_room else ends[needed - 1] if needed else 0.0
-            ready = max(ready, begin + launching / min(lanes, len(reduces)), (sum(maps) + launching) / resources.cores)
+            launched = begin + launching / min(lanes, len(reduces))
+            ready = max(ready, launched, (sum(maps) + launching) / resources.cores)
+            ready += POLL_WAIT if launched < ends[-1] else 0.0
             is_long = ready - begin + reduces[0] > SPECULATED_AFTER
             if conf[names.SPECULATE] and is_long and reducers >= max(2, resources.cores):  # so no core is free for it
                 ready += SPECULATED * container / resources.cores
