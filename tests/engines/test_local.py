@@ -1,7 +1,9 @@
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from crawltune.engines.contract import REDUCES
 from crawltune.engines.local import LocalEngine
 from crawltune.storage.files import open_files
 from tests.engines import driver, jobs
@@ -14,6 +16,15 @@ def test_workers_die_with_their_parent(tmp_path):
         assert driver.alive(pid)
         process.kill()
     driver.wait_for(lambda: not driver.alive(pid), seconds=5)
+
+
+def test_a_key_with_a_heavy_burden_gets_a_reducer_to_itself(tmp_path):
+    submission = jobs.submission(jobs.SUM, open_files(str(tmp_path)), [{}], conf={REDUCES: 2})
+    with closing(LocalEngine(1)) as engine:
+        result = engine.run(replace(submission, burdens={5: 10_000}), jobs.Watcher())
+    keys = [[output["key"] for output in task.outputs] for task in result.tasks if task.kind == "reduce"]
+    assert sorted(map(len, keys)) == [1, 15]
+    assert [5] in keys
 
 
 @pytest.mark.slow

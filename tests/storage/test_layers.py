@@ -35,6 +35,7 @@ def change(pages, updates, is_new):
         page.seed |= lot == 0
         if lot >= 70:
             page.status, page.run, page.tries = list(Status)[lot % 6], run, lot % 5 // 4
+            page.change_time = float(run) if lot % 2 else page.change_time
             page.next_fetch_time, page.asset = lot * 7.3 % 90, lot % 7 == 0 or None
     return to_table(Page, list(rows.values()))
 
@@ -82,6 +83,9 @@ def check_sequence(tmp_path, seed, steps):
             expected = pa.concat_tables(plain.table.scan())
             assert pa.concat_tables(layered.table.scan(rows=chance.choice([30, 1000]))) == expected
             assert layered.summary(run) == plain.summary(run)
+            recent = pc.field("change_time") >= run
+            changed = batches.gather(layered.table.changed(run, expected.schema.names), expected.schema)
+            assert changed.filter(recent) == expected.filter(recent)
             assert [layered.table.get(url) for url in urls[:2]] == [plain.table.get(url) for url in urls[:2]]
             seen.update(file.layer for file in layered.listed.webpage if f"layered{step}" in file.path)
         views = []
@@ -109,11 +113,13 @@ def test_a_small_update_writes_only_its_rows_until_compacting_pays(tmp_path):
     stored = Stored(open_files(str(tmp_path)), 2000)
     stored.update(pa.table({"url": URLS[:160], "lot": [1] * 160, "run": [1] * 160}), "first", 1)
     updates = pa.table({"url": URLS[:150:5], "lot": [1] * 30, "run": [1] * 30})
-    written = []
+    written, burdens = [], []
     while not written or written[-1] == 30:
         assert len(written) < 10
+        burdens.append(stored.table.burdens()[0])
         stored.update(updates.slice(0, 1) if written else updates, name := f"step{len(written)}", 1)
         written.append(sum(file.rows for file in stored.listed.webpage if name in file.path))
     assert len(written) > 3
     assert written[-1] == 160
+    assert burdens[-1] > 10 * max(burdens[:-1])
     assert Layer.DELTA not in {file.layer for file in stored.listed.webpage}

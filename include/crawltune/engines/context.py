@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Generic, Protocol, Unpack
@@ -105,7 +105,15 @@ class Context:
         return {"keys": pages.part_count or pages.bucket_count, "table_records": pages.rows}
 
     def submit(
-        self, job: Job[P, S, T], params: P, splits: Sequence[S], /, *, progress: bool = False, **known: Unpack[Workload]
+        self,
+        job: Job[P, S, T],
+        params: P,
+        splits: Sequence[S],
+        /,
+        *,
+        progress: bool = False,
+        burdens: Mapping[int, float] | None = None,
+        **known: Unpack[Workload],
     ) -> Done[T]:
         """`known` adds to the workload what the splits do not tell. With `progress`, tasks count their records."""
         round_number = params.setup.round
@@ -120,7 +128,9 @@ class Context:
             start = time.perf_counter()
             try:
                 with self.work_folder() as work:
-                    submission = Submission(job, self.writer.files, plain_splits, plain_params, conf, work)
+                    submission = Submission(
+                        job, self.writer.files, plain_splits, plain_params, conf, work, burdens or {}
+                    )
                     result = self.engine.run(submission, self.observer)
             except JobError as error:
                 if earlier or is_out_of_space(error) or not (earlier := self.advisor.earlier_values(job.name)):

@@ -132,6 +132,8 @@ class Submission:
     params: Json
     conf: Conf
     work: str  # a folder of `files` for the engine's own use, which the caller deletes; a reader gives none
+    # What a key's reduce has to do beside its records, counted in records. An engine may spread the keys by it.
+    burdens: Mapping[Any, float] = field(default_factory=dict)
 
 
 @dataclass

@@ -21,6 +21,13 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _reduce_inputs(by_key: dict[Any, list[Json]], submission: Submission) -> list[list[list[Json]]]:
+    def weight(pieces: list[Json]) -> float:
+        return float(sum(piece["rows"] for piece in pieces) + submission.burdens.get(pieces[0]["key"], 0))
+
+    return pack(by_key.values(), weight, int(submission.conf[REDUCES]))
+
+
 class LocalEngine(Engine):
     name = "local"
 
@@ -62,9 +69,7 @@ class LocalEngine(Engine):
                 for piece in pieces:
                     by_key[piece["key"]].append(piece)
             if by_key:
-                reducers = int(submission.conf[REDUCES])
-                shares = pack(by_key.values(), lambda group: sum(piece["bytes"] for piece in group), reducers)
-                done += run_all("reduce", shares)
+                done += run_all("reduce", _reduce_inputs(by_key, submission))
         return JobResult([report for report, _ in done], {"slots": self.workers})
 
     def stop_strays(self, files: Files, watcher: Watcher) -> None:

@@ -40,7 +40,7 @@ def _map(job: AnyJob, task: AnyTask, splits: list[Json]) -> list[Json]:
             assert writer
             for key, rows in batches.runs(batches.sort(table, [job.shuffle.key]), job.shuffle.key):
                 for batch in rows.to_batches(batches.CHUNK_ROWS):
-                    pieces.append({"key": key, "path": path, "batch": len(pieces), "bytes": batch.nbytes})
+                    pieces.append({"key": key, "path": path, "batch": len(pieces), "rows": len(batch)})
                     writer.write_batch(batch)
 
         tasks.run_map(job, task, splits, send)

@@ -254,7 +254,7 @@ UPDATE_DB = Job("UpdateDB", _read_updates, Shuffle(UPDATE, "bucket", ("url",), _
 def _submit(context: Context, params: _UpdateParams, parsed: list[ParsedFile]) -> Done[TableFiles]:
     workload = context.table_workload()
     workload["emitted"] = sum(file.rows + file.outlinks for file in parsed)
-    return context.submit(UPDATE_DB, params, parsed, **workload)
+    return context.submit(UPDATE_DB, params, parsed, burdens=context.writer.snapshot.pages.burdens(), **workload)
 
 
 def _barren(context: Context, parsed: list[ParsedFile]) -> list[tuple[int, str]]:

@@ -169,6 +169,12 @@ class PageTable(BucketTable[PageFile]):
                 keys[own["row"].to_numpy()] = first + places_in(starts, own["url"], "right")
         return pa.array(keys, pa.int32())
 
+    def burdens(self) -> dict[int, float]:
+        """For each of those keys. A part that is due for compaction weighs as much as thirty others."""
+        each = {bucket: [part.burden(self._sizes) for part in parts] for bucket, parts in self._parts.items()}
+        of_parts = (burden for bucket in self.divided for burden in each[bucket])
+        return {bucket: sum(own) for bucket, own in each.items()} | dict(enumerate(of_parts, self.bucket_count))
+
     def bucket_of_key(self, key: int) -> int:
         return key if key < self.bucket_count else self._keys[key - self.bucket_count]
 

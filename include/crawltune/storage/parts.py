@@ -17,11 +17,12 @@ from crawltune.model.files import Layer, PageFile
 from crawltune.model.page import Page
 from crawltune.storage import merging, parquet
 from crawltune.storage.files import Files
-from crawltune.storage.layers import ROUNDING, Destination, counted, with_times
+from crawltune.storage.layers import ROUNDING, Destination, Sizes, counted, with_times
 from crawltune.storage.merging import Change, Mask, Places
 from crawltune.storage.schemas import DELTA, REPLACES, WEBPAGE, part_of, text_hash, url_hashes
 
 DELTA_SHARE = 8  # a delta is held in memory, and never outgrows this fraction of its base
+_REWRITTEN_ROW, _SEARCHED_ROW = 1 / 20, 1 / 600  # what these cost beside a changed row
 _HASHES = part_of(WEBPAGE, ("url_key", "url_hash"))
 _TIMES = ("next_fetch_time", "run", "tries")
 
@@ -170,17 +171,21 @@ class Part:
         written.rewritten = written.rows + (self._delta.rewritten if self._delta else 0)
         return [*base.values(), written]
 
-    def _room_in_delta(self, to: Destination) -> int:
+    def _room_in_delta(self, sizes: Sizes) -> int:
         """For how many updates. None fit if the part is to be written whole."""
         base_rows = sum(file.rows for file in self._base)
         rows, rewritten = (self._delta.rows, self._delta.rewritten) if self._delta else (0, 0)
         if self._base[0].layer == Layer.WHOLE or is_worth_compacting(self._base[0].path, base_rows, rewritten):
             return 0
-        return max(base_rows // DELTA_SHARE, to.sizes.small) - rows
+        return max(0, max(base_rows // DELTA_SHARE, sizes.small) - rows)
+
+    def burden(self, sizes: Sizes) -> float:
+        """What its next update costs however few rows it changes, counted in changed rows."""
+        return self.rows * (_SEARCHED_ROW if self._room_in_delta(sizes) else _REWRITTEN_ROW)
 
     def updated(self, updates: Iterator[pa.Table], change: Change, blank: Page, to: Destination) -> list[PageFile]:
         """The files that take its place, among which may be some of its own."""
-        first, is_all = batches.start_of(updates, max(0, self._room_in_delta(to)))
+        first, is_all = batches.start_of(updates, self._room_in_delta(to.sizes))
         if is_all:
             return self._with_delta(pa.concat_tables(first), change, blank, to)
         pieces = batches.align(self.scan(None), WEBPAGE, chain(first, updates), first[0].schema, "url")
