@@ -102,7 +102,11 @@ def documented_view(location, name):
     text = (Path(__file__).parents[1] / "docs" / "storage.md").read_text()
     statements = ";".join(re.findall(r"```sql\n(.*?)```", text, re.DOTALL)).split(";")
     with duckdb.connect(config={"threads": 1}) as database, chdir(location):
-        database.execute(";".join(each for each in statements if re.match(rf"\s*(SET|CREATE .* VIEW {name})", each)))
+        database.execute(
+            ";".join(
+                each for each in statements if re.match(rf"\s*(SET VARIABLE (?!texts)|CREATE .* VIEW {name})", each)
+            )
+        )
         return database.table(name).to_arrow_table().to_pylist()
 
 

@@ -64,7 +64,9 @@ def repair_files(crawl: Crawl) -> None:
     """Rebuilds what can be rebuilt, makes the rest due, and forgets the damaged files."""
     writer = crawl.context.writer
     refilter.set_folders(crawl.context)
-    reopen_rounds(writer, mend=True)
+    ledgers = reopen_rounds(writer, mend=True)
+    for ledger in ledgers:
+        crawl.context.observer.say(f"repair: listed rounds {ledger.first} to {ledger.last} anew, from their folders")
     tables = crawl.manifest.tables
     damaged = {path for path, fault in verify(writer.snapshot, with_pointers=False).items() if fault}
     pages, hosts = (sorted({f.bucket for f in own if f.path in damaged}) for own in (tables.webpage, tables.host))
@@ -74,7 +76,8 @@ def repair_files(crawl: Crawl) -> None:
             draft.tables.replace(updatedb.rebuild(crawl.context, pages))
             draft.rules = []  # so that the rebuilt rows are judged again
         crawl.context.observer.say(
-            f"repair: rebuilt {counted(len(pages), 'bucket')} of the table. Inject the seeds again for their fields."
+            f"repair: rebuilt {counted(len(pages), 'bucket')} of the table. Seeds there have lost their own score and "
+            "fields. Inject them again for the fields."
         )
     repair.follow_moves(writer, moved)
     repair.rebuild_hosts(writer, hosts)
@@ -92,6 +95,5 @@ def repair_files(crawl: Crawl) -> None:
     writer.flush()
     close_rounds(writer)
     lost = f" {counted(due, 'page')} lost a copy, and the next crawl downloads {'it' if due == 1 else 'them'}."
-    crawl.context.observer.say(
-        f"repair: dropped {counted(len(damaged), 'damaged file')}.{lost if due else ' No page lost its copy.'}"
-    )
+    dropped = counted(len(damaged) + len(ledgers), "damaged file")
+    crawl.context.observer.say(f"repair: dropped {dropped}.{lost if due else ' No page lost its copy.'}")

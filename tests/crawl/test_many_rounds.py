@@ -158,7 +158,9 @@ def test_a_damaged_ledger_stops_no_crawl_and_is_mended(folder, recrawl):
     before = content(folder)
     assert run("verify", "--dir", folder.location, expect=1).stdout.startswith(path)
     assert path in run("prune", "--dir", folder.location, expect=1).stderr
-    assert "No page lost its copy" in run("verify", "--repair", "--dir", folder.location).stderr
+    said = run("verify", "--repair", "--dir", folder.location).stderr
+    assert "listed rounds 1 to" in said
+    assert "dropped 1 damaged file. No page lost its copy" in said
     run("prune", "--dir", folder.location)
     assert content(folder) == before
 

@@ -1,5 +1,6 @@
 """Folders that the release of format 1 left behind."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -36,6 +37,27 @@ def test_only_upgrade_changes_the_format_and_it_takes_one_commit(tmp_path):
     assert "already" in run("upgrade", *where).stderr
     assert (folder.manifest.format, folder.manifest.version) == (2, before.version + 1)
     assert (folder.pages(), json_lines("links", *where)) == (pages, links)
+
+
+def test_a_commit_to_format_1_adds_no_key_that_its_release_would_refuse(tmp_path):
+    def keys():
+        manifest = json.loads(max(folder.glob("manifests/*.json")).read_text())
+        return manifest["version"], [set(each) for each in (manifest, manifest["run"], manifest["segments"][-1])]
+
+    folder = shutil.copytree(FIXTURES / "format-1", tmp_path / "crawl")
+    version, released = keys()
+    run("inject", "http://127.0.0.1:1/", "--dir", folder)
+    assert keys()[0] > version
+    assert keys()[1] == released
+
+
+def test_a_reparse_deletes_the_torn_file_of_a_killed_one(tmp_path):
+    folder = shutil.copytree(FIXTURES / "format-1", tmp_path / "crawl")
+    torn = folder / "segments/000001/parsed/killed.parquet"
+    torn.touch()
+    run("parse", "-force", "--dir", folder)
+    assert not torn.exists()
+    assert "intact" in run("verify", "--dir", folder).stdout
 
 
 @pytest.mark.parametrize("form", [1, 2])

@@ -196,13 +196,19 @@ def prune(days: float, dry_run: bool, **common: Any) -> None:
 @with_crawl
 @with_engine
 def upgrade(**common: Any) -> None:
-    """Convert a crawl to the newest format, which earlier releases and their DuckDB query cannot read."""
+    """Convert a crawl to the newest format, which earlier releases cannot open. DuckDB queries need changing."""
     with writing(**common) as opened:
         from crawltune.stages.upgrade import upgrade as convert
 
         old = opened.manifest.format
         convert(opened.context)
-    say(f"The crawl has format {FORMAT} already." if old == FORMAT else f"Converted from format {old} to {FORMAT}.")
+    if old == FORMAT:
+        say(f"The crawl has format {FORMAT} already.")
+    else:
+        say(
+            f"Converted from format {old} to {FORMAT}. A DuckDB query that reads the tables' files as they are will "
+            "count some rows twice. Use the views in docs/storage.md."
+        )
 
 
 COMMANDS = (inject, generate, fetch, parse, updatedb, invertlinks, index, prune, upgrade)

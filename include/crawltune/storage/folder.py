@@ -71,6 +71,13 @@ def _decode(files: Files, path: str) -> Manifest:
         ) from None
 
 
+def _encode(manifest: Manifest) -> bytes:
+    fields = msgspec.structs.asdict(manifest)
+    if manifest.format == 1:
+        del fields["ledgers"]  # the release of format 1 takes a key that it does not know for damage
+    return msgspec.json.encode(fields)
+
+
 def latest(files: Files) -> Manifest | None:
     """The last commit, or None where a new crawl may start."""
     while versions := _versions(files):
@@ -166,7 +173,7 @@ class Writer:
             for path in self._expired(new, versions):
                 self.files.delete(path)
                 del new.retired[path]
-            self.files.publish(_path(new.version), msgspec.json.encode(new))
+            self.files.publish(_path(new.version), _encode(new))
         except FileExistsError:
             raise BusyError(f"Another writer has changed {self.files.location}; this one's work is dropped.") from None
         self.manifest = new

@@ -84,17 +84,20 @@ def _from_folders(files: Files, ledger: Ledger, superseded: set[str]) -> Iterato
             yield Segment(number, ledger.last_run, Stage.INVERTED, urls, [], fetched, parsed=parsed)
 
 
-def reopen_rounds(writer: Writer, *, mend: bool = False) -> None:
-    """Brings every round back into the manifest, where it can be changed. With `mend`, a ledger may be damaged."""
+def reopen_rounds(writer: Writer, *, mend: bool = False) -> list[Ledger]:
+    """Brings every round back into the manifest, where it can be changed. Returns the damaged ledgers, with `mend`."""
     segments: list[Segment] = []
+    damaged = []
     for ledger in writer.manifest.ledgers:
         try:
             segments += read_ledger(writer.files, ledger)
         except parquet.DamageError:
             if not mend:
                 raise
+            damaged.append(ledger)
             segments += _from_folders(writer.files, ledger, set(writer.manifest.retired))
     if writer.manifest.ledgers:
         with writer.commit() as draft:
             draft.ledgers = []
             draft.segments[:0] = segments
+    return damaged

@@ -35,3 +35,5 @@ def reparse(context: Context, segments: list[Segment]) -> None:
         for segment in draft.segments:
             segment.reparsed = parsed.get(segment.round, segment.reparsed)
         draft.note_rules(context.rules.digest)
+    for segment in (each for each in draft.segments if each.round in parsed):
+        context.writer.sweep(f"{segment.folder}/parsed", segment.paths)
