@@ -72,9 +72,9 @@ def test_an_extractor_that_fails_crashes_or_hangs_costs_only_that_pages_fields(f
 
 @pytest.mark.slow
 def test_a_page_that_stalls_the_fast_parser_costs_only_itself(folder):
-    # The parser compares each open formatting element with all the others.
+    # The parser behind selectors compares each open formatting element with all the others.
     stalling = Response("".join(f"<b id={n}>" for n in range(150_000)))
     with serve({HOME: {"/": page("Home", "/bad", "/good"), "/bad": stalling, "/good": page("Good")}}) as web:
-        pages = folder.crawl(web.url(), settings={"parser.timeout": 1})
+        pages = folder.crawl(web.url(), settings={"parser.timeout": 1, "fields.name": "h1"})
     assert pages["/good"]["title"] == "Good"
     assert "parser.timeout" in pages["/bad"]["error"]

@@ -1,5 +1,6 @@
 """What upkeep costs, and what a crawl keeps, does not grow with the number of its rounds and runs."""
 
+import gc
 import gzip
 from contextlib import closing
 from pathlib import Path
@@ -139,6 +140,7 @@ def test_every_command_reaches_the_rounds_in_ledgers(folder, recrawl, tmp_path):
     run("prune", *where)
     assert not any(verify(reader).values())
     del reader
+    gc.collect()  # the commands above ran in this process, and their snapshots may lie in cycles
     run("prune", *where)
     assert folder.files.names("segments") == ("000001", "000005")
     assert folder.manifest.ledgers
