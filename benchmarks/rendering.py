@@ -40,9 +40,9 @@ def _workspace(urls: Iterable[str]) -> Iterator[tuple[Path, Path]]:
         yield seeds, Path(folder, "crawl")
 
 
-def run_crawltune(urls: list[str], mode: str, fields: str) -> tuple[float, list[Record]]:
+def run_crawltune(urls: list[str], mode: str, fields: str, delay: float = 0) -> tuple[float, list[Record]]:
     with _workspace(urls) as (seeds, out):
-        options = ["--render", mode, "-D", "fetcher.server.delay=0"]
+        options = ["--render", mode, "-D", f"fetcher.server.delay={delay}"]
         seconds = time_command([CRAWLTUNE, "crawl", seeds, "--dir", out, *options]).seconds
         done = subprocess.run([CRAWLTUNE, "export", "--dir", out, "--fields", fields], capture_output=True)
     if done.returncode:
@@ -97,7 +97,7 @@ def compare_with_off(options: argparse.Namespace) -> None:
             for kind, mode in ((mixed, "auto"), (mixed, "off"), (alone, "auto"), (alone, "off")):
                 web.clear()
                 urls, start = [*manuals, app.url] if kind == mixed else manuals, time.monotonic()
-                seconds, records = run_crawltune(urls, mode, "url,rendered")
+                seconds, records = run_crawltune(urls, mode, "url,rendered", options.delay)
                 found = _check_manuals(app, records, app_is_rendered=(kind, mode) == (mixed, "auto"))
                 first = first or found
                 if differing := first ^ found:
@@ -106,7 +106,7 @@ def compare_with_off(options: argparse.Namespace) -> None:
                     )
                 times[kind, mode].append(max(hit.end for hit in web.log) - start if kind == mixed else seconds)
                 print(f"run {run}: {mode}, {kind}: {times[kind, mode][-1]:.1f} s", file=sys.stderr)
-    print(f"\n{len(first)} pages of the manuals, of which 0 were rendered, in seconds")
+    print(f"\n{len(first)} pages of the manuals, of which 0 were rendered; delay {options.delay:g} s; in seconds")
     print(f"{'':<40}{'auto':<26}{'off':<26}auto over off")
     for kind in (mixed, alone):
         auto, off = times[kind, "auto"], times[kind, "off"]
@@ -129,6 +129,7 @@ def main() -> None:
     parser.add_argument("--only", choices=("app", "manuals"), help="one of the two comparisons")
     parser.add_argument("--pages", type=int, default=24, help="of the app, on all its hosts together")
     parser.add_argument("--runs", type=int, default=3, help="of each crawl")
+    parser.add_argument("--delay", type=float, default=0, help="seconds, in the crawls of the manuals only")
     parser.add_argument("--tabs", type=int, default=4, help="pages that Crawlee has open at once")
     parser.add_argument("--quiet", type=float, default=0.03, help="seconds without a change until Crawlee reads a page")
     parser.add_argument(
