@@ -169,22 +169,35 @@ def compare_jobs(options: argparse.Namespace) -> None:
     print(f"Together: {_cuts(*sums)}")
 
 
+def _climb(options: argparse.Namespace, name: str, job: KeptJob) -> Conf:
+    """The fastest conf but the tuner's. It starts from that one, and keeps each step that is faster."""
+    best, least = job.tuned, _timed(options, name, job, job.tuned)
+    tried: list[tuple[float, Conf]] = []
+    deadline = time.monotonic() + options.seconds
+    for step in STEPS:
+        conf = best | step
+        is_new = names.effective(conf) != names.effective(best)
+        if is_new and time.monotonic() < deadline and (COMBINE not in step or name == "UpdateDB"):
+            try:
+                tried.append((seconds := _timed(options, name, job, conf), conf))
+            except JobError:
+                print(f"  {name}: failed on {_changes(conf)}")
+                continue
+            if seconds < least:
+                best, least = conf, seconds
+    if not tried:
+        raise BenchmarkError(f"No other conf for {name} ran to its end. Raise --seconds.")
+    return min(tried, key=lambda each: each[0])[1]
+
+
 def search_jobs(options: argparse.Namespace) -> None:
-    """Climbs from the tuner's conf, and keeps each step that is faster. So noise can only count against the tuner."""
+    """One run may be lucky, so the search's winner and the tuner's conf are then run in turn."""
     for name in options.jobs:
         job = KeptJob(_place(options), name)
-        best = job.tuned
-        tuned = least = _timed(options, name, job, best)
-        deadline = time.monotonic() + options.seconds
-        for step in STEPS:
-            is_new = names.effective(best | step) != names.effective(best)
-            if is_new and time.monotonic() < deadline and (COMBINE not in step or name == "UpdateDB"):
-                try:
-                    if (seconds := _timed(options, name, job, best | step)) < least:
-                        best, least = best | step, seconds
-                except JobError:
-                    print(f"  {name}: failed on {_changes(best | step)}")
-        print(f"{name}: the tuner's conf takes {100 * (tuned / least - 1):.1f}% longer than {_changes(best)}")
+        rival = _climb(options, name, job)
+        pairs = [[_timed(options, name, job, conf) for conf in (job.tuned, rival)] for _ in range(options.runs)]
+        longer = median_with_range((100 * (ours / theirs - 1) for ours, theirs in pairs), 1)
+        print(f"{name}: the tuner's conf takes {longer}% longer than {_changes(rival)}")
 
 
 MODES = {"crawls": whole_crawls, "jobs": compare_jobs, "search": search_jobs, "whatif": check_whatif}
