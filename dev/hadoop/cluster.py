@@ -128,9 +128,11 @@ def _start(web: Web, java_home: Path, missing: list[Daemon]) -> None:
             container.kill()
     first = [daemon for daemon in daemons if daemon not in (KDC, JOB_HISTORY)]
     launch(first)
-    _wait_for(web, of_kind(daemons, NAMENODE, DATANODE), watch=first)
+    _wait_for(web, of_kind(daemons, NAMENODE), watch=first)
+    # A standby does not read the last, open edit log, so two of them may wait in safe mode for deleted blocks.
     if shape.ha and not web.active_namenode():
         _activate(web, java_home, 1)
+    _wait_for(web, of_kind(daemons, DATANODE), watch=first)
     _make_folders(web)
     launch([JOB_HISTORY])
     _wait_for(web, daemons, watch=daemons)

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -17,7 +16,7 @@ from crawltune.engines.context import JOB_TYPES
 from dev.postgres import free_port
 from dev.web import Response, page, serve
 from dev.web.sites import sample_site
-from tests.crawling import COMMAND, NO_DELAY, comparable, json_lines, launch, run, snapshot, wait_until
+from tests.crawling import COMMAND, NO_DELAY, comparable, heed_interrupts, json_lines, launch, run, snapshot, wait_until
 
 HOME = "127.0.0.1"
 DOCS = Path(__file__).parents[2] / "docs"
@@ -138,8 +137,6 @@ def test_a_second_writer_is_refused_and_a_stopped_run_is_completed(tmp_path, sto
             "-Dfetcher.server.delay=0.2",
             "-Dhttp.timeout=99000",
         ]
-        # A shell starts background jobs with SIGINT ignored, and children inherit that.
-        heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         with subprocess.Popen(
             [COMMAND, *command], stderr=subprocess.PIPE, text=True, preexec_fn=heed_interrupts
         ) as first:

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from dev.web import Response, page, serve
-from tests.crawling import COMMAND, NO_DELAY, launch, run, wait_until
+from tests.crawling import COMMAND, NO_DELAY, heed_interrupts, launch, run, wait_until
 from tests.engines.driver import alive
 
 pytestmark = pytest.mark.slow
@@ -26,8 +26,7 @@ SITE = {
 def test_a_stop_leaves_no_process_and_loses_no_page(folder, stop, status):
     with serve({HOME: SITE}) as web:
         command = ["crawl", web.url(), "--dir", folder.location, *NO_DELAY, "-D", "http.timeout=900000"]
-        # A test run in the background would hand down its deafness to SIGINT.
-        listening = {"preexec_fn": partial(signal.signal, signal.SIGINT, signal.SIG_DFL), "process_group": 0}
+        listening = {"preexec_fn": heed_interrupts, "process_group": 0}
         with subprocess.Popen([COMMAND, *command], stderr=subprocess.PIPE, text=True, **listening) as crawl:
             wait_until(lambda: "/held" in web.paths())
             workers = (parent := psutil.Process(crawl.pid)).children()

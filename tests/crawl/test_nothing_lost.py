@@ -14,7 +14,7 @@ from benchmarks.soak import soak
 from crawltune.export.pages import records
 from crawltune.storage.verify import verify
 from dev.web import Response, page, serve
-from tests.crawling import COMMAND, NO_DELAY, json_lines, launch, run, wait_until
+from tests.crawling import COMMAND, NO_DELAY, heed_interrupts, json_lines, launch, run, wait_until
 
 HOME = "127.0.0.1"
 _PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE = 24, 1
@@ -43,8 +43,7 @@ def test_a_few_kills():
 def test_ctrl_c_stops_a_fetch_that_hangs_and_says_how_to_carry_on(tmp_path):
     with serve({HOME: {"/": Response(fault="hang")}}) as web:
         command = [COMMAND, "crawl", web.url(), "--dir", tmp_path, *NO_DELAY, "-D", "http.timeout=900000"]
-        # A test run in the background would hand down its deafness to SIGINT.
-        listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "process_group": 0}
+        listening = {"preexec_fn": heed_interrupts, "process_group": 0}
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **listening) as crawl:
             wait_until(web.paths)
             os.killpg(crawl.pid, signal.SIGINT)

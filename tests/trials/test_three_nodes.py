@@ -16,7 +16,7 @@ from crawltune.network import direct_session
 from crawltune.storage.files import open_files
 from crawltune.storage.files.hadoop_conf import HadoopConf
 from dev.web import page, serve
-from tests.crawling import COMMAND, run, wait_until
+from tests.crawling import COMMAND, heed_interrupts, run, wait_until
 from tests.trials.clusters import (
     ON_HADOOP,
     TRIAL,
@@ -94,7 +94,8 @@ def test_a_job_is_killed_although_the_web_port_only_reads(location, folder, tmp_
         run("inject", seed_file(folder, [web.url(f"/{number}") for number in range(200)]), "--dir", location)
         run("generate", "--dir", location)
         env = {**os.environ, "HADOOP_CONF_DIR": str(site.parent)}
-        with subprocess.Popen([COMMAND, "fetch", "--dir", location, *ON_HADOOP], env=env) as fetch:
+        command = [COMMAND, "fetch", "--dir", location, *ON_HADOOP]
+        with subprocess.Popen(command, env=env, preexec_fn=heed_interrupts) as fetch:
             wait_until(lambda: web.log, 200)
             fetch.send_signal(signal.SIGINT)
         relay.shutdown()
@@ -131,3 +132,14 @@ def test_a_crawl_outlasts_the_active_namenode(location, packed, folder):
         assert files.client.active != before
 
     crawl_through(mishap, location, folder, *packed)
+
+
+def test_the_pair_starts_again_after_a_stop_just_behind_a_delete(location):
+    files = open_files(location)
+    files.publish("kept", b"one")
+    files.publish("deleted", b"two")
+    make("hadoop-failover")  # closes the edit log, so that only the delete lies in the open one
+    files.delete("deleted")
+    make("hadoop-down")
+    make("hadoop-up", **SHAPE)
+    assert (files.names(""), files.read("kept")) == (("kept",), b"one")
