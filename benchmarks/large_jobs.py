@@ -85,7 +85,7 @@ def crawl(options: argparse.Namespace, tune: str, *, to_the_end: bool = True) ->
         files = open_files(location)
         start = time.perf_counter()
         with open_crawl(files, Settings(SETTINGS), engine, Silent(), seeds=seeds, tune=tune) as opened:
-            opened.begin_run(Request(2, options.pages))
+            opened.begin_run(Request(None, options.pages, rounds=2))
             opened.inject(seeds)
             while segment := opened.generate():
                 opened.fetch()

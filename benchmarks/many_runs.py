@@ -12,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from crawltune.batches import keep_pandas_out
+from crawltune.config import Given, resolve
 from crawltune.crawl import open_crawl
 from crawltune.engines.local import LocalEngine
 from crawltune.export.pages import records
@@ -65,7 +66,7 @@ def main() -> None:
             site[f"/{n}"] = page(f"Page {n}", f"/{(n + 1) % PAGES}", text=f"Run {number}")
             start = time.perf_counter()
             with open_crawl(files, settings, engine, LineObserver(lambda _: None), seeds=seeds) as crawl:
-                crawl.run_to_end(Request(1, PAGES, 1.0), seeds)
+                crawl.run_to_end(resolve(files, Given(settings.given)), Request(None, PAGES, 1.0, rounds=1), seeds)
             seconds.append(time.perf_counter() - start)
             if number % options.every == 0:
                 figures = (number, f"{statistics.median(seconds[-options.every :]):.2f}", *sizes(Path(folder)))

@@ -15,11 +15,11 @@ from unittest import mock
 import duckdb
 
 from crawltune.cli.main import run_command
+from crawltune.config import OPTIONS, Given, resolve
 from crawltune.crawl import open_crawl
 from crawltune.engines import start
 from crawltune.engines.local import LocalEngine
 from crawltune.export.pages import records
-from crawltune.model.run import Request
 from crawltune.report.progress import LineObserver
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
@@ -28,6 +28,7 @@ from crawltune.stages.finish import run_result
 from crawltune.storage import folder
 from crawltune.storage.files import open_files
 from crawltune.storage.folder import require
+from crawltune.storage.recipe import Recipe, read_recipe
 from crawltune.tuning.history import read_history
 
 COMMAND = str(Path(sys.executable).with_name("crawltune"))
@@ -60,10 +61,19 @@ class Folder:
         ) as crawl:
             yield crawl
 
-    def crawl(self, *seeds, depth=None, top_n=50_000, add_days=0, settings=None, tune="off"):
+    def crawl(self, *seeds, add_days=0, settings=None, tune="off", **options):
+        """With just these settings and options: it unsets all others."""
+        values = load_settings(None, QUICK | (settings or {})).given
+        options = {name: value for name, value in options.items() if value} | {"tune": tune}
+        stored = read_recipe(self.files) or Recipe()
+        unset = {*stored.names, *stored.secrets, *OPTIONS} - {*values, *options}
+        config = resolve(self.files, Given(values, options, sorted(unset)))
         with self.open(SeedList(seeds), settings, tune=tune) as crawl:
-            crawl.run_to_end(Request(depth, top_n, add_days), SeedList(seeds))
+            crawl.run_to_end(config, config.request(has_seeds=True, add_days=add_days), SeedList(seeds))
         return self.pages()
+
+    def config(self, settings=None):
+        return resolve(self.files, Given(load_settings(None, QUICK | (settings or {})).given))
 
     @property
     def manifest(self):

@@ -11,19 +11,17 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from crawltune import batches
+from crawltune.config import Given, for_reading, resolve
 from crawltune.crawl import open_crawl
 from crawltune.engines.start import start_engine
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.export import pages as export
-from crawltune.model.run import Request
 from crawltune.report.progress import LineObserver
 from crawltune.seeds.seedlist import SeedList
-from crawltune.seeds.stored import StoredSeeds
 from crawltune.settings import Settings, load_settings
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
+from crawltune.settings.table import ENGINES, TUNING_MODES
 from crawltune.storage import folder, parquet
 from crawltune.storage.files import open_files
-from crawltune.storage.recipe import Options, repeat
 
 __all__ = ["BadInputError", "CrawlError", "Results", "crawl", "read"]
 
@@ -56,9 +54,8 @@ class Results:
             raise BadInputError("fields must be a list of names, and changed_since a datetime.")
         since = changed_since.replace(tzinfo=changed_since.tzinfo or UTC).timestamp() if changed_since else None
         query = export.ExportQuery(fields=fields, changed_since=since)
-        return _reader(
-            map(export.with_plain_fields, export.tables(folder.snapshot(self._files), query, Settings())), query.schema
-        )
+        tables = export.tables(folder.snapshot(self._files), query, for_reading(self._files, Settings()))
+        return _reader(map(export.with_plain_fields, tables), query.schema)
 
 
 def read(directory: Place) -> Results:
@@ -70,39 +67,46 @@ def crawl(
     directory: Place,
     *,
     depth: int | None = None,
-    top_n: int = DEFAULT_TOP_N,
+    rounds: int | None = None,
+    top_n: int | None = None,
     add_days: float = 0.0,
-    index: bool = False,
-    engine: str = "local",
-    tune: str = "continuous",
+    index: bool | None = None,
+    engine: str | None = None,
+    tune: str | None = None,
     config: Place | None = None,
     settings: Mapping[str, object] | None = None,
+    unset: Sequence[str] = (),
+    trust: bool = False,
 ) -> Results:
     """Does what `crawltune crawl` does. Progress goes to the logger `crawltune`.
 
-    Without `seeds` it repeats the last run, and an argument that is not its default overrides what is stored.
+    What is None, the seeds included, stays as the crawl has stored it.
     """
-    if engine not in ENGINES or tune not in TUNING_MODES:
+    if engine not in (None, *ENGINES) or tune not in (None, *TUNING_MODES):
         raise BadInputError(f"engine must be one of {', '.join(ENGINES)}, and tune one of {', '.join(TUNING_MODES)}.")
-    if top_n < 1 or (depth is not None and depth < 1):
-        raise BadInputError("depth and top_n must be at least 1.")
+    if any(count is not None and count < 1 for count in (depth, rounds, top_n)):
+        raise BadInputError("depth, rounds and top_n must be at least 1.")
     if not abs(add_days) <= 36_500:
         raise BadInputError("add_days must be a number of days within 100 years.")
-    values = load_settings(os.fspath(config) if config else None, settings)
-    files = open_files(os.fspath(directory))
+    options = {"depth": depth, "rounds": rounds, "top_n": top_n, "index": index, "engine": engine, "tune": tune}
+    given = Given(
+        load_settings(os.fspath(config) if config else None, settings).given,
+        {name: value for name, value in options.items() if value is not None},
+        [unset] if isinstance(unset, str) else unset,
+        trust,
+    )
+    resolved = resolve(open_files(os.fspath(directory)), given)
+    source = os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds
+    seed_list = resolved.stored_seeds() if source is None else SeedList(source)
+    request = resolved.request(has_seeds=seeds is not None, add_days=add_days)
     observer = LineObserver(logging.getLogger("crawltune").info)
-    options = Options(depth, top_n, index, engine, tune)
-    if seeds is None:
-        recipe, values = repeat(files, values, observer.say, trust=False)
-        options = recipe.options.under(options)
-        seed_list: SeedList = StoredSeeds(files, recipe.seeds)
-    else:
-        seed_list = SeedList(os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds)
+    resolved.tell(observer.say)
+    files, values = resolved.files, resolved.settings
     with (
-        closing(start_engine(options.engine, values)) as started,
-        open_crawl(files, values, started, observer, seeds=seed_list, tune=options.tune) as opened,
+        closing(start_engine(resolved.options.engine, values)) as started,
+        open_crawl(files, values, started, observer, seeds=seed_list, tune=resolved.options.tune) as opened,
     ):
-        result = opened.run_to_end(Request(options.depth, options.top_n, add_days), seed_list, index=options.index)
+        result = opened.run_to_end(resolved, request, seed_list)
     if result.failure:
         raise CrawlError(result.failure)
     return Results(directory)

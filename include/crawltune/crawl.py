@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from crawltune.config import Config, require_index_proxy
 from crawltune.engines.context import JOB_TYPES, Context, Observer
 from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
@@ -21,12 +22,23 @@ from crawltune.model.values import Conf
 from crawltune.network import check_bundles
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
-from crawltune.seeds.stored import StoredSeeds
 from crawltune.settings import Settings
-from crawltune.settings.stored import reads_otherwise, storable, vouch_for
+from crawltune.settings.stored import reading_now, reads_otherwise, storable, vouch_for
 from crawltune.settings.table import FUNCTION_SETTINGS
 from crawltune.settings.user_code import user_function
-from crawltune.stages import dedup, fetch, finish, inject, invertlinks, prune, refilter, reschedule, updatedb
+from crawltune.stages import (
+    dedup,
+    fetch,
+    finish,
+    inject,
+    invertlinks,
+    prune,
+    refilter,
+    reschedule,
+    rewind,
+    shorten,
+    updatedb,
+)
 from crawltune.stages.generate import rounds
 from crawltune.stages.parse.again import reparse
 from crawltune.stages.parse.job import parse
@@ -37,7 +49,7 @@ from crawltune.storage.lease import Lease
 from crawltune.storage.ledgers import close_rounds, reopen_rounds
 from crawltune.storage.manifest import Manifest, Segment, Stage
 from crawltune.storage.parquet import DamageError
-from crawltune.storage.recipe import Options, Recipe, name_replaced, read_recipe, write_recipe
+from crawltune.storage.recipe import Recipe, read_recipe, write_recipe
 from crawltune.storage.removals import read_removal
 from crawltune.tuning.history import History, kept_profiles, load_store_early
 from crawltune.tuning.tuner import Outlook, Tuner
@@ -74,20 +86,26 @@ class Crawl:
         assert self.manifest.run
         return self.manifest.run
 
+    def remember(self, config: Config) -> None:
+        """Stores the settings and options, for every later command."""
+        files = self._writer.files
+        old = read_recipe(files) or Recipe()
+        new = structs.replace(config.recipe, seeds=old.seeds, earlier_seeds=old.earlier_seeds)
+        vouch_for(files.location, storable(config.settings.given)[0])
+        if new != old:
+            write_recipe(files, new)
+
     def begin_run(self, request: Request, *, resume: bool = True) -> None:
         old = self.manifest.run
         limits = {name: self.context.settings[name] for name in _LIMITS}
+        reschedule.reschedule(self.context, request.interval)
         if resume and old and not old.finished and request.is_that_of(old):
             self._say(f"Continuing run {old.number} after {counted(old.rounds_done, 'round')}.")
-            kept = old.limits.keys() & reschedule.SCHEDULE  # so that the next run sees a change of them
             if (old.name, old.limits) != (request.name, limits):
                 with self._writer.commit() as draft:
-                    draft.run = structs.replace(
-                        old, name=request.name, limits=limits | {name: old.limits[name] for name in kept}
-                    )
+                    draft.run = structs.replace(old, name=request.name, limits=limits)
             return
         self._keep_changes()
-        reschedule.reschedule(self.context, request.interval)
         number = old.number + 1 if old else 1
         with self._writer.commit() as draft:
             # To the millisecond, so that the time compares equal after it has been stored in a table.
@@ -116,40 +134,51 @@ class Crawl:
         if not self.manifest.run or self.run.name != name:
             raise BusyError(f"The run {name} has lost {self._writer.files.location} to another writer.")
 
-    def inject(self, seeds: SeedList, options: Options | None = None) -> None:
-        """With `options`, these seeds and settings replace the stored ones. Without, the seeds are added to them."""
-        files = self._writer.files
-        old = read_recipe(files)
-        values, secrets = storable(self.context.settings)
-        is_repeat = isinstance(seeds, StoredSeeds)
-        if options and not is_repeat:
-            name_replaced(old, self.context.settings, self._say)
-        if options and old and self.manifest.segments and reads_otherwise(old.settings, values):
-            if is_repeat:
-                self.parse_again(None)
-            else:
-                self._say(
-                    "Other fields or rules hold for a stored page once it is downloaded, or after `parse --force`."
-                )
-        refilter.refilter(self.context)
+    def apply_rules(self) -> None:
+        """Brings the stored URLs under today's scope and URL rules."""
+        refilter.refilter(self.context, lambda: dedup.dedup(self.context, self.manifest.last_round))
+
+    def inject(self, seeds: SeedList, *, replacing: bool = False) -> None:
+        """The seeds are stored beside the earlier ones, or in their place."""
+        self.apply_rules()
         kept = inject.inject(self.context, seeds)
-        if old and not options:
-            old.seeds += [file for file in kept if file not in old.seeds]
-            write_recipe(files, old)
-        else:
-            vouch_for(files.location, values)
-            secrets = sorted({*secrets, *(old.secrets if old and is_repeat else ())})
-            write_recipe(files, Recipe(kept, values, secrets, options or Options()))
+        old = read_recipe(self._writer.files) or Recipe()
+        if (new := old.with_seeds(kept, replacing=replacing)) != old:
+            write_recipe(self._writer.files, new)
         if self.manifest.run:
             self._tuner.start(self._outlook(), self.context.conf)
+
+    def prepare(self, seeds: SeedList) -> None:
+        """The start of a whole run. Stored pages are parsed again if they would now give other fields or more links."""
+        recipe = read_recipe(self._writer.files) or Recipe()
+        is_known = recipe.read_with is not None
+        if is_known and self.manifest.segments and reads_otherwise(recipe.reading, reading_now(self.context.settings)):
+            self.parse_again(None)
+        self._note_reading()
+        self.inject(seeds, replacing=True)
+
+    def _note_reading(self) -> None:
+        recipe = read_recipe(self._writer.files) or Recipe()
+        if (reading := reading_now(self.context.settings)) != recipe.read_with:
+            write_recipe(self._writer.files, structs.replace(recipe, read_with=reading))
+
+    def _settle(self) -> bool:
+        """What waits until a run has nothing left to fetch. Returns whether that may have given it more."""
+        return self.run.depth is not None and shorten.shorten(self.context)
+
+    def _next_round(self, refiltering: rounds.Refiltering) -> Segment | None:
+        if self.run.finished or not self.run.has_rounds_left:
+            return None
+        if not self.manifest.open_segment:
+            self.apply_rules()
+        while not (segment := rounds.generate(self.context, refiltering)) and self._settle():
+            pass
+        return segment
 
     def generate(self, refiltering: rounds.Refiltering | None = None) -> Segment | None:
         """The round to fetch, or None if the run has nothing left to do."""
         self.apply_reparsed()
-        is_over = self.run.finished or not self.run.has_rounds_left
-        if not is_over and not self.manifest.open_segment:
-            refilter.refilter(self.context)
-        segment = None if is_over else rounds.generate(self.context, refiltering or rounds.Refiltering())
+        segment = self._next_round(refiltering or rounds.Refiltering())
         if segment:
             self._say(f"round {segment.round}: {segment.urls:,} URLs to fetch")
         return segment
@@ -217,6 +246,8 @@ class Crawl:
             self.invertlinks()  # it reads the parse files that are about to be replaced
             reparse(self.context, applied)
             self._say(f"parse: parsed the stored pages of {counted(len(applied), 'round')} again")
+        if batch is None:
+            self._note_reading()
 
     def apply_reparsed(self) -> bool:
         if segments := [each for each in self.manifest.segments if each.reparsed]:
@@ -245,9 +276,10 @@ class Crawl:
         manifest = self.manifest
         run = self.run
         counts = self.manifest.statuses
-        left = None if run.depth is None else max(0, run.depth - run.rounds_done)
         unfetched, live = counts[Status.UNFETCHED], sum(counts[status] for status in LIVE)
-        return Outlook(manifest.last_round, left, run.top_n, unfetched, counts.total(), manifest.buckets, live)
+        return Outlook(
+            manifest.last_round, run.rounds_left, run.top_n, unfetched, counts.total(), manifest.buckets, live
+        )
 
     def tune(self, *, explain: bool = False) -> dict[str, Conf]:
         """Store the round's profiles, and return each job type's conf for the next round."""
@@ -257,10 +289,13 @@ class Crawl:
         return {job: self.context.conf(job) for job in JOB_TYPES}
 
     def may_have_more(self) -> bool:
-        """Whether another round could find work, going by the manifest alone."""
+        """Whether another round could find work, without running GenerateA."""
         if self.run.finished or not self.run.has_rounds_left:
             return False
-        return bool(rounds.buckets_with_work(self._writer.snapshot, self.run, time.time()))
+        while not rounds.parts_with_work(self._writer.snapshot, self.run, self.context.settings, time.time()):
+            if not self._settle():
+                return False
+        return True
 
     def invertlinks(self) -> None:
         if segments := [each for each in self.manifest.segments if each.stage == Stage.APPLIED]:
@@ -277,9 +312,12 @@ class Crawl:
             self.index()
         return result
 
-    def run_to_end(self, request: Request, seeds: SeedList, *, index: bool = False) -> RunResult:
+    def run_to_end(self, config: Config, request: Request, seeds: SeedList) -> RunResult:
+        if index := config.options.index:
+            require_index_proxy(config)
+        self.remember(config)
         self.begin_run(request)
-        self.inject(seeds, Options(request.depth, request.top_n, index, self.context.engine.name, self._tuner.mode))
+        self.prepare(seeds)
         while self.generate():
             load_store_early()
             self.fetch()
@@ -329,6 +367,7 @@ def open_crawl(
         else:
             tuner.chosen = job_conf
         crawl = Crawl(Context(writer, engine, settings, rules, observer, tuner), tuner)
+        rewind.rewind(crawl.context)
         yield crawl
 
 

@@ -25,7 +25,9 @@ def scheduled(folder, tmp_path):
         web.clear()
         end = start + ticks * period
         with folder.open(seeds, read_definition(path).settings, tune="off") as crawl:
-            crawl.run_to_end(Request(None, 100, interval=(end - period, end)), seeds)
+            crawl.run_to_end(
+                folder.config(read_definition(path).settings), Request(None, 100, interval=(end - period, end)), seeds
+            )
         return sorted(hit.status for hit in web.log if hit.path != "/robots.txt")
 
     with serve({"127.0.0.1": with_validators({"/": page("Home", "/a"), "/a": page("A")})}) as web:

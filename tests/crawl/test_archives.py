@@ -88,7 +88,7 @@ def test_assets_come_from_any_public_host_and_are_no_pages(folder, tmp_path):
     assert web.paths(CDN) == ["/a.css?v=2&a=1", "/b.css", "/soft.png"]
     assert not web.paths(INSIDE)
     assert "The crawl holds 4 assets" in said
-    rows = {row["url"]: row for row in json_lines("export", *where, "--fields", "url,score,asset,rendered")}
+    rows = {row["url"]: row for row in json_lines("export", *where, "--fields", "url,status,score,asset,rendered")}
     assert {url: row["score"] for url, row in rows.items() if row["score"] or not row["asset"]} == {
         web.url(): 1,
         web.url("/next"): 1,

@@ -86,7 +86,7 @@ def test_exactly_the_changed_prices_are_reported_and_indexed(shop):
 def test_a_new_field_is_no_change_but_reaches_the_export_and_the_index(shop):
     said = run("crawl", shop.web.url(), *shop.where, *NO_DELAY, "-D", "fields.name=h1", "--refetch", "--index").stderr
     assert changes(shop) == {}
-    assert "forgets them:\n  fields.offer = $..offers.price\n  fields.price = .price" in said
+    assert "Using the stored fields.offer, fields.price" in said
     assert "index: 9 sent" in said
     run("crawl", *shop.where, "-D", "fields.cost=$.json_ld[0].offers")
     (row,) = json_lines("export", *shop.where, "--match", "p/3", "--fields", "fields.name,fields.cost,fields.none")

@@ -34,7 +34,7 @@ def test_exports_and_the_index_go_by_the_main_text(folder):
     before = snapshot(folder.location)
     texts = exported(folder, "main_text")
     assert texts["/3"] == f"{prose(3)} Number3"
-    assert (texts["/deep"], texts["/notes"], texts["/missing"]) == ("Too deep <b>", "one\n\ntwo", None)
+    assert (texts["/deep"], texts["/notes"], "/missing" in texts) == ("Too deep <b>", "one\n\ntwo", False)
     assert set(exported(folder, "near_duplicate_of").values()) == {None}
     assert snapshot(folder.location) == before
     table = api.read(folder.location).pages(fields=["markdown", "structured"]).read_all()

@@ -131,7 +131,7 @@ def test_frontier_follows_a_running_fetch(tmp_path):
 def test_urls_that_a_tightened_filter_rejects_are_not_called_ready(folder, tmp_path):
     (rules := tmp_path / "rules.txt").write_text("-/[01]$\n+.")
     with serve({HOME: leaves(3)}) as web:
-        folder.crawl(web.url(), depth=1)
+        folder.crawl(web.url(), rounds=1)
         given = json.loads(
             run("frontier", "--dir", folder.location, "--json", f"-Durlfilter.regex.file={rules}").stdout
         )

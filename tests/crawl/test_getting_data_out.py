@@ -58,7 +58,7 @@ def test_the_python_api_reads_arrow(crawled):
     assert [results.table(name).read_all().num_rows for name in ("webpage", "host", "link")] == [3, 1, 3]
     pages = results.pages(fields=["title", "fetch_time"]).read_all()
     assert (set(pages["title"].to_pylist()), str(pages["fetch_time"].type)) == (
-        {"Home", "=1+1", None},
+        {"Home", "=1+1"},
         "timestamp[us, tz=UTC]",
     )
 

@@ -14,7 +14,7 @@ from benchmarks.soak import soak
 from crawltune.export.pages import records
 from crawltune.storage.verify import verify
 from dev.web import Response, page, serve
-from tests.crawling import COMMAND, NO_DELAY, heed_interrupts, json_lines, launch, run, wait_until
+from tests.crawling import COMMAND, NO_DELAY, comparable, heed_interrupts, json_lines, launch, run, wait_until
 
 HOME = "127.0.0.1"
 _PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE = 24, 1
@@ -100,7 +100,7 @@ def test_verify_names_each_file_that_is_damaged_cut_or_missing(folder):
 
 def test_a_response_that_was_damaged_before_its_parse_is_fetched_again(folder):
     with serve({HOME: site()}) as web:
-        folder.crawl(web.url(), depth=1)
+        folder.crawl(web.url(), rounds=1)
         for command in ("generate", "fetch"):
             run(command, "--dir", folder.location, *NO_DELAY)
         spoil(Path(folder.location, folder.manifest.open_segment.fetched[0].path))
@@ -129,5 +129,7 @@ def test_a_folder_of_format_1_opens_whole_and_can_be_crawled_on(folder):
     with serve({"127.20.0.2": {"/": page("New")}}) as web:
         (rules := Path(folder.location).with_name("rules.txt")).write_text(r"+//127\.20\.0\.2:")
         folder.crawl(web.url(), settings={"urlfilter.regex.file": str(rules)}, tune="continuous")
+    assert [each["title"] for each in records(folder.snapshot) if each["text"]] == ["New"]
+    run("inject", web.url(), "--dir", folder.location, "--unset", "urlfilter.regex.file")
     new = {each["url"]: each for each in records(folder.snapshot)}
-    assert (new.pop(web.url())["title"], new) == ("New", old)
+    assert (new.pop(web.url())["title"], comparable(new.values())) == ("New", comparable(old.values()))

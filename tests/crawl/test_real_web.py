@@ -154,7 +154,7 @@ def test_a_cookie_wall_is_passed_again_on_a_recrawl(folder, again):
         cookie = "ok=2"
         web.clear()
         with folder.open(seeds := SeedList([web.url()]), tune="off") as crawl:
-            crawl.run_to_end(Request(None, 10, **again), seeds)
+            crawl.run_to_end(folder.config(), Request(None, 10, **again), seeds)
     assert {("/gate", 302), ("/", 200)} <= {(hit.path, hit.status) for hit in web.log}
     assert (folder.pages()["/"]["status"], folder.pages()["/"]["text"]) == ("fetched", "ok=2")
 

@@ -69,10 +69,10 @@ def test_a_changed_page_passes_only_the_cash_that_came_since(folder):
     assert (pages["/"]["title"], pages["/"]["status"], pages["/e"]["score"]) == ("New home", "fetched", 0.75)
 
 
-def test_depth_counts_rounds_and_a_later_run_goes_on(folder):
+def test_a_later_run_goes_on_from_the_last_round(folder):
     with serve({HOME: tree()}) as web:
-        assert folder.crawl(web.url(), depth=2)["/c"]["status"] == "unfetched"
-        assert folder.crawl(web.url(), depth=2)["/c"]["status"] == "fetched"
+        assert folder.crawl(web.url(), rounds=2)["/c"]["status"] == "unfetched"
+        assert folder.crawl(web.url(), rounds=2)["/c"]["status"] == "fetched"
     assert len(web.paths()) == 5
     assert [segment.round for segment in folder.manifest.segments] == [1, 2, 3]
 

@@ -54,7 +54,7 @@ def test_a_seed_need_not_be_included_but_may_be_excluded(web, folder):
 def test_a_narrower_scope_holds_for_stored_urls_too(web, folder):
     crawl(web, folder, "--depth", 1)
     web.clear()
-    assert "rejected by today's URL rules" in run("crawl", "--dir", folder.location, "--scope", "path").stderr
+    assert "excluded by today's scope and URL rules" in run("crawl", "--dir", folder.location, "--scope", "path").stderr
     assert "/3/faq/d" not in web.paths()
 
 

@@ -30,14 +30,14 @@ def test_a_repeat_needs_neither_the_seed_file_nor_the_rule_file(web, folder, tmp
     assert tomllib.loads(shown)["fields"] == {"name": "title"}
     assert all(text in shown for text in (web.url(), "-junk", "--depth 2", "http.proxy.password was given"))
     seeds.unlink()
-    rules.write_text("+.")
+    rules.unlink()
     said = run("crawl", *where, "--refetch").stderr
-    assert all(text in said for text in ("Done in 2 rounds", "lacks http.proxy.password", "rules.txt has changed"))
+    assert all(text in said for text in ("Done in 2 rounds", "lacks http.proxy.password", "its stored text holds"))
     assert "/junk" not in web.paths()
     assert folder.pages()["/a"]["fields"] == {"name": "/a"}
-    api.crawl(None, folder.location, depth=1, settings={"urlfilter.regex.file": str(rules)})
+    rules.write_text("+.")
+    api.crawl(None, folder.location)
     assert "/junk" in web.paths()
-    assert "without the stored fetcher.server.delay, fields.name" in run("generate", *where).stderr
 
 
 def test_injected_seeds_are_added_to_the_stored_ones(web, folder):

@@ -14,13 +14,16 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowRuntimeError, Ai
 from crawltune.airflow.connections import METADATA_CONNECTION, with_metadata_store
 from crawltune.airflow.links import run_url
 from crawltune.airflow.operators import FAILURE, CrawlOperator, RoundTrigger, TrackingLink, round_run_id
+from crawltune.airflow.params import of_run
 from crawltune.airflow.session import Session, chain_name
-from crawltune.airflow.watch import TURN_TASK
+from crawltune.airflow.watch import TURN_TASK, is_wanted
+from crawltune.config import require_index_proxy
 from crawltune.errors import BadInputError, BusyError
 from crawltune.model.run import RunResult
 from crawltune.model.values import Json
 from crawltune.storage import folder, intervals
-from crawltune.storage.lease import Lease
+from crawltune.storage.lease import Lease, extend
+from crawltune.storage.run_notes import read_note
 from crawltune.words import iso_time, outcomes_in_words
 
 HOW_TO_STOP = (
@@ -73,7 +76,7 @@ class _Step(CrawlOperator):
         link: Json = {"definition": self.definition, "interval": _interval(context)}
         link["parent"] = [task.dag_id, task.run_id]
         link |= {"chain": task.xcom_pull(task_ids=TURN_TASK), "step": 1, "previous_run_id": None}
-        return Session(task, ({} if self.definition else dict(context["params"])) | link)
+        return Session(task, ({} if self.definition else of_run(context)) | link)
 
 
 class _Wait(_Step, BaseSensorOperator):
@@ -105,7 +108,7 @@ def _kept_on_one_worker(session: Session) -> Iterator[str]:
     if session.files.local_path(""):
         return
     settings = with_metadata_store(session.settings)
-    if session.params.index and settings.index.writer == "tantivy" and not settings.index.path:
+    if session.options.index and settings.index.writer == "tantivy" and not settings.index.path:
         yield "Warning: the index will lie in one worker's home. Set index.path to a shared folder, or use a server."
     if not settings.storage.metadata_url:
         yield f"Warning: profiles will lie in one worker's home. Add the connection {METADATA_CONNECTION}."
@@ -117,20 +120,32 @@ class CheckInput(_Step):
         from crawltune.engines.start import start_engine
 
         with self.session(context) as (session, observer):
-            if session.params.engine == "hadoop" and session.files.local_path(""):
+            if session.options.engine == "hadoop" and session.files.local_path(""):
                 raise BadInputError(
                     f"The engine hadoop needs CRAWLTUNE_ROOT on HDFS, and {session.files.location} is not."
                 )
-            with closing(start_engine(session.params.engine, session.settings, warm=False)) as engine:
+            with closing(start_engine(session.options.engine, session.settings, warm=False)) as engine:
                 rules = check_input(session.files, session.settings, engine)
-            for line in session.notes:
-                observer.say(line)
+            session.config.tell(observer.say)
+            observer.say(f"Options: {session.options.words}")
+            if session.options.index:
+                require_index_proxy(session.config)
             if rejects := session.seed_list().check(rules, CHECKED_SEEDS):
                 observer.say(f"Warning: these seeds are rejected, and the crawl goes on without them:{rejects}")
             for warning in _kept_on_one_worker(session):
                 observer.say(warning)
             folder.latest(session.files)
             observer.say(f"The crawl {session.params.crawl_id} is kept in {session.files.location}.")
+
+
+def _free_if_stopped(session: Session, task: Any) -> None:
+    """A run that is marked as failed after its last round has no task left that could give up its lease."""
+    run = manifest.run if (manifest := folder.latest(session.files)) else None
+    if not (run and run.finished):
+        return
+    note = read_note(session.files, run.number)
+    if note.dag_id and note.run_id and not is_wanted(task, [note.dag_id, note.run_id], run.name):
+        extend(session.files, run.name, 0)
 
 
 class TakeTurn(_Wait):
@@ -153,6 +168,7 @@ class TakeTurn(_Wait):
                 observer.say(f"Waiting for the older run {older}.")
                 return False
             chain = chain_name(session.params.crawl_id, context["ti"].id)
+            _free_if_stopped(session, context["ti"])
             try:
                 lease = Lease(session.files, session.settings.storage.lease_period, chain)
             except BusyError as busy:
@@ -238,7 +254,7 @@ class FollowRounds(_Wait):
                 return False
             observer.say("\n".join(_depths(session)) or "Nothing was due.")
             # If a bad day failed every request, `publish` will fail too, and a failed task cannot send an event.
-            if (result := _result(session)).fault:
+            if (result := _result(session)).failure:
                 context["outlet_events"][self.outlets[0]].add(
                     crawl_asset(session.params.crawl_id), extra=_extra(session, result)
                 )
@@ -248,7 +264,7 @@ class FollowRounds(_Wait):
 class Index(_Step):
     def execute(self, context: Any) -> None:
         with self.session(context) as (session, observer):
-            if not session.params.index:
+            if not session.options.index:
                 observer.say("This crawl does not ask for an index.")
                 return
             with session.open(observer, "index") as crawl:
@@ -274,8 +290,8 @@ class Publish(_Step):
                 )
             result = _result(session)
             observer.say(summary(result))
-            if result.fault:
-                raise AirflowFailException(result.fault)
+            if result.failure:
+                raise AirflowFailException(result.failure)
             extra = _extra(session, result)
             if path := intervals.record_changes(snapshot):
                 extra["changes"] = path

@@ -18,6 +18,7 @@ from crawltune.airflow.definitions import definition_files, read_definition
 from crawltune.airflow.form import input_folders
 from crawltune.airflow.links import run_url, ui_path
 from crawltune.airflow.session import site_settings
+from crawltune.config import for_reading
 from crawltune.errors import BadInputError, CrawlError, describe
 from crawltune.report import browsing, pages
 from crawltune.report.html import message_page
@@ -86,8 +87,9 @@ def crawl(
 ) -> HTMLResponse:
     site = site_settings()
     defined = _defined(site)
-    files = _files(crawl_id, settings := defined.get(crawl_id, site))
+    files = _files(crawl_id, given := defined.get(crawl_id, site))
     requires_access_dag("GET", param_dag_id=_dag_of(crawl_id, files, crawl_id in defined))(request, user)
+    settings = for_reading(files, given)
     views: dict[str, Callable[[], str]] = {
         "overview": lambda: pages.crawl_page(files, with_metadata_store(settings), run_url),
         "progress": lambda: pages.progress_page(files),

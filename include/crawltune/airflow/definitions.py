@@ -53,6 +53,7 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "start_date": (date, _DATE),
     "end_date": (date, _DATE),
     "depth": (_Count, "a whole number from 1"),
+    "rounds": (_Count, "a whole number from 1"),
     "top_n": (_Count, "a whole number from 1"),
     "scope": (Literal[SCOPES], f"one of {', '.join(SCOPES)}"),
     "include": _GLOBS,
@@ -64,6 +65,7 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "tune": (Literal[TUNING_MODES], f"one of {', '.join(TUNING_MODES)}"),
     "index": (bool, "true or false"),
     "refetch": (bool, "true or false"),
+    "unset": (list[str], 'a list of names, such as ["depth"]'),
     "fields": (dict, "a table"),
     "settings": (dict, "a table"),
 }
@@ -134,10 +136,7 @@ def read_definition(path: Path) -> Definition:
     start = table.get("start_date", _START)
     schedule = table["schedule"]
     own = values_in(path, table.get("settings", {})) | values_in(path, {"fields": table.get("fields", {})})
-    settings: dict[str, Value] = {
-        "db.fetch.interval.default": round(_period(schedule)),
-        "db.fetch.interval.follow": True,
-    }
+    settings: dict[str, Value] = {"db.fetch.interval.default": round(_period(schedule))}
     if not any(name.startswith("db.fetch.schedule.") for name in own):
         settings["db.fetch.schedule.class"] = "fixed"  # each run checks every page
     settings |= own

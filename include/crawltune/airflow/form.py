@@ -94,13 +94,25 @@ def form_seeds(seeds: str | list[object], folders: list[str]) -> str | list[str]
     return lines if is_host and not Path(path).exists() else path
 
 
+def _is_reserved(name: str) -> bool:
+    is_path = name in SETTINGS and SETTINGS[name].is_path and name not in RULE_FILES
+    return is_path or name.startswith(_RESERVED) or name in FUNCTION_SETTINGS
+
+
+def form_unset(names: list[str]) -> list[str]:
+    """What a form may not set, it may not take away either."""
+    for name in filter(_is_reserved, map(str.strip, names)):
+        raise BadInputError(f"A form cannot unset {name}. Use a crawl definition, or the command line.")
+    return names
+
+
 def form_settings(table: Mapping[str, object], folders: list[str]) -> dict[str, Value]:
     given = load_settings(None, table).given
     for name, value in given.items():
         if name in RULE_FILES:
             # Loading made a relative path start from this process's folder, which means nothing to the user.
             given[name] = value and confined(str(value).removeprefix(f"{Path.cwd()}/"), folders)
-        elif name.startswith(_RESERVED) or name in FUNCTION_SETTINGS or (name in SETTINGS and SETTINGS[name].is_path):
+        elif _is_reserved(name):
             raise BadInputError(
                 f"A form cannot set {name}. Put it in a crawl definition, or in the file that CRAWLTUNE_CONFIG names."
             )

@@ -11,7 +11,7 @@ from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOpe
 from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from crawltune.airflow.params import crawl_params
+from crawltune.airflow.params import crawl_params, of_run
 from crawltune.airflow.session import Session
 from crawltune.airflow.watch import while_wanted
 from crawltune.errors import BadInputError, CrawlError, describe
@@ -66,7 +66,7 @@ class CrawlOperator(BaseOperator):
         super().__init__(**{"on_failure_callback": release_crawl, **kwargs})
 
     def make_session(self, context: Any) -> Session:
-        return Session(context["ti"], context["params"])
+        return Session(context["ti"], of_run(context))
 
     @contextmanager
     def session(self, context: Any) -> Iterator[tuple[Session, LineObserver]]:
@@ -92,10 +92,10 @@ class CrawlOperator(BaseOperator):
 
 
 def _finish(session: Session, crawl: Crawl) -> None:
-    indexes = session.params.index and not session.params.parent  # a parent has a task of its own for it
+    indexes = session.options.index and not session.params.parent  # a parent has a task of its own for it
     result = crawl.end_run(index=indexes)
-    if result.fault and not (result.outages and session.params.parent):  # which first tells the asset of a bad day
-        raise AirflowFailException(result.fault)
+    if result.failure and not (result.outages and session.params.parent):  # which first tells the asset of a bad day
+        raise AirflowFailException(result.failure)
 
 
 class StageOperator(CrawlOperator):
@@ -116,7 +116,7 @@ class StageOperator(CrawlOperator):
         self.crawl = crawl
 
     def make_session(self, context: Any) -> Session:
-        return Session(context["ti"], context["params"], self.crawl)
+        return Session(context["ti"], of_run(context), self.crawl)
 
     def _run(self, session: Session, observer: LineObserver) -> Any:
         if self.stage != "inject":
@@ -127,7 +127,8 @@ class StageOperator(CrawlOperator):
         if session.params.step > 1:
             return observer.say("The seeds were injected at depth 1.")
         with session.open(observer, self.stage, seeds := session.seed_list()) as crawl:
-            return crawl.inject(seeds, session.params.options)
+            session.config.tell(observer.say)
+            return crawl.prepare(seeds)
 
     def execute(self, context: Any) -> None:
         with (

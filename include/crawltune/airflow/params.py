@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from airflow.sdk import Param
 
+from crawltune.config import OPTIONS
 from crawltune.model.run import Interval
-from crawltune.model.values import Json, Value
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, RENDER_MODES, SCOPE_PARAMS, TUNING_MODES
-from crawltune.storage.recipe import Options
+from crawltune.model.values import Json
+from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, RENDER_MODES, SCOPE_PARAMS, SCOPES, TUNING_MODES
 
-SCOPES: dict[str, dict[str, Value]] = {
-    "hosts": {},
-    "domains": {"db.ignore.external.links.mode": "byDomain"},
-    "path": {"urlfilter.scope": "path"},
-    "anywhere": {"db.ignore.external.links": False},
-}
+_SETTINGS = SCOPE_PARAMS | {"delay": "fetcher.server.delay"}
 _TEXT = {"type": "string"}
 
 
@@ -29,6 +25,7 @@ class RoundParams:
     crawl_id: str
     seeds: str | list[Any] | None
     depth: int | None
+    rounds: int | None
     top_n: int
     scope: str
     include: list[str] | None
@@ -42,32 +39,33 @@ class RoundParams:
     index: bool
     refetch: bool
     settings: Mapping[str, object] | None
+    unset: list[str] | None
     chain: str | None
     step: int
     previous_run_id: str | None
     parent: list[str] | None
     definition: str | None
     interval: list[float] | None
-    repeats: bool
+    named: list[str] | None
 
     @property
     def has_seeds(self) -> bool:
         return bool("".join(map(str, self.seeds or "")).strip())
 
+    def _is_given(self, name: str) -> bool:
+        """A form sends every field, so one that is at its default says nothing, unless it was `named`."""
+        value = getattr(self, name)
+        is_empty = value is None or (isinstance(value, list) and not "".join(value).strip())
+        return name in (self.named or ()) or not (is_empty or value == defaults()[name])
+
     @property
-    def options(self) -> Options:
-        return Options(self.depth, self.top_n, self.index, self.engine, self.tune)
+    def as_options(self) -> Json:
+        return {name: getattr(self, name) for name in OPTIONS if self._is_given(name)}
 
     @property
     def as_settings(self) -> dict[str, object]:
-        """Of the fields that stand for a setting, those that are filled in."""
-        globs = {name: getattr(self, name) for name in ("include", "exclude")}
-        limits = {SCOPE_PARAMS[name]: lines for name, lines in globs.items() if "".join(lines or "").strip()}
-        limits[SCOPE_PARAMS["max_pages"]] = self.max_pages
-        limits[SCOPE_PARAMS["render"]] = self.render != "off" and self.render
-        limits[SCOPE_PARAMS["assets"]] = self.assets
-        delay = {} if self.delay is None else {"fetcher.server.delay": self.delay}
-        return {**SCOPES[self.scope], **delay, **{name: value for name, value in limits.items() if value}}
+        values = {setting: getattr(self, name) for name, setting in _SETTINGS.items() if self._is_given(name)}
+        return {setting: value for setting, value in values.items() if value is not None}
 
     @property
     def data_interval(self) -> Interval | None:
@@ -83,12 +81,15 @@ def crawl_params() -> dict[str, Param]:
     # fmt: off
     return {
         "crawl_id": _field("crawl", "string", "Crawl id",
-                           "Names the crawl and its folder. Use an earlier id to continue that crawl."),
+                           "Names the crawl and its folder. An earlier id continues that crawl, which keeps what it "
+                           "was told: a field that you leave at its default changes nothing."),
         "seeds": _field("", ["string", "array", "null"], "Seeds",
                         "URLs, one a line; or the path of a seed file or folder below include/. "
-                        "Empty: repeat that crawl with its stored seeds and settings."),
+                        "Empty: those that the crawl has stored."),
         "depth": _field(None, ["integer", "null"], "Depth",
-                        "The most rounds; 1 fetches only the seeds. Empty: until nothing is due.", minimum=1),
+                        "1 fetches only the seeds, 2 also their links, and so on. Empty: no limit.", minimum=1),
+        "rounds": _field(None, ["integer", "null"], "Rounds",
+                         "The most rounds of one run. Empty: until nothing is due.", minimum=1),
         "top_n": _field(DEFAULT_TOP_N, "integer", "topN", "The most URLs in a round.", minimum=1),
         "scope": _field("hosts", "string", "Scope",
                         "Where links may lead: to the seeds' hosts, their domains, their folders (path), or anywhere.",
@@ -117,6 +118,9 @@ def crawl_params() -> dict[str, Param]:
         "refetch": _field(False, "boolean", "Refetch", "Download every known URL again, due or not."),
         "settings": _field({}, ["object", "null"], "Settings",
                            'Such as {"http.agent.name": "examplebot"}. `crawltune settings` lists them.'),
+        "unset": _field(None, ["array", "null"], "Unset",
+                        "Stored fields or settings that return to their defaults, one a line, such as depth.",
+                        items=_TEXT),
     }
     # fmt: on
 
@@ -131,7 +135,7 @@ def chain_params() -> dict[str, Param]:
         "parent": (None, ["array", "null"], "The DAG and the run that wait for this chain."),
         "definition": (None, ["string", "null"], "The crawl definition that gives the seeds and settings."),
         "interval": (None, ["array", "null"], "The data interval, in seconds since 1970."),
-        "repeats": (False, "boolean", "Whether the chain goes by the crawl's stored settings."),
+        "named": (None, ["array", "null"], "The params that count as given, even at their defaults."),
     }
     # fmt: on
     section = "Set by the run that starts this one"
@@ -141,5 +145,14 @@ def chain_params() -> dict[str, Param]:
     }
 
 
+@cache
 def defaults() -> Json:
     return {name: param.value for name, param in (crawl_params() | chain_params()).items()}
+
+
+def of_run(context: Any) -> Json:
+    """A DAG run's params. Its conf names only some of them if a program started it, and then each is meant."""
+    params, conf = dict(context["params"]), context["dag_run"].conf or {}
+    is_form = all(name in conf for name in ("top_n", "scope", "engine", "tune"))
+    named = [name for name, value in conf.items() if name in crawl_params() and value is not None]
+    return params if is_form else params | {"named": named}

@@ -13,20 +13,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import asdict
-
 from crawltune.airflow import form
 from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import read_definition
 from crawltune.airflow.params import RoundParams, defaults
-from crawltune.errors import BadInputError, CrawlError
-from crawltune.model.run import Request
-from crawltune.model.values import Conf, Json, Value
+from crawltune.config import Config, Given, resolve
+from crawltune.errors import CrawlError
+from crawltune.model.values import Conf, Json
 from crawltune.settings import Settings, load_settings
 from crawltune.storage import folder, lease
 from crawltune.storage.files import Files, open_files
 from crawltune.storage.manifest import Manifest
-from crawltune.storage.recipe import Recipe, read_recipe, repeat_notes, stored_settings
+from crawltune.storage.recipe import Options
 from crawltune.storage.run_notes import add_to_note
 
 if TYPE_CHECKING:
@@ -75,34 +73,31 @@ class Session:
             trusted = definition.params | trusted
             settings = definition.settings | settings
         self.params = params = RoundParams(**self.from_form | trusted)
+        self.params = params = replace(params, named=[*(params.named or ()), *trusted])
         self._has_trusted_seeds = "seeds" in trusted
         asked = form.form_settings(params.as_settings, self._folders.inputs)
         asked |= form.form_settings(params.settings or {}, self._folders.inputs)
-        self.settings = Settings(site.given | asked | settings)
+        unset = form.form_unset(params.unset or []) if "unset" not in trusted else params.unset or []
+        self._given = Given(asked | settings, params.as_options, unset, site=site.given, is_definition=bool(path))
+        self._own_settings = Settings(site.given | asked | settings)
         self.chain = params.chain or chain_name(params.crawl_id, self._task.dag_id, self._task.run_id)
-        self._recipe: Recipe | None = None
-        self.notes: list[str] = []  # on what it takes from the stored crawl
-        if params.repeats or (params.step == 1 and not params.has_seeds):
-            self._repeat(site, asked | settings)
-
-    def _repeat(self, site: Settings, given: dict[str, Value]) -> None:
-        if not (recipe := read_recipe(self.files)):
-            return
-        self._recipe = recipe
-        # What this Airflow gives to all crawls needs no trust.
-        recipe.settings = {
-            name: value
-            for name, value in recipe.settings.items()
-            if name != "metadata.url" and site.given.get(name) != value
-        }
-        self.settings = Settings(site.given | stored_settings(self.files, recipe, Settings(given), trust=False).given)
-        self.params = replace(self.params, **asdict(recipe.options.under(self.params.options)))
-        self.from_form["repeats"] = True
-        self.notes = [*repeat_notes(recipe, Settings(given)), f"Options: {self.params.options.words}"]
 
     @cached_property
     def files(self) -> Files:
-        return open_files(located(folder.locate(None, self.params.crawl_id, self.settings), self.settings))
+        settings = self._own_settings
+        return open_files(located(folder.locate(None, self.params.crawl_id, settings), settings))
+
+    @cached_property
+    def config(self) -> Config:
+        return resolve(self.files, self._given)
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    @property
+    def options(self) -> Options:
+        return self.config.options
 
     @property
     def seeds(self) -> str | list[str]:
@@ -111,14 +106,9 @@ class Session:
 
     def seed_list(self) -> SeedList:
         from crawltune.seeds.seedlist import SeedList
-        from crawltune.seeds.stored import StoredSeeds
 
-        if self._recipe:
-            return StoredSeeds(self.files, self._recipe.seeds)
         if not self.params.has_seeds:
-            raise BadInputError(
-                f"The seed list is empty, and {self.params.crawl_id} has stored none to repeat. Give them once."
-            )
+            return self.config.stored_seeds()
         seeds = self.seeds
         return SeedList(located(seeds, self.settings) if isinstance(seeds, str) else seeds)
 
@@ -140,11 +130,11 @@ class Session:
         from crawltune.engines.start import start_engine
 
         is_small = stage in _ROUND_STAGES and has_small_round(folder.latest(self.files))
-        if is_small and self.params.engine == "local" and stage in _TABLE_STAGES:
+        if is_small and self.options.engine == "local" and stage in _TABLE_STAGES:
             from crawltune.engines.inline import InlineEngine
 
             return InlineEngine(self.settings.engines.local_workers)
-        return start_engine(self.params.engine, self.settings, warm=stage not in _STAGES_WITHOUT_JOBS and not is_small)
+        return start_engine(self.options.engine, self.settings, warm=stage not in _STAGES_WITHOUT_JOBS and not is_small)
 
     @contextmanager
     def open(self, observer: Observer, stage: str, seeds: SeedList | None = None) -> Iterator[Crawl]:
@@ -165,7 +155,7 @@ class Session:
                 engine,
                 observer,
                 seeds=seeds,
-                tune=params.tune,
+                tune=self.options.tune,
                 holder=self.chain,
                 keep_lease=bool(params.parent),  # the parent has work to do after the last round
                 job_conf=self._job_conf(),
@@ -174,7 +164,11 @@ class Session:
                     crawl.expect_run(self.chain)
                 else:
                     refetch = "" if params.refetch else None
-                    crawl.begin_run(Request(params.depth, params.top_n, 0.0, self.chain, refetch, params.data_interval))
+                    request = self.config.request(
+                        has_seeds=params.has_seeds, refetch=refetch, interval=params.data_interval
+                    )
+                    crawl.remember(self.config)
+                    crawl.begin_run(replace(request, name=self.chain))
                     dag_id, run_id = params.parent or (self._task.dag_id, self._task.run_id)
                     add_to_note(self.files, crawl.run.number, dag_id=dag_id, run_id=run_id, failure=None)
                 yield crawl

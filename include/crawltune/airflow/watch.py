@@ -16,7 +16,7 @@ POLL_SECONDS = 2.0
 _STOPPED = "The run that started this round was failed or cleared, so its rounds stop."
 
 
-def _is_wanted(task_instance: Any, parent: list[str], chain: str) -> bool:
+def is_wanted(task_instance: Any, parent: list[str], chain: str) -> bool:
     dag_id, run_id = parent
     if not task_instance.get_dr_count(dag_id, run_ids=[run_id], states=["running", "queued"]):
         return False
@@ -30,7 +30,7 @@ def while_wanted(task_instance: Any, parent: list[str] | None, chain: str) -> It
     if not parent:
         yield
         return
-    if not _is_wanted(task_instance, parent, chain):
+    if not is_wanted(task_instance, parent, chain):
         raise AirflowFailException(_STOPPED)
     ended = threading.Event()
     dropped = threading.Event()
@@ -38,7 +38,7 @@ def while_wanted(task_instance: Any, parent: list[str] | None, chain: str) -> It
     def watch() -> None:
         while not (dropped.is_set() or ended.wait(POLL_SECONDS)):
             with suppress(Exception):  # an API server that is briefly away must not stop a fetch
-                if not _is_wanted(task_instance, parent, chain) and not ended.is_set():
+                if not is_wanted(task_instance, parent, chain) and not ended.is_set():
                     dropped.set()
                     os.kill(os.getpid(), signal.SIGTERM)  # the operator's `on_kill` unwinds the main thread
 

@@ -84,9 +84,11 @@ def settings(files: Files, settings: Settings) -> None:
     if given["directory"] is None and given["crawl_id"] is None:
         return click.echo(reference(), nl=False)
     from crawltune.report.recipe import recipe_text
-    from crawltune.storage.recipe import require_recipe
+    from crawltune.storage.recipe import no_seeds_stored, read_recipe
 
-    return click.echo(recipe_text(files, require_recipe(files)))
+    if not (recipe := read_recipe(files)):
+        raise no_seeds_stored(files)
+    return click.echo(recipe_text(files, recipe))
 
 
 COMMANDS = (check, settings)

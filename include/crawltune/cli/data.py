@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import click
 
-from crawltune.cli.options import Command, host_name, json_option, moment, pattern, with_crawl
+from crawltune.cli.options import Command, host_name, json_option, moment, pattern, with_stored
 from crawltune.errors import BadInputError, describe
 from crawltune.model.page import Status
 from crawltune.settings import Settings
@@ -78,7 +78,7 @@ def _write(tables: Any, schema: Any, form: str, output: Path | None) -> None:
 
 
 @click.command()
-@with_crawl
+@with_stored
 @_output_options(EXPORT_FORMATS)
 @click.option("--status", "statuses", multiple=True, type=click.Choice([each.value for each in Status]))
 @click.option("--host", "hosts", multiple=True, metavar="HOST", help="Like --status, it may be repeated.")
@@ -116,7 +116,7 @@ def export(
 
 
 @click.command()
-@with_crawl
+@with_stored
 @_output_options(FORMATS)
 def links(files: Files, settings: Settings, form: str | None, output: Path | None) -> None:
     """Write the link graph: each link's target (url), source and anchor."""
@@ -126,7 +126,7 @@ def links(files: Files, settings: Settings, form: str | None, output: Path | Non
 
 @click.command()
 @click.argument("url")
-@with_crawl
+@with_stored
 def show(url: str, files: Files, settings: Settings) -> None:
     """Print one URL's whole record as JSON, with headers, inlinks and outlinks."""
     from crawltune.export.formats import json_line
@@ -139,7 +139,7 @@ def show(url: str, files: Files, settings: Settings) -> None:
 
 @click.command()
 @click.argument("query", nargs=-1, required=True)
-@with_crawl
+@with_stored
 @click.option("--host", metavar="HOST", help="Only pages of this host.")
 @click.option("--page", type=click.IntRange(min=1), default=1, metavar="N", help="Show the N-th page of hits.")
 @click.option("--limit", type=click.IntRange(min=1), default=10, metavar="N", help="Hits on a page.")
@@ -164,7 +164,7 @@ def search(
 
 
 @click.command()
-@with_crawl
+@with_stored
 @click.option("--run", "number", type=click.IntRange(min=1), metavar="N", help="That run's, and not the last one's.")
 @json_option
 def changes(files: Files, settings: Settings, number: int | None, as_json: bool) -> None:

@@ -11,10 +11,11 @@ from typing import Any
 
 import click
 
+from crawltune.config import OPTIONS, Given, for_reading
 from crawltune.errors import BadInputError
 from crawltune.settings import Settings, load_settings
-from crawltune.settings.stored import is_secret
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, TUNING_MODES
+from crawltune.settings.stored import storable
+from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, SCOPE_PARAMS, TUNING_MODES
 from crawltune.storage.files import Files, open_files
 
 Command = Callable[..., Any]
@@ -64,21 +65,41 @@ def with_crawl(command: Command) -> Command:
     return wrapper
 
 
-def _shown(define: str) -> str:
-    name, _, value = define.partition("=")
-    return f"{name}=..." if is_secret(name.strip(), value) else define
+def with_stored(command: Command) -> Command:
+    """For a command that reads a crawl. As `with_crawl`, but `settings` start from the stored ones."""
+
+    @with_crawl
+    @functools.wraps(command)
+    def wrapper(files: Files, settings: Settings, **others: Any) -> Any:
+        return command(files=files, settings=for_reading(files, settings), **others)
+
+    return wrapper
 
 
-def repeated_options(files: Files, *, for_jobs: bool) -> str:
-    """The options of this command that the next one needs too. A password is left for the user to fill in."""
-    given = click.get_current_context().params
-    defines = [each for each in given["defines"] if for_jobs or each.strip().startswith(("index.", "metadata."))]
-    words = ["--dir", files.location]
-    words += ["--config", given["config"]] if given["config"] else []
-    words += [word for define in defines for word in ("-D", _shown(define))]
-    for name, default in (("engine", "local"), ("tune", "continuous")) if for_jobs else ():
-        words += [f"--{name}", given[name]] if given[name] != default else []
-    return shlex.join(words)
+def with_given(command: Command) -> Command:
+    """For a command that writes. Passes `files`, and as `given` the settings and the options that were typed."""
+
+    @with_crawl
+    @click.option("--engine", type=click.Choice(ENGINES), help="What runs the jobs. A new crawl takes local.")
+    @click.option(
+        "--tune", type=click.Choice(TUNING_MODES), help="Learn from every round (a new crawl), every k-th, or none."
+    )
+    @click.option("--unset", multiple=True, metavar="NAME", help="Return a stored setting or option to its default.")
+    @click.option("--trust", is_flag=True, help="Use stored settings that name code, though the folder is a copy.")
+    @functools.wraps(command)
+    def wrapper(settings: Settings, unset: tuple[str, ...], trust: bool, **others: Any) -> Any:
+        own = {name: others.pop(name) for name in (*OPTIONS, *SCOPE_PARAMS) if name in others}
+        typed = {name: value for name, value in own.items() if value not in (None, ())}
+        flags = {setting: typed.pop(name) for name, setting in SCOPE_PARAMS.items() if name in typed}
+        return command(given=Given(settings.given | load_settings(None, flags).given, typed, unset, trust), **others)
+
+    return wrapper
+
+
+def repeated_options(files: Files, settings: Settings, *, with_secrets: bool = False) -> str:
+    """What the next command needs. The crawl has stored all but the secrets, which are left for the user to fill in."""
+    secrets = storable(settings.given)[1] if with_secrets else []
+    return shlex.join(["--dir", files.location, *(word for name in secrets for word in ("-D", f"{name}=..."))])
 
 
 def finite_days(_: click.Context, __: click.Parameter, value: float) -> float:
@@ -87,25 +108,13 @@ def finite_days(_: click.Context, __: click.Parameter, value: float) -> float:
     return value
 
 
-def with_engine(command: Command) -> Command:
-    """Passes `engine` and `tune`."""
-    for name, choices, default, text in (
-        ("--tune", TUNING_MODES, "continuous", "Learn from every round, from every k-th, or not at all."),
-        ("--engine", ENGINES, "local", "What runs the jobs."),
-    ):
-        command = click.option(name, type=click.Choice(choices), default=default, show_default=True, help=text)(command)
-    return command
-
-
 top_n_option = click.option(
     "--top-n",
     "-topN",
     "top_n",
     type=click.IntRange(1, 10**12),
     metavar="N",
-    default=DEFAULT_TOP_N,
-    show_default=True,
-    help="The most URLs in a round.",
+    help=f"The most URLs in a round. A new crawl takes {DEFAULT_TOP_N:,}.",
 )
 add_days_option = click.option(
     "--add-days",
@@ -115,9 +124,6 @@ add_days_option = click.option(
     default=0.0,
     callback=finite_days,
     help="Also fetch what falls due in the next N days.",
-)
-trust_option = click.option(
-    "--trust", is_flag=True, help="Use stored settings that name code, though the folder is a copy."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -7,13 +7,13 @@ import time
 
 import click
 
-from crawltune.cli.options import json_option, say, trust_option, with_crawl, with_engine, with_settings
+from crawltune.cli.options import json_option, say, with_crawl, with_given, with_settings, with_stored
 from crawltune.cli.stages import writing
+from crawltune.config import FOR_FETCHING, Given, for_reading, resolve
 from crawltune.errors import CrawlError
 from crawltune.settings import Settings
 from crawltune.storage.files import Files, open_files
 from crawltune.storage.folder import require, snapshot
-from crawltune.storage.recipe import read_recipe, stored_settings
 from crawltune.words import counted, iso_time
 
 
@@ -35,7 +35,7 @@ def status(files: Files, settings: Settings, as_json: bool) -> None:
 
 
 @click.command()
-@with_crawl
+@with_stored
 @json_option
 @click.option("--hosts", type=click.IntRange(min=0), default=20, metavar="N", help="List N hosts; 0 lists all.")
 def frontier(files: Files, settings: Settings, as_json: bool, hosts: int) -> None:
@@ -61,11 +61,9 @@ def stats(files: Files, settings: Settings, as_json: bool, by_host: bool) -> Non
 
 
 @click.command()
-@with_crawl
 @click.option("--repair", is_flag=True, help="Rebuild what can be rebuilt, and make the pages that lost a copy due.")
-@with_engine
-@trust_option
-def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: str, trust: bool) -> None:
+@with_given
+def verify(files: Files, given: Given, repair: bool) -> None:
     """Read every file of the crawl, and name those that are damaged."""
     from crawltune.storage.verify import verify as check_files
     from crawltune.tuning.history import read_history
@@ -75,14 +73,13 @@ def verify(files: Files, settings: Settings, repair: bool, engine: str, tune: st
     found = check_files(snapshot(files))
     if repair and any(found.values()):
         click.echo("\n".join(f"{path}: {fault}" for path, fault in found.items() if fault))
-        if recipe := read_recipe(files):  # pages that are parsed again must keep their fields
-            settings = stored_settings(files, recipe, settings, trust=trust)
-        with writing(files, settings, engine, tune) as opened:
+        with writing(resolve(files, given, FOR_FETCHING)) as opened:
             repair_files(opened)
         manifest = require(files)
         found = check_files(snapshot(files))
     faults = {path: fault for path, fault in found.items() if fault}
     try:
+        settings = for_reading(files, Settings(given.settings))
         if manifest.last_round and not read_history(files, manifest.id, settings, newest=1)[0]:
             click.echo("The metadata store holds no profile of this crawl. That loses only tuning history.", err=True)
     except CrawlError as error:

@@ -9,28 +9,18 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
-from crawltune.cli.options import host_name, pattern, repeated_options, say, trust_option, with_crawl, with_engine
+from crawltune.cli.options import host_name, pattern, repeated_options, say, with_given
 from crawltune.cli.stages import writing
+from crawltune.config import FOR_CRAWLING, Config, Given, for_reading, require_index_proxy, resolve
 from crawltune.errors import BadInputError
 from crawltune.model.removal import Removal
 from crawltune.settings import Settings
 from crawltune.storage.files import Files
 from crawltune.storage.folder import snapshot
-from crawltune.storage.recipe import read_recipe, stored_settings
 from crawltune.words import counted
 
 if TYPE_CHECKING:
     from crawltune.storage.pages import PageTable
-
-# Removing reads no page, so it needs none of the stored settings that name the user's functions.
-_NEEDED = ("index.", "indexer.", "http.auth.", "urlnormalizer.", "metadata.", "dedup.", "storage.")
-
-
-def _settings(files: Files, given: Settings, trust: bool) -> Settings:
-    if not (recipe := read_recipe(files)):
-        return given
-    recipe.settings = {name: value for name, value in recipe.settings.items() if name.startswith(_NEEDED)}
-    return stored_settings(files, recipe, given, trust=trust)
 
 
 def _spellings(typed: str, settings: Settings, table: PageTable) -> set[str]:
@@ -71,11 +61,12 @@ def _regex_fault(text: str) -> str | None:
     return None
 
 
-def _undo(files: Files, settings: Settings, engine: str, tune: str, removal: Removal) -> None:
+def _undo(config: Config, removal: Removal) -> None:
     from crawltune.storage.removals import read_removal
     from crawltune.upkeep import set_removal
 
-    with writing(files, settings, engine, tune) as opened:
+    files = config.files
+    with writing(config) as opened:
         if (left := (old := read_removal(files)).minus(removal)) == old:
             raise BadInputError(f"That was not removed in this form. {files.location}/removed.json lists what was.")
         set_removal(opened, left)
@@ -84,24 +75,19 @@ def _undo(files: Files, settings: Settings, engine: str, tune: str, removal: Rem
 
 @click.command()
 @click.argument("urls", nargs=-1, metavar="[URL]...")
-@with_crawl
 @click.option("--host", "hosts", multiple=True, metavar="HOST", help="All URLs of this host.")
 @click.option("--match", metavar="REGEX", callback=pattern, help="All URLs that match.")
 @click.option("--dry-run", is_flag=True, help="Only print the URLs.")
 @click.option("--undo", is_flag=True, help="Stop keeping out what an earlier `remove` named.")
-@with_engine
-@trust_option
+@with_given
 def remove(
     urls: Sequence[str],
     files: Files,
-    settings: Settings,
+    given: Given,
     hosts: Sequence[str],
     match: str | None,
     dry_run: bool,
     undo: bool,
-    engine: str,
-    tune: str,
-    trust: bool,
 ) -> None:
     """Take URLs out of the tables, exports and index, and keep them out. `prune` then deletes their copies.
 
@@ -114,13 +100,13 @@ def remove(
     if match and (fault := _regex_fault(match)):
         raise BadInputError(f"Cannot keep URLs out by --match {match}: {fault}.")
     table = snapshot(files).pages
-    settings = _settings(files, settings, trust or dry_run)
+    settings = for_reading(files, Settings(given.settings))
     spellings = {typed: _spellings(typed, settings, table) for typed in urls}
     names = frozenset(map(host_name, hosts))
     removal = Removal(frozenset().union(*spellings.values()), frozenset(() if match else names))
     removal = replace(removal, patterns=frozenset((host, match) for host in names or [""] if match))
     if undo:
-        return _undo(files, settings, engine, tune, removal)
+        return _undo(resolve(files, given, FOR_CRAWLING), removal)
     found = dict(_matches(table, removal))
     del table  # a reader would keep the old files alive
     unknown = [typed for typed, forms in spellings.items() if forms.isdisjoint(found)]
@@ -138,7 +124,8 @@ def remove(
     if dry_run:
         click.echo("\n".join(found))
         return say(f"Would remove {counted(len(found), 'URL')}.")
-    with writing(files, settings, engine, tune) as opened:
+    require_index_proxy(config := resolve(files, given, FOR_CRAWLING))
+    with writing(config) as opened:
         from crawltune.upkeep import remove_urls
 
         others = remove_urls(
@@ -146,5 +133,5 @@ def remove(
         )
     for target in others:
         say(f"Warning: {target} holds them until you run `crawltune index` with its settings.")
-    where = repeated_options(files, for_jobs=False)
+    where = repeated_options(files, settings)
     return say(f"Removed {counted(len(found), 'URL')}. To delete their copies: crawltune prune {where}")

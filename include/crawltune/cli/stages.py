@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,16 +18,14 @@ from crawltune.cli.options import (
     say,
     top_n_option,
     with_batch,
-    with_crawl,
-    with_engine,
+    with_given,
     with_refetch,
 )
+from crawltune.config import FOR_CRAWLING, FOR_FETCHING, Config, Given, require_index_proxy, resolve
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.model.run import STEP_BY_STEP, Request
-from crawltune.settings import Settings
 from crawltune.storage.files import Files
 from crawltune.storage.manifest import FORMAT, Stage
-from crawltune.storage.recipe import name_dropped
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
@@ -41,12 +39,14 @@ def _seed_list(source: str) -> SeedList:
 
 
 @contextmanager
-def writing(files: Files, settings: Settings, engine: str, tune: str, seeds: SeedList | None = None) -> Iterator[Crawl]:
+def writing(config: Config, seeds: SeedList | None = None) -> Iterator[Crawl]:
     from crawltune.engines.start import start_engine
 
+    config.tell(say)
+    files, settings = config.files, config.settings
     may_fork = click.get_current_context().obj is True and files.local_path("") is not None
     # The engine first: workers that are no forks load their libraries while this process loads its own.
-    with closing(start_engine(engine, settings, may_fork=may_fork)) as started:
+    with closing(start_engine(config.options.engine, settings, may_fork=may_fork)) as started:
         from crawltune.batches import keep_pandas_out
         from crawltune.cli.progress import showing_progress
         from crawltune.crawl import open_crawl
@@ -54,35 +54,33 @@ def writing(files: Files, settings: Settings, engine: str, tune: str, seeds: See
         keep_pandas_out()
         with (
             showing_progress() as observer,
-            open_crawl(files, settings, started, observer, seeds=seeds, tune=tune) as opened,
+            open_crawl(files, settings, started, observer, seeds=seeds, tune=config.options.tune) as opened,
         ):
             yield opened
 
 
 @contextmanager
-def _stage(seeds: SeedList | None = None, **common: Any) -> Iterator[Crawl]:
-    name_dropped(common["files"], common["settings"], say)
-    with writing(seeds=seeds, **common) as opened:
+def _stage(config: Config, seeds: SeedList | None = None) -> Iterator[Crawl]:
+    with writing(config, seeds) as opened:
+        opened.remember(config)
         yield opened
         opened.store_profiles()
     is_due = (opened.manifest.next_due or math.inf) <= time.time()
     has_new_links = any(segment.stage == Stage.APPLIED for segment in opened.manifest.segments)
     then = opened.next_stage or ("generate" if is_due else "invertlinks" if has_new_links else "export")
-    click.echo(f"Next: crawltune {then} {repeated_options(common['files'], for_jobs=then != 'export')}", err=True)
+    say(f"Next: crawltune {then} {repeated_options(config.files, config.settings, with_secrets=then != 'export')}")
 
 
 @click.command()
 @click.argument("seeds")
-@with_crawl
-@with_engine
-def inject(seeds: str, **common: Any) -> None:
+@with_given
+def inject(seeds: str, files: Files, given: Given) -> None:
     """Add SEEDS to a crawl, or start one."""
-    with _stage(seed_list := _seed_list(seeds), **common) as opened:
+    with _stage(resolve(files, given, FOR_FETCHING), seed_list := _seed_list(seeds)) as opened:
         opened.inject(seed_list)
 
 
 @click.command()
-@with_crawl
 @top_n_option
 @add_days_option
 @with_refetch
@@ -90,30 +88,31 @@ def inject(seeds: str, **common: Any) -> None:
     "--no-filter", "-noFilter", "no_filter", is_flag=True, help="Take stored URLs that the filter now rejects."
 )
 @click.option("--no-norm", "-noNorm", "no_norm", is_flag=True, help="Filter stored URLs without normalising them anew.")
-@with_engine
-def generate(top_n: int, add_days: float, refetch: str | None, no_filter: bool, no_norm: bool, **common: Any) -> None:
+@with_given
+def generate(files: Files, given: Given, add_days: float, refetch: str | None, no_filter: bool, no_norm: bool) -> None:
     """Open a round with the best URLs that are due, and print its number: the BATCH of the next stages."""
-    with _stage(**common) as opened:
+    with _stage(config := resolve(files, given, FOR_FETCHING)) as opened:
         from crawltune.stages.generate.rounds import Refiltering
 
         segment = opened.manifest.open_segment
         if segment is None:
-            opened.begin_run(Request(1, top_n, add_days, STEP_BY_STEP, refetch), resume=False)
+            options = config.options
+            request = Request(options.depth, options.top_n, add_days, STEP_BY_STEP, refetch, rounds=1)
+            opened.begin_run(request, resume=False)
             segment = opened.generate(Refiltering(not no_filter, not no_norm))
         click.echo(segment.round if segment else "Nothing is due.", err=not segment)
 
 
 @click.command()
 @with_batch
-@with_crawl
 @resume_option
 @click.option(
     "--num-tasks", "-numTasks", "tasks", type=click.IntRange(1, 100_000), metavar="N", help="Fetch in N tasks."
 )
-@with_engine
-def fetch(batch: int | None, tasks: int | None, **common: Any) -> None:
+@with_given
+def fetch(batch: int | None, tasks: int | None, files: Files, given: Given) -> None:
     """Fetch the open round, or the rest of it."""
-    with _stage(**common) as opened:
+    with _stage(resolve(files, given)) as opened:
         from crawltune.stages.finish import every_request_failed
 
         opened.fetch(batch, tasks)
@@ -124,53 +123,49 @@ def fetch(batch: int | None, tasks: int | None, **common: Any) -> None:
 
 @click.command()
 @with_batch
-@with_crawl
 @resume_option
 @click.option("--force", "-force", is_flag=True, help="Parse BATCH again, or every round, with today's settings.")
-@with_engine
-def parse(batch: int | None, force: bool, **common: Any) -> None:
+@with_given
+def parse(batch: int | None, force: bool, files: Files, given: Given) -> None:
     """Extract the open round's text and links."""
-    with _stage(**common) as opened:
+    with _stage(resolve(files, given, FOR_FETCHING)) as opened:
         (opened.parse_again if force else opened.parse)(batch)
 
 
 @click.command()
 @with_batch
-@with_crawl
-@with_engine
-def updatedb(batch: int | None, **common: Any) -> None:
+@with_given
+def updatedb(batch: int | None, files: Files, given: Given) -> None:
     """Apply the open round to the tables, which closes it, and any round that was parsed again."""
-    with _stage(**common) as opened:
+    with _stage(resolve(files, given, FOR_CRAWLING)) as opened:
         opened.updatedb(batch)
 
 
 @click.command()
-@with_crawl
-@with_engine
-def invertlinks(**common: Any) -> None:
+@with_given
+def invertlinks(files: Files, given: Given) -> None:
     """Bring the table of inlinks up to date, and mark duplicates."""
-    with _stage(**common) as opened:
+    with _stage(resolve(files, given, FOR_CRAWLING)) as opened:
         opened.invertlinks()
 
 
 @click.command()
 @with_batch
-@with_crawl
 @click.option("--reindex", "-reindex", is_flag=True, help="Send every page, not only what changed.")
-@with_engine
-def index(batch: int | None, reindex: bool, **common: Any) -> None:
+@with_given
+def index(batch: int | None, reindex: bool, files: Files, given: Given) -> None:
     """Send the index all that has changed since it was last written."""
-    name_dropped(common["files"], common["settings"], say, "index.")
-    with writing(**common) as opened:
+    require_index_proxy(config := resolve(files, given, FOR_CRAWLING))
+    with writing(config) as opened:
         if batch and (segment := opened.manifest.open_segment) in opened.batch(batch) and segment:
             raise BadInputError(
                 f"Round {segment.round} is not ready for index: run `crawltune {opened.next_stage}` first."
             )
+        opened.remember(config)
         opened.index(everything=reindex)
 
 
 @click.command()
-@with_crawl
 @click.option(
     "--older-than",
     "days",
@@ -181,11 +176,10 @@ def index(batch: int | None, reindex: bool, **common: Any) -> None:
     help="Spare newer rounds.",
 )
 @click.option("--dry-run", is_flag=True, help="Only say how much would go.")
-@with_engine
-def prune(days: float, dry_run: bool, **common: Any) -> None:
+@with_given
+def prune(days: float, dry_run: bool, files: Files, given: Given) -> None:
     """Delete responses and text that newer copies have replaced. Every page keeps its last good copy."""
-    name_dropped(common["files"], common["settings"], say, "index.path")
-    with writing(**common) as opened:
+    with writing(resolve(files, given, FOR_CRAWLING)) as opened:
         from crawltune.upkeep import prune_copies
 
         size = prune_copies(opened, time.time() - days * 86_400, dry_run=dry_run)
@@ -193,11 +187,10 @@ def prune(days: float, dry_run: bool, **common: Any) -> None:
 
 
 @click.command()
-@with_crawl
-@with_engine
-def upgrade(**common: Any) -> None:
+@with_given
+def upgrade(files: Files, given: Given) -> None:
     """Convert a crawl to the newest format, which earlier releases cannot open. DuckDB queries need changing."""
-    with writing(**common) as opened:
+    with writing(resolve(files, given, FOR_CRAWLING)) as opened:
         from crawltune.stages.upgrade import upgrade as convert
 
         old = opened.manifest.format

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from crawltune.cli.options import json_option, with_crawl
+from crawltune.cli.options import json_option, with_crawl, with_stored
+from crawltune.config import for_reading
 from crawltune.errors import BadInputError, describe
 from crawltune.model.profile import Decision, Profile
 from crawltune.settings import Settings
@@ -40,7 +41,7 @@ def _decision_lines(each: Decision) -> str:
 
 
 @click.command()
-@with_crawl
+@with_stored
 @json_option
 @click.option("--decisions", is_flag=True, help="List the tuner's decisions instead.")
 def profiles(files: Files, settings: Settings, as_json: bool, decisions: bool) -> None:
@@ -55,7 +56,7 @@ def profiles(files: Files, settings: Settings, as_json: bool, decisions: bool) -
 
 
 @click.command()
-@with_crawl
+@with_stored
 @click.option("--output", required=True, metavar="FILE.html", type=click.Path(dir_okay=False, path_type=Path))
 def report(files: Files, settings: Settings, output: Path) -> None:
     """Write a page on the crawl: its pages, frontier and rounds, and what the tuner did."""
@@ -80,7 +81,7 @@ def whatif(files: Files, settings: Settings, scale: float, hosts: float, nodes: 
     from crawltune.report import whatif as answers
 
     manifest = require(files)
-    found, _ = read_history(files, manifest.id, settings)
+    found, _ = read_history(files, manifest.id, for_reading(files, settings))
     answer = answers.whatif(found, manifest.statuses.total(), settings.given, scale, hosts, nodes)
     click.echo(json.dumps(answer) if as_json else answers.whatif_text(answer))
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 
@@ -14,6 +15,11 @@ from crawltune.model.values import Value
 from crawltune.settings import Settings
 from crawltune.storage.snapshot import Tables
 from crawltune.urls.rules import UrlRules
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from crawltune.storage.buckets import Bucket
 
 
 class Setup(Struct, dict=True):
@@ -57,3 +63,13 @@ def count_output(task: Task[Any, Any], file: F) -> F:
 def count_written(task: Task[Any, Any], listed: list[F]) -> list[F]:
     """Of a bucket's next files, some may be carried forward."""
     return [count_output(task, file) if task.attempt in file.path else file for file in listed]
+
+
+def rewrite_pages(task: Task[P, TableFiles], splits: list[Bucket], change: Callable[[pa.Table], pa.Table]) -> None:
+    """Writes these buckets of `webpage` anew."""
+    table = tables_of(task).pages
+    for split in splits:
+        task.counters["input_records"] += split.rows
+        rows = map(change, table.scan(None, [split.bucket]))
+        written = table.replace(split.bucket, rows, task.attempt, task.params.setup.run.number)
+        task.outputs.append(TableFiles(count_written(task, written)))

@@ -18,9 +18,9 @@ from crawltune import batches
 from crawltune.engines import start
 from crawltune.engines.contract import MAPS, Engine, Job, Shuffle, Submission, Task
 from crawltune.model.files import TableFiles
-from crawltune.model.page import LIVE, Page
+from crawltune.model.page import Page
 from crawltune.model.values import Value
-from crawltune.policy.due import IS_PAGE
+from crawltune.policy.due import IS_LIVE, IS_PAGE
 from crawltune.policy.similarity import BANDS, bands_of, similarity, sketch_of
 from crawltune.settings import Settings
 from crawltune.storage import contents
@@ -32,7 +32,7 @@ from crawltune.storage.texts import TEXT_PLACE
 
 LEADERS = 32  # of a band, with which each page is compared. So a common band costs no more than a rare one
 _SETTINGS = ("dedup.near.similarity", "parser.timeout", "http.content.limit")
-_COLUMNS = (*contents.COLUMNS, *TEXT_PLACE, "status", "url_hash", "canonical", "noindex")
+_COLUMNS = (*contents.COLUMNS, *TEXT_PLACE, "status", "url_hash", "canonical", "noindex", "rejected")
 _ROWS = 512
 # `rank` puts first the page that may be indexed and names no other as canonical, and then the shortest URL.
 # fmt: off
@@ -75,7 +75,7 @@ def _bands(page: Page, text: str, groups: int) -> Iterator[tuple[int, int, int, 
 
 def _sketch(task: _Task, splits: list[_Share]) -> Iterator[pa.Table]:
     tables = Tables(task.files, task.params.tables, task.params.buckets)
-    is_page = pc.field("status").isin(LIVE) & IS_PAGE
+    is_page = IS_LIVE & IS_PAGE
     with closing(contents.Contents(tables, Settings(task.params.given), sandboxed=task.is_retry)) as reader:
         for split in splits:
             for rows in tables.pages.tried(_COLUMNS, [split.bucket], _ROWS):

@@ -13,6 +13,7 @@ from crawltune import batches
 from crawltune.errors import BadInputError
 from crawltune.model.values import Json
 from crawltune.policy.changes import changes_since
+from crawltune.policy.due import IS_LIVE, IS_PAGE
 from crawltune.settings import Settings
 from crawltune.settings.table import FIELD_PREFIX
 from crawltune.storage.schemas import CHANGE, PARSED, WEBPAGE
@@ -41,6 +42,8 @@ _FOR_FILTERS = (
     "first_copy_time",
     "sitemap",
     "asset",
+    "rejected",
+    "signature",
     *POINTERS,
     "content_type",
 )
@@ -71,7 +74,17 @@ class ExportQuery:
         every = {field.name: field for schema in (CHANGE, PARSED, WEBPAGE) for field in schema}
         return pa.schema([every.get(name, (name, pa.string())) for name in dict.fromkeys(self.fields or known)])
 
+    @property
+    def _shown(self) -> pc.Expression:
+        """What is no live page comes only with a status that says so, and a copy that is excluded only as gone."""
+        if self.changed_since is not None and not self.statuses:
+            return pc.scalar(True)
+        if self.statuses or not self.fields or "status" in self.fields:
+            return pc.field("rejected").is_null() | pc.field("signature").is_null()
+        return IS_LIVE & (pc.field("sitemap").is_null() if "asset" in self.fields else IS_PAGE)
+
     def apply(self, pages: pa.Table) -> pa.Table:
+        pages = pages.filter(self._shown)
         for column, values in (("status", self.statuses), ("host", self.hosts)):
             pages = pages.filter(pc.field(column).isin(list(values))) if values else pages
         if self.pattern:

@@ -31,7 +31,7 @@ from crawltune.storage.texts import POINTERS
 # fmt: off
 _COLUMNS = (
     "url", "host", "status", "score", "fetch_time", "change_time", "first_copy_time", "sitemap", "asset", "seed",
-    "content_type", *POINTERS,
+    "content_type", "rejected", "signature", *POINTERS,
 )
 # fmt: on
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -17,7 +16,7 @@ from crawltune.fetch.robots import MAX_BYTES, Robots, is_other_page, robots_text
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.model.host import Host
-from crawltune.model.values import DAY
+from crawltune.model.values import CLOCK_SKEW, DAY
 from crawltune.parse.compression import decompress
 from crawltune.policy.outcomes import MISSING, outcome_of
 from crawltune.urls.normalize import normalize
@@ -74,13 +73,15 @@ class HostRobots:
         return found or None
 
     def _is_fresh(self, origin: str) -> bool:
-        """A moved clock ages it too. After a bad day, what was read on that day is not trusted."""
+        """A moved clock ages it too. What was read before a bad day ended, or before --refetch, is read again."""
         if origin not in self._texts:
             return False
         read = self._texts[origin].time
         run = self._context.run
-        moved = 0.0 if read >= run.started else math.inf if self._host.outage else max(0.0, run.clock - run.started)
-        return read + ROBOTS_SECONDS > time.time() + moved
+        if read < run.started and (self._host.outage or run.refetch is not None):
+            return False
+        moved = 0.0 if read >= run.started else max(0.0, run.clock - run.started)
+        return read - CLOCK_SKEW <= time.time() < read + ROBOTS_SECONDS - moved
 
     @property
     def has_any(self) -> bool:

@@ -67,6 +67,8 @@ class Page(Struct, gc=False):
     shell: bool | None = None
     asset: bool | None = None
     url_key: int | None = None
+    own_interval: float | None = None
+    closer: bool | None = None
 
 
 class Link(Struct, gc=False):

@@ -31,6 +31,9 @@ class Run(Struct):
     interval: Interval | None = None
     limits: dict[str, Value] = {}  # the settings that explain its waits
     changes_from: float | None = None  # when an earlier run began that was interrupted, or had the same interval
+    rounds: int | None = None  # the most
+    free_rounds: int = 0  # those of `rounds_done` that only followed up on earlier ones
+    is_cut: bool = False  # a round could not take all that was ready
 
     @property
     def clock(self) -> float:
@@ -47,14 +50,31 @@ class Run(Struct):
         return self.changes_from or self.started
 
     @property
-    def has_depth_left(self) -> bool:
-        return self.depth is None or self.rounds_done < self.depth
+    def has_used_rounds(self) -> bool:
+        return self.rounds is not None and self.rounds_done >= self.rounds
+
+    @property
+    def has_used_depth(self) -> bool:
+        """While every round takes all that is ready, only retries and redirects can make them outnumber the depth."""
+        return self.depth is not None and self.is_cut and self.rounds_done - self.free_rounds >= self.depth
 
     @property
     def has_rounds_left(self) -> bool:
-        """Beyond its depth, it still fetches the assets of the pages that it has."""
+        """Beyond its rounds, it still fetches the assets of the pages that it has."""
         has_assets = self.limits.get("fetcher.assets") and self.name != STEP_BY_STEP
-        return self.depth is None or self.rounds_done < self.depth + (ASSET_ROUNDS if has_assets else 0)
+        return self.rounds is None or self.rounds_done < self.rounds + (ASSET_ROUNDS if has_assets else 0)
+
+    @property
+    def rounds_left(self) -> int | None:
+        """Apart from those for retries, redirects and assets. None: as many as it needs."""
+        limits = (self.rounds, self.depth and self.depth + self.free_rounds)
+        return min((max(0, limit - self.rounds_done) for limit in limits if limit), default=None)
+
+    def repeated(self, now: float) -> Run:
+        """The plain run that would follow it at that time."""
+        return Run(
+            self.number + 1, self.name, now, depth=self.depth, top_n=self.top_n, limits=self.limits, rounds=self.rounds
+        )
 
 
 @dataclass(frozen=True)
@@ -67,6 +87,7 @@ class Request:
     name: str = ""
     refetch: str | None = None  # a pattern for URLs that are fetched whether due or not
     interval: Interval | None = None  # its end is the run's clock
+    rounds: int | None = None
 
     def is_that_of(self, run: Run) -> bool:
         """Whoever asks: a command, or another chain of DAG runs."""
@@ -97,7 +118,8 @@ class RunResult:
     every_request_failed: bool
     next_due: float | None  # of the URLs that are not left out
     ended: float
-    beyond_depth: int  # URLs that are unfetched because the depth was reached
+    beyond_depth: int = 0  # URLs that are unfetched because they lie too deep,
+    beyond_rounds: int = 0  # and because the run had no round left
     outcomes: Counter[Outcome] = field(default_factory=Counter)  # how each URL that it tried stands now
     changes: Counter[str] = field(default_factory=Counter)  # new, changed and gone
     problems: list[Problem] = field(default_factory=list)  # the commonest first
@@ -123,12 +145,12 @@ class RunResult:
 
     @property
     def failure(self) -> str | None:
-        """Why the run counts as failed, if it does."""
-        if not self.every_request_failed:
-            return None
-        if day := next(iter(self.outages), None):
+        """Why the run counts as failed, if it does. Nobody reads the log of a green run."""
+        if self.every_request_failed and (day := next(iter(self.outages), None)):
             return f"Every request of this run failed. {day.host} has a bad day ({day.reason}); its pages are kept."
-        return f"Every request of this run failed.{self._commonest}"
+        if self.every_request_failed:
+            return f"Every request of this run failed.{self._commonest}"
+        return None if self.pages or self.beyond_rounds else f"The crawl holds no page.{self._commonest}"
 
     @property
     def _commonest(self) -> str:
@@ -136,9 +158,3 @@ class RunResult:
             return f" {host} was given up: {error}"
         reasons = (self.problems or self.left_out)[:1]
         return "".join(f" The commonest reason: {each.error}, at {each.example}" for each in reasons)
-
-    @property
-    def fault(self) -> str | None:
-        """Its failure, or else why it was of no use. Nobody reads the log of a green run, so Airflow goes by this."""
-        is_empty = not (self.pages or self.beyond_depth)
-        return self.failure or (f"The crawl holds no page.{self._commonest}" if is_empty else None)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 DAY = 86_400
 CENTURY = 36_500 * DAY
+CLOCK_SKEW = 5.0  # seconds. A time that lies further ahead was noted before the clock was set back
 
 Value = bool | int | float | str  # of a setting
 Conf = dict[str, Value]  # the settings of one job that change its speed and nothing else

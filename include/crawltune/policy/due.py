@@ -21,7 +21,8 @@ _OF_LIVE_COPY = ("signature", "etag", "last_modified")
 _STATE = ("fetch_time", "next_fetch_time", "run", "held", "rejected")
 COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "warc_file", "warc_offset", *_STATE)
 IS_PAGE = pc.field("sitemap").is_null() & pc.field("asset").is_null()
-JUDGED_BY = ("url", "seed", "status", "hops", "sitemap", "feed", "asset", "tries", *_STATE)
+JUDGED_BY = ("url", "seed", "status", "hops", "sitemap", "feed", "asset", "tries", "redirects", *_STATE)
+IS_LIVE = pc.field("status").isin(LIVE) & pc.field("rejected").is_null()  # and today's URL rules admit it
 
 
 def is_open(pages: pa.Table, run: int) -> NDArray[np.bool_]:
@@ -51,6 +52,12 @@ def _mask(values: pa.ChunkedArray) -> NDArray[np.bool_]:
     return np.asarray(pc.fill_null(values, False).to_numpy(zero_copy_only=False))
 
 
+def is_follow_up(urls: pa.Table, is_new: pa.Array) -> NDArray[np.bool_]:
+    """A retry, a redirect's target or an asset: it completes an earlier request, and so costs a run no depth."""
+    is_target = _mask(pc.and_(pc.is_valid(urls["redirects"]), is_new))
+    return np.asarray((urls["tries"].to_numpy() > 0) | is_target | _mask(urls["asset"]))
+
+
 def is_filtered(pages: pa.Table) -> pa.Array:
     """Filters and budgets say which pages are wanted, so sitemaps and assets pass them by. A feed does not."""
     is_page = pc.and_(pc.is_null(pages["sitemap"]), pc.is_null(pages["asset"]))
@@ -76,9 +83,10 @@ def is_over_budget(pages: pa.Table, taken_by_host: pa.Array, budget: int) -> NDA
 
 
 class Verdicts(NamedTuple):
-    """For each row. One that is wanted but left out has one of the five reasons."""
+    """For each row. One that is wanted but left out has one of the six reasons."""
 
     available_from: NDArray[np.float64]  # infinity if it is not wanted, or is left out
+    too_deep: NDArray[np.bool_]
     too_far: NDArray[np.bool_]
     over_budget: NDArray[np.bool_]
     rejected: NDArray[np.bool_]
@@ -94,17 +102,14 @@ class Eligibility:
     settings: Settings
     accepts: Callable[[str, bool], bool] | None = None  # in place of `rejected`; gets a due URL, and if it is a seed
     room: int | None = None  # for how many more pages, if `fetcher.max.pages` is set
-    only_assets: bool = False
 
     def judge(self, pages: pa.Table, taken_by_host: pa.Array) -> Verdicts:
         times = available_from(pages, self.run.number, self.run.clock, self.run.refetch)
         left = np.isfinite(times)
-        if self.only_assets:
+        if self.run.has_used_rounds:
             left &= _mask(pages["asset"])
-        too_far = left & (pages["hops"].to_numpy() > self.settings.scope.max_hops)
-        left &= ~too_far
-        over_budget = left & is_over_budget(pages, taken_by_host, self.settings.scope.host_budget)
-        left &= ~over_budget
+        elif self.run.has_used_depth:
+            left &= is_follow_up(pages, pc.is_null(pages["fetch_time"]))
         rejected = left & _mask(pages["rejected"])
         if self.accepts:
             checked = left & _mask(is_filtered(pages))
@@ -114,8 +119,17 @@ class Eligibility:
         left &= ~rejected
         held = left & _mask(pc.is_valid(pages["held"])) & (self.settings.scope.most_alike > 0)
         left &= ~held
+        hops = pages["hops"].to_numpy()
+        too_deep = left & (hops >= (self.run.depth or np.inf)) & ~_mask(pages["asset"])
+        left &= ~too_deep
+        too_far = left & (hops > self.settings.scope.max_hops)
+        left &= ~too_far
+        over_budget = left & is_over_budget(pages, taken_by_host, self.settings.scope.host_budget)
+        left &= ~over_budget
         no_room = left & (_mask(needs_room(pages)) if self.room == 0 else False)
-        return Verdicts(np.where(left & ~no_room, times, np.inf), too_far, over_budget, rejected, held, no_room)
+        return Verdicts(
+            np.where(left & ~no_room, times, np.inf), too_deep, too_far, over_budget, rejected, held, no_room
+        )
 
 
 def entries(pages: pa.Table, refetch: str | None) -> pa.Table:

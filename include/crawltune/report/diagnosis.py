@@ -105,6 +105,7 @@ def _left_out(frontier: Frontier) -> Iterator[Finding]:
     scope = frontier.settings.scope
     for name, text, advice in (
         ("over_budget", "beyond their host's budget", f"Raise `fetcher.host.budget` from {scope.host_budget:,}"),
+        ("too_deep", "that lie deeper than the crawl goes", f"Raise `--depth` from {frontier.run.depth}"),
         (
             "too_far",
             "too many links away from a seed, as in a link trap",
@@ -157,8 +158,8 @@ def _ending(frontier: Frontier, seconds: float, is_running: bool) -> str:
     if not is_running:
         return "No crawl is running." + (f" What is due would take about {duration(seconds)}." if seconds else "")
     text = f"The known URLs should be done in about {duration(seconds)}, at {plain_time(frontier.now + seconds)}."
-    if run.depth is not None and (room := (run.depth - run.rounds_done) * run.top_n) < queued:
-        return f"{text} The run will end sooner: its depth and topN leave room for {counted(room, 'URL')}."
+    if run.rounds_left is not None and (room := run.rounds_left * run.top_n) < queued:
+        return f"{text} The run will end sooner: its rounds and topN leave room for {counted(room, 'URL')}."
     return f"{text} Links that they lead to will add to that."
 
 

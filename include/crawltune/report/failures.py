@@ -38,7 +38,8 @@ def shown_status(status: str, error: str | None) -> str:
 
 
 def failed_rows(snapshot: Snapshot) -> Iterator[pa.Table]:
-    return (rows.filter(pc.field("error").is_valid()) for rows in snapshot.pages.tried(COLUMNS))
+    has_failed = pc.field("error").is_valid() & pc.field("rejected").is_null()
+    return (rows.filter(has_failed) for rows in snapshot.pages.tried((*COLUMNS, "rejected")))
 
 
 def _ways_to(snapshot: Snapshot, url: str) -> tuple[list[str], list[str]]:

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import convert
-from msgspec.structs import replace
 
 from crawltune import batches
+from crawltune.config import for_reading
 from crawltune.model.host import Host, HostProgress
 from crawltune.model.page import Status
 from crawltune.model.run import Run
@@ -24,6 +24,7 @@ from crawltune.policy import due
 from crawltune.policy.outages import Outages, next_look
 from crawltune.policy.quotas import UNKNOWN_LATENCY
 from crawltune.settings import Settings
+from crawltune.settings.stored import reading
 from crawltune.storage import parquet
 from crawltune.storage.files import Files
 from crawltune.storage.hosts import SMALL_COLUMNS
@@ -34,7 +35,7 @@ from crawltune.urls.rules import UrlRules
 
 STATES = ("ready", "snoozed", "retired", "exhausted")
 _PAGE_COLUMNS = (*due.JUDGED_BY, "host", "failed_runs")
-_COUNTS = ("queued", "retries", "failed", "over_budget", "too_far", "rejected", "held", "no_room")
+_COUNTS = ("queued", "retries", "failed", "over_budget", "too_deep", "too_far", "rejected", "held", "no_room")
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Queue:
     retries: int = 0  # waiting for their next try in this run
     failed: int = 0  # waiting for a later run
     over_budget: int = 0
+    too_deep: int = 0
     too_far: int = 0
     rejected: int = 0  # by today's URL rules
     held: int = 0  # as more of a pattern that brings nothing new
@@ -53,7 +55,7 @@ class Queue:
 
     @property
     def left_out(self) -> int:
-        return self.over_budget + self.too_far + self.rejected + self.held + self.no_room
+        return self.over_budget + self.too_deep + self.too_far + self.rejected + self.held + self.no_room
 
     def state(self, now: float) -> str:
         if self.queued and self.host.paused_until <= now and not self.next_look:
@@ -97,7 +99,7 @@ class Frontier:
 def _tally(pages: pa.Table, verdicts: due.Verdicts, now: float) -> pa.Table:
     """For each host, the _COUNTS and the time of its next retry."""
     times = verdicts.available_from
-    left_out = (verdicts.over_budget, verdicts.too_far, verdicts.rejected, verdicts.held, verdicts.no_room)
+    left_out = [getattr(verdicts, name) for name in _COUNTS[3:]]
     later = np.isfinite(times) & (times > now)
     is_idle = ~(np.isfinite(times) | np.any(left_out, axis=0))
     is_gone = pc.equal(pages["status"], Status.GONE.value).to_numpy(zero_copy_only=False)
@@ -127,8 +129,10 @@ def _eligibility(snapshot: Snapshot, settings: Settings, now: float) -> due.Elig
     run = snapshot.manifest.run or Run(0, "", now, finished=True)
     limits = Settings(run.limits | settings.given)
     if run.finished:
-        run = replace(run, started=now, add_days=0.0, interval=None, refetch=None, number=run.number + 1)
-    rules = UrlRules.from_settings(settings) if UrlRules.are_given(settings) else None
+        run = run.repeated(now)
+    # The table holds the verdicts of the stored rules, which are too costly to reach again.
+    are_other = reading(settings.given) != reading(for_reading(snapshot.files, Settings()).given)
+    rules = UrlRules.from_settings(settings) if UrlRules.are_given(settings) and are_other else None
     accepts = partial(rules.still_accepts, rewrite=True) if rules else None
     return due.Eligibility(run, limits, accepts, snapshot.pages.room(limits.scope.max_pages))
 

@@ -50,7 +50,9 @@ def _progress(manifest: Manifest) -> str:
         return "no run has begun"
     if run.finished:
         return f"run {run.number} ended after {counted(run.rounds_done, 'round')}"
-    text = f"run {run.number} is in round {run.rounds_done + 1}" + (f" of {run.depth}" if run.depth else "")
+    text = f"run {run.number} is in round {run.rounds_done + 1}" + (
+        f" of {run.rounds_done + left}" if (left := run.rounds_left) else ""
+    )
     if segment:
         return f"{text}, with {counted(segment.urls, 'URL')} {WAITS_FOR[segment.stage]}"
     return f"run {run.number} has finished {counted(run.rounds_done, 'round')} so far"

@@ -87,6 +87,8 @@ def summary(result: RunResult) -> str:
     if result.every_request_failed and (name := unread_proxy_variable()):
         lines.append(f"{name} is set, but no proxy variable is read. If you need that proxy, set http.proxy.host.")
     lines += [f"{host} asked not to be called until {plain_time(until)}." for host, until in result.pauses.items()]
+    if left := result.beyond_rounds:
+        lines.append(f"The last round was reached with {counted(left, 'URL')} unfetched. Run it again to go on.")
     if left := result.beyond_depth:
-        lines.append(f"The depth was reached with {counted(left, 'URL')} unfetched. Run it again to go on.")
+        lines.append(f"The depth was reached with {counted(left, 'URL')} unfetched. A greater --depth goes further.")
     return "\n".join(map(printable, lines))

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 from crawltune.model.values import Value
 from crawltune.settings.load import Settings
@@ -16,7 +17,8 @@ from crawltune.settings.table import FIELD_PREFIX, FUNCTION_SETTINGS, HADOOP_PRE
 _FOR_ONE_RUN = ("db.fetch.outage.believed", "storage.root", "storage.crawl.id")
 _HOLDS_PASSWORD = re.compile(r"://[^/]*:[^/]*@|(?i:password|passwd|secret|token|credential|key)\w*=")
 _NAMES_SECRET = re.compile(r"(?i)password|secret|token|credential|\.key\b|\.env\b")
-_REACHING = ("hadoop.", "http.proxy.", "http.private.", "metadata.", "index.url")
+_REACHING = ("hadoop.", "http.proxy.", "http.private.", "metadata.", "index.url", "index.proxy")
+_CHECKSUM = ".checksum"
 # What these decide lies in the parsed copies: their fields, and the links that were kept.
 _READING = (
     FIELD_PREFIX,
@@ -37,23 +39,36 @@ def state_folder() -> Path:
 def is_secret(name: str, value: Value) -> bool:
     if name.startswith(HADOOP_PREFIXES) and _NAMES_SECRET.search(name):
         return True
+    if name == "index.proxy":
+        return "@" in str(value)
     may_hold_one = not name.startswith(_READING)
     return (name in SETTINGS and SETTINGS[name].secret) or bool(may_hold_one and _HOLDS_PASSWORD.search(str(value)))
 
 
-def storable(settings: Settings) -> tuple[dict[str, Value], list[str]]:
-    """The values that the user gave, with the text of rule files; and the names of those that are secret."""
-    given = {name: value for name, value in settings.given.items() if name not in _FOR_ONE_RUN}
+def storable(values: Mapping[str, Value]) -> tuple[dict[str, Value], list[str]]:
+    """Those that a crawl keeps, and the names of those that are secret."""
+    given = {name: value for name, value in values.items() if name not in _FOR_ONE_RUN}
     secrets = sorted(name for name, value in given.items() if is_secret(name, value))
-    texts = {f"{name}.source": settings.source(name) for name in RULE_FILES if settings[name]}
-    return {name: value for name, value in given.items() if name not in secrets} | texts, secrets
+    return {name: value for name, value in given.items() if name not in secrets}, secrets
+
+
+def reading(values: Mapping[str, Value]) -> dict[str, Value]:
+    """Those that decide the fields and links of a parsed page."""
+    return {name: value for name, value in values.items() if name.startswith(_READING)}
+
+
+def reading_now(settings: Settings) -> dict[str, Value]:
+    """With a checksum for each file of the user's code, so that an edit shows."""
+    sources = {name: settings.source(name) for name in FUNCTION_SETTINGS if name.startswith(_READING)}
+    return reading(settings.given) | {name + _CHECKSUM: crc32(text.encode()) for name, text in sources.items() if text}
 
 
 def reads_otherwise(old: Mapping[str, Value], new: Mapping[str, Value]) -> bool:
     """Whether stored pages would now give other fields, or more links."""
-    names = {name for name in old.keys() | new.keys() if name.startswith(_READING) and old.get(name) != new.get(name)}
+    names = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+    unknown = {name for name in names if name.endswith(_CHECKSUM) and name not in old}
     was, now = (set(str(each.get("urlfilter.exclude", "")).split()) for each in (old, new))
-    return bool(names - {"parser.timeout", *RULE_FILES, *(["urlfilter.exclude"] if was <= now else [])})
+    return bool(names - unknown - {"parser.timeout", *RULE_FILES, *(["urlfilter.exclude"] if was <= now else [])})
 
 
 def risky(values: Mapping[str, Value]) -> dict[str, Value]:

@@ -224,9 +224,8 @@ class Rounds(Section):
         "db.fetch.interval.default", 30 * DAY, "s", "The time from a page's first fetch until it is due again.",
         low=0, high=CENTURY, nutch=True)
     follows = Setting(
-        "db.fetch.interval.follow", False, "",
-        "When that interval or the schedule's class changes, stored pages start afresh with it. A crawl definition "
-        "switches this on.")
+        "db.fetch.interval.follow", True, "",
+        "Stored pages follow a change of the intervals or of the schedule's class. With false, only new pages do.")
     max_interval = Setting(
         "db.fetch.interval.max", 90 * DAY, "s",
         "The time until a page that is gone is tried again, and the most that an interval grows to.",

@@ -13,6 +13,7 @@ from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, WorkParams, count_output, count_written, tables_of
 from crawltune.model.files import DataFile, TableFiles
 from crawltune.model.page import LIVE
+from crawltune.policy.due import IS_LIVE
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
 from crawltune.storage.manifest import Segment
@@ -21,7 +22,7 @@ from crawltune.storage.schemas import FETCH_LIST, WEBPAGE, part_of, url_buckets
 
 MOST_TOUCHED = 250_000  # tries. Every map holds their URLs and signatures
 _BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
-_COLUMNS = ("url", "status", "signature", "duplicate_of", "canonical", "noindex", "truncated")
+_COLUMNS = ("url", "status", "signature", "duplicate_of", "canonical", "noindex", "truncated", "rejected")
 _TOUCHED = pa.schema([("value", pa.string())])
 _MARKS = part_of(WEBPAGE, ("url", "duplicate_of"))
 # fmt: off
@@ -66,7 +67,7 @@ def _pages(task: Task[_FindParams, _Marks], splits: list[Bucket]) -> Iterator[pa
 
 
 def _copies(task: Task[_FindParams, _Marks], splits: list[Bucket]) -> Iterator[pa.Table]:
-    is_live = pc.field("status").isin(LIVE) & pc.field("signature").is_valid()
+    is_live = IS_LIVE & pc.field("signature").is_valid()
     is_live &= ~pc.field("truncated")  # equal starts do not make equal pages
     groups = max(1, task.params.setup.buckets // 4)
     task.counters["input_records"] += sum(split.rows for split in splits)

@@ -10,7 +10,6 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import replace
 
 from crawltune import batches
 from crawltune.model.fetching import Outcome
@@ -36,8 +35,9 @@ _COLUMNS = list(dict.fromkeys(("host", "error", "failed_runs", "rendered", "shel
 _REASONS = {
     "over_budget": "beyond their host's budget (fetcher.host.budget)",
     "no_room": "beyond the most pages (--max-pages)",
+    "too_deep": "stored, but deeper than the crawl now goes (--depth)",
     "too_far": "too many links away from a seed (db.max.hops)",
-    "rejected": "known from earlier, but rejected by today's URL rules",
+    "rejected": "known from earlier, but excluded by today's scope and URL rules (`check url` names the rule)",
 }
 _ENDED_AS = {
     Status.FETCHED: Outcome.SUCCESS,
@@ -90,14 +90,14 @@ def _dropped_links(snapshot: Snapshot, segments: list[Segment], result: RunResul
 def _next_run(snapshot: Snapshot, run: Run) -> due.Eligibility:
     """What a run like this one would fetch if it started now."""
     limits = Settings(run.limits)
-    next_run = replace(run, number=run.number + 1, refetch=None, interval=None, started=math.inf)
-    return due.Eligibility(next_run, limits, room=snapshot.pages.room(limits.scope.max_pages))
+    return due.Eligibility(run.repeated(math.inf), limits, room=snapshot.pages.room(limits.scope.max_pages))
 
 
 def _is_all_wanted(file: PageFile, eligibility: due.Eligibility) -> bool:
     """Then the manifest tells all that there is to say of its URLs."""
     scope = eligibility.settings.scope
-    return file.only_waits and not scope.host_budget and eligibility.room != 0 and (file.hops or 0) <= scope.max_hops
+    is_near = (file.hops or 0) < min(scope.max_hops + 1, eligibility.run.depth or math.inf)
+    return file.only_waits and not scope.host_budget and eligibility.room != 0 and is_near
 
 
 def _judged_pages(snapshot: Snapshot, eligibility: due.Eligibility) -> Iterator[tuple[pa.Table, due.Verdicts]]:
@@ -112,18 +112,18 @@ def _judged_pages(snapshot: Snapshot, eligibility: due.Eligibility) -> Iterator[
 
 def _add_waiting(result: RunResult, snapshot: Snapshot, listed: list[PageFile], dropped: pa.Table) -> pa.Table:
     """For files whose URLs are all wanted. Returns the dropped links that are not among them."""
-    assert snapshot.manifest.run
     if not listed:
         return dropped
-    result.beyond_depth += 0 if snapshot.manifest.run.has_depth_left else sum(file.current_rows for file in listed)
+    result.beyond_rounds += sum(file.current_rows for file in listed)
     result.next_due = min((file.due for file in listed if file.due is not None), default=None)
     return dropped.filter(pc.invert(pc.is_in(dropped["url"], snapshot.pages.among(listed, dropped["url"]))))
 
 
 def _add_kinds(result: RunResult, pages: pa.Table) -> None:
-    if all(pages[name].null_count == len(pages) for name in ("rendered", "shell", "asset")):
+    if all(pages[name].null_count == len(pages) for name in ("rendered", "shell", "asset", "rejected")):
         return
-    live = pages.filter(pc.field("status").isin(LIVE))
+    live = pages.filter(due.IS_LIVE)
+    result.pages -= len(pages.filter(pc.field("status").isin(LIVE))) - len(live)
     assets = len(live.filter(pc.field("asset")))
     result.assets += assets
     result.pages -= assets
@@ -148,21 +148,22 @@ def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Tabl
         is_ours = (pc.field("run") == run.number) | (pc.field("status") == Status.UNFETCHED.value)
         _add_problems(problems, pages.filter(pc.field("error").is_valid() & (is_ours | pc.scalar(not result.pages))))
         waits = (pc.field("run") != run.number) & (pc.field("next_fetch_time") > run.clock) & due.IS_PAGE
-        result.not_due += len(pages.filter(pc.field("status").isin(LIVE) & pc.field("error").is_null() & waits))
+        result.not_due += len(pages.filter(due.IS_LIVE & pc.field("error").is_null() & waits))
+        is_due = is_new | (pages["next_fetch_time"].to_numpy() <= run.clock)
+        told = {"rejected": np.True_, "too_deep": is_due & ~is_new}
         for name, reason in _REASONS.items():
-            if (
-                chosen := getattr(verdicts, name)
-                & (is_new | (name == "rejected") | (pages["next_fetch_time"].to_numpy() <= run.clock))
-            ).any():
+            if (chosen := getattr(verdicts, name) & told.get(name, is_due)).any():
                 urls = pages["url"].filter(chosen)
                 _add_problems(left_out, pa.table({"url": urls, "error": pa.repeat(reason, len(urls))}))
         result.held.update(batches.counts(pages["held"].filter(verdicts.held)))
         is_wanted = np.isfinite(verdicts.available_from)
-        result.beyond_depth += 0 if run.has_depth_left else int((is_wanted & is_new).sum())
+        result.beyond_rounds += int((is_wanted & is_new).sum())
+        result.beyond_depth += int((verdicts.too_deep & is_new).sum())
         if is_wanted.any():
             result.next_due = min(result.next_due or math.inf, pages["next_fetch_time"].to_numpy()[is_wanted].min())
         dropped = dropped.filter(pc.invert(pc.is_in(dropped["url"], pages["url"])))  # they came in another way
     _add_problems(left_out, dropped)
+    result.beyond_rounds *= run.has_used_rounds or run.has_used_depth
     result.problems, result.left_out = (
         sorted(each.values(), key=lambda p: (-p.urls, p.error)) for each in (problems, left_out)
     )
@@ -195,7 +196,6 @@ def run_result(snapshot: Snapshot) -> RunResult:
         rejected_seeds=note.rejected_seeds,
         rejects=note.rejects,
         ended=manifest.time,
-        beyond_depth=0,
     )
     _add_pages(result, snapshot, run, _dropped_links(snapshot, segments, result))
     asked = (pc.field("paused_until") > manifest.time) & pc.field("pause_run").is_null()
@@ -217,6 +217,6 @@ def finish(writer: Writer) -> RunResult:
             assert draft.run
             draft.run.finished = True
     result = run_result(writer.snapshot)
-    ending = {"ended": result.ended, "failure": result.fault, "pages": result.pages, "changes": dict(result.changes)}
+    ending = {"ended": result.ended, "failure": result.failure, "pages": result.pages, "changes": dict(result.changes)}
     add_to_note(writer.files, result.number, **ending, shells=result.shells)
     return result

@@ -17,12 +17,15 @@ from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, WorkParams, count_output, count_written, tables_of
 from crawltune.model.files import DataFile, TableFiles
-from crawltune.model.page import Page, Status
+from crawltune.model.host import Host
+from crawltune.model.page import LIVE, Page, Status
 from crawltune.model.seed import StoredSeed
+from crawltune.policy.distances import with_hops
 from crawltune.seeds.lines import SeedLine, parse_seed
 from crawltune.seeds.seedlist import LISTED_REJECTS, SeedList, listing, rejection
 from crawltune.seeds.stored import StoredSeeds
 from crawltune.storage import parquet
+from crawltune.storage.manifest import UNJUDGED
 from crawltune.storage.merging import Mask
 from crawltune.storage.recipe import keep_seeds
 from crawltune.storage.records import schema_of
@@ -33,6 +36,7 @@ from crawltune.urls.normalize import RejectedError, host_of
 LINES_PER_SPLIT = 50_000
 NOTED_REJECTS = 8  # for the summary
 SPLITS_PER_LINE = 10  # of progress
+_PAID = ("score", "cash")
 
 
 class _Line(Struct, gc=False):
@@ -53,6 +57,7 @@ class _Admitted(Struct):
 
 class _MergeParams(Params):
     due_from: float
+    now: float
 
 
 def _admit(task: Task[WorkParams, _Admitted], splits: list[_Part]) -> None:
@@ -83,32 +88,59 @@ def _read_seeds(task: Task[_MergeParams, TableFiles], splits: list[_Part]) -> It
         yield from parquet.read(task.files, split.path, schema_of(StoredSeed))
 
 
+def _with_intervals(pages: pa.Table, given: pa.Table, now: float, default: float) -> pa.Table:
+    """An interval that is given again as it was leaves alone what the page has adapted to."""
+    own, is_fixed = given["fetch_interval"], given["fixed_interval"]
+    is_other = pc.not_equal(pc.fill_null(own, -1.0), pc.fill_null(pages["own_interval"], -1.0))
+    is_edited = pc.or_(is_other, pc.xor(pc.is_valid(is_fixed), pc.is_valid(pages["fixed_interval"])))
+    intervals = pc.if_else(is_edited, pc.fill_null(own, default), pages["fetch_interval"])
+    moves = pc.and_(is_edited, pc.and_(pc.is_in(pages["status"], pa.array(LIVE)), pc.is_null(pages["error"])))
+    revisits = pc.add(pc.min_element_wise(pages["fetch_time"], now), intervals)
+    return batches.with_columns(
+        pages,
+        own_interval=own,
+        fixed_interval=is_fixed,
+        fetch_interval=intervals,
+        next_fetch_time=pc.if_else(moves, revisits, pages["next_fetch_time"]),
+    )
+
+
 def _merge_seeds(task: Task[_MergeParams, TableFiles], bucket: int, seeds: Iterator[pa.Table]) -> None:
     setup = task.params.setup
     tables = tables_of(task)
     rounds = setup.settings.rounds
+    due_from = task.params.due_from
     hosts = set[str]()
 
     def change(pages: pa.Table, lines: pa.Table, is_new: Mask) -> pa.Table:
-        """The first line that names a URL counts. A known URL is paid nothing twice, but is due again if gone."""
+        """The first line that names a URL gives its fields. A known URL is paid nothing twice, but is due if gone."""
         hosts.update(pages["host"].unique().to_pylist())
         task.counters["new_urls"] += int(is_new.sum())
+        task.counters["admitted"] += len(pages) - pages["rejected"].null_count
         task.advance(len(lines))
         given = lines.take(pc.index_in(pages["url"], lines["url"]))
-        own = {name: given[name] for name in ("score", "fetch_interval", "fixed_interval", "metadata")}
-        own["cash"] = given["score"]
-        columns = {name: pc.if_else(is_new, pc.coalesce(own[name], pages[name]), pages[name]) for name in own}
-        hops = pa.repeat(pa.scalar(0, pa.int32()), len(pages))
-        is_gone = pc.equal(pages["status"], Status.GONE.value)
-        columns["next_fetch_time"] = pc.if_else(is_gone, task.params.due_from, pages["next_fetch_time"])
-        columns["held"] = pa.nulls(len(pages), pa.string())
-        return batches.with_columns(pages, **columns, seed=pa.repeat(True, len(pages)), hops=hops)
+        pages = with_hops(pages, pa.repeat(pa.scalar(0, pa.int32()), len(pages)))
+        pages = _with_intervals(pages, given, task.params.now, float(rounds.default_interval))
+        return batches.with_columns(
+            pages,
+            **{name: pc.if_else(is_new, pc.coalesce(given["score"], pages[name]), pages[name]) for name in _PAID},
+            next_fetch_time=pc.if_else(
+                pc.equal(pages["status"], Status.GONE.value), due_from, pages["next_fetch_time"]
+            ),
+            metadata=given["metadata"],
+            seed=pa.repeat(True, len(pages)),
+            held=pa.nulls(len(pages), pa.string()),
+            redirects=pa.nulls(len(pages), pa.int32()),
+        )
 
-    blank = Page("", next_fetch_time=task.params.due_from, fetch_interval=rounds.default_interval)
+    def mark(host: Host) -> Host:
+        task.counters["admitted"] += not host.in_scope and host != Host(host.host)
+        return replace(host, seed=True, in_scope=True)
+
+    blank = Page("", next_fetch_time=due_from, fetch_interval=rounds.default_interval)
     blank.score = blank.cash = rounds.seed_score
     pages = count_written(task, tables.pages.apply(bucket, seeds, change, blank, task.attempt, setup.run.number))
-    marked = tables.hosts.apply(bucket, hosts, lambda host: replace(host, seed=True, in_scope=True), task.attempt)
-    task.outputs.append(TableFiles(pages, [count_output(task, marked)]))
+    task.outputs.append(TableFiles(pages, [count_output(task, tables.hosts.apply(bucket, hosts, mark, task.attempt))]))
 
 
 INJECT_A = Job("InjectA", _admit)
@@ -143,13 +175,15 @@ def inject(context: Context, seeds: SeedList) -> list[DataFile]:
         parts = sorted(admitted.outputs, key=lambda part: part.seeds.first)
         files = context.writer.files
         kept = seeds.parts if isinstance(seeds, StoredSeeds) else keep_seeds(files, (part.seeds for part in parts))
-        params = _MergeParams(setup, due_from)
+        params = _MergeParams(setup, due_from, time.time())
         merged = context.submit(
             INJECT_B, params, [part.seeds for part in parts], progress=True, **context.table_workload()
         )
     with context.writer.commit() as draft:
         draft.tables.replace(merged.outputs)
         draft.note_rules(context.rules.digest)
+        if merged.counters["admitted"]:  # as seeds, or on a seed's host, stored URLs may pass the rules again
+            draft.note_rules(UNJUDGED)
     accepted, rejected = admitted.counters["output_records"], admitted.counters["rejected"]
     lines = [line for part in parts for line in part.rejects]
     rejects = listing(lines, rejected)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,19 +13,25 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
-from crawltune.engines.params import Params, Setup, count_written, tables_of
+from crawltune.engines.params import Params, Setup, rewrite_pages, tables_of
 from crawltune.model.fetching import Outcome
 from crawltune.model.files import TableFiles
+from crawltune.model.page import LIVE
 from crawltune.policy import due
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
-from crawltune.storage.manifest import Stage
+from crawltune.storage.manifest import UNJUDGED, Stage
 from crawltune.storage.pages import PageTable
 from crawltune.storage.schemas import FETCHED
+from crawltune.urls.domains import Scope, scope_of, twin_of
 from crawltune.urls.folders import folders_of
 from crawltune.urls.rules import UrlRules
 
 _FEED = r"(?i)\b(feeds?|rss2?|atom)\b"
+
+
+class _Params(Params):
+    now: float
 
 
 def _spokesmen(table: PageTable, bucket: int, rules: UrlRules) -> dict[str, str]:
@@ -48,22 +56,37 @@ def _with_feeds(pages: pa.Table) -> pa.Table:
     return batches.with_columns(pages, feed=pc.if_else(is_unknown, pc.or_(*marks), pages["feed"]))
 
 
-def _judged(pages: pa.Table, rules: UrlRules, spokesmen: dict[str, str]) -> pa.Table:
+def _judged(pages: pa.Table, rules: UrlRules, scope: Scope, spokesmen: dict[str, str]) -> pa.Table:
     rejected: list[bool | None] = []
     respelled: list[str | None] = []
-    rows = pages.select(["url", "signature", "seed", "asset"]).append_column("is_filtered", due.is_filtered(pages))
-    for url, signature, is_seed, is_asset, is_filtered in batches.rows(rows):
+    rows = pages.select(["url", "host", "signature", "seed", "asset"]).append_column(
+        "is_filtered", due.is_filtered(pages)
+    )
+    for url, host, signature, is_seed, is_asset, is_filtered in batches.rows(rows):
         if is_asset:
             rejected.append(None if rules.still_takes_asset(url) else True)
             respelled.append(None)
             continue
         spelled = rules.respelled(url) or url
         speaks = spokesmen.get(spelled, url) == url
-        is_out = not (speaks or signature) or (is_filtered and not rules.still_accepts(url, is_seed, rewrite=True))
-        rejected.append(is_out or None)
+        is_in_scope = is_seed or scope is None or host in scope or twin_of(host) in scope
+        passes = not is_filtered or (is_in_scope and rules.still_accepts(url, is_seed, rewrite=True))
+        rejected.append(None if passes and (speaks or signature) else True)
         respelled.append(spelled if speaks and spelled != url else None)
     return batches.with_columns(
         pages, rejected=pa.array(rejected, pa.bool_()), respelled=pa.array(respelled, pa.string())
+    )
+
+
+def _with_changes(old: pa.Table, new: pa.Table, now: float) -> pa.Table:
+    """To whoever keeps a copy of the crawl, a page that leaves it is gone, and one that returns is new."""
+    is_out = pc.is_valid(new["rejected"])
+    has_moved = pc.and_(pc.xor(pc.is_valid(old["rejected"]), is_out), pc.is_in(new["status"], pa.array(LIVE)))
+    return batches.with_columns(
+        new,
+        change_time=pc.if_else(has_moved, now, new["change_time"]),
+        first_copy_time=pc.if_else(pc.and_not(has_moved, is_out), now, new["first_copy_time"]),
+        duplicate_of=pc.if_else(is_out, None, new["duplicate_of"]),
     )
 
 
@@ -76,19 +99,18 @@ def _with_shells_due(pages: pa.Table, setup: Setup) -> pa.Table:
     return batches.with_columns(pages, next_fetch_time=pc.if_else(is_shell, due_now, pages["next_fetch_time"]))
 
 
-def _refilter(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
+def _refilter(task: Task[_Params, TableFiles], splits: list[Bucket]) -> None:
     setup = task.params.setup
-    table = tables_of(task).pages
+    tables = tables_of(task)
+    scope = scope_of(setup.rules.reach, tables.hosts.marked("in_scope"))
 
-    def judged(bucket: int) -> Iterator[pa.Table]:
-        spokesmen = _spokesmen(table, bucket, setup.rules)
-        for pages in table.scan(None, [bucket]):
-            yield _with_shells_due(_judged(_with_feeds(pages), setup.rules, spokesmen), setup)
+    def judged(pages: pa.Table, spokesmen: dict[str, str]) -> pa.Table:
+        rows = _judged(_with_feeds(pages), setup.rules, scope, spokesmen)
+        task.counters["excluded"] += sum(each["rejected"].null_count < len(each) for each in (pages, rows))
+        return _with_shells_due(_with_changes(pages, rows, task.params.now), setup)
 
     for split in splits:
-        task.counters["input_records"] += split.rows
-        written = table.replace(split.bucket, judged(split.bucket), task.attempt, setup.run.number)
-        task.outputs.append(TableFiles(count_written(task, written)))
+        rewrite_pages(task, [split], partial(judged, spokesmen=_spokesmen(tables.pages, split.bucket, setup.rules)))
 
 
 REFILTER = Job("Refilter", _refilter)
@@ -108,16 +130,21 @@ def set_folders(context: Context) -> None:
     context.rules = replace(context.rules, folders=folders_of(seeds))
 
 
-def refilter(context: Context) -> None:
+def refilter(context: Context, mark_duplicates: Callable[[], None]) -> None:
+    """A page that leaves or returns may be the original of others, so `mark_duplicates` is part of the work."""
     set_folders(context)
     manifest = context.writer.manifest
     digest = context.rules.digest
     if not manifest.has_other_rules(digest) or not manifest.tables.webpage:
         return
-    params = Params(context.setup(manifest.last_round + 1))
-    written = context.submit(REFILTER, params, context.writer.snapshot.pages.buckets).outputs
+    params = _Params(context.setup(manifest.last_round + 1), time.time())
+    done = context.submit(REFILTER, params, context.writer.snapshot.pages.buckets)
+    with context.writer.commit() as draft:
+        draft.tables.replace(done.outputs)
+        draft.note_rules(UNJUDGED)
+    if done.counters["excluded"] or UNJUDGED in manifest.rules:
+        mark_duplicates()
     is_pending = any(each.stage == Stage.PARSED or each.reparsed for each in manifest.segments)
     with context.writer.commit() as draft:
-        draft.tables.replace(written)
         # Links that other rules admitted may still wait for updatedb.
         draft.rules = sorted({digest, *(manifest.rules if is_pending else ())})

@@ -19,9 +19,11 @@ from crawltune.model.host import Host
 from crawltune.model.page import Page, Status
 from crawltune.model.parsed import FetchEvent, Note
 from crawltune.policy import opic
+from crawltune.policy.distances import with_hops
 from crawltune.policy.schedule import Schedule
 from crawltune.policy.transitions import after_fetch, after_note, after_reparse
 from crawltune.storage import parquet
+from crawltune.storage.lists import only_follows_up
 from crawltune.storage.manifest import Segment, Stage
 from crawltune.storage.merging import Mask
 from crawltune.storage.older import with_failure_kind
@@ -49,6 +51,7 @@ _read_note = msgspec.json.Decoder(Note).decode
 
 
 class _UpdateParams(Params):
+    now: float = msgspec.field(default_factory=time.time)
     visited: list[DataFile] = []  # the hosts, as the round's fetch left them
     reparsed_at: float | None = None
     barren: list[tuple[int, str]] = []  # a likeness that many pages of the round share, and their URLs' pattern
@@ -82,7 +85,7 @@ def _links(pages: pa.Table, buckets: int, barren: dict[int, str]) -> pa.Table:
     by_page = pa.table(
         {
             "share": opic.as_shares(pc.divide(pages["cash_passed"], counts)),
-            "hops": pc.add(pages["hops"], pa.scalar(1, pa.int32())),
+            "hops": pc.add(pages["hops"], pc.invert(is_redirect).cast(pa.int32())),
             "seed": pc.and_(pages["seed"], is_redirect),  # a seed's redirect target is a seed in its place
             "frees": pc.invert(pc.fill_null(pages["same_content"], False)),
         }
@@ -98,7 +101,7 @@ def _links(pages: pa.Table, buckets: int, barren: dict[int, str]) -> pa.Table:
 def _notes(pages: pa.Table, buckets: int) -> pa.Table:
     stored = pages["notes"].combine_chunks()
     notes = to_table(Note, list(map(_read_note, stored.flatten().to_pylist())))
-    hops = pc.add(pages["hops"], pa.scalar(1, pa.int32())).take(pc.list_parent_indices(stored))
+    hops = pc.add(pages["hops"].take(pc.list_parent_indices(stored)), pc.is_null(notes["redirects"]).cast(pa.int32()))
     return _as_events(notes.append_column("hops", hops), url_buckets(notes["url"].combine_chunks(), buckets))
 
 
@@ -150,6 +153,10 @@ def _with_events(pages: pa.Table, events: pa.Table, is_new: Mask, params: _Updat
         return pages
     run = params.setup.run
     events = batches.sort(events, _EVENT_ORDER)
+    # The clock may have been set back while the round was open.
+    events = batches.with_columns(
+        events, time=pc.if_else(pc.greater(events["time"], params.now + 60), params.now, events["time"])
+    )
     schedule = Schedule.from_settings(params.setup.settings, run.interval)
     places = pc.index_in(events["url"].unique(), pages["url"]).to_numpy()
     rows = {page.url: page for page in to_records(Page, pages.take(places))}
@@ -188,10 +195,9 @@ def _with_links(pages: pa.Table, links: pa.Table, is_new: Mask, due_from: float)
     # By way of text, which rounds correctly: 0.25 stays 0.25.
     cash = pc.fill_null(received["share"].cast(pa.string()).cast(pa.float64()), 0.0)
     return batches.with_columns(
-        _without_assets(pages, received, due_from),
+        with_hops(_without_assets(pages, received, due_from), received["hops"]),
         score=pc.add(pages["score"], cash),
         cash=pc.max_element_wise(pc.add(pages["cash"], cash), 0.0),
-        hops=pc.min_element_wise(pages["hops"], received["hops"]),
         seed=pc.or_(pages["seed"], pc.fill_null(received["seed"], False)),
         held=pc.if_else(pc.fill_null(received["frees"], False), None, held),
     )
@@ -210,6 +216,7 @@ def _merge_hosts(task: _Task, bucket: int, true_names: set[str]) -> list[BucketF
     def change(stored: Host) -> Host:
         """An inject may have marked the host after the fetch read it."""
         host = visited.get(stored.host, stored)
+        host.next_request_time = min(host.next_request_time, max(task.params.now + host.delay + 60, host.paused_until))
         host.seed |= stored.seed
         host.in_scope |= stored.in_scope or host.host in true_names
         return host
@@ -289,11 +296,12 @@ def apply_reparsed(context: Context, segments: list[Segment]) -> int:
 
 def updatedb(context: Context, segment: Segment) -> int:
     """Returns the number of new URLs."""
-    params = _UpdateParams(context.setup(segment.round), segment.hosts, barren=_barren(context, segment.parsed))
+    params = _UpdateParams(context.setup(segment.round), visited=segment.hosts, barren=_barren(context, segment.parsed))
     result = _submit(context, params, segment.parsed)
     with context.writer.commit() as draft:
         assert draft.run
         draft.tables.replace(result.outputs)
         draft.segment(segment.round).stage = Stage.APPLIED
         draft.run.rounds_done += 1
+        draft.run.free_rounds += draft.run.depth is not None and only_follows_up(context.writer.files, segment)
     return result.counters["new_urls"]

@@ -22,6 +22,7 @@ from crawltune.storage.snapshot import Snapshot
 
 MANIFESTS = "manifests"
 KEPT_MANIFESTS = 3
+_LATER_RUN_KEYS = ("rounds", "free_rounds", "is_cut")
 _MANIFEST_NAME = re.compile(r"\d{10}\.json")
 _CRAWL_ID = re.compile(r"[^\W_][\w.-]{0,99}")
 # What may lie in a folder that is about to become a crawl.
@@ -63,6 +64,8 @@ def _decode(files: Files, path: str) -> Manifest:
                 f"{files.location} has format {data['format']}, which is newer than the format {FORMAT} that this "
                 "crawltune reads. Upgrade crawltune to open it."
             )
+        if run := data.get("run"):
+            run |= {name: run["limits"].pop(name) for name in _LATER_RUN_KEYS if name in run.get("limits", ())}
         return msgspec.convert(data, Manifest)
     except (ValueError, TypeError, KeyError) as error:
         raise CrawlError(
@@ -72,9 +75,13 @@ def _decode(files: Files, path: str) -> Manifest:
 
 
 def _encode(manifest: Manifest) -> bytes:
-    fields = msgspec.structs.asdict(manifest)
-    if manifest.format == 1:
-        del fields["ledgers"]  # the release of format 1 takes a key that it does not know for damage
+    if manifest.format > 1:
+        return msgspec.json.encode(manifest)
+    # The release of format 1 takes a key that it does not know for damage.
+    fields = msgspec.to_builtins(manifest)
+    del fields["ledgers"]
+    if run := fields["run"]:
+        run["limits"] |= {name: value for name in _LATER_RUN_KEYS if (value := run.pop(name))}
     return msgspec.json.encode(fields)
 
 
@@ -115,6 +122,7 @@ class Writer:
         self.files = files
         self._lease = lease
         self._grace = settings.storage.grace_period
+        self._part_rows = settings.storage.part_rows
         self._named: dict[str, set[str]] = {}  # the files of each manifest that is kept
         self.manifest = latest(files) or Manifest(uuid.uuid4().hex, settings.storage.buckets)
         if not self.manifest.version:
@@ -123,7 +131,7 @@ class Writer:
 
     @property
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.files, self.manifest)
+        return Snapshot(self.files, self.manifest, self._part_rows)
 
     def _paths_in(self, name: str) -> set[str]:
         if name not in self._named:
@@ -162,7 +170,7 @@ class Writer:
         paths = new.paths
         now_in_ledgers = (segment.paths for segment in old.segments if segment.round <= new.last_in_ledgers)
         retired = new.retired | dict.fromkeys(old.paths.difference(*now_in_ledgers), new.time)
-        new.retired = {path: since for path, since in retired.items() if path not in paths}
+        new.retired = {path: min(since, new.time) for path, since in retired.items() if path not in paths}
         self._lease.check()
         versions = _versions(self.files)
         name = _path(new.version).rpartition("/")[2]

@@ -28,7 +28,16 @@ from crawltune.storage.schemas import DELTA, WEBPAGE, url_hashes
 BEST_SHARE = 32  # one in so many. Rounds use up fewer than that before the part is compacted
 TRIED_GROUP_ROWS = 8192  # these rows are wide, so a look-up should decode few that it does not want
 ROUNDING = 1e-5  # files hold times to the microsecond
-_MAY_WAIT_WITH = ("hops", "metadata", "listed_time", "fixed_interval", "redirects", "respelled", "url_key")
+_MAY_WAIT_WITH = (
+    "hops",
+    "metadata",
+    "listed_time",
+    "fixed_interval",
+    "redirects",
+    "respelled",
+    "url_key",
+    "own_interval",
+)
 _HISTORY = [each.name for each in structs.fields(Page) if each.default is None and each.name not in _MAY_WAIT_WITH]
 
 
@@ -46,7 +55,7 @@ class Sizes(NamedTuple):
 
 
 def live_pages(rows: pa.Table) -> int:
-    is_page = pc.and_(pc.is_null(rows["sitemap"]), pc.is_null(rows["asset"]))
+    is_page = reduce(pc.and_, (pc.is_null(rows[name]) for name in ("sitemap", "asset", "rejected")))
     return pc.sum(pc.and_(is_page, pc.is_in(rows["status"], pa.array(LIVE)))).as_py() or 0
 
 

@@ -21,6 +21,7 @@ from crawltune.errors import BusyError, CrawlError
 from crawltune.storage.files import Files
 
 LEASES, LOCK = "leases", "lock"
+_SKEW = 600.0  # seconds by which the clocks and periods of two writers may differ
 
 
 class _Record(msgspec.Struct):
@@ -113,7 +114,8 @@ class Lease:
     def _take(self, *, locked: bool) -> None:
         last = _newest(self._files)
         record = _read(self._files, last)
-        if record and _is_alive(record):
+        # One that lasts far longer than a period was written before the clock was set back.
+        if record and _is_alive(record) and record.expires < time.time() + self._period + _SKEW:
             # With the OS lock in hand, a lease that belonged to a single process is known to be dead.
             free = record.holder == self._holder if record.holder else locked
             if not free:

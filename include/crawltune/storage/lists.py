@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 
 from crawltune import batches
+from crawltune.model.fetching import Outcome
+from crawltune.policy.due import is_follow_up
 from crawltune.storage import parquet
 from crawltune.storage.files import Files
 from crawltune.storage.manifest import Segment
@@ -17,3 +19,10 @@ def urls_by_host(files: Files, segment: Segment) -> Counter[str]:
         for table in parquet.read(files, file.path, FETCH_LIST, ["host"]):
             counts.update(batches.counts(table["host"]))
     return counts
+
+
+def only_follows_up(files: Files, segment: Segment) -> bool:
+    """Whether the round asked only for retries, redirects' targets and assets, or for nothing."""
+    columns = ("tries", "redirects", "asset", "is_new")
+    tables = (rows for file in segment.lists for rows in parquet.read(files, file.path, FETCH_LIST, columns))
+    return segment.outcomes.keys() <= {Outcome.DEFERRED} or all(is_follow_up(t, t["is_new"]).all() for t in tables)

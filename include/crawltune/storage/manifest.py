@@ -12,6 +12,7 @@ from crawltune.model.run import Run
 
 FORMAT = 2  # of a new crawl. A folder keeps the format that it has, until `crawltune upgrade`
 SEGMENTS, LEDGERS = "segments", "rounds"
+UNJUDGED = "unjudged"  # among the digests of `rules`, it has the stored URLs judged again
 
 
 class Stage(StrEnum):

@@ -122,10 +122,23 @@ class PageTable(BucketTable[PageFile]):
         def pages_in(file: PageFile) -> int:
             is_counted = file.pages is not None
             return (
-                file.pages or 0 if is_counted else sum(map(live_pages, self.read(file, ("status", "sitemap", "asset"))))
+                file.pages or 0
+                if is_counted
+                else sum(map(live_pages, self.read(file, ("status", "sitemap", "asset", "rejected"))))
             )
 
         return max(0, most - sum(map(pages_in, self._listed()))) if most else None
+
+    def marked(self, mark: str, columns: Sequence[str], buckets: Iterable[int] | None = None) -> Iterator[pa.Table]:
+        """The tried rows whose column `mark` is not null, of which there are few."""
+
+        def is_marked(rows: pa.Table) -> Mask:
+            return np.asarray(pc.is_valid(rows[mark]).to_numpy(zero_copy_only=False))
+
+        listed = self._listed() if buckets is None else (file for bucket in buckets for file in self.files_of(bucket))
+        by = part_of(WEBPAGE, [mark])
+        tables = (rows for file in listed if not file.only_waits for rows in self.sift(file, columns, by, is_marked))
+        return filter(len, tables)
 
     def seeds(self) -> set[str]:
         def is_seed(rows: pa.Table) -> Mask:

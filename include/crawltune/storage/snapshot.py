@@ -53,6 +53,6 @@ class Tables:
 
 
 class Snapshot(Tables):
-    def __init__(self, files: Files, manifest: Manifest) -> None:
-        super().__init__(files, manifest.tables, manifest.buckets, PART_ROWS if manifest.format > 1 else 0)
+    def __init__(self, files: Files, manifest: Manifest, part_rows: int = PART_ROWS) -> None:
+        super().__init__(files, manifest.tables, manifest.buckets, part_rows if manifest.format > 1 else 0)
         self.manifest = manifest

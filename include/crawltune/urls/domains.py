@@ -48,3 +48,10 @@ class Domains:
 def host_names(listed: str) -> frozenset[str]:
     """From a setting's list, in which a name may stand with its port, or as a URL."""
     return frozenset(_NAME.sub(r"\1", each) for each in listed.lower().replace(",", " ").split())
+
+
+Scope = frozenset[str] | Domains | None  # the hosts that links may lead to. None: all
+
+
+def scope_of(reach: str, hosts: frozenset[str]) -> Scope:
+    return None if reach == "anywhere" else Domains.of(hosts) if reach == "domains" else hosts

@@ -7,19 +7,24 @@ import re
 from urllib.parse import unquote
 
 
+def _plain(text: str) -> str:
+    """Decoded, but for a question mark that starts no query."""
+    return unquote(re.sub("(?i)%3F", "%253F", text)) if "%" in text else text
+
+
 class Glob:
     """Its start says what it is held against: the whole URL, the path, or any of the URL's ends."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        pattern = unquote(text) + "*" * text.endswith("/")
-        if "://" not in text and not text.startswith(("/", "*")):
+        pattern = "*" * text.startswith("?") + _plain(text) + "*" * text.endswith(("/", "?"))
+        if "://" not in text and not pattern.startswith(("/", "*")):
             pattern = f"*/{pattern}"
         self._is_path = text.startswith("/")
-        self._match = re.compile(fnmatch.translate(pattern)).match
+        self._match = re.compile(fnmatch.translate(pattern.replace("?", "[?]"))).match
         self._literal = pattern
 
     def matches(self, url: str) -> bool:
         whole = url[url.index("/", 8) :] if self._is_path else url
-        forms = map(unquote, (whole, whole.partition("?")[0]))
+        forms = map(_plain, (whole, whole.partition("?")[0]))
         return any(form == self._literal or self._match(form) for form in forms)

@@ -26,7 +26,7 @@ from crawltune.urls.traps import nested_parameter, repeated_part
 _FILTER = "urlfilter.regex.file"
 _NORMALIZER = "urlnormalizer.regex.file"
 _FUNCTION = "urlfilter.function"
-_EDITION = 2  # of the built-in rules. When it changes, stored URLs are judged again
+_EDITION = 3  # of the built-in rules. When it changes, stored URLs are judged again
 _BY_NAME = ("db.max.outlink.length", "db.max.segment.repeats", "urlfilter.include", "urlfilter.exclude")
 
 
@@ -57,6 +57,7 @@ class UrlRules:
     removed: Removal = field(default_factory=Removal)
     keeps_routes: bool = False
     takes_assets: bool = False
+    reach: str = "hosts"  # the scope, whose hosts the `host` table marks
 
     @classmethod
     def from_settings(cls, settings: Settings) -> UrlRules:
@@ -69,7 +70,7 @@ class UrlRules:
         globs = tuple(scope.include.split()), tuple(scope.exclude.split())
         function = (scope.function, settings.source(_FUNCTION)) if scope.function else None
         rules = cls(longest, *files, scope.max_repeats, scope.drops_tracking, scope.sorts_query, *globs, function)
-        rules = replace(rules, keeps_routes=settings.rendering.is_on, takes_assets=scope.assets)
+        rules = replace(rules, keeps_routes=settings.rendering.is_on, takes_assets=scope.assets, reach=scope.reach)
         _ = rules._filters, rules._rewrites  # a faulty file is refused now, before any work starts
         return rules
 
@@ -81,10 +82,10 @@ class UrlRules:
     def digest(self) -> str:
         rules = (self.max_length, self.max_repeats, bool(self.filter_name), self.filter_text, self.rewrite_text)
         built_in = (_EDITION, bool(self.rewrite_name), self.drops_tracking, self.sorts_query)
-        scope = (self.include, self.exclude, self.function, self.folders)
-        # Only when they are on, so that other crawls keep their digests and are not judged again.
-        extras = ("routes",) * self.keeps_routes + ("assets",) * self.takes_assets
-        return hashlib.sha256(repr(rules + built_in + scope + extras).encode()).hexdigest()[:16]
+        scope = (self.include, self.exclude, self.function, self.folders, self.reach)
+        return hashlib.sha256(
+            repr((rules, built_in, scope, self.keeps_routes, self.takes_assets)).encode()
+        ).hexdigest()[:16]
 
     def still_accepts(self, url: str, is_seed: bool = False, *, rewrite: bool) -> bool:
         """For a URL that was stored under other rules."""

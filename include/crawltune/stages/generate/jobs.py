@@ -135,7 +135,7 @@ def _eligibility(params: SelectParams) -> due.Eligibility:
     setup = params.setup
     accepts = None if params.normalizes else partial(setup.rules.still_accepts, rewrite=False)
     judge = accepts if params.filters else lambda *_: True
-    return due.Eligibility(setup.run, setup.settings, judge, params.room, not setup.run.has_depth_left)
+    return due.Eligibility(setup.run, setup.settings, judge, params.room)
 
 
 def _contenders(pages: pa.Table, hosts: pa.Table, settings: Settings) -> pa.Table:
@@ -240,7 +240,7 @@ def _find_due(task: _SelectTask, splits: list[DuePart]) -> Iterator[pa.Table]:
             times = np.where(_is_held(pages, hosts), np.inf, times)
         ready = times <= params.now
         wake = float(times[~ready].min(initial=wake))
-        task.counters["due_records"] += int(ready.sum())
+        task.counters.update(dict.fromkeys(("due_records", "ready_records"), int(ready.sum())))
         contenders = _contenders(pages, hosts, setup.settings).append_column("row", [np.arange(len(pages))])
         contenders = contenders if ready.all() else contenders.filter(ready)
         if setup.settings.rounds.scorer:

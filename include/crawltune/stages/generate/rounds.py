@@ -7,11 +7,15 @@ import math
 import time
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from crawltune.engines.context import Context
 from crawltune.engines.contract import MAPS
 from crawltune.engines.params import Params, Setup
 from crawltune.model.files import ListFile
 from crawltune.model.run import Run
+from crawltune.policy.due import JUDGED_BY, Eligibility
+from crawltune.settings import Settings
 from crawltune.settings.table import QUOTA_SECONDS
 from crawltune.stages.generate.cut import GENERATE_CUT
 from crawltune.stages.generate.jobs import (
@@ -44,8 +48,18 @@ def _horizon(run: Run, now: float) -> float:
     return max(run.clock, now + RETRY_WAIT)
 
 
-def buckets_with_work(snapshot: Snapshot, run: Run, now: float) -> list[DuePart]:
-    return snapshot.pages.parts_due(run, _horizon(run, now))
+def parts_with_work(snapshot: Snapshot, run: Run, settings: Settings, now: float) -> list[DuePart]:
+    """Going by the manifest. Past the depth, that mostly counts URLs which lie too deep, so then the rows are read."""
+    parts = snapshot.pages.parts_due(run, _horizon(run, now))
+    if run.depth is None or run.rounds_done < run.depth:
+        return parts
+    paths = {path for part in parts for path in part.paths}
+    listed = (file for file in snapshot.manifest.tables.webpage if file.path in paths)
+    judge = Eligibility(run, settings).judge
+    for pages in (rows for file in listed for rows in snapshot.pages.read(file, JUDGED_BY)):
+        if (judge(pages, pa.nulls(len(pages), pa.int64())).available_from <= now + RETRY_WAIT).any():
+            return parts
+    return []
 
 
 def _groups(context: Context, parts: list[DuePart], top_n: int, room: int | None) -> int:
@@ -75,7 +89,7 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     manifest = context.writer.manifest
     now = time.time()
     setup = context.setup(manifest.last_round + 1)
-    if not (buckets := buckets_with_work(context.writer.snapshot, setup.run, now)):
+    if not (buckets := parts_with_work(context.writer.snapshot, setup.run, context.settings, now)):
         return math.inf
     fetch_conf = context.conf("Fetch")  # the lists' number and makeup are the fetch's to tune
     count = int(fetch_conf[MAPS])
@@ -87,7 +101,8 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
             setup, folder, now, count, quota_seconds, *refiltering, room, _horizon(setup.run, now), groups
         )
         kept = setup.run.top_n * (2 if quota_seconds else 1)
-        outputs = context.submit(GENERATE_A, params, buckets, kept=kept, keys=groups).outputs
+        found = context.submit(GENERATE_A, params, buckets, kept=kept, keys=groups)
+        outputs = found.outputs
         selected = _selected(context, params, outputs)
         if selected is None:
             return min((each.time for each in outputs if isinstance(each, Wake)), default=math.inf)
@@ -95,7 +110,9 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     segment = Segment(setup.round, setup.run.number, Stage.GENERATED, sum(file.rows for file in selected.files), lists)
     context.writer.files.publish(segment.host_groups_path, json.dumps(selected.hosts).encode(), replace=True)
     with context.writer.commit() as draft:
+        assert draft.run
         draft.segments.append(segment)
+        draft.run.is_cut |= segment.urls >= setup.run.top_n or segment.urls < found.counters["ready_records"]
     context.writer.sweep(f"{segment.folder}/lists", segment.paths)
     return None
 

@@ -25,14 +25,12 @@ from crawltune.storage.hosts import SMALL_COLUMNS
 from crawltune.storage.manifest import Segment, Stage, segment_folder
 from crawltune.storage.records import to_records, to_table
 from crawltune.storage.schemas import FETCHED, HOST
-from crawltune.urls.domains import Domains
+from crawltune.urls.domains import Scope, scope_of
 from crawltune.urls.outlinks import LinkResolver
 from crawltune.urls.rules import UrlRules
 
 GROUP_BYTES = 8 << 20  # of text and links, in one row group
 MIN_SPLIT_BYTES = 64 << 10
-
-Scope = frozenset[str] | Domains | None
 
 
 class _Range(WarcFile):
@@ -61,7 +59,7 @@ def _scope(task: _Task, visited: list[Host]) -> Scope:
     if reach == "anywhere":
         return None
     hosts = tables_of(task).hosts.marked("in_scope") | {host.host for host in visited if host.in_scope}
-    return Domains.of(hosts) if reach == "domains" else hosts
+    return scope_of(reach, hosts)
 
 
 @lru_cache(1)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
 from typing import IO
@@ -63,6 +62,10 @@ def _unread(attempt: Attempt, warc_file: str) -> ParsedPage:
     )
 
 
+def _reason(error: Exception) -> str:
+    return f"{error!s:.200}".encode(errors="replace").decode() or type(error).__name__
+
+
 def _tidy(anchor: str, longest: int) -> str:
     anchor = whole_words(anchor)
     plain = " ".join(anchor.split())
@@ -102,11 +105,17 @@ class PageReader:
         response = self._texts.response(
             attempt.copy_file, attempt.copy_offset, body_limit(self._settings, attempt.sitemap)
         )
-        with suppress(Exception):  # then it was no good copy
-            if response:
-                page.diff = difference(old := self._content(attempt, response), content)
-                page.same_content = page.diff is None
-                page.old_fields = None if page.same_content else old.fields
+        if not response:
+            return  # it is lost, and this one takes its place
+        try:
+            page.diff = difference(old := self._content(attempt, response), content)
+        except CrawlError:
+            raise
+        except Exception as error:  # the new copy may be the good one, so it is stored
+            page.error = f"counts as changed, since it cannot be compared with its earlier copy: {_reason(error)}"
+        else:
+            page.same_content = page.diff is None
+            page.old_fields = None if page.same_content else old.fields
 
     def _directives(self, page: ParsedPage, document: Document, lines: list[tuple[str, str]]) -> set[str]:
         if page.host in self._own_hosts:
@@ -200,7 +209,7 @@ class PageReader:
         except CrawlError:  # the user's URL filter has failed, which is not this page's fault
             raise
         except Exception as error:  # whatever a page does to a parser, it costs only that page
-            reason = f"cannot be parsed: {error!s:.200}".encode(errors="replace").decode()
+            reason = f"cannot be parsed: {_reason(error)}"
             # An earlier copy is better than this one, so it stays and the page is asked for again.
             return replace(page, error=reason, outcome=Outcome.RETRY if page.refetch else page.outcome)
 
