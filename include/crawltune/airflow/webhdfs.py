@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from crawltune.errors import CrawlError, describe
+from crawltune.extras import how_to_install
 from crawltune.storage.files.grants import Grant, grant
 
 CONNECTED_HDFS = "hdfs:///"  # a path that leaves the NameNode to a connection
@@ -21,7 +22,7 @@ def provider() -> Iterator[None]:
     try:
         yield
     except ImportError:
-        raise CrawlError("HDFS under Airflow needs the provider: install crawltune with its extra `hdfs`.") from None
+        raise CrawlError(f"HDFS under Airflow needs its provider. Run {how_to_install('hdfs')}.") from None
 
 
 def _text(path: object, connection_id: str) -> str:

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.export.pages import ExportQuery
+from crawltune.extras import how_to_install
 from crawltune.model.page import LIVE, Status
 from crawltune.parse.reading import HTML_TYPES
 from crawltune.policy.due import IS_PAGE
@@ -41,7 +42,7 @@ def _chosen(snapshot: Snapshot, query: ExportQuery) -> pa.Table:
 
     def rows() -> Iterator[pa.Table]:
         for table in snapshot.pages.tried(_COLUMNS):
-            usable = table.filter(pc.field("status").isin([*LIVE, Status.REDIRECT]))
+            usable = table.filter(pc.field("status").isin([*LIVE, Status.REDIRECT]) & pc.field("rejected").is_null())
             chosen = query.apply(usable.filter(pc.field("asset").is_null()))["url"]
             yield usable.filter(pc.or_(pc.is_valid(usable["asset"]), pc.is_in(usable["url"], chosen)))
 
@@ -71,7 +72,7 @@ def write_wacz(snapshot: Snapshot, query: ExportQuery, output: IO[bytes], scratc
     try:
         from wacz.main import main as run_wacz
     except ImportError:
-        raise BadInputError("WACZ needs a library: `pip install 'crawltune[wacz]'`.") from None
+        raise BadInputError(f"WACZ needs a library. Run {how_to_install('wacz')}.") from None
     if query.fields:
         raise BadInputError("A WACZ file holds whole responses, so --fields has no meaning for it.")
     chosen = _chosen(snapshot, query)

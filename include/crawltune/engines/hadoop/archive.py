@@ -30,6 +30,7 @@ from isal import igzip
 
 from crawltune.engines.hadoop.engine import on_hdfs
 from crawltune.errors import CrawlError
+from crawltune.extras import how_to_install, requirements_of
 from crawltune.storage.files import Files
 
 DRIVER_ONLY = {"alembic", "click", "optuna", "psycopg2-binary", "rich", "sqlalchemy"}
@@ -49,7 +50,8 @@ def task_distributions(extras: Collection[str] = ()) -> dict[str, metadata.Distr
         waiting = list(metadata.requires("crawltune") or ())
     except metadata.PackageNotFoundError:
         raise CrawlError("To be packed, crawltune must be installed: run `pip install .` in its folder.") from None
-    waiting += [each.partition(";")[0] for each in waiting for name in extras if re.search(f"== .{name}.$", each)]
+    extra_of = {each: name for name in extras for each in requirements_of(name)}
+    waiting += extra_of
     found: dict[str, metadata.Distribution] = {}
     while waiting:
         requirement, _, marker = waiting.pop().partition(";")
@@ -61,7 +63,10 @@ def task_distributions(extras: Collection[str] = ()) -> dict[str, metadata.Distr
         except metadata.PackageNotFoundError:
             if marker:  # meant for another Python or system
                 continue
-            raise CrawlError(f"Cannot pack {name}, which is not installed. Install crawltune again.") from None
+            cure = (
+                f"Run {how_to_install(extra_of[requirement])}" if requirement in extra_of else "Install crawltune again"
+            )
+            raise CrawlError(f"Cannot pack {name}, which is not installed. {cure}.") from None
         waiting += found[name].requires or ()
     return found
 

@@ -6,6 +6,7 @@ import shutil
 from importlib.util import find_spec
 
 from crawltune.errors import BadInputError
+from crawltune.extras import how_to_install
 from crawltune.settings import Settings
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
@@ -15,7 +16,7 @@ def find_browser(settings: Settings) -> str:
     """Its path. The error says how to install what is missing."""
     named = settings.rendering.browser
     path = next(filter(None, map(shutil.which, [named] if named else _PROGRAMS)), None)
-    missing = [] if find_spec("playwright") else ["Playwright (`pip install 'crawltune[render]'`)"]
+    missing = [] if find_spec("playwright") else [f"Playwright ({how_to_install('render')})"]
     if not path:
         place = f"{named} is no program" if named else "none is on PATH"
         missing.append(f"Chromium ({place}: `apt install chromium`, or give its path in render.browser)")

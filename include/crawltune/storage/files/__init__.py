@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 
 from crawltune.errors import BadInputError
+from crawltune.extras import how_to_install
 from crawltune.storage.files.base import Files
 from crawltune.storage.files.local import LocalFiles
 
@@ -25,7 +26,7 @@ def open_files(location: str) -> Files:
         return WebHdfsFiles(location)
     if scheme == "s3":
         if not (find_spec("obstore") and find_spec("botocore")):
-            raise BadInputError("S3 needs its libraries: `pip install 'crawltune[s3]'`.")
+            raise BadInputError(f"S3 needs its libraries. Run {how_to_install('s3')}.")
         from crawltune.storage.files.s3 import S3Files
 
         return S3Files(location)

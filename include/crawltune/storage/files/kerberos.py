@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 import requests
 
 from crawltune.errors import CrawlError
+from crawltune.extras import how_to_install
 
 SPNEGO = "1.3.6.1.5.5.2"
 KINIT_SECONDS = 20
@@ -34,7 +35,7 @@ def _gssapi() -> Any:
         import gssapi
     except ImportError:
         raise KerberosError(
-            "The cluster asks for Kerberos. Install it with: pip install 'crawltune[kerberos]'. That needs a C "
+            f"The cluster asks for Kerberos. Run {how_to_install('kerberos')}. That needs a C "
             "compiler and Kerberos' headers (libkrb5-dev or krb5-devel)."
         ) from None
     return gssapi
