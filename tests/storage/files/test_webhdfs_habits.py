@@ -170,6 +170,33 @@ class TestKerberos:
         assert files.read("file") == b"data"
         assert sum("user.name" in query for query in hdfs.requests) == 1
 
+    @pytest.mark.parametrize("source", ["site files", "job", "nothing"])
+    @pytest.mark.parametrize("other", [b"ha-hdfs:archive", b"127.0.0.1:9000"])
+    def test_a_task_sends_the_token_of_this_pair(self, hdfs, tmp_path, monkeypatch, dead_address, source, other):
+        ours = token(b"HDFS_DELEGATION_TOKEN", b"ha-hdfs:main")
+        tokens = [token(b"HDFS_DELEGATION_TOKEN", other), ours]
+        (tmp_path / "tokens").write_bytes(b"HDTS\0\2" + b"".join(b"\1a" + each for each in tokens) + b"\0")
+        monkeypatch.setenv("HADOOP_TOKEN_FILE_LOCATION", str(tmp_path / "tokens"))
+        monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
+        conf = {
+            "dfs.nameservices": "archive,main",
+            "dfs.ha.namenodes.main": "a,b",
+            "dfs.namenode.http-address.main.a": dead_address,
+            "dfs.namenode.http-address.main.b": hdfs.address,
+            "dfs.namenode.http-address.archive": "127.0.0.2:9870",
+        }
+        listed = "".join(f'<property name="{name}" value="{value}"/>' for name, value in conf.items())
+        if source == "site files":
+            (tmp_path / "hdfs-site.xml").write_text(f"<configuration>{listed}</configuration>")
+        for name, value in conf.items() if source == "job" else ():
+            monkeypatch.setenv(name.replace(".", "_").replace("-", "_"), value)
+        hdfs.token = base64.urlsafe_b64encode(ours).decode().rstrip("=")
+        files = open_files(f"webhdfs://{dead_address},{hdfs.address}/crawl")
+        files.publish("file", b"data")
+        assert files.read("file") == b"data"
+        wrong = [query for query in hdfs.requests if query.get("delegation", hdfs.token) != hdfs.token]
+        assert len(wrong) == (source == "nothing")
+
     def test_a_broken_token_file_is_named(self, hdfs, files, tmp_path, monkeypatch):
         (tmp_path / "tokens").write_bytes(b"HDTS\0\1\1a\x10short")
         monkeypatch.setenv("HADOOP_TOKEN_FILE_LOCATION", str(tmp_path / "tokens"))
@@ -181,6 +208,6 @@ class TestKerberos:
         monkeypatch.setitem(sys.modules, "gssapi", None)
         hdfs.token = "any"
         start = time.monotonic()
-        with pytest.raises(CrawlError, match=r"pip install 'crawltune\[kerberos\]'"):
+        with pytest.raises(CrawlError, match="pip install 'gssapi>="):
             files.list("")
         assert time.monotonic() - start < 5

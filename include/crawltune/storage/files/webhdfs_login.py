@@ -9,7 +9,7 @@ from typing import Any
 import requests
 
 from crawltune.storage.files import kerberos
-from crawltune.storage.files.delegation import task_token
+from crawltune.storage.files.delegation import task_tokens
 from crawltune.storage.files.hdfs_location import HdfsLocation
 
 TIMEOUT = (5, 60)  # seconds to connect, and to wait for a byte
@@ -17,28 +17,35 @@ TRANSFERS = ("OPEN", "CREATE", "APPEND")
 TOKEN_SECONDS = 3600  # far less than the day for which a token lasts by default
 
 
+def _refuses_token(response: requests.Response) -> bool:
+    """A standby calls every token invalid, and gives its state as the cause."""
+    if response.ok or b"StandbyException" in response.content:
+        return False
+    return response.status_code == requests.codes.unauthorized or b"InvalidToken" in response.content
+
+
 class Login:
     def __init__(self, session: requests.Session, location: HdfsLocation) -> None:
         self._session = session
         self._location = location
         self.is_secure = False
-        self._task_token: str | None = None
+        self._task_tokens: list[str] = []
         self._own_token: str | None = None
         self._own_token_time = -math.inf
 
     @property
     def has_task_token(self) -> bool:
-        return self._task_token is not None
+        return bool(self._task_tokens)
 
     def request(self, method: str, url: str, params: dict[str, Any]) -> requests.Response:
         if not self.is_secure:
             response = self._send(method, url, {**params, "user.name": self._location.user})
             if not kerberos.is_challenge(response):
                 return response
-            self._task_token = task_token(self._location.addresses)
+            self._task_tokens = task_tokens(self._location)
             self.is_secure = True
-        if self._task_token:
-            return self._send(method, url, {**params, "delegation": self._task_token})
+        if self._task_tokens:
+            return self._with_task_token(method, url, params)
         if params["op"] in TRANSFERS and (token := self._token_for_transfers(url)):
             response = self._send(method, url, {**params, "delegation": token})
             if response.status_code not in (requests.codes.unauthorized, requests.codes.forbidden):
@@ -47,8 +54,18 @@ class Login:
                 self._own_token_time = -math.inf
         return self.answered(self._send(method, url, params))
 
+    def _with_task_token(self, method: str, url: str, params: dict[str, Any]) -> requests.Response:
+        """The first that the server takes is the only one from then on."""
+        for token in self._task_tokens:
+            response = self._send(method, url, {**params, "delegation": token})
+            if response.ok:
+                self._task_tokens = [token]
+            if not _refuses_token(response):
+                break
+        return response
+
     def answered(self, response: requests.Response) -> requests.Response:
-        return response if self._task_token else kerberos.answered(self._session, response, TIMEOUT)
+        return response if self._task_tokens else kerberos.answered(self._session, response, TIMEOUT)
 
     def _token_for_transfers(self, url: str) -> str | None:
         """Without one, the NameNode makes a token for each redirect to a DataNode, and keeps them all for a day."""
