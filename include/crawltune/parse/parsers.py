@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from crawltune.parse.charset import to_utf8
 from crawltune.parse.document import Document, MainContent, Wanted
 from crawltune.parse.reading import HTML_TYPES, PDF, is_office, parse_document, within_tag_limit
-from crawltune.parse.sandbox import Sandbox, SandboxError, deadline
+from crawltune.parse.sandbox import ExhaustedError, Sandbox, SandboxError, deadline
 from crawltune.settings import Settings
 from crawltune.settings.user_code import shipped_function, with_optional
 
 USUAL_BYTES = 2 << 20
 EXTRACTOR = "parser.extractor"
 T = TypeVar("T")
+_Reader = Callable[[bytes], T]
 
 
 def _extract(name: str, source: str, utf8: bytes, url: str) -> str:
@@ -48,16 +51,40 @@ class Parsers:
         with deadline(self._seconds):
             return function(body, *arguments)
 
+    def _read_office(self, body: bytes, whole: _Reader[T], cells: _Reader[T], start: _Reader[T]) -> T:
+        """A file that is too large for one way of reading it gets the next, which gives less."""
+        from crawltune.parse.large_office import is_heavy_workbook
+
+        first, *others = (cells, start) if is_heavy_workbook(body) else (whole, cells, start)
+        try:
+            return self._sandbox.call(first, body)
+        except SandboxError as error:
+            for reader in others if isinstance(error, ExhaustedError) or first is cells else ():
+                with suppress(SandboxError):
+                    return self._sandbox.call(reader, body)
+            raise
+
     def document(self, body: bytes, content_type: str, kind: str, is_sitemap: bool) -> Document:
-        is_risky = kind == PDF or is_office(body)
-        return self._run(is_risky, parse_document, body, content_type, is_sitemap, self._parser, self._obeys_nofollow)
+        if is_office(body):
+            from crawltune.parse.large_office import parse_start, parse_workbook
+
+            whole = partial(parse_document, content_type=content_type)
+            return self._read_office(body, whole, parse_workbook, parse_start)
+        return self._run(
+            kind == PDF, parse_document, body, content_type, is_sitemap, self._parser, self._obeys_nofollow
+        )
 
     def main(self, body: bytes, content_type: str, wanted: Wanted) -> MainContent:
         """It is empty for a page that defeats extraction."""
         from crawltune.parse.main.extraction import main_content
 
         try:
-            return self._run(is_office(body), main_content, body, content_type, wanted)
+            if not is_office(body):
+                return self._run(False, main_content, body, content_type, wanted)
+            from crawltune.parse.large_office import start_content, workbook_content
+
+            readers = partial(main_content, content_type=content_type), workbook_content, start_content
+            return self._read_office(body, *(partial(each, wanted=wanted) for each in readers))
         except SandboxError:
             return MainContent()
 

@@ -16,11 +16,16 @@ from typing import Any, TypeVar
 from crawltune.processes import end_with_parent, python_command
 
 MEMORY_BYTES = 1 << 30
+_LIMITS = ("MemoryError", "ResourceLimitError")
 T = TypeVar("T")
 
 
 class SandboxError(Exception):
     pass
+
+
+class ExhaustedError(SandboxError):
+    """The work was too much for the time or the memory, or for a limit of its parser."""
 
 
 @contextmanager
@@ -56,11 +61,11 @@ class Sandbox:
             failure, value = connection.recv()
         except (EOFError, OSError):
             timed_out = self.close() == -signal.SIGALRM
-            raise SandboxError(
+            raise ExhaustedError(
                 "it takes longer than parser.timeout" if timed_out else "it crashed its parser"
             ) from None
         if failure:
-            raise SandboxError(failure)
+            raise (ExhaustedError if failure.startswith(_LIMITS) else SandboxError)(failure)
         return value  # type: ignore[no-any-return]
 
     def close(self) -> int | None:
