@@ -1,12 +1,20 @@
+import os
 import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from crawltune.errors import BadInputError
+from crawltune.errors import BadInputError, CrawlError
 from crawltune.indexing.search import search
+from crawltune.model.removal import Removal
+from crawltune.stages import remove
+from crawltune.upkeep import set_removal
 from dev.web import Response, page, serve
-from tests.crawling import NO_DELAY, json_lines, run, short
+from tests.crawling import NO_DELAY, Folder, json_lines, run, short
+from tests.storage.files.mock_hdfs import serving
 
 HOME, OTHER = "127.0.0.1", "127.20.0.2"
 
@@ -36,6 +44,86 @@ def test_only_changes_are_sent_and_gone_duplicate_and_noindex_pages_leave(folder
     assert "3 sent" in index(folder, everything=True)
     shutil.rmtree(Path(folder.location, "index"))
     assert "3 sent" in index(folder)
+
+
+def test_a_page_leaves_while_the_rules_exclude_it(folder):
+    site = {"/": page("Home", "/a", "/b"), "/a": page("A", text="heron one"), "/b": page("B", text="heron two")}
+    with serve({HOME: site}) as web:
+        folder.crawl(web.url())
+        index(folder)
+        for excluded, left in (("*/b", ["/a"]), ("*/c", ["/a", "/b"])):
+            run("crawl", web.url(), "--dir", folder.location, "--exclude", excluded, "--index", *NO_DELAY)
+            assert sorted(hits(folder, "heron")) == left
+
+
+def test_reindexing_deletes_what_was_removed_meanwhile(folder):
+    with serve({HOME: {"/a": page("A", text="heron one"), "/b": page("B", text="heron two")}}) as web:
+        folder.crawl(web.url("/a"), web.url("/b"))
+    index(folder)
+    with folder.open(tune="off") as crawl:  # as `remove` does when its settings do not lead to this index
+        set_removal(crawl, Removal(frozenset([web.url("/b")])))
+        remove.remove(crawl.context)
+    index(folder, everything=True)
+    assert hits(folder, "heron") == ["/a"]
+
+
+@pytest.mark.slow
+def test_each_machine_catches_up_with_what_another_has_indexed(tmp_path, monkeypatch):
+    site = {"/a": page("A", text="heron one"), "/b": page("B", text="heron two")}
+    with serving() as hdfs, serve({HOME: site}) as web:
+        folder = Folder(f"webhdfs://{hdfs.address}/crawl")
+
+        def index_on(machine):
+            monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / machine))
+            return index(folder)
+
+        folder.crawl(*map(web.url, site))
+        index_on("first")
+        site |= {"/a": page("A", text="wren"), "/b": Response(status=410)}
+        folder.crawl(*map(web.url, site), add_days=45)
+        index_on("second")
+        index_on("first")
+        assert "0 sent" in index_on("first")
+    (path,) = (tmp_path / "first").glob("*/index-*")
+    assert (search(path, "heron").total, search(path, "wren").total) == (0, 1)
+
+
+AS_ANOTHER_USER = """
+import os, sys
+from crawltune.cli.main import run_command
+run_command(["search", "nothing", "--dir", sys.argv[1]])  # loads the code, which that user may be unable to read
+if os.geteuid() == 0:
+    os.setgid(65534)
+    os.setuid(65534)
+print("--", file=sys.stderr)
+run_command(["search", "heron", "--dir", sys.argv[1], "--json"])
+"""
+
+
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_search_needs_no_right_to_write(folder, is_readable):
+    with serve({HOME: {"/": page("Home", text="heron")}}) as web:
+        folder.crawl(web.url())
+    index(folder)
+    with tempfile.TemporaryDirectory() as shared:
+        os.chmod(shared, 0o755)
+        copy = shutil.copytree(folder.location, Path(shared, "crawl"))
+        for path in (copy, *copy.rglob("*")):
+            path.chmod(path.stat().st_mode & ~0o222 if is_readable or path.suffix != ".store" else 0)
+        done = subprocess.run([sys.executable, "-c", AS_ANOTHER_USER, copy], capture_output=True, text=True)
+    said = done.stderr.partition("--\n")[2]
+    assert (web.url() in done.stdout) == is_readable, said
+    assert ("1 hit" if is_readable else "let you read") in said
+    assert "delete" not in said.lower()
+
+
+def test_only_a_damaged_index_is_to_be_deleted(folder):
+    with serve({HOME: {"/": page("Home", text="heron")}}) as web:
+        folder.crawl(web.url())
+    index(folder)
+    Path(folder.location, "index/meta.json").write_text("{")
+    with pytest.raises(CrawlError, match="damaged: delete it"):
+        hits(folder, "heron")
 
 
 def test_ranking_phrases_and_scripts_without_spaces(folder):

@@ -27,7 +27,7 @@ def answering(port, answer):
         do_GET = do_PUT = do_POST = handle_any
 
     with HTTPServer((HOME, port), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield
         finally:
@@ -79,14 +79,108 @@ def test_a_real_server_follows_a_recrawl(folder, request, writer):
         assert (len(before), after.keys(), after["/edit"][0]) == (4, {"/same", "/edit"}, "new")
         assert after["/same"] == before["/same"]
 
-        if writer == "opensearch":
-            mapping = {"properties": {"metadata": {"properties": {"size": {"type": "float"}}}}}
-            requests.put(f"{url}/_mapping", json=mapping).raise_for_status()
-        site |= {"/bad": page("/bad", text="b"), "/good": page("/good", text="g")}
+
+@pytest.mark.services
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("writer", ["opensearch", "solr"])
+def test_a_real_server_refuses_one_document_and_gets_the_rest(folder, request, writer):
+    url = request.getfixturevalue(writer) + ("/strict" if writer == "opensearch" else "")
+    if writer == "opensearch":  # a keyword holds 32 kB at most
+        requests.put(url, json={"mappings": {"properties": {"text": {"type": "keyword"}}}}).raise_for_status()
+    else:
+        requests.post(f"{url}/update?commit=true", json={"delete": {"query": "*:*"}}).raise_for_status()
+    site = {"/bad": page("/bad", text="b" * 40_000), "/good": page("/good", text="g")}
+    with serve({HOME: site}) as web:
         folder.crawl(f"{web.url('/bad')}\tsize=large", web.url("/good"))
-    with pytest.raises(CrawlError, match=r"refused 1, such as .*/bad"):
-        index(folder, writer, url)
-    assert stored(writer, url).keys() == {"/same", "/edit", "/good"}
+    assert index(folder, writer, url) == f"index: 1 sent to {url}, 0 deleted, 1 refused"
+    assert web.url("/bad") in folder.said[-2]
+    assert stored(writer, url).keys() == {"/good"}
+
+
+# As the release before this mapping made an index.
+EARLIER = {"date_detection": False, "properties": {"title": {"type": "text"}, "url": {"type": "keyword"}}}
+VALUES = {"int": 5, "float": 19.9, "text": "on request", "true": True, "list": [7, "few"], "object": {"low": 3}}
+
+
+@pytest.mark.services
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("is_earlier", [False, True])
+def test_a_field_may_hold_any_kind_of_value(folder, opensearch, is_earlier):  # noqa: F811
+    def with_value(name, value):
+        data = f'<script type="application/ld+json">{json.dumps({"price": value})}</script>'
+        return Response(f"<title>{name}</title>{data}<p>About {name}")
+
+    def titles(query):
+        found = requests.post(f"{url}/_search", json={"query": query}).json()["hits"]["hits"]
+        return {each["_source"]["title"]: each["_source"] for each in found}
+
+    url = f"{opensearch}/kinds-{is_earlier}".lower()
+    if is_earlier:
+        requests.put(url, json={"mappings": EARLIER}).raise_for_status()
+        requests.put(f"{url}/_doc/old?refresh=true", json={"title": "old", "fields": {"price": 1}}).raise_for_status()
+    settings = {"fields.price": "$..price"}
+    with serve({HOME: {f"/{name}": with_value(name, value) for name, value in VALUES.items()}}) as web:
+        for names in (["int"], VALUES):
+            folder.crawl(*(web.url(f"/{name}") for name in names), settings=settings)
+            assert "refused" not in index(folder, "opensearch", url)
+    found = titles({"match_all": {}})
+    assert {name: found[name]["fields"].get("price") for name in VALUES} == VALUES | {"object": None}
+    assert titles({"match": {"unmapped": "low"}}).keys() == {"object"}
+    assert web.url("/object") in folder.said[-2]
+    assert titles({"range": {"fields.price": {"gte": 4, "lte": 10}}}).keys() == {"int", "list"}
+    assert titles({"range": {"fields.price.number": {"gt": 19.5}}}).keys() == {"float"}
+    assert titles({"term": {"fields.price.keyword": "on request"}}).keys() == {"text"}
+
+
+@pytest.mark.services
+@pytest.mark.timeout(900)
+def test_odd_names_and_too_many_of_them_keep_no_page_out(folder, opensearch):  # noqa: F811
+    many = "\t".join(f"key{number}=x" for number in range(600))
+    fields = {"/1": "a=1", "/2": "a.b=2\tteam=x", "/3": "..=3", "/4": many}
+    with serve({HOME: {path: page(path, text=path) for path in fields}}) as web:
+        folder.crawl(*(f"{web.url(path)}\t{each}" for path, each in fields.items()))
+    index(folder, "opensearch", f"{opensearch}/odd")
+    assert stored("opensearch", f"{opensearch}/odd").keys() == fields.keys()
+
+
+def refusing(taken, refused, status=400):
+    """Refuses the pages of those titles, as OpenSearch or as Solr does."""
+
+    def answer(method, path, body):
+        titles = [each.decode() for each in re.findall(rb'"title(?:_t)?": "(\w+)"', body)]
+        if path.startswith("/pages/update") and refused & set(titles):
+            return status, b'{"error": {"msg": "no such field"}}'
+        taken.extend(title for title in titles if title not in refused)
+        bad = {"status": status, "error": {"reason": "no such field"}}
+        items = [{"index": bad if title in refused else {"status": 201}} for title in titles]
+        return 200, json.dumps({"count": len(taken), "response": {"numFound": len(taken)}, "items": items}).encode()
+
+    return answer
+
+
+@pytest.mark.parametrize("writer", ["opensearch", "solr"])
+def test_a_refused_document_is_named_and_counted_and_offered_again(folder, writer):
+    with serve({HOME: {"/": page("Home", "/a", "/b"), "/a": page("A"), "/b": page("B")}}) as web:
+        folder.crawl(web.url())
+    taken, refused = [], {"A", "B", "Home"}
+    url = f"http://127.0.0.1:{(port := free_port())}/pages"
+    with answering(port, refusing(taken, refused)):
+        with pytest.raises(CrawlError, match="refused"):
+            index(folder, writer, url)
+        refused -= {"B", "Home"}
+        for sent in (2, 0):
+            assert index(folder, writer, url) == f"index: {sent} sent to {url}, 0 deleted, 1 refused"
+            assert f"{web.url('/a')}: 'no such field'" in folder.said[-2]
+        refused.clear()
+        assert index(folder, writer, url) == f"index: 1 sent to {url}, 0 deleted"
+    assert sorted(taken) == ["A", "B", "Home"]
+
+
+def test_an_index_that_takes_no_writes_is_no_fault_of_a_document(folder):
+    with serve({HOME: {"/": page("Home")}}) as web:
+        folder.crawl(web.url())
+    with answering(port := free_port(), refusing([], {"Home"}, 403)), pytest.raises(CrawlError, match="HTTP 403"):
+        index(folder, "opensearch", f"http://127.0.0.1:{port}/pages")
 
 
 @pytest.mark.services
@@ -139,7 +233,8 @@ def test_a_request_that_is_too_large_is_split(folder, writer):
     site = {f"/{n}": page(f"Page {n}", text="語" * (300_000 if n else 700_000)) for n in range(6)}
     with serve({HOME: site}) as web:
         folder.crawl(*map(web.url, site))
-    with answering(port := free_port(), answer), pytest.raises(CrawlError, match=r"refused 1, such as .*/0: .*413"):
-        index(folder, writer, f"http://127.0.0.1:{port}/pages", size=500)
+    with answering(port := free_port(), answer):
+        assert index(folder, writer, f"http://127.0.0.1:{port}/pages", size=500).endswith("1 refused")
+    assert re.search("/0: .*413", folder.said[-2])
     assert sorted(taken) == [b"Page %d" % n for n in range(1, 6)]
     assert max(sizes) < 4 << 20

@@ -35,13 +35,23 @@ def document_id(url: str) -> str:
     return url if len(url) <= 512 else f"sha256:{hashlib.sha256(url.encode()).hexdigest()}"
 
 
+class Written(Struct):
+    """The server's reasons, by URL."""
+
+    refused: dict[str, str] = {}
+    set_aside: dict[str, str] = {}  # taken, with some of its values as plain text
+
+
 class IndexWriter(Protocol):
-    """Failures are CrawlErrors. Sending a document again does no harm."""
+    """Failures are CrawlErrors, but a refused document is none. Sending a document again does no harm.
+
+    A `mark` stands for the crawl's record of what was sent. An index of which each machine has its own keeps it.
+    """
 
     target: str  # names the index in words, and tells it from others
 
-    def open(self) -> bool:
-        """Makes the index if it is missing. Returns whether it is empty."""
+    def open(self, mark: str) -> bool:
+        """Makes the index if it is missing. Returns whether it must be filled from nothing."""
 
-    def write(self, documents: Iterable[IndexDocument]) -> None:
+    def write(self, documents: Iterable[IndexDocument], mark: str) -> Written:
         """Applies them all, durably and visibly."""

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import tantivy
 
-from crawltune.errors import CrawlError
-from crawltune.indexing.documents import IndexDocument
+from crawltune.indexing.documents import IndexDocument, Written
+from crawltune.indexing.index_folder import explaining, share, stand_in
 from crawltune.settings import Settings
 from crawltune.settings.stored import state_folder
 from crawltune.storage.files import Files
@@ -22,6 +23,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
 _TOKEN = rf"[{_UNSPACED}]|[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}]]+"
 _KEPT = ("url", "host", "language", "content_type", "digest", "metadata", "fields")
 _HEAP_BYTES = 200_000_000
+_MARK = "crawltune.mark"
 
 
 def index_path(files: Files, crawl_id: str, settings: Settings) -> Path:
@@ -55,15 +57,25 @@ def _schema() -> tantivy.Schema:
     return builder.build()
 
 
-def open_index(path: Path, *, create: bool = False) -> tantivy.Index:
-    try:
-        index = tantivy.Index(_schema(), str(path)) if create else tantivy.Index.open(str(path))
-    except (ValueError, OSError) as error:
-        raise CrawlError(
-            f"Cannot open the index {path}: {error}. Delete it, and `crawltune index` makes it anew."
-        ) from None
+def _open(path: Path, *, create: bool = False) -> tantivy.Index:
+    index = tantivy.Index(_schema(), str(path)) if create else tantivy.Index.open(str(path))
     index.register_tokenizer(WORDS, analyzer())
     return index
+
+
+def _open_read_only(path: Path) -> tantivy.Index:
+    with stand_in(path) as folder:
+        return _open(folder)  # which maps every file, so the links may go
+
+
+def open_index(path: Path) -> tantivy.Index:
+    """For searching, which needs no right to write."""
+    # Without the lock, a writer may delete a merged file while the index is being opened. So that is tried twice.
+    for way in (_open, _open_read_only):
+        with suppress(ValueError, OSError):
+            return way(path)
+    with explaining(path, is_writing=False):
+        return _open_read_only(path)
 
 
 def _entry(document: IndexDocument) -> tantivy.Document:
@@ -82,30 +94,55 @@ def _entry(document: IndexDocument) -> tantivy.Document:
 
 
 class TantivyWriter:
-    def __init__(self, path: Path, *, is_default: bool) -> None:
+    """With `is_per_machine`, another machine may have sent the last changes to an index of its own."""
+
+    def __init__(self, path: Path, *, is_default: bool, is_per_machine: bool) -> None:
         self._path = path
+        self._is_per_machine = is_per_machine
+        self._is_behind = False
         self.target = "the embedded index" + ("" if is_default else f" in {path}")
 
-    def open(self) -> bool:
-        self._path.mkdir(parents=True, exist_ok=True)
-        return not open_index(self._path, create=True).searcher().num_docs
+    @contextmanager
+    def _writing(self) -> Iterator[tantivy.Index]:
+        try:
+            with explaining(self._path, is_writing=True):
+                self._path.mkdir(parents=True, exist_ok=True)
+                yield _open(self._path, create=True)
+        finally:
+            share(self._path)
+
+    def open(self, mark: str) -> bool:
+        with self._writing() as index:
+            with suppress(FileNotFoundError):
+                self._is_behind = self._is_per_machine and (self._path / _MARK).read_text() != mark
+            return self._is_behind or not index.searcher().num_docs
 
     def clear(self) -> None:
         """A deleted document stays in the index's files until they are merged, which may be never."""
-        writer = open_index(self._path, create=True).writer(_HEAP_BYTES, 1)
-        writer.delete_all_documents()
-        writer.commit()
-        writer.garbage_collect_files()
-        writer.wait_merging_threads()
+        with self._writing() as index:
+            writer = index.writer(_HEAP_BYTES, 1)
+            writer.delete_all_documents()
+            writer.commit()
+            writer.garbage_collect_files()
+            writer.wait_merging_threads()
 
-    def write(self, documents: Iterable[IndexDocument]) -> None:
-        try:
-            writer = open_index(self._path).writer(_HEAP_BYTES, 2)
-            for document in documents:
+    def write(self, documents: Iterable[IndexDocument], mark: str) -> Written:
+        # An error in reading the documents is no fault of the index, so each step is explained by itself.
+        step = partial(explaining, self._path, is_writing=True)
+        with self._writing() as index:
+            writer = index.writer(_HEAP_BYTES, 2)
+            if self._is_behind:
+                writer.delete_all_documents()
+        for document in documents:
+            with step():
                 writer.delete_documents_by_term("url", document.url)
                 if document.digest:
                     writer.add_document(_entry(document))
+        with step():
             writer.commit()
+            share(self._path)
             writer.wait_merging_threads()
-        except ValueError as error:
-            raise CrawlError(f"Cannot write the index {self._path}: {error}") from None
+            share(self._path)
+            if self._is_per_machine:
+                (self._path / _MARK).write_text(mark)
+        return Written()

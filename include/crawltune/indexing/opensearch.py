@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
+from http import HTTPStatus
 
-from crawltune.indexing.documents import IndexDocument, document_id
-from crawltune.indexing.server import PASSING, Server, plain_fields
+from crawltune.indexing import mapping
+from crawltune.indexing.documents import IndexDocument, Written, document_id
+from crawltune.indexing.server import PASSING, Server, plain_fields, to_json
+from crawltune.model.values import Json
 
-_TYPES = {
-    "keyword": ("url", "host", "language", "content_type", "digest"),
-    "text": ("title", "text", "anchors"),
-    "date": ("fetch_time",),
-    "float": ("boost",),
-}
-# Without date detection, a field whose first value looks like a date still takes other text.
-_MAPPINGS = {
-    "date_detection": False,
-    "properties": {name: {"type": t} for t, names in _TYPES.items() for name in names},
-}
+_Sources = dict[str, Json | None]  # by URL. None deletes it
 
 
-def _lines(document: IndexDocument) -> str:
-    address = {"_id": document_id(document.url)}
-    parts = [{"index": address}, plain_fields(document)] if document.digest else [{"delete": address}]
-    return "".join(f"{json.dumps(part, ensure_ascii=False)}\n" for part in parts)
+def _lines(url: str, source: Json | None) -> bytes:
+    address = {"_id": document_id(url)}
+    parts = [{"index": address}, source] if source else [{"delete": address}]
+    return b"".join(to_json(part) + b"\n" for part in parts)
 
 
 class BulkWriter:
@@ -32,26 +24,55 @@ class BulkWriter:
         self._server = server
         self.target = server.url
 
-    def open(self) -> bool:
-        status, answer = self._server.call("GET", "/_count", allow=404)
+    def open(self, mark: str) -> bool:
+        status, answer = self._server.call("GET", "/_count", allow=(404,))
         if status == 404:
-            self._server.call("PUT", "", {"mappings": _MAPPINGS})
-        return status == 404 or not answer["count"]
+            self._server.call("PUT", "", {"mappings": mapping.MAPPINGS})
+            return True
+        self._upgrade()
+        return not answer["count"]
+
+    def _upgrade(self) -> None:
+        """An account that may only write documents does without, and more values are set aside."""
+        _, answer = self._server.call("GET", "/_mapping", allow=(403,))
+        indexes = [each["mappings"] for each in answer.values() if isinstance(each, dict) and "mappings" in each]
+        if len(indexes) == 1 and (upgrade := mapping.upgrade_of(indexes[0])):
+            self._server.call("PUT", "/_mapping", upgrade, allow=(400, 403))
+
+    def _errors(self, sources: _Sources) -> dict[str, Json]:
+        """Sends them, and returns why each that the server does not take was refused."""
+        errors = {}
+        for _ in self._server.tries():
+            answer = self._server.post("/_bulk", b"".join(_lines(*each) for each in sources.items()))
+            if len(items := answer.get("items", ())) != len(sources):
+                raise self._server.failure(f"gave {len(items)} results for {len(sources)} documents")
+            results = {url: next(iter(item.values())) for url, item in zip(sources, items, strict=True)}
+            for url, result in results.items():
+                if "error" in result and result["status"] not in PASSING:
+                    if result["status"] != HTTPStatus.BAD_REQUEST or not sources[url]:  # no fault of the document
+                        raise self._server.failure(f"answers HTTP {result['status']}: {result['error']!a:.300}")
+                    errors[url] = result["error"]
+            if not (sources := {url: sources[url] for url, result in results.items() if result["status"] in PASSING}):
+                return errors
+        raise self._server.failure(f"stays too busy or too full for {len(sources):,} documents")
 
     def _send(self, batch: list[IndexDocument]) -> None:
-        for _ in self._server.tries():
-            _, answer = self._server.call("POST", "/_bulk", "".join(map(_lines, batch)).encode(errors="replace"))
-            if len(items := answer.get("items", ())) != len(batch):
-                raise self._server.failure(f"gave {len(items)} results for {len(batch)} documents")
-            results = [(document, next(iter(item.values()))) for document, item in zip(batch, items, strict=True)]
-            for document, result in results:
-                if "error" in result and result["status"] not in PASSING:
-                    self._server.refuse(document, result["error"].get("reason"))
-            if not (batch := [document for document, result in results if result["status"] in PASSING]):
-                return
-        raise self._server.failure(f"stays too busy or too full for {len(batch):,} documents")
+        sources: _Sources = {each.url: plain_fields(each) if each.digest else None for each in batch}
+        reasons: dict[str, object] = {}  # of each one's first refusal
+        while sources:
+            errors = self._errors(sources)
+            for url in reasons.keys() & (sources.keys() - errors.keys()):
+                self._server.note_set_aside(url, reasons[url])
+            again: _Sources = {}
+            for url, error in errors.items():
+                reasons.setdefault(url, error.get("reason"))
+                if (source := sources[url]) and mapping.set_aside(source, error):
+                    again[url] = source
+                else:
+                    self._server.refuse(url, reasons[url])
+            sources = again
 
-    def write(self, documents: Iterable[IndexDocument]) -> None:
-        self._server.send_all(documents, self._send)
+    def write(self, documents: Iterable[IndexDocument], mark: str) -> Written:
+        written = self._server.send_all(documents, self._send)
         self._server.call("POST", "/_refresh")
-        self._server.check_refusals()
+        return written

@@ -11,6 +11,7 @@ from tantivy import Occur, Query
 
 from crawltune.errors import BadInputError
 from crawltune.indexing.embedded import analyzer, name_key, open_index
+from crawltune.indexing.index_folder import META
 
 WEIGHTS = {"title": 4.0, "anchors": 2.0, "path": 2.0, "text": 1.0}
 NAME_BONUS = 25.0  # for each word of a query that is a page's name
@@ -69,7 +70,7 @@ def _pieces(snippet: tantivy.Snippet, text: str) -> list[str]:
 
 
 def has_index(path: Path) -> bool:
-    return (path / "meta.json").exists()
+    return (path / META).exists()
 
 
 def search(path: Path, text: str, *, host: str = "", page: int = 1, limit: int = 10) -> Results:

@@ -13,7 +13,7 @@ import requests
 from msgspec.structs import asdict, astuple
 
 from crawltune.errors import CrawlError
-from crawltune.indexing.documents import IndexDocument
+from crawltune.indexing.documents import IndexDocument, Written
 from crawltune.model.values import Json
 from crawltune.network import direct_session
 from crawltune.settings import Settings
@@ -37,8 +37,12 @@ def plain_fields(document: IndexDocument) -> Json:
     }
 
 
-class TooLargeError(Exception):
-    """The server, or a proxy before it, will not take a request of this size."""
+class RefusedError(Exception):
+    """The server, or a proxy before it, will not take a request for its size or for something in it."""
+
+
+def _shown(reason: object) -> str:
+    return ascii(str(reason)[:300])
 
 
 def to_json(value: object) -> bytes:
@@ -54,7 +58,7 @@ class Server:
         self._session = direct_session()
         self._session.proxies = dict.fromkeys(("http", "https"), settings.index.proxy) if settings.index.proxy else {}
         self._session.headers.update(headers)
-        self.refusals: list[str] = []
+        self._written = Written()
 
     def failure(self, reason: str) -> CrawlError:
         return CrawlError(f"The index server {self.url} {reason}. {_AGAIN}")
@@ -65,8 +69,8 @@ class Server:
             time.sleep(FIRST_WAIT * 2 ** (number - 1) if number else 0)
             yield
 
-    def call(self, method: str, path: str, body: Any = None, *, allow: int = 0) -> tuple[int, Any]:
-        """The status and the JSON of an answer that is a success, or has the status `allow`."""
+    def call(self, method: str, path: str, body: Any = None, *, allow: tuple[int, ...] = ()) -> tuple[int, Any]:
+        """The status and the JSON of an answer that is a success, or has a status in `allow`."""
         kind = "application/x-ndjson" if isinstance(body, bytes) else "application/json"
         data = body if body is None or isinstance(body, bytes) else to_json(body)
         options: dict[str, Any] = {"data": data, "headers": {"Content-Type": kind}, "allow_redirects": False}
@@ -80,9 +84,9 @@ class Server:
                 continue
             if answer.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE and method == "POST" and data:
                 self._most_bytes = min(self._most_bytes, len(data) // 2)
-                raise TooLargeError
+                raise RefusedError("HTTP 413: it is larger than the server takes")
             reason = f"answers HTTP {answer.status_code}: {' '.join(answer.text[:300].split())!a}"
-            if answer.status_code in (200, 201, allow):
+            if answer.status_code in (200, 201, *allow):
                 try:
                     return answer.status_code, answer.json()
                 except ValueError:
@@ -90,6 +94,14 @@ class Server:
             if answer.status_code not in PASSING:
                 break
         raise self.failure(reason)
+
+    def post(self, path: str, body: Any) -> Any:
+        """For requests that hold documents."""
+        status, answer = self.call("POST", path, body, allow=(400,))
+        if status == HTTPStatus.BAD_REQUEST:
+            error = answer.get("error", answer)
+            raise RefusedError(error.get("msg") or error.get("reason") if isinstance(error, dict) else error)
+        return answer
 
     def _batches(self, documents: Iterable[IndexDocument]) -> Iterator[list[IndexDocument]]:
         batch: list[IndexDocument] = []
@@ -105,22 +117,25 @@ class Server:
         if batch:
             yield batch
 
-    def send_all(self, documents: Iterable[IndexDocument], send: Callable[[list[IndexDocument]], None]) -> None:
-        """A batch that is too large is halved, and those after it are smaller."""
+    def send_all(self, documents: Iterable[IndexDocument], send: Callable[[list[IndexDocument]], None]) -> Written:
+        """Halving a batch that is refused as a whole finds the documents at fault."""
+        self._written = Written()
         for whole in self._batches(documents):
             waiting = [whole]
             while waiting:
                 try:
                     send(batch := waiting.pop())
-                except TooLargeError:
-                    if len(batch) == 1:
-                        self.refuse(batch[0], "HTTP 413: it is larger than the server takes")
-                    else:
+                except RefusedError as reason:
+                    if len(batch) > 1:
                         waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+                    elif batch[0].digest:
+                        self.refuse(batch[0].url, reason)
+                    else:
+                        raise self.failure(f"refuses to delete {batch[0].url}: {_shown(reason)}") from None
+        return self._written
 
-    def refuse(self, document: IndexDocument, reason: object) -> None:
-        self.refusals.append(f"{document.url}: {str(reason)[:300]!a}")
+    def refuse(self, url: str, reason: object) -> None:
+        self._written.refused[url] = _shown(reason)
 
-    def check_refusals(self) -> None:
-        if self.refusals:
-            raise self.failure(f"took the others, but refused {len(self.refusals):,}, such as {self.refusals[0]}")
+    def note_set_aside(self, url: str, reason: object) -> None:
+        self._written.set_aside[url] = _shown(reason)

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from crawltune.indexing.documents import IndexDocument, document_id
+from crawltune.indexing.documents import IndexDocument, Written, document_id
 from crawltune.indexing.server import Server, plain_fields
 from crawltune.model.values import Json
 
@@ -29,25 +29,16 @@ class SolrWriter:
         self._server = server
         self.target = server.url
 
-    def open(self) -> bool:
+    def open(self, mark: str) -> bool:
         return not self._server.call("GET", "/select?q=*:*&rows=0&wt=json")[1]["response"]["numFound"]
-
-    def _add(self, batch: list[IndexDocument]) -> None:
-        """Solr refuses a request as a whole, so halving it finds the documents at fault."""
-        status, answer = self._server.call("POST", "/update?wt=json", list(map(_entry, batch)), allow=400)
-        if status == 400 and len(batch) == 1:
-            self._server.refuse(batch[0], answer["error"].get("msg"))
-        elif status == 400:
-            self._add(batch[: len(batch) // 2])
-            self._add(batch[len(batch) // 2 :])
 
     def _send(self, batch: list[IndexDocument]) -> None:
         if gone := [document_id(each.url) for each in batch if not each.digest]:
-            self._server.call("POST", "/update?wt=json", {"delete": gone})
-        if live := [each for each in batch if each.digest]:
-            self._add(live)
+            self._server.post("/update?wt=json", {"delete": gone})
+        if live := [_entry(each) for each in batch if each.digest]:
+            self._server.post("/update?wt=json", live)
 
-    def write(self, documents: Iterable[IndexDocument]) -> None:
-        self._server.send_all(documents, self._send)
+    def write(self, documents: Iterable[IndexDocument], mark: str) -> Written:
+        written = self._server.send_all(documents, self._send)
         self._server.call("POST", "/update?wt=json", {"commit": {}})
-        self._server.check_refusals()
+        return written

@@ -20,7 +20,11 @@ def make_writer(files: Files, crawl_id: str, settings: Settings) -> IndexWriter:
     if settings.index.writer == "tantivy":
         from crawltune.indexing.embedded import TantivyWriter, index_path
 
-        return TantivyWriter(index_path(files, crawl_id, settings), is_default=not settings.index.path)
+        is_default = not settings.index.path
+        is_per_machine = is_default and not files.local_path("index")
+        return TantivyWriter(
+            index_path(files, crawl_id, settings), is_default=is_default, is_per_machine=is_per_machine
+        )
     from crawltune.indexing.opensearch import BulkWriter
     from crawltune.indexing.server import Server
     from crawltune.indexing.solr import SolrWriter

@@ -5,9 +5,10 @@ The driver hands the documents to the writer, and only then commits what was sen
 
 from __future__ import annotations
 
+import hashlib
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 
 import pyarrow as pa
@@ -18,7 +19,8 @@ from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import WorkParams, count_output, tables_of
-from crawltune.indexing.documents import MAX_ANCHORS, IndexDocument
+from crawltune.errors import CrawlError
+from crawltune.indexing.documents import MAX_ANCHORS, IndexDocument, Written
 from crawltune.indexing.writers import make_writer
 from crawltune.model.files import DataFile
 from crawltune.model.page import LIVE, Page
@@ -28,19 +30,23 @@ from crawltune.policy.similarity import agree
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
 from crawltune.storage.contents import Contents
+from crawltune.storage.files import Files
 from crawltune.storage.manifest import IndexState
 from crawltune.storage.pages import PageTable
 from crawltune.storage.records import schema_of, to_records, to_table
 from crawltune.storage.schemas import LINK, SENT, SENT_FOLDER, WEBPAGE, Sent, part_of
+from crawltune.words import counted
 
 _DELETE = ""  # the key of documents that need no text
 _READ_IN_FORMAT_1 = (*HTML_TYPES, PDF, "text/plain")
 _ROWS = 16_384
+_REFUSED = -1  # a version that no page has
+_NAMED = 20  # the documents that a warning names
 # fmt: off
 _PAGE = part_of(WEBPAGE, (
     "url", "host", "content_type", "fetch_time", "metadata", "text_file", "text_row",
     "status", "signature", "score", "duplicate_of", "noindex", "sitemap", "asset", "parse_time", "content_signature",
-    "warc_file", "warc_offset", "canonical",
+    "warc_file", "warc_offset", "canonical", "rejected",
 ))
 # fmt: on
 _ANCHOR = part_of(LINK, ("url", "anchor"))
@@ -66,6 +72,7 @@ class _Pending(Struct, gc=False):
 
 class _Params(WorkParams):
     state: IndexState
+    everything: bool
 
 
 class _SentFile(Struct, tag=True):
@@ -93,7 +100,9 @@ def _anchors(links: pa.Table) -> dict[str, list[str]]:
 
 
 def _is_wanted(page: Page) -> bool:
-    return page.status in LIVE and not (page.duplicate_of or page.noindex or page.sitemap or page.asset)
+    return page.status in LIVE and not (
+        page.duplicate_of or page.noindex or page.sitemap or page.asset or page.rejected
+    )
 
 
 def _canonical(page: Page, table: PageTable) -> Page | None:
@@ -127,7 +136,8 @@ def _compare(
             version += (canonical.content_signature or canonical.signature,)
         now = Sent(page.url, _checksum(version), list(map(_checksum, texts)))
         # A new score, or the loss of an anchor, would have every recrawl send most pages.
-        if before and before.version == now.version and set(before.anchors).issuperset(now.anchors):
+        is_known = before and before.version == now.version and set(before.anchors).issuperset(now.anchors)
+        if before and is_known and not params.everything:
             held.append(before)
         else:
             own = (page.url, page.text_file, page.text_row, page.host, page.content_type, page.fetch_time)
@@ -194,26 +204,65 @@ def _write_documents(task: _Task, _: str, pending: Iterator[pa.Table]) -> None:
 INDEX = Job("Index", _find_changes, Shuffle(schema_of(_Pending), "text_file", ("text_row",), _write_documents))
 
 
+def _mark(sent: dict[str, str]) -> str:
+    return hashlib.sha256(repr(sorted(sent.items())).encode()).hexdigest()
+
+
+def _note_refusals(files: Files, paths: Collection[str], urls: Collection[str]) -> None:
+    """So that they are sent again next time. They stay on record, since the index may hold an earlier copy."""
+    refused = pa.array(urls, pa.string())
+    for path in paths:
+        if any(pc.any(pc.is_in(rows["url"], refused)).as_py() for rows in parquet.read(files, path, SENT, ["url"])):
+            with parquet.writing(files, f"{path}.part", SENT) as write:
+                for rows in parquet.read(files, path, SENT):
+                    versions = pc.if_else(pc.is_in(rows["url"], refused), _REFUSED, rows["version"])
+                    write(batches.with_columns(rows, version=versions))
+            files.rename(f"{path}.part", path)  # no commit names it yet
+
+
+def _listed(reasons: dict[str, str]) -> str:
+    lines = [f"{url}: {reason}" for url, reason in sorted(reasons.items())[:_NAMED]]
+    more = [f"and {len(reasons) - _NAMED:,} more"] if len(reasons) > _NAMED else []
+    return "".join(f"\n  {line}" for line in lines + more)
+
+
+def _warnings(target: str, written: Written) -> Iterator[str]:
+    if found := written.set_aside:
+        count = counted(len(found), "document")
+        yield f"Warning: {target} holds values of {count} only as text, in `unmapped`:{_listed(found)}"
+    if found := written.refused:
+        count = counted(len(found), "document")
+        yield f"Warning: {target} refused {count}, which the next `index` offers again:{_listed(found)}"
+
+
 def index(context: Context, *, everything: bool) -> None:
     files = context.writer.files
     manifest = context.writer.manifest
     writer = make_writer(files, manifest.id, context.settings)
-    is_empty = writer.open()
     known = manifest.indexes.get(writer.target, IndexState())
-    state = IndexState({} if is_empty or everything else known.sent, not is_empty and (everything or known.unsure))
+    is_empty = writer.open(_mark(known.sent))
+    state = IndexState({} if is_empty else known.sent, not is_empty and (everything or known.unsure))
     with context.writer.commit() as draft:
         draft.indexes[writer.target] = IndexState(state.sent, unsure=True)
     with context.work_folder() as folder:
-        params = _Params(context.setup(manifest.last_round), folder, state)
+        params = _Params(context.setup(manifest.last_round), folder, state, everything)
         done = context.submit(INDEX, params, context.writer.snapshot.pages.buckets)
-        outputs = done.outputs
-        parts = [each for each in outputs if isinstance(each, _Documents)]
+        now_sent = {str(each.bucket): each.path for each in done.outputs if isinstance(each, _SentFile)}
+        parts = [each for each in done.outputs if isinstance(each, _Documents)]
         tables = (rows for part in parts for rows in parquet.read(files, part.path, schema_of(IndexDocument), rows=256))
-        writer.write(document for rows in tables for document in to_records(IndexDocument, rows))
+        documents = (document for rows in tables for document in to_records(IndexDocument, rows))
+        written = writer.write(documents, _mark(now_sent))
+    deleted = done.counters["deletes"]
+    refused = len(written.refused)
+    sent = sum(part.rows for part in parts) - deleted - refused
+    if is_empty and not sent and refused > 1:
+        raise CrawlError(f"{writer.target} refused every document. Check its schema:{_listed(written.refused)}")
+    if refused:
+        _note_refusals(files, now_sent.values(), list(written.refused))
     with context.writer.commit() as draft:
-        now_sent = {str(each.bucket): each.path for each in outputs if isinstance(each, _SentFile)}
         draft.indexes[writer.target] = IndexState(now_sent, unsure=False)
     context.writer.sweep(SENT_FOLDER, [path for each in draft.indexes.values() for path in each.sent.values()])
-    deleted = done.counters["deletes"]
-    sent = sum(part.rows for part in parts) - deleted
-    context.observer.say(f"index: {sent:,} sent to {writer.target}, {deleted:,} deleted")
+    for warning in _warnings(writer.target, written):
+        context.observer.say(warning)
+    counts = f"{sent:,} sent to {writer.target}, {deleted:,} deleted" + (f", {refused:,} refused" if refused else "")
+    context.observer.say(f"index: {counts}")
