@@ -1,5 +1,6 @@
 """A real MinIO on loopback. Its first use installs it into .services/, from conda-forge."""
 
+import base64
 import os
 import secrets
 import subprocess
@@ -14,6 +15,7 @@ from dev.postgres import free_port
 
 PREFIX = Path(__file__).parents[1] / ".services/minio"
 BUCKET = "crawls"
+KMS_KEY = "crawl-key"
 
 
 @contextmanager
@@ -25,6 +27,7 @@ def minio() -> Iterator[dict[str, str]]:
         )
     address, key, secret = f"127.0.0.1:{free_port()}", secrets.token_hex(8), secrets.token_hex(16)
     own = {"MINIO_ROOT_USER": key, "MINIO_ROOT_PASSWORD": secret, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
+    own["MINIO_KMS_SECRET_KEY"] = f"{KMS_KEY}:{base64.b64encode(secrets.token_bytes(32)).decode()}"
     with tempfile.TemporaryDirectory(prefix="crawltune-minio-") as home:
         Path(home, "data", BUCKET).mkdir(parents=True)
         command = [PREFIX / "bin/minio", "server", "--quiet", "--address", address, "--certs-dir", home, f"{home}/data"]

@@ -3,18 +3,22 @@
 import json
 import os
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 import requests
+from botocore.session import Session
 
 from benchmarks.soak import soak
+from crawltune.engines.hadoop.secrets import grants_file
 from crawltune.errors import BadInputError, BusyError, CrawlError
 from crawltune.settings import Settings
 from crawltune.storage import folder as folders
-from crawltune.storage.files import open_files, s3
+from crawltune.storage.files import grants, open_files, s3
 from dev.dag_runner import run_chain
+from dev.minio import BUCKET, KMS_KEY
 from dev.web import Response, page, serve
 from tests.crawling import NO_DELAY, json_lines, launch, run
 
@@ -100,6 +104,59 @@ def test_a_store_that_throttles_is_away_or_ignores_conditions(s3_folder, monkeyp
                 open_files(s3_folder).publish("manifests/1.json", b"{}")
     assert len(web.paths("127.0.0.1")) >= 3
     assert not [path for path in web.paths() if "1.json" in path]
+
+
+@pytest.fixture
+def sdk(s3_folder):
+    return Session().create_client("s3")
+
+
+def versioned_bucket(sdk, **options):
+    sdk.create_bucket(Bucket=(bucket := uuid.uuid4().hex), **options)
+    sdk.put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
+    return bucket
+
+
+def versions(sdk, bucket):
+    """Each key once for each of its versions, and the keys that have a delete marker."""
+    pages = list(sdk.get_paginator("list_object_versions").paginate(Bucket=bucket))
+    return [[each["Key"] for page in pages for each in page.get(kind, ())] for kind in ("Versions", "DeleteMarkers")]
+
+
+def test_only_old_versions_in_those_folders_are_erased(sdk, monkeypatch, dead_address):
+    files = open_files(f"s3://{(bucket := versioned_bucket(sdk))}/crawl")
+    for path in ("runs/gone.json", "runs/kept.json", "runs-of-mine/notes.json"):
+        for data in (b"old", b"new"):
+            files.publish(path, data, replace=True)
+    files.delete("runs/gone.json")
+    monkeypatch.setenv("HTTP_PROXY", f"http://{dead_address}")
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    monkeypatch.delenv("no_proxy", raising=False)
+    files.erase_versions(["runs"])
+    assert versions(sdk, bucket) == [["crawl/runs-of-mine/notes.json"] * 2 + ["crawl/runs/kept.json"], []]
+    assert files.read("runs/kept.json") == b"new"
+
+
+def test_a_version_that_cannot_be_erased_is_an_error_and_stays_deleted(sdk):
+    bucket = versioned_bucket(sdk, ObjectLockEnabledForBucket=True)
+    files = open_files(f"s3://{bucket}")
+    files.publish("runs/1.json", b"data")
+    sdk.put_object_legal_hold(Bucket=bucket, Key="runs/1.json", LegalHold={"Status": "ON"})
+    files.delete("runs/1.json")
+    with pytest.raises(CrawlError, match="cannot be erased"):
+        files.erase_versions(["runs"])
+    assert files.names("runs") == ()
+
+
+def test_a_task_encrypts_as_its_submitter_does(s3_folder, sdk, monkeypatch, dead_address):
+    with monkeypatch.context() as submitter:
+        submitter.setenv("AWS_SERVER_SIDE_ENCRYPTION", "aws:kms")
+        submitter.setenv("AWS_SSE_KMS_KEY_ID", KMS_KEY)
+        with grants_file(open_files(s3_folder), open_files(f"webhdfs://{dead_address}/work")) as path:
+            monkeypatch.setenv(grants.VARIABLE, path.read_text())
+    open_files(s3_folder).publish("file", b"data")
+    head = sdk.head_object(Bucket=BUCKET, Key=f"{s3_folder.rpartition('/')[2]}/file")
+    assert head.get("ServerSideEncryption") == "aws:kms"
 
 
 def test_hadoops_tasks_reach_the_bucket_and_show_no_key(s3_folder, hadoop):

@@ -23,8 +23,9 @@ def _grants(crawl: Files, hdfs: WebHdfsFiles) -> dict[str, Grant]:
     if crawl is not hdfs:
         bucket = crawl.location.split("/")[2]
         access = found[f"s3://{bucket}"] = grant_for(f"s3://{bucket}")
-        access.aws = Account(bucket).for_tasks()
-        access.authorities += named_authorities("AWS_CA_BUNDLE")
+        account = Account(bucket)
+        access.aws = account.for_tasks()
+        access.authorities = account.authorities
     return {name: access for name, access in found.items() if access != Grant()}
 
 

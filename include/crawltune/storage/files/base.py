@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import IO, NamedTuple, Protocol
 
@@ -60,6 +61,9 @@ class Files(ABC):
         """End the growing file `path`, and give it another name."""
         appender.close()
         self.rename(path, target)
+
+    def erase_versions(self, folders: Iterable[str]) -> None:  # noqa: B027 - most stores keep none
+        """Erase what the store still keeps of files in these folders that were deleted or replaced."""
 
     def local_path(self, path: str) -> str | None:
         """The operating system's name for a path, if it has one."""

@@ -8,26 +8,26 @@ import os
 import posixpath
 import re
 import tempfile
+import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import lru_cache
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import obstore
 from obstore import exceptions
 from obstore.store import S3Store
 
 from crawltune.errors import BadInputError, CrawlError
-from crawltune.network import named_authorities
 from crawltune.storage.files import chunks
-from crawltune.storage.files.aws import ENDPOINT, KEY, REGION, SECRET, Account
+from crawltune.storage.files.aws import PROXY, Account
 from crawltune.storage.files.base import Appender, Entry, Files
-from crawltune.storage.files.grants import grant_for
 from crawltune.storage.files.held import LARGEST, Held
 from crawltune.storage.files.ranges import FIRST_BYTES, open_ranges
+from crawltune.storage.files.s3_errors import StoreError, fault_of
 
 SYNC_SECONDS = 2.0
 IN_ONE_REQUEST = 32 << 20
@@ -38,41 +38,45 @@ _RETRIES: Any = {
     "backoff": {"init_backoff": timedelta(seconds=0.2), "max_backoff": timedelta(seconds=3), "base": 3},
 }
 _WRITER = "crawltune-writer"
-_ADVICE = (
-    ("NoSuchBucket", "the bucket does not exist"),
-    ("InvalidAccessKeyId|SignatureDoesNotMatch", f"the keys are wrong. Check {KEY} and {SECRET}"),
-    ("ExpiredToken|InvalidToken", "the keys have expired. Get new ones"),
-    ("RequestTimeTooSkewed", "this machine's clock is wrong"),
-    ("AuthorizationHeaderMalformed|PermanentRedirect|redirect", f"the bucket is in another region. Set {REGION}"),
-    ("AccessDenied|403 Forbidden", "access is denied. The keys must allow listing, reading, writing and deleting"),
-    ("SlowDown|503 Service|429 Too", "the store keeps asking to slow down. Try later, or with fewer tasks"),
-    ("(?i)certificate", "its certificate is not trusted. Name its authority in AWS_CA_BUNDLE"),
-    ("(?i)error sending request|timed out|connect", f"the store cannot be reached. Check {ENDPOINT} and the network"),
-)
+_PAUSES = (0, 0.1, 0.3, 1, 2, 3, 3)  # before each repeat of a request that the client does not repeat itself
+# The client reads HTTP_PROXY and its like unless it has a proxy. So it gets one that nothing is sent to.
+_NO_PROXY = {"proxy_url": "http://127.0.0.1:0", "proxy_excludes": "*,0.0.0.0/0,::/0"}
+_T = TypeVar("_T")
 
 
 def _client(bucket: str, account: Account) -> S3Store:
     options: Any = {"allow_http": account.endpoint.startswith("http://"), "connect_timeout": "3s", "timeout": "300s"}
-    grant = grant_for(f"s3://{bucket}")
-    if not options["allow_http"] and (authorities := grant.authorities + named_authorities("AWS_CA_BUNDLE")):
-        options["root_certificate"] = authorities
-    options["allow_invalid_certificates"] = not grant.verifies
-    config: Any = {"region": account.region or "us-east-1", "conditional_put": "etag"}
-    config |= {"endpoint": account.endpoint} if account.endpoint else {}
-    return S3Store(
-        bucket, config=config, client_options=options, retry_config=_RETRIES, credential_provider=account.for_client
-    )
+    if not options["allow_http"] and account.authorities:
+        options["root_certificate"] = account.authorities
+    options["allow_invalid_certificates"] = not account.verifies
+    options |= {"proxy_url": account.options[PROXY]} if PROXY in account.options else _NO_PROXY
+    config: Any = {name.lower(): value for name, value in account.options.items() if name != PROXY}
+    config |= {"region": account.region or "us-east-1", "conditional_put": "etag"}
+    if account.endpoint:  # the client would prefer the second's variable to the first
+        config |= {"endpoint": account.endpoint, "aws_endpoint_url_s3": account.endpoint}
+    try:
+        return S3Store(
+            bucket, config=config, client_options=options, retry_config=_RETRIES, credential_provider=account.for_client
+        )
+    except exceptions.BaseError as error:
+        raise BadInputError(f"Cannot use s3://{bucket}: {fault_of(error).advice}. Check the AWS_* variables.") from None
 
 
-def _persist(request: Callable[[], object]) -> None:
-    """The client does not repeat these after a broken connection, and servers close one after each refusal."""
-    for is_last in (False, False, True):
+def _persist(request: Callable[[], _T]) -> _T:
+    """The client gives up at once on a conflict and on a slow upload, and on some requests whose connection broke.
+
+    Servers close a connection after each refusal.
+    """
+    for number, pause in enumerate(_PAUSES):
         try:
-            request()
-            return
-        except exceptions.GenericError as error:
-            if is_last or re.search(r"after \d+ retries|status code", str(error)):
+            return request()
+        except exceptions.BaseError as error:
+            fault = fault_of(error)
+            is_broken = isinstance(error, exceptions.GenericError) and not (fault.status or fault.code)
+            if not (fault.is_passing or (is_broken and not fault.was_repeated and number < 2)):
                 raise
+        time.sleep(pause)
+    return request()
 
 
 @dataclass
@@ -109,39 +113,33 @@ class S3Files(Files):
     def _error(self, number: int, path: str) -> OSError:
         return OSError(number, os.strerror(number), f"{self.location}/{path}")
 
-    @contextmanager
-    def _asking(self, path: str) -> Iterator[None]:
+    def _ask(self, path: str, request: Callable[..., _T], *arguments: Any, **options: Any) -> _T:
         try:
-            yield
-        except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
-            raise self._error(errno.EEXIST, path) from None
+            return _persist(lambda: request(*arguments, **options))
         except (exceptions.BaseError, OSError) as error:
-            text = str(error)
-            if isinstance(error, FileNotFoundError | exceptions.NotFoundError) and "NoSuchBucket" not in text:
+            fault = fault_of(error)
+            if isinstance(error, exceptions.AlreadyExistsError | exceptions.PreconditionError) and not fault.is_passing:
+                raise self._error(errno.EEXIST, path) from None
+            if isinstance(error, FileNotFoundError | exceptions.NotFoundError) and fault.code != "NoSuchBucket":
                 raise self._error(errno.ENOENT, path) from None
-            # The store's own words may quote the key or the signature, so only their code is shown.
-            code = re.search(r"<Code>(\w+)|status code: (\d+ [\w ]+)", text)
-            known = (advice for sign, advice in _ADVICE if re.search(sign, text))
-            reason = next(known, f"it answers {code[1] or code[2]}" if code else text.partition("\n")[0][:300])
             place = f" at {self.account.endpoint}" if self.account.endpoint else ""
-            raise CrawlError(f"Cannot use {self.location}{place}: {reason}.") from None
+            raise StoreError(f"Cannot use {self.location}{place}: {fault.advice}.", fault) from None
 
     def _size(self, path: str) -> int | None:
-        with suppress(FileNotFoundError), self._asking(path):
-            return self._store.head(self._key(path))["size"] if self._key(path) else None
+        with suppress(FileNotFoundError):
+            return self._ask(path, self._store.head, self._key(path))["size"] if self._key(path) else None
         return None
 
     def _entries(self, folder: str) -> list[Entry]:
         key = self._key(folder)
-        with self._asking(folder):
-            found = self._store.list_with_delimiter(key or None)
+        found = self._ask(folder, lambda: self._store.list_with_delimiter(key or None))
         # A console marks a folder with an empty object of its name.
         files = [(each["path"], each["size"], False) for each in found["objects"] if each["path"] != key]
         folders = [(prefix, 0, True) for prefix in found["common_prefixes"]]
         return sorted(Entry(path.rpartition("/")[2], size, is_folder) for path, size, is_folder in files + folders)
 
-    def _delete(self, keys: Sequence[str]) -> None:
-        _persist(lambda: self._store.delete(list(keys)))
+    def _delete(self, path: str) -> None:
+        self._ask(path, self._store.delete, [self._key(path)])
 
     def list(self, folder: str) -> list[Entry]:
         if not (entries := self._entries(folder)) and self._size(folder):
@@ -150,11 +148,14 @@ class S3Files(Files):
 
     def _get(self, path: str, options: Any = None) -> tuple[bytes, int]:
         """The bytes that were asked for, and the file's size."""
+
+        def get() -> tuple[bytes, int]:
+            result = self._store.get(self._key(path), options=options)
+            size = result.meta["size"]
+            return bytes(result.bytes()), size
+
         try:
-            with self._asking(path):
-                result = self._store.get(self._key(path), options=options)
-                size = result.meta["size"]
-                return bytes(result.bytes()), size
+            return self._ask(path, get)
         except FileNotFoundError:
             if self._entries(path):
                 raise self._error(errno.EISDIR, path) from None
@@ -166,8 +167,12 @@ class S3Files(Files):
             return io.BytesIO(data)
         try:
             tail, size = self._get(path, {"range": {"suffix": 2 * FIRST_BYTES}})
-        except CrawlError as error:
-            if not re.search("(?i)range|416", str(error)) or self._size(path) != 0:  # an empty file has no range
+        except StoreError as error:
+            # An empty file has no range. Some servers say so with 416, and others send one that the client rejects.
+            is_about_range = error.fault.status == 416 or (
+                not error.fault.status and "range" in error.fault.cause.lower()
+            )
+            if not is_about_range or self._size(path) != 0:
                 raise
             return chunks.read_chunks(self, path)
         if len(tail) == size:
@@ -184,15 +189,18 @@ class S3Files(Files):
         with chunks.read_chunks(self, path) as file:
             return file.read()
 
+    def _upload(self, path: str, source: str) -> None:
+        with open(source, "rb") as file:
+            is_large = os.path.getsize(source) > IN_ONE_REQUEST
+            self._store.put(self._key(path), file, use_multipart=is_large, max_concurrency=4)
+
     @contextmanager
     def create(self, path: str) -> Iterator[IO[bytes]]:
         with tempfile.NamedTemporaryFile(prefix="crawltune-") as spool:
             # A handle of its own, because some writers close the file that they are given.
             with open(spool.name, "wb") as file:
                 yield file
-            with open(spool.name, "rb") as file, self._asking(path):
-                is_large = os.path.getsize(spool.name) > IN_ONE_REQUEST
-                self._store.put(self._key(path), file, use_multipart=is_large, max_concurrency=4)
+            self._ask(path, self._upload, path, spool.name)
             if os.path.getsize(spool.name) <= LARGEST:
                 self._shared.held.put(self.location, path, spool.read())
 
@@ -204,15 +212,13 @@ class S3Files(Files):
         """Straight to its new name, since a rename would copy it."""
         assert isinstance(appender, chunks.ChunkedAppender)
         appender.close(target)
-        with self._asking(path):
-            self._delete([self._key(path)])
+        self._delete(path)
 
     def _put_new(self, path: str, data: bytes, writer: str) -> None:
         try:
-            with self._asking(path):
-                _persist(lambda: self._store.put(self._key(path), data, mode="create", attributes={_WRITER: writer}))
-        except CrawlError as error:
-            if "NotImplemented" in str(error) or "501 Not" in str(error):
+            self._ask(path, self._store.put, self._key(path), data, mode="create", attributes={_WRITER: writer})
+        except StoreError as error:
+            if error.fault.status == 501 or error.fault.code == "NotImplemented":
                 raise self._unconditional() from None
             raise
 
@@ -231,14 +237,13 @@ class S3Files(Files):
                 self._put_new(path, b"", "")
                 raise self._unconditional()
         finally:
-            with suppress(CrawlError, FileNotFoundError), self._asking(path):
-                self._delete([self._key(path)])
+            with suppress(CrawlError, FileNotFoundError):
+                self._delete(path)
         self._shared.is_proven = True
 
     def publish(self, path: str, data: bytes, *, replace: bool = False) -> None:
         if replace:
-            with self._asking(path):
-                self._store.put(self._key(path), data, use_multipart=False)
+            self._ask(path, self._store.put, self._key(path), data, use_multipart=False)
             return
         if not self._shared.is_proven:
             self._prove_condition(posixpath.dirname(path))
@@ -246,23 +251,45 @@ class S3Files(Files):
             self._put_new(path, data, writer := uuid.uuid4().hex)
         except FileExistsError:
             # A request whose answer is lost is sent again, and then finds its own file.
-            with suppress(FileNotFoundError), self._asking(path):
-                if self._store.get(self._key(path), options={"head": True}).attributes.get(_WRITER) == writer:
+            with suppress(FileNotFoundError):
+                head = self._ask(path, self._store.get, self._key(path), options={"head": True})
+                if head.attributes.get(_WRITER) == writer:
                     return
             raise
 
     def rename(self, source: str, target: str) -> None:
         """The target appears whole. After a crash, the source may be there too."""
-        with self._asking(source):
-            if source != target:
-                self._store.copy(self._key(source), self._key(target))
-                self._delete([self._key(source)])
+        if source != target:
+            self._ask(source, self._store.copy, self._key(source), self._key(target))
+            self._delete(source)
+
+    def _keys_below(self, key: str) -> Iterable[str]:
+        return [each["path"] for each in obstore.list(self._store, key or None).collect()]
 
     def delete(self, path: str) -> None:
         key = self._key(path)
-        with suppress(FileNotFoundError), self._asking(path):
+        with suppress(FileNotFoundError):
             # Most of what is deleted is known by its name to be a file, which spares the listings.
             is_file = path.endswith((".parquet", ".json", ".gz"))
             folders = [] if is_file else [key, key + chunks.SUFFIX] if path else [key]
-            keys = [each["path"] for folder in folders for each in obstore.list(self._store, folder or None).collect()]
-            self._delete([*keys, key] if key else keys)
+            keys = [each for folder in folders for each in self._ask(path, self._keys_below, folder)]
+            self._ask(path, self._store.delete, [*keys, key] if key else keys)
+
+    def _keeps_versions(self) -> bool:
+        """As a new file shows. Asking the bucket would take a right that the keys need not have."""
+        path = f"work/.{uuid.uuid4().hex}.tmp"
+        written = self._ask(path, self._store.put, self._key(path), b"", use_multipart=False)
+        self._delete(path)
+        return bool(written["version"])
+
+    def erase_versions(self, folders: Iterable[str]) -> None:
+        from crawltune.storage.files.s3_versions import erase_versions
+
+        try:
+            erase_versions(self.bucket, self.account, [f"{self._key(folder)}/" for folder in folders])
+        except StoreError as error:
+            if self._keeps_versions():
+                raise CrawlError(
+                    f"The bucket keeps old versions of what was deleted in {self.location}, and they cannot be erased: "
+                    f"{error}. Allow s3:ListBucketVersions and s3:DeleteObjectVersion, and run `crawltune prune`."
+                ) from None
