@@ -98,7 +98,9 @@ def test_a_real_server_refuses_one_document_and_gets_the_rest(folder, request, w
 
 
 # As the release before this mapping made an index.
-EARLIER = {"date_detection": False, "properties": {"title": {"type": "text"}, "url": {"type": "keyword"}}}
+TYPES = {"keyword": "url host language content_type digest", "text": "title text anchors"}
+TYPES |= {"date": "fetch_time", "float": "boost"}
+EARLIER = {"date_detection": False, "properties": {n: {"type": t} for t, names in TYPES.items() for n in names.split()}}
 VALUES = {"int": 5, "float": 19.9, "text": "on request", "true": True, "list": [7, "few"], "object": {"low": 3}}
 
 

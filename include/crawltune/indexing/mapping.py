@@ -11,10 +11,11 @@ GROUPS = ("fields", "metadata")
 UNMAPPED = "unmapped"
 _TYPES = {
     "keyword": ("url", "host", "language", "content_type", "digest"),
-    "text": ("title", "text", "anchors", UNMAPPED),
+    "text": ("title", "text", "anchors"),
     "date": ("fetch_time",),
     "float": ("boost",),
 }
+_PLAIN = {name: {"type": kind} for kind, names in _TYPES.items() for name in names}
 _NUMBER: Json = {"type": "double", "ignore_malformed": True}
 # These two mean the same whichever kind of value came first.
 _VIEWS = {"keyword": {"type": "keyword", "ignore_above": 256}, "number": _NUMBER}
@@ -26,11 +27,7 @@ _TEMPLATES = [
     for kind, own in _BY_FIRST_VALUE.items()
 ]
 # Without date detection, a field whose first value looks like a date still takes other text.
-MAPPINGS = {
-    "date_detection": False,
-    "dynamic_templates": _TEMPLATES,
-    "properties": {name: {"type": kind} for kind, names in _TYPES.items() for name in names},
-}
+MAPPINGS = {"date_detection": False, "dynamic_templates": _TEMPLATES, "properties": _PLAIN | {UNMAPPED: _TEXT}}
 
 
 def _lenient(field: Json) -> Json:
@@ -44,9 +41,9 @@ def _lenient(field: Json) -> Json:
 
 def upgrade_of(mappings: Json) -> Json | None:
     """What an index that an earlier release made lacks. One that its user has designed is left alone."""
-    if mappings.get("date_detection") is not False or mappings.keys() - {"date_detection", "properties"}:
-        return None
     known = mappings.get("properties", {})
+    if mappings.keys() != {"date_detection", "properties"} or any(known.get(n) != own for n, own in _PLAIN.items()):
+        return None
     return {"dynamic_templates": _TEMPLATES, "properties": {g: _lenient(known[g]) for g in GROUPS if g in known}}
 
 
