@@ -120,7 +120,7 @@ def _left_out(frontier: Frontier) -> Iterator[Finding]:
                 f"Left out: {counted(total, 'URL')} {text}, most on {worst.host.host}.", f"{advice} to fetch them."
             )
     for pattern, count in frontier.patterns.most_common(3):
-        text = f"Held back: {counted(count, 'URL')} like {pattern}, whose pages all say the same."
+        text = f"Held back: {counted(count, 'URL')} like {pattern}, whose pages bring nothing new."
         yield Finding(text, "Set `db.max.same.content` to 0 to fetch them.")
     if failed := [queue for queue in frontier.queues if queue.failed]:
         urls = counted(sum(queue.failed for queue in failed), "URL")

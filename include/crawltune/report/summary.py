@@ -40,7 +40,10 @@ def _held(result: RunResult) -> list[str]:
     if others := len(result.held) - len(lines):
         lines.append(f"{'':>8}  and {counted(others, 'more pattern')}")
     return (
-        ["Held back, since pages of their pattern all say the same (db.max.same.content=0 fetches them):", *lines]
+        [
+            "Held back as link traps, since pages of their pattern bring nothing new (db.max.same.content=0 fetches them):",
+            *lines,
+        ]
         if lines
         else []
     )

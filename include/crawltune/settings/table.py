@@ -176,9 +176,9 @@ class Scope(Section):
         "Sort a query's parameters by name, so that one page has one URL. A signed URL keeps its order.")
     hreflang = Setting("parser.follow.hreflang", True, "", "Follow the translations that `link` elements name.")
     most_alike = Setting(
-        "db.max.same.content", 8, "pages",
-        "When this many pages of a host say the same in one round, their links to more URLs of their own "
-        "pattern are held back. 0: never.", low=0)
+        "db.max.same.content", 32, "pages",
+        "When this many pages of a URL pattern have brought nothing new, it is taken for a "
+        "[link trap](fetching.md#link-traps). 0: never.", low=0)
     max_outlinks = Setting(
         "db.max.outlinks.per.page", 10_000, "links",
         "How many of a page's distinct, accepted links are kept. Negative: all.", nutch=True)

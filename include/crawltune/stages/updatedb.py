@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -22,19 +23,20 @@ from crawltune.policy import opic
 from crawltune.policy.distances import with_hops
 from crawltune.policy.schedule import Schedule
 from crawltune.policy.transitions import after_fetch, after_note, after_reparse
+from crawltune.policy.traps import Traps, held_by
 from crawltune.storage import parquet
 from crawltune.storage.lists import only_follows_up
 from crawltune.storage.manifest import Segment, Stage
 from crawltune.storage.merging import Mask
 from crawltune.storage.older import with_failure_kind
 from crawltune.storage.records import schema_of, to_records, to_table
+from crawltune.storage.samples import find_traps
 from crawltune.storage.schemas import HOST, PARSED, buckets_of, url_buckets
 from crawltune.urls.normalize import host_of
-from crawltune.urls.traps import leads_on
 
 # The `bucket` of an update becomes the key of its part. The hosts of a bucket with several parts have a key below 0.
 # An update is a link to `url`, or an event: a try, which has an `outcome`, or else a note.
-# `held` is the pattern of a link that only varies the URL of a page like many others; any other new link `frees` it.
+# `held` is the pattern of a link that leads further into a trap; any other new link `frees` it.
 # fmt: off
 _LINK = pa.schema({
     "bucket": pa.int32(), "url": pa.string(), "share": opic.SHARE, "hops": pa.int32(), "seed": pa.bool_(),
@@ -43,7 +45,7 @@ _LINK = pa.schema({
 # fmt: on
 _SUMS = {"share": "sum", "hops": "min", "seed": "any", "held": "min", "frees": "any"}
 UPDATE = pa.unify_schemas([_LINK, pa.schema({"is_event": pa.bool_()}), schema_of(FetchEvent), schema_of(Note)])
-_READ = ["host", "seed", "hops", "likeness", "outlinks", "notes"]
+_READ = ["host", "seed", "hops", "outlinks", "notes"]
 _READ += [name for name in FetchEvent.__struct_fields__ if name in PARSED.names]
 # Tries go by their time and notes come last, in one order, so that a URL ends the same on every engine.
 _EVENT_ORDER = ("time", "text_file", "text_row", "modified", "redirects", "sitemap")
@@ -54,7 +56,7 @@ class _UpdateParams(Params):
     now: float = msgspec.field(default_factory=time.time)
     visited: list[DataFile] = []  # the hosts, as the round's fetch left them
     reparsed_at: float | None = None
-    barren: list[tuple[int, str]] = []  # a likeness that many pages of the round share, and their URLs' pattern
+    traps: Traps = Traps([], [])
     rebuilt: list[int] = []  # only these buckets, which start empty
 
 
@@ -69,16 +71,16 @@ def _tries(pages: pa.Table, buckets: int) -> pa.Table:
     return _as_events(pages.select(FetchEvent.__struct_fields__), buckets_of(pages["host"].combine_chunks(), buckets))
 
 
-def _held(pages: pa.Table, barren: dict[int, str]) -> pa.Array:
-    """For each outlink."""
+def _held(pages: pa.Table, barren: set[str], exhausted: set[str]) -> pa.Array:
+    """For each outlink. A redirect's target takes the place of a URL that was let through."""
     patterns: list[str | None] = []
-    for url, likeness, outlinks in batches.rows(pages.select(["url", "likeness", "outlinks"])):
-        variations = set(leads_on(url, outlinks)) if likeness in barren else ()
-        patterns += [barren[likeness] if link in variations else None for link in outlinks or ()]
+    for url, target, outlinks in batches.rows(pages.select(["url", "redirect_to", "outlinks"])):
+        is_barren = url in barren and not target
+        patterns += [held_by(url, link, exhausted) if is_barren else None for link in outlinks or ()]
     return pa.array(patterns, pa.string())
 
 
-def _links(pages: pa.Table, buckets: int, barren: dict[int, str]) -> pa.Table:
+def _links(pages: pa.Table, buckets: int, barren: set[str], exhausted: set[str]) -> pa.Table:
     outlinks = pages["outlinks"].combine_chunks()
     counts = pc.max_element_wise(pc.list_value_length(outlinks), 1)
     is_redirect = pc.is_valid(pages["redirect_to"])
@@ -93,7 +95,7 @@ def _links(pages: pa.Table, buckets: int, barren: dict[int, str]) -> pa.Table:
     targets = outlinks.flatten()
     links = by_page.take(pc.list_parent_indices(outlinks)).append_column("url", targets)
     if barren:
-        held = _held(pages, barren)
+        held = _held(pages, barren, exhausted)
         links = batches.with_columns(links, frees=pc.and_(links["frees"], pc.is_null(held))).append_column("held", held)
     return links.append_column("bucket", url_buckets(targets, buckets))
 
@@ -125,14 +127,14 @@ def _read_updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
 def _updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
     texts = tables_of(task).texts
     buckets = task.params.setup.buckets
-    barren = dict(task.params.barren)
+    barren, exhausted = map(set, task.params.traps)
     for split in splits:
         for pages in texts.scan(split, _READ):
             task.counters["input_records"] += len(pages)
             tries = _tries(pages, buckets)
             if rebuilt := task.params.rebuilt:  # the rows of seeds came from no link
                 tries = batches.beside(tries, pages.select(["hops", "seed"]))
-            for updates in (tries, _links(pages, buckets, barren), _notes(pages, buckets)):
+            for updates in (tries, _links(pages, buckets, barren, exhausted), _notes(pages, buckets)):
                 yield updates.filter(pc.field("bucket").isin(rebuilt)) if rebuilt else updates
 
 
@@ -264,25 +266,25 @@ def _submit(context: Context, params: _UpdateParams, parsed: list[ParsedFile]) -
     return context.submit(UPDATE_DB, params, parsed, burdens=context.writer.snapshot.pages.burdens(), **workload)
 
 
-def _barren(context: Context, parsed: list[ParsedFile]) -> list[tuple[int, str]]:
-    if not 0 < (most := context.settings.scope.most_alike) <= sum(file.rows for file in parsed):
-        return []
-    before = [file for each in context.writer.manifest.segments[-3:] for file in each.parsed if file not in parsed]
-    return context.writer.snapshot.texts.common_likenesses(parsed, before, most)
+def _traps(context: Context, parsed: list[ParsedFile]) -> Traps:
+    """It looks back far enough to see a trap that has only one page in each round."""
+    least = context.settings.scope.most_alike
+    earlier = (each.parsed for each in reversed(context.writer.manifest.segments) if each.parsed != parsed)
+    return find_traps(context.writer.snapshot, [parsed, *islice(earlier, 2 * least)], least)
 
 
 def rebuild(context: Context, buckets: list[int]) -> list[TableFiles]:
     """Makes buckets of `webpage` that the last commit lacks anew, from every round's parse files."""
     manifest = context.writer.manifest
     parsed = [file for each in manifest.segments if each != manifest.open_segment for file in each.parsed]
-    params = _UpdateParams(context.setup(manifest.last_round), barren=_barren(context, parsed), rebuilt=buckets)
+    params = _UpdateParams(context.setup(manifest.last_round), traps=_traps(context, parsed), rebuilt=buckets)
     return _submit(context, params, parsed).outputs
 
 
 def apply_reparsed(context: Context, segments: list[Segment]) -> int:
     """Returns the number of new URLs."""
     parsed = [file for segment in segments for file in segment.reparsed]
-    params = _UpdateParams(context.setup(segments[-1].round), reparsed_at=time.time(), barren=_barren(context, parsed))
+    params = _UpdateParams(context.setup(segments[-1].round), reparsed_at=time.time(), traps=_traps(context, parsed))
     result = _submit(context, params, parsed)
     with context.writer.commit() as draft:
         draft.tables.replace(result.outputs)
@@ -296,7 +298,7 @@ def apply_reparsed(context: Context, segments: list[Segment]) -> int:
 
 def updatedb(context: Context, segment: Segment) -> int:
     """Returns the number of new URLs."""
-    params = _UpdateParams(context.setup(segment.round), visited=segment.hosts, barren=_barren(context, segment.parsed))
+    params = _UpdateParams(context.setup(segment.round), visited=segment.hosts, traps=_traps(context, segment.parsed))
     result = _submit(context, params, segment.parsed)
     with context.writer.commit() as draft:
         assert draft.run

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from crawltune import batches
 from crawltune.errors import CrawlError
@@ -19,7 +18,6 @@ from crawltune.storage import parquet, warc
 from crawltune.storage.files import Files
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import PARSED, part_of
-from crawltune.urls.traps import pattern_of
 
 TEXT_PLACE = ("text_file", "text_row")
 POINTERS = ("warc_file", "warc_offset", *TEXT_PLACE)  # the columns that say where a page's copy lies
@@ -52,27 +50,6 @@ class TextStore:
         for rows in parquet.read(self._files, file.path, PARSED, columns, PAGES_AT_ONCE):
             numbers = pa.arange(first, first := first + len(rows))
             yield rows.append_column("text_file", pa.repeat(file.path, len(rows))).append_column("text_row", numbers)
-
-    def common_likenesses(
-        self, parsed: list[ParsedFile], before: list[ParsedFile], least: int
-    ) -> list[tuple[int, str]]:
-        """Each that this many of the pages share, with the pattern of their URLs.
-
-        It must occur at two distances from the seeds, here or `before`: only then does it lead to more of itself.
-        """
-        schema = part_of(PARSED, ("likeness", "url", "hops"))
-
-        def read(files: list[ParsedFile], columns: list[str]) -> Iterator[pa.Table]:
-            return (rows for file in files for rows in parquet.read(self._files, file.path, PARSED, columns))
-
-        marks = [chunk for rows in read(parsed, ["likeness"]) for chunk in rows["likeness"].chunks]
-        found = pc.value_counts(pa.chunked_array(marks, pa.int64()).drop_null())
-        if not len(common := found.field("values").filter(pc.greater_equal(found.field("counts"), least))):
-            return []
-        alike = (rows.filter(pc.is_in(rows["likeness"], common)) for rows in read(parsed + before, schema.names))
-        figures = [("url", "min"), ("url", "max"), ("url", "count_distinct"), ("hops", "count_distinct")]
-        spans = batches.rows(batches.gather(alike, schema).group_by("likeness").aggregate(figures))
-        return [(mark, pattern_of(*ends)) for mark, *ends, count, depths in spans if count >= least and depths > 1]
 
     def write(self, path: str, rows: Iterable[pa.Table]) -> ParsedFile:
         file = parquet.write(self._files, path, PARSED, rows)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
 import ada_url
 
 from crawltune.urls.domains import twin_of
 from crawltune.urls.normalize import host_of, origin_of
+from crawltune.urls.queries import without_visitor_ids
 from crawltune.urls.rules import SlowRuleError, UrlRules
 
 _Cache = dict[str, str]  # from a link as spelled to its stored form, or to nothing if it is rejected
@@ -104,7 +105,7 @@ class LinkResolver:
     def with_host(self, host: str) -> LinkResolver:
         return LinkResolver(self._rules, _Wider(self.is_in_scope, host))
 
-    def outlinks(self, page: str, base: str, links: Iterable[tuple[str, str]], limit: int) -> dict[str, str]:
+    def outlinks(self, page: str, base: str, links: Sequence[tuple[str, str]], limit: int) -> dict[str, str]:
         """Each distinct accepted target but the page itself, with its first anchor text. `base` is normalised."""
         if self._entries > CACHE_ENTRIES:
             self._resolved = {}
@@ -118,7 +119,7 @@ class LinkResolver:
         by_page: dict[str, str] = {}
         self._entries += 1
         found: dict[str, str] = {}
-        for href, anchor in links:
+        for href, anchor in links if self._rules.rewrite_name else without_visitor_ids(page, links):
             # Most links are spelled just as they were cached, but for a fragment.
             path = href.partition("#")[0] if "#" in href else href
             target = by_folder.get(path) or by_site.get(path)

@@ -24,6 +24,7 @@ from crawltune.parse.shells import LONG_TEXT, looks_empty
 from crawltune.parse.stamps import without_stamps
 from crawltune.policy.opic import cash_to_pass
 from crawltune.policy.transitions import is_unchanged
+from crawltune.policy.traps import gist_of, own_words
 from crawltune.settings import Settings
 from crawltune.stages.parse.links import LinkReader, add_note, base_of
 from crawltune.storage import warc
@@ -31,10 +32,11 @@ from crawltune.storage.schemas import text_hash
 from crawltune.storage.texts import StoredResponse, TextStore
 from crawltune.urls.domains import host_names
 from crawltune.urls.outlinks import LinkResolver
-from crawltune.urls.traps import likeness
+from crawltune.urls.patterns import is_generated, leads_further
 from crawltune.words import printable
 
 _VALIDATOR = re.compile(r"[ -~]{1,1024}")  # it goes back into a header
+_FRUITLESS = (Outcome.REDIRECT, Outcome.GONE, Outcome.BLOCKED)
 _KEPT_RENDERED = "its rendered copy is kept, and was not checked, since rendering is off (--render auto)"
 
 
@@ -148,6 +150,11 @@ class PageReader:
         routes += [(url, "") for url in attempt.led_to or ()]
         return self._links.links(page, attempt, document, base, routes, follows=follows)
 
+    def _may_be_trapped(self, page: ParsedPage, attempt: Attempt) -> bool:
+        """Most pages cannot be, and are spared the work."""
+        is_page = self._settings.scope.most_alike and not (page.sitemap or attempt.asset)
+        return bool(is_page and (is_generated(page.url) or leads_further(page.url, page.outlinks or ())))
+
     def _with_content(self, page: ParsedPage, attempt: Attempt, stored: warc.Copy) -> ParsedPage:
         lines, body, cut = response = StoredResponse.of(stored, body_limit(self._settings, page.sitemap))
         headers = dict(lines)
@@ -193,8 +200,9 @@ class PageReader:
         page.outlinks = list(links)
         page.anchors = list(map(self._tidy, links.values()))
         page.cash_passed = cash_to_pass(attempt.cash, len(links), page.same_content)
-        if self._settings.scope.most_alike and not document.listing:
-            page.likeness = likeness(page.url, f"{page.title} {page.text}", page.outlinks, without_stamps)
+        if self._may_be_trapped(page, attempt):
+            said = f"{page.title or ''} {page.text or f'{len(body)}B'}"
+            page.likeness, page.words = gist_of(own_words(page.url, said, without_stamps))
         if attempt.refetch and not attempt.old_signature and self._is_first:  # it is back, so its links may be too
             for url in links:
                 add_note(page, Note(url, look_again=True))
@@ -220,6 +228,8 @@ class PageReader:
             self._links.read_redirect(page, attempt)
         elif attempt.outcome == Outcome.SUCCESS:
             page = self._with_response(page, attempt, file)
+        if page.outcome in _FRUITLESS and is_generated(page.url) and self._may_be_trapped(page, attempt):
+            page.likeness, page.words = gist_of([page.outcome, (page.redirect_to or "").partition("?")[0]])
         if self._resolver.slow_links and not page.error:
             page.error = "links were dropped: a rule's pattern takes too long on them"
         if attempt.sitemaps:
