@@ -11,6 +11,7 @@ from crawltune.indexing.writers import make_writer
 from crawltune.model.removal import Removal
 from crawltune.stages import dedup, prune, refilter, remove, repair, updatedb
 from crawltune.stages.parse.again import reparse
+from crawltune.storage.erasing import erase_old_versions
 from crawltune.storage.ledgers import close_rounds, reopen_rounds
 from crawltune.storage.removals import write_removal
 from crawltune.storage.verify import verify
@@ -23,7 +24,10 @@ def prune_copies(crawl: Crawl, before: float, *, dry_run: bool) -> int:
     if not dry_run:
         crawl.invertlinks()  # it still needs the outlinks of rounds that it has not seen
         _purge_index(crawl)
-    return prune.prune(crawl.context.writer, before, dry_run=dry_run)
+    dropped = prune.prune(crawl.context.writer, before, dry_run=dry_run)
+    if not dry_run:
+        erase_old_versions(crawl.context.writer.files)
+    return dropped
 
 
 def _purge_index(crawl: Crawl) -> None:
@@ -57,6 +61,7 @@ def remove_urls(crawl: Crawl, removal: Removal) -> list[str]:
         crawl.context.writer.files.publish(_UNPURGED, b"", replace=True)
     if target in crawl.manifest.indexes:
         crawl.index()
+    erase_old_versions(crawl.context.writer.files)
     return [name for name in crawl.manifest.indexes if name != target]
 
 

@@ -1,5 +1,6 @@
 """Crawls on a real MinIO, and what a faulty store is told."""
 
+import gzip
 import json
 import os
 import threading
@@ -121,6 +122,24 @@ def versions(sdk, bucket):
     """Each key once for each of its versions, and the keys that have a delete marker."""
     pages = list(sdk.get_paginator("list_object_versions").paginate(Bucket=bucket))
     return [[each["Key"] for page in pages for each in page.get(kind, ())] for kind in ("Versions", "DeleteMarkers")]
+
+
+def test_remove_and_prune_leave_no_copy_in_a_versioned_bucket(sdk):
+    def responses():
+        listed = sdk.list_object_versions(Bucket=bucket, Prefix="crawl/segments/")["Versions"]
+        kept = (sdk.get_object(Bucket=bucket, Key=each["Key"], VersionId=each["VersionId"]) for each in listed)
+        return b"".join(gzip.decompress(data) for each in kept if (data := each["Body"].read())[:2] == b"\x1f\x8b")
+
+    where = "--dir", f"s3://{(bucket := versioned_bucket(sdk))}/crawl"
+    with serve({"127.0.0.1": {"/": page("Home", "/a", text="heron"), "/a": page("A", text="wren")}}) as web:
+        launch("crawl", web.url(), *where, *NO_DELAY)
+    assert b"wren" in responses()
+    launch("remove", web.url("/a"), *where)
+    marked = [key for key in versions(sdk, bucket)[1] if key.startswith("crawl/segments/")]
+    launch("prune", *where)
+    assert (b"heron" in responses(), b"wren" in responses()) == (True, False)
+    assert not marked  # `remove` has erased what was deleted by then
+    launch("verify", *where)
 
 
 def test_only_old_versions_in_those_folders_are_erased(sdk, monkeypatch, dead_address):
