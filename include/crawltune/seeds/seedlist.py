@@ -11,7 +11,7 @@ from typing import IO
 
 from crawltune import textfile
 from crawltune.errors import BadInputError, describe
-from crawltune.seeds.lines import SeedLine, parse_seed, shown
+from crawltune.seeds.lines import SeedLine, made_safe, parse_seed, shown, without_password
 from crawltune.seeds.tables import seed_lines
 from crawltune.storage.files import SCHEMES, open_files
 from crawltune.textfile import expanded
@@ -60,7 +60,7 @@ def _local(name: str) -> list[_Source]:
         return [(str(each), partial(_open, each)) for each in found]
     if not path.exists():
         raise BadInputError(
-            f"The seed file {name} does not exist. To crawl one URL, start it with http:// or https://."
+            f"The seed file {without_password(name) or name} does not exist. To crawl one URL, start it with http:// or https://."
         )
     if not path.is_file():  # a pipe can be read only once
         with path.open("rb") as pipe:
@@ -89,7 +89,7 @@ class SeedList:
 
     def __iter__(self) -> Iterator[tuple[str, SeedLine]]:
         """Each line that is not blank or a comment, after the place where it stands."""
-        yield from ((f"line {n}", line) for n, line in seed_lines(self._given))
+        yield from ((f"line {n}", made_safe(line)) for n, line in seed_lines(self._given))
         for name, opened in self._sources:
             try:
                 with opened() as file:
@@ -98,7 +98,8 @@ class SeedList:
                 raise BadInputError(f"Cannot read the seed file {describe(error)}.") from None
             if data.startswith(_PACKED):
                 raise BadInputError(f"{name} is a workbook or an archive. Save the seeds as CSV or plain text.")
-            yield from ((f"{name} line {n}", line) for n, line in seed_lines(textfile.lines(data, name), name))
+            for number, line in seed_lines(textfile.lines(data, name), name):
+                yield f"{name} line {number}", made_safe(line)
 
     def check(self, rules: UrlRules, lines: int = 0) -> str:
         """Refuse a list without one valid URL, before anything is stored. Lists the rejects among its first `lines`."""
