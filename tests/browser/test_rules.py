@@ -2,18 +2,20 @@
 
 import socket
 import subprocess
+from contextlib import closing
 from itertools import pairwise
 
 import psutil
 import pytest
 
+from crawltune.engines.local import LocalEngine
 from dev.web import Response, page, redirect, serve
 from tests.crawl.test_login import Members
 from tests.crawling import COMMAND, NO_DELAY, wait_until
 
 pytestmark = pytest.mark.services
 AUTO = {"fetcher.render": "auto"}
-HOME, OTHER = "127.0.0.1", "127.0.0.2"
+HOME, OTHER, THIRD = "127.0.0.1", "127.0.0.2", "127.0.0.3"
 OPEN = {"Access-Control-Allow-Origin": "*", "Content-Type": "text/plain"}
 
 
@@ -113,6 +115,41 @@ def test_credentials_stay_with_their_site_and_a_page_is_one_turn(folder, tmp_pat
     assert all("hidden=1" in hit.headers["cookie"] for hit in web.log if hit.path == "/api")
     own = [hit for hit in web.log if hit.host == HOME]
     assert all(after.start - before.end >= 0.3 for before, after in pairwise(own) if after.path in ("/", "/two"))
+
+
+@pytest.mark.parametrize("vary", ["Origin", "Accept-Encoding, referer", "*"])
+def test_a_script_that_varies_is_not_shared_between_sites(folder, vary):
+    def script(request):
+        headers = {"Content-Type": "text/javascript", "Vary": vary, "Access-Control-Allow-Origin": "*"}
+        return Response(f"show('Made for {request.headers['origin']}')", headers=headers)
+
+    def app(request):
+        more = f"<script type=module src={web.url('/app.js', THIRD)}></script>"
+        return shell("show('<a href=/two>Two</a>')", more) if request.path != "/robots.txt" else None
+
+    settings = AUTO | {"mapreduce.job.maps": 1, "render.tabs": 1, "http.private.hosts.allowed": THIRD}
+    folder.engine = LocalEngine(1)  # one cache for both sites
+    with closing(folder.engine), serve({HOME: app, OTHER: app, THIRD: {"/app.js": script}}) as web:
+        pages = folder.crawl(web.url(), web.url("/", OTHER), settings=settings)
+    assert len(pages) == 4
+    for each in pages.values():
+        assert f"Made for {each['url'].rpartition('/')[0]}" in each["text"]
+    assert vary != "Origin" or len(web.paths(THIRD)) == 2
+
+
+def test_a_script_neither_acts_nor_takes_a_logins_cookies_to_another_port(folder, tmp_path):
+    def home(request):
+        far = f"get('{beside.url('/data')}', {{credentials: 'include'}})"
+        response = shell(f"get('/list?nonce=1').then(show); get('/posts/7/delete', {{method: 'POST'}}); {far}")
+        response.headers["Set-Cookie"] = "hidden=1; HttpOnly\nplain=2"
+        return response
+
+    with serve({HOME: {}}) as beside, serve({HOME: {"/": home, "/list?nonce=1": data("Listed")}}) as web:
+        (auth := tmp_path / "auth.toml").write_text(f'["{web.url("")}"]\nusername = "reader"')
+        pages = folder.crawl(web.url(), settings=AUTO | {"http.auth.file": str(auth)})
+    assert (pages["/"]["text"], web.paths()) == ("Listed", ["/", "/list?nonce=1"])
+    assert beside.paths() == ["/data"]
+    assert not any("cookie" in hit.headers for hit in beside.log)
 
 
 def test_a_page_that_hangs_or_swells_costs_only_itself(folder):

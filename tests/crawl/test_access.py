@@ -77,6 +77,22 @@ def test_an_entry_names_a_host_a_port_or_an_origin(tmp_path, name, urls):
 
 
 @pytest.mark.parametrize(
+    ("seeds", "urls"),
+    [
+        ("http://a.test https://b.test", [0, 1, 2]),
+        ("https://a.test", [1]),
+        ("https://a.test http://a.test:8080", [1, 2]),
+        ("http://b.test", [0, 1, 2]),
+        ("https://b.test", [1]),
+    ],
+)
+def test_the_seeds_decide_whether_a_bare_host_holds_for_http(tmp_path, seeds, urls):
+    (file := tmp_path / "auth.toml").write_text('["a.test"]\nusername = "u"')
+    every = ["http://a.test/", "https://a.test/x", "http://a.test:8080/"]
+    assert [n for n, url in enumerate(every) if Access(str(file), seeds.split()).headers(url)] == urls
+
+
+@pytest.mark.parametrize(
     "text",
     [
         f'[a.test]\npassword = "{SECRET}"',

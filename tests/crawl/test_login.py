@@ -75,7 +75,7 @@ def test_a_session_lasts_across_rounds_is_renewed_and_stays_secret(folder, setti
         pages = folder.crawl(web.url(), settings=settings)
     assert {path: each["title"] for path, each in pages.items()} == {"/": ""} | {f"/{n}": f"Page {n}" for n in range(3)}
     assert site.tries == 2
-    assert "2  a log-out link" in folder.summary()
+    assert "2  a link that acts" in folder.summary()
     stored = everything_stored(folder)
     assert b"X-Crawltune-Set-Cookie" in stored
     assert not [each for each in (site.password, site.sessions[0], site.sessions[-1]) if each.encode() in stored]
@@ -117,6 +117,28 @@ def test_a_session_from_the_auth_file_stays_secret_and_is_not_ended(folder, tmp_
     assert web.paths() == ["/", "/next"]
     assert web.log[-1].headers["cookie"] == "id=second-secret"
     assert b"-secret" not in everything_stored(folder)
+
+
+@pytest.mark.parametrize(
+    ("charset", "attribute", "sent"),
+    [
+        ("iso-8859-1", "", b"_charset_=windows-1252&hint=%E4&pass=%F6%26%231078%3B"),
+        ("iso-8859-1", 'accept-charset="none UTF-8"', b"_charset_=utf-8&hint=%C3%A4&pass=%C3%B6%D0%B6"),
+        ("utf-16le", "", b"_charset_=utf-8&hint=%C3%A4&pass=%C3%B6%D0%B6"),
+    ],
+)
+def test_a_form_is_sent_in_its_pages_charset(folder, tmp_path, charset, attribute, sent):
+    (auth := tmp_path / "auth.toml").write_text(f'["{HOST}".login]\nurl = "/in"\nfields = {{ pass = "öж" }}', "utf-8")
+    form = f"<form {attribute}><input type=hidden name=_charset_><input name=hint value=ä><input name=pass></form>"
+    bodies = []
+
+    def sign_in(request):
+        bodies.append(request.body)
+        return Response(form.encode(charset), headers={"Content-Type": f"text/html; charset={charset}"})
+
+    with serve({HOST: {"/in": sign_in}}) as web:
+        folder.crawl(web.url(), settings={"http.auth.file": str(auth)})
+    assert bodies == [b"", sent]
 
 
 def test_the_password_goes_to_no_other_host(folder, settings):

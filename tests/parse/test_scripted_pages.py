@@ -6,7 +6,6 @@ from crawltune.parse import assets
 from crawltune.parse.forms import forms_in
 from crawltune.parse.routes import route_links
 from crawltune.parse.shells import looks_empty
-from crawltune.urls.logout import logs_out
 from crawltune.urls.routes import route_of
 
 SCRIPT = "<script src=a.js></script>"
@@ -48,24 +47,6 @@ def test_an_id_is_dropped_from_routes_only_where_it_names_headings():
     links = '<a href="#/item?id=5">Item</a><a href="#/?id=use">Use</a><a href=#top>Top</a>'
     assert [href for href, _ in route_links(links.encode())] == ["#/item?id=5", "#/?id=use"]
     assert [route_of(href) for href, _ in route_links(f"<h2 id=use></h2>{links}".encode())] == ["#/item", ""]
-
-
-@pytest.mark.parametrize(
-    ("path", "anchor", "expected"),
-    [
-        ("/accounts/logout/", "", True),
-        ("/users/sign_out", "", True),
-        ("/wp-login.php?action=logout&n=1", "", True),
-        ("/index.php?title=Special:UserLogout", "", True),
-        ("/Account/LogOff.aspx", "", True),
-        ("/bye", " Log out (reader) ", True),
-        ("/docs/how-to-log-out", "How to log out", False),
-        ("/blog/outline", "", False),
-        ("/catalogout", "", False),
-    ],
-)
-def test_log_out_links(path, anchor, expected):
-    assert logs_out(f"http://logout.test{path}", anchor) == expected
 
 
 def test_assets_of_pages_and_styles():

@@ -1,4 +1,4 @@
-"""Passwords, headers and logins for named hosts. Each task reads their file itself, so they travel with no job."""
+"""Which URLs get which credentials. Each task reads the auth file itself, so its secrets travel with no job."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import re
 import tomllib
 from base64 import b64encode
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import ada_url
@@ -86,8 +87,19 @@ def _login(table: Any, site: str, place: str) -> FormLogin:
     return FormLogin(site, table["url"], fields)
 
 
+def _with_https(origins: Sequence[str]) -> set[str]:
+    """A site may move its http origin to https, on the usual ports."""
+    return {*origins, *(f"https://{host}" for each in origins if each == f"http://{(host := host_of(f'{each}/'))}")}
+
+
 class Access:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, seed_origins: Sequence[str] = (), session_key: str = "") -> None:
+        """There is a `session_key` if the user has given a session of their own."""
+        self._seeds = frozenset(seed_origins)
+        self._https_hosts = {host_of(f"{each}/") for each in seed_origins if each.startswith("https")}
+        self._http_hosts = {host_of(f"{each}/") for each in seed_origins if not each.startswith("https")}
+        self._session_key = session_key
+        self._session_origins = _with_https(seed_origins) if session_key else set()
         try:
             tables = tomllib.loads(_text(path)) if path else {}
         except tomllib.TOMLDecodeError as error:
@@ -104,23 +116,55 @@ class Access:
                     raise BadInputError(f"{places[name]}: a host has one set of cookies, and so can have one login.")
                 self.logins[host] = _login(table["login"], site, places[name])
 
+    def _may_go_in_clear(self, origin: str, host: str) -> bool:
+        """For an entry without a scheme, the seeds tell: the host's own, or else all of them."""
+        if host in self._https_hosts:
+            return origin in self._seeds
+        return host in self._http_hosts or not self._https_hosts
+
+    def sites_of(self, url: str) -> tuple[str, ...]:
+        """The ways in which the file may name its site, the most exact first."""
+        origin = origin_of(url)
+        host = host_of(url)
+        is_secure = url.startswith("https")
+        if not (is_secure or self._may_go_in_clear(origin, host)):
+            return (origin,)
+        return origin, host + (origin.rpartition(host)[2] or (":443" if is_secure else ":80")), host
+
+    def _entry(self, url: str) -> Headers | None:
+        names = self.sites_of(url) if self._sites else ()
+        return next((self._sites[name] for name in names if name in self._sites), None)
+
     def headers(self, url: str) -> Headers:
-        return next((self._sites[name] for name in site_names(url) if name in self._sites), {}) if self._sites else {}
+        return self._entry(url) or {}
+
+    def is_for_session(self, url: str) -> bool:
+        return bool(self._session_origins) and origin_of(url) in self._session_origins
+
+    def has_only_session(self, host: str) -> bool:
+        is_seeded = host in self._https_hosts or host in self._http_hosts
+        return bool(self._session_key) and is_seeded and host not in self._hosts
 
     def secret_of(self, host: str) -> str | None:
-        """All the credentials that the file has for a host, as one text. None if it does not name the host."""
+        """What only the holder of a host's credentials knows. None if it has none."""
         if host not in self._hosts:
-            return None
+            return self._session_key if self.has_only_session(host) else None
         login = self.logins.get(host)
-        return json.dumps([host, self._sites[self._hosts[host]], login and login.fields], sort_keys=True)
+        secrets = [host, self._sites[self._hosts[host]], login and login.fields]
+        return json.dumps(secrets, sort_keys=True) + self._session_key
 
     def names(self, url: str) -> bool:
-        return any(name in self._sites for name in site_names(url))
+        """Whether it gets credentials."""
+        return self.is_for_session(url) or self._entry(url) is not None
 
-
-def site_names(url: str) -> tuple[str, str, str]:
-    """The ways in which the file may name its site, the most exact first."""
-    origin = origin_of(url)
-    host = host_of(url)
-    port = origin.rpartition(host)[2] or (":443" if url.startswith("https") else ":80")
-    return origin, host + port, host
+    def withheld(self, url: str) -> str | None:
+        """Why it gets none, where the user may expect that it does."""
+        if self.names(url):
+            return None
+        if host_of(url) in self._hosts:
+            return f"http.auth.file has no credentials for {origin_of(url)}"
+        return (
+            f"http.requests.session is not used for {origin_of(url)}, which no seed names"
+            if self._session_key
+            else None
+        )

@@ -46,10 +46,12 @@ class Route(NamedTuple):
 class HttpClient:
     """Must be made inside a running event loop."""
 
-    def __init__(self, settings: Settings, guard: AddressGuard, scratch: str | None = None) -> None:
+    def __init__(
+        self, settings: Settings, guard: AddressGuard, scratch: str | None = None, access: Access | None = None
+    ) -> None:
         self._settings = settings
         self._guard = guard
-        self.access = Access(settings.access.auth_file)
+        self.access = access or Access(settings.access.auth_file)
         self._proxy = _proxy_url(settings)
         self._direct = re.findall(r"[^\s,|]+", settings.access.proxy_exceptions.lower())
         self._headers = {
@@ -114,10 +116,13 @@ class HttpClient:
             sent["Cookie"] = merged(headers["Cookie"], own["Cookie"])
         with closing(Body(limit, self._spool)) as body:
             call = Call(url, host_of(url), sent, body, *route, keep_alive, upload)
+            call.is_for_session = signed and self.access.is_for_session(url)
             lenient |= self.is_lenient
             response = (None if lenient else await self._plain.get(call)) or await self._library(lenient).get(call)
         if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
             raise FetchError(PROXY_LOGIN)
+        if response.headers.get(b"transfer-encoding", b"chunked") != b"chunked":
+            response.undo_transfer_codings(limit)
         if b"content-encoding" in response.headers:
             response.open_to_tools(limit)
         return response

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from crawltune.fetch.client import HttpClient
 from crawltune.fetch.copies import Copies
+from crawltune.fetch.stored_cookies import TaskCookies
 from crawltune.model.host import Host
 from crawltune.model.run import Run
 from crawltune.policy.outages import Outages
@@ -44,6 +45,7 @@ class FetchContext:
     hosts: dict[str, Host]  # those of this list
     queues: dict[str, str]  # by host, if hosts share them
     note_delay: Callable[[Host], None]
+    cookies: TaskCookies
 
     def __post_init__(self) -> None:
         self.slots = asyncio.Semaphore(self.requests_at_once)

@@ -1,86 +1,113 @@
-"""One host's cookies (RFC 6265). None goes to another host, whatever its Domain says. No I/O."""
+"""The cookies of a host, and those that the hosts of a domain share (RFC 6265). No I/O."""
 
 from __future__ import annotations
 
 import json
 import re
-from http.cookiejar import http2time  # type: ignore[attr-defined]
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-VISIT_SECONDS = 3600  # a host that was not asked for this long has forgotten its visitor
-MAX_COOKIES, MAX_LENGTH = 50, 4096
+from crawltune.fetch.set_cookie import Cookie, read_cookie
 
+if TYPE_CHECKING:
+    from crawltune.fetch.jar import Jar
 
-def _path_of(url: str) -> str:
-    return url[url.index("/", 8) :].partition("?")[0]
+MAX_COOKIES = 50  # of a host, and of a domain
 
-
-def _expiry(attributes: dict[str, str], now: float) -> float | None:
-    if re.fullmatch(r"-?[0-9]{1,15}", attributes.get("max-age", "")):
-        return now + int(attributes["max-age"])
-    try:
-        return float(http2time(attributes["expires"]))
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return None
+_Named = dict[tuple[str, str], Cookie]  # by name and path, the oldest first
 
 
 def merged(newer: str, older: str) -> str:
-    """Two Cookie headers as one, with each name once."""
-    if not older:
-        return newer
+    """Two Cookie headers as one, in which the newer's names replace the older's."""
+    if not (older and newer):
+        return newer or older
     names = {pair.partition("=")[0] for pair in newer.split("; ")}
     return "; ".join(
         [*(pair for pair in re.split(r";\s*", older) if pair and pair.partition("=")[0] not in names), newer]
     )
 
 
-class Cookie(NamedTuple):
-    value: str
-    secure: bool
-    expires: float | None
-    is_hidden: bool = True  # from scripts
+def stored_cookies(stored: str) -> list[Cookie]:
+    return [] if stored == "[]" else [Cookie(*fields) for fields in json.loads(stored)]
+
+
+def _put(cookies: _Named, cookie: Cookie) -> None:
+    cookies[cookie.name, cookie.path] = cookie
+    if len(cookies) > MAX_COOKIES:
+        del cookies[min(cookies, key=lambda key: (cookies[key].is_live(cookie.time), cookies[key].time))]
+
+
+class DomainCookies:
+    """Those with a Domain. Every host stores a copy, so the newest counts, and a deleted one stays as expired."""
+
+    def __init__(self) -> None:
+        self._by_domain: dict[str, _Named] = {}
+
+    def add(self, cookies: Iterable[Cookie]) -> None:
+        for cookie in (each for each in cookies if each.domain):
+            known = self._by_domain.setdefault(cookie.domain, {})
+            if known.get((cookie.name, cookie.path), cookie).time <= cookie.time:
+                _put(known, cookie)
+
+    def of(self, host: str) -> list[Cookie]:
+        found: list[Cookie] = []
+        while host and self._by_domain:
+            found += self._by_domain.get(host, {}).values()
+            host = host.partition(".")[2]
+        return found
 
 
 class Cookies:
-    def __init__(self, stored: str) -> None:
-        self._jar = {(name, path): Cookie(*rest) for name, path, *rest in json.loads(stored)}
+    """One host's. If they are `secret`, none that came over https goes over http."""
 
-    def values(self, now: float) -> dict[str, str]:
-        return {name: each.value for (name, _), each in self._jar.items() if each.expires is None or each.expires > now}
+    def __init__(self, host: str, shared: DomainCookies, *, secret: bool = False) -> None:
+        self._host = host
+        self._shared = shared
+        self._is_secret = secret
+        self._own: _Named = {}
+        self._filled: tuple[list[Cookie], Jar] | None = None
 
-    def for_scripts(self) -> list[tuple[str, str, Cookie]]:
-        """Each with its name and path."""
-        return [(*key, cookie) for key, cookie in self._jar.items() if not cookie.is_hidden]
-
-    def dump(self) -> str:
-        return json.dumps([[*key, *rest] for key, rest in self._jar.items()])
+    def add(self, cookies: list[Cookie]) -> None:
+        self._shared.add(cookies)
+        for cookie in cookies:
+            key = cookie.name, cookie.path
+            if not cookie.domain:
+                _put(self._own, cookie)
+            elif cookie.domain == self._host and self._own.get(key, cookie).time <= cookie.time:
+                self._own.pop(key, None)
 
     def take(self, url: str, set_cookie: str, now: float) -> None:
-        pair, *parts = set_cookie.split(";")
-        name, found, value = (each.strip() for each in pair.partition("="))
-        if not (name and found and len(set_cookie) <= MAX_LENGTH and re.fullmatch(r"[ -~]*", pair)):
-            return
-        attributes = {key.strip().lower(): text.strip() for key, _, text in (part.partition("=") for part in parts)}
-        path = attributes.get("path", "")
-        if not path.startswith("/"):
-            path = _path_of(url).rpartition("/")[0] or "/"
-        self._jar.pop((name, path), None)
-        expires = _expiry(attributes, now)
-        if expires is None or expires > now:
-            self._jar[name, path] = Cookie(value, "secure" in attributes, expires, "httponly" in attributes)
-        if len(self._jar) > MAX_COOKIES:
-            del self._jar[next(iter(self._jar))]
+        if cookie := read_cookie(set_cookie, url, now):
+            self.add([cookie._replace(secure=True) if self._is_secret and url.startswith("https") else cookie])
 
-    def header(self, url: str, now: float) -> str:
-        if not self._jar:
+    def forget(self) -> None:
+        self._own = {}
+        self._shared = DomainCookies()
+
+    def _all(self) -> list[Cookie]:
+        """Section 5.3: with the host's name as its Domain or with none, it is the same cookie."""
+        shared = self._shared.of(self._host)
+        others = [each for each in shared if each.domain != self._host or (each.name, each.path) not in self._own]
+        return [*self._own.values(), *others]
+
+    def live(self, now: float) -> list[Cookie]:
+        return [each for each in self._all() if each.is_live(now)]
+
+    def values(self, now: float) -> dict[str, str]:
+        return {each.name: each.value for each in self.live(now)}
+
+    @property
+    def are_shared(self) -> bool:
+        return bool(self._shared.of(self._host))
+
+    def dump(self) -> str:
+        return json.dumps(self._all())
+
+    def header(self, url: str) -> str:
+        if not (cookies := self._all()):
             return ""
-        asked = _path_of(url)
-        is_secure = url.startswith("https")
-        return "; ".join(
-            f"{name}={value}"
-            for (name, path), (value, secure, expires, _) in sorted(
-                self._jar.items(), key=lambda item: -len(item[0][1])
-            )
-            if asked == path or asked.startswith(path.removesuffix("/") + "/")
-            if (is_secure or not secure) and (expires is None or expires > now)
-        )
+        if not self._filled or self._filled[0] != cookies:
+            from crawltune.fetch.jar import Jar  # its library takes 30 ms to load
+
+            self._filled = cookies, Jar(self._host, cookies)
+        return self._filled[1].header(url)

@@ -213,7 +213,7 @@ class Fetcher:
     async def _ask(self, queue: _Queue, entry: Queued) -> None:
         """A function of its own, so that the response is not kept while the host waits for its next turn."""
         visit = queue.visit
-        entry.cookies = visit.line.cookies_for(entry.url)
+        entry.cookies = visit.line.cookies.header(entry.url)
         result = await visit.fetch(entry)
         self._has_begun = True
         await self._record(queue, entry, result)
@@ -223,7 +223,7 @@ class Fetcher:
         if result.outcome == Outcome.RETRY:
             self._retry_later(queue, entry, result)
         elif result.outcome == Outcome.REDIRECT and result.response:
-            target = await self._redirects.target(entry, result.response, visit.line.cookies_for)
+            target = await self._redirects.target(entry, result.response, visit.line.cookies.header)
             if target:
                 visit.host.signs_on |= signs_on(target)
                 queue.fresh.appendleft(target)

@@ -8,15 +8,17 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from crawltune.fetch.context import FetchContext
-from crawltune.fetch.cookies import VISIT_SECONDS, Cookies, merged
+from crawltune.fetch.cookies import merged
 from crawltune.fetch.entries import Result
 from crawltune.fetch.host_robots import HostRobots
 from crawltune.fetch.response import MALFORMED, FetchError, Response, Upload
 from crawltune.fetch.robots import MAX_BYTES, Robots
+from crawltune.fetch.stored_cookies import VISIT_SECONDS, HostCookies
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.model.host import Host
 from crawltune.policy.hosts import ask_to_wait, retry_after
+from crawltune.urls.actions import acts
 from crawltune.urls.normalize import host_of, origin_of
 
 
@@ -45,17 +47,13 @@ class Line:
         self.keeps_alive = False
         self._lenient = context.client.is_lenient
         if host.next_request_time + VISIT_SECONDS < time.time():
-            host.cookies = host.cookies if host.signs_on else "[]"  # signing on again would take rounds
             host.backoff = 0.0
-        self.cookies = Cookies(host.cookies)
+        self.cookies = HostCookies(host, context.cookies)
         self._set_delay(max(host.delay, self._least_delay))  # until robots.txt is read, the last known delay holds
 
     @property
     def free_at(self) -> float:
         return max(self.host.next_request_time + self.host.backoff, self._turn.free_at)
-
-    def cookies_for(self, url: str) -> str:
-        return self.cookies.header(url, time.time())
 
     def _set_delay(self, delay: float) -> None:
         """The wait that is under way follows a change of the delay."""
@@ -117,7 +115,7 @@ class Line:
         """At once, as part of a turn that has begun. Unless it is `signed`, it has no password and no cookie."""
         host = self.host
         is_own = host_of(url) == host.host  # robots.txt may redirect to a host that has no line
-        if is_own and signed and (cookies := self.cookies_for(url)):
+        if is_own and signed and (cookies := self.cookies.header(url)):
             headers = headers | {"Cookie": merged(cookies, headers.get("Cookie", ""))}  # a script may have made more
         client = self._context.client
         try:
@@ -142,13 +140,14 @@ class Line:
             ask_to_wait(host, until)
         if is_own and signed and b"set-cookie" in response.headers:
             for cookie in response.set_cookies:
-                self.cookies.take(url, cookie, time.time())
+                self.cookies.take(url, cookie)
         return response, time.monotonic() - start
 
     async def _rules_for(self, origin: str, keep_alive: bool) -> Robots:
         async def get(url: str) -> Response:
             asked = self._others[host_of(url)] if host_of(url) in self._context.hosts else self
-            return (await asked.request(url, MAX_BYTES + 1, {}, keep_alive=keep_alive))[0]
+            is_harmless = url.endswith("/robots.txt") or not acts(url)  # any host's may redirect here
+            return (await asked.request(url, MAX_BYTES + 1, {}, keep_alive=keep_alive, signed=is_harmless))[0]
 
         if await self.robots.load(origin, get):
             delays = [rules.delay for rules in self.robots.rules.values() if not self._is_too_slow(rules)]

@@ -11,20 +11,20 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import ada_url
 import msgspec
 
-from crawltune.fetch.access import FormLogin, site_names
-from crawltune.fetch.cookies import Cookies
+from crawltune.fetch.access import Access, FormLogin
+from crawltune.fetch.cookies import stored_cookies
 from crawltune.fetch.entries import Queued, Result
 from crawltune.fetch.line import Line
 from crawltune.fetch.response import FetchError, LoginError, Response, Upload
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
-from crawltune.parse.charset import to_utf8
+from crawltune.parse.charset import to_utf8, with_encoded_query
 from crawltune.parse.forms import Form, form_with, forms_in
 from crawltune.parse.html import refresh_target
 from crawltune.policy.outcomes import outcome_of
 from crawltune.policy.signs import words_of
-from crawltune.urls.logout import logs_out
-from crawltune.urls.normalize import host_of, normalize, origin_of
+from crawltune.urls.actions import logs_out, names_action
+from crawltune.urls.normalize import normalize, origin_of
 from crawltune.urls.routes import without_route
 
 PAGE_BYTES = 2 << 20
@@ -86,21 +86,28 @@ def _target(url: str, response: Response) -> str | None:
 class Login:
     """No message holds a field's value."""
 
-    def __init__(self, form: FormLogin, line: Line, stored: bytes | None) -> None:
+    def __init__(self, form: FormLogin, line: Line, access: Access) -> None:
         self._form = form
         self._line = line
+        self._access = access
+        self._cookies = line.cookies.secret
+        stored = line.cookies.login_state
         self._session = msgspec.json.decode(stored, type=_Session) if stored else _Session()
-        line.cookies = Cookies(self._session.cookies)
+        self._cookies.add(stored_cookies(self._session.cookies))
 
     def dump(self) -> bytes:
-        self._session.cookies = self._line.cookies.dump()
+        self._session.cookies = self._cookies.dump()
         return msgspec.json.encode(self._session)
 
     def covers(self, url: str) -> bool:
-        return self._form.site in site_names(url)
+        return self._form.site in self._access.sites_of(url)
+
+    def _may_lead(self, source: str, target: str) -> bool:
+        """It stays on its site, and does not go from https to http."""
+        return self.covers(target) and (target.startswith("https") or not source.startswith("https"))
 
     async def _open(self, url: str, headers: dict[str, str], upload: Upload | None = None) -> tuple[str, Response]:
-        """Follows redirects within the host, and returns where they end."""
+        """Follows redirects within the site, and returns where they end."""
         for hop in range(MOST_REDIRECTS):
             if objection := await self._line.objection(url):
                 if hop and "Origin" in headers:
@@ -113,37 +120,44 @@ class Login:
             except FetchError as error:
                 raise LoginError(Failure(error.failure.kind, f"login: {error}")) from None
             target = _target(url, response)
-            if not target or host_of(target) != host_of(url) or logs_out(target):
+            upload = upload if response.status in (307, 308) else None
+            if target and upload and not self._may_lead(url, target):
+                raise _stop(f"a redirect would send the password to {origin_of(target)}, which is not its site")
+            if not target or not self._may_lead(url, target) or names_action(target):
                 break
-            upload = upload if response.status in (307, 308) and self.covers(target) else None
             url = target
         return url, response
 
-    async def _read_form(self, page: str) -> tuple[str, Form]:
-        url, response = await self._open(normalize(ada_url.join_url(page, self._form.url)), {})
+    async def _read_form(self, page: str) -> tuple[str, Form, str]:
+        """With its page's URL and encoding."""
+        if not self._may_lead(page, start := normalize(ada_url.join_url(page, self._form.url))):
+            raise _stop(f"its page is at {origin_of(start)}, and the password does not go from https to http")
+        url, response = await self._open(start, {})
         if target := _target(url, response):
             raise _stop(f"its page {_place(url)} redirects to {_place(target)}, and shows no form")
         if response.status >= 400 and response.status not in _REFUSALS:
             raise _stop(f"its page {_place(url)} answers with HTTP {response.status}")
-        if not (form := form_with(html := _html(response), self._form.fields)):
+        html, encoding = to_utf8(response.plain(PAGE_BYTES), response.header(b"content-type"))
+        if not (form := form_with(html, self._form.fields)):
             seen = " or ".join(f"({', '.join(each.names)})" for each in forms_in(html)[:3])[:200] or "no form"
             raise _stop(f"no form of {_place(url)} has the fields {', '.join(self._form.fields)}; it has {seen}")
-        return url, form
+        return url, form, encoding
 
     async def _log_in(self, page: str) -> None:
         session = self._session
         session.is_open = False
-        self._line.cookies = Cookies("[]")  # many sites show their form only to a stranger
-        url, form = await self._read_form(page)
+        self._cookies.forget()  # many sites show their form only to a stranger
+        url, form, encoding = await self._read_form(page)
         try:
-            action = normalize(ada_url.join_url(ada_url.join_url(url, form.base), form.action) if form.action else url)
+            href = with_encoded_query(form.action, encoding)
+            action = normalize(ada_url.join_url(ada_url.join_url(url, form.base), href) if href else url)
         except ValueError:
             raise _stop(f"the form of {_place(url)} is sent by a script") from None
-        if not self.covers(action) or (url.startswith("https") and not action.startswith("https")):
+        if not self._may_lead(url, action):
             raise _stop(f"the form would send the password to {origin_of(action)}, which is not its site")
-        before = self._line.cookies.values(time.time())
+        before = self._cookies.values(time.time())
         headers = {"Referer": url, "Origin": origin_of(url), "Content-Type": "application/x-www-form-urlencoded"}
-        data = urlencode(form.filled(self._form.fields))
+        data = form.encoded(self._form.fields, encoding)
         if form.method == "GET":
             end, response = await self._open(f"{action.partition('?')[0]}?{data}", headers)
         else:
@@ -155,7 +169,7 @@ class Login:
         if is_back and (response.status >= 400 or form_with(_html(response), self._form.fields)):
             answer = f"HTTP {response.status}" if response.status >= 400 else "the form came back"
             raise _stop(f"{_place(url)} refused it: {answer}. Check the user and the password")
-        after = self._line.cookies.values(time.time())
+        after = self._cookies.values(time.time())
         session.names = [name for name, value in after.items() if before.get(name) != value]
         session.is_open = True
 
@@ -199,7 +213,7 @@ class Login:
     @property
     def _has_session(self) -> bool:
         names = self._session.names
-        return self._session.is_open and not (names and self._line.cookies.values(time.time()).keys().isdisjoint(names))
+        return self._session.is_open and not (names and self._cookies.values(time.time()).keys().isdisjoint(names))
 
     async def _has_expired(self) -> bool:
         """Whether a page that used to open no longer does."""

@@ -87,6 +87,16 @@ class Response:
         except ValueError:
             return b""
 
+    def undo_transfer_codings(self, limit: int) -> None:
+        """They belong to the connection, as chunks do (RFC 9112, section 7), and WARC tools know only chunks."""
+        codings = b",".join(re.findall(rb"(?i)\r\nx-crawltune-transfer-encoding: ([^\r]*)", self.head))
+        try:
+            self.body, is_cut = decompress(self.body, codings.decode("latin-1"), limit)
+        except ValueError as error:
+            raise FetchError(Failure.of(FailureKind.PROTOCOL, str(error))) from None
+        self.truncated |= is_cut
+        self.head = re.sub(rb"(?i)\r\n(content-length:)", rb"\r\nX-Crawltune-\1", self.head)
+
     def open_to_tools(self, limit: int) -> None:
         """Some servers use a compression that was not asked for, and that common WARC tools do not know."""
         codings = b",".join(re.findall(rb"(?i)\r\ncontent-encoding: ([^\r]*)", self.head)).decode("latin-1")
@@ -138,6 +148,7 @@ class Call:
     proxy: str | None = None
     keep_alive: bool = False
     upload: Upload | None = None
+    is_for_session: bool = False  # it may have the credentials of the user's own session
 
 
 class FetchProtocol(Protocol):

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import ada_url
 
 from crawltune.fetch.context import FetchContext
-from crawltune.fetch.cookies import Cookies
 from crawltune.fetch.entries import Queued, Result
 from crawltune.fetch.guard import RefusedError
 from crawltune.fetch.line import Lines
@@ -24,7 +23,7 @@ from crawltune.policy.hosts import count_failure, pace, snooze
 from crawltune.policy.outages import Trouble, end_outage
 from crawltune.policy.outcomes import may_pass_soon, outcome_of
 from crawltune.policy.signs import FAILS
-from crawltune.urls.logout import LOGS_OUT, logs_out
+from crawltune.urls.actions import ACTS, acts, names_action
 from crawltune.urls.normalize import host_of, origin_of
 from crawltune.urls.routes import without_route
 
@@ -37,6 +36,13 @@ if TYPE_CHECKING:
 def _is_of_page(result: Result) -> bool:
     """A failure of a page's scripts, or of its user's rights, says nothing of its host."""
     return result.outcome == Outcome.RETRY and (result.kind == FailureKind.DENIED or result.browsing is not None)
+
+
+def _would_act(entry: Queued) -> bool:
+    """The user has asked for a seed. Feeds and files often need a token just to be read."""
+    if entry.seed and not (entry.hops or entry.redirects):
+        return False
+    return names_action(entry.url) if entry.asset or entry.sitemap else acts(entry.url)
 
 
 class Visits(dict[str, "Visit"]):
@@ -68,35 +74,15 @@ class Visit:
         self._watch = Watch(self.host, context.copies, self._ask_witness)
         self.login: Login | None = None
         self._renderer: Renderer | None = None
-        self._secret = context.client.access.secret_of(name)
-        self.is_signed_in = self._secret is not None
-        if self._secret:
-            self._restore_session(self._secret)
+        self.is_signed_in = context.client.access.secret_of(name) is not None
+        if form := context.client.access.logins.get(name):
+            from crawltune.fetch import login
+
+            self.login = login.Login(form, self.line, context.client.access)
         if browser:
             from crawltune.fetch.browser import renderer
 
             self._renderer = renderer.Renderer(self.line, lines, context, self.login, browser)
-
-    def _restore_session(self, secret: str) -> None:
-        from crawltune.fetch import login, sealing
-
-        stored = sealing.unseal(self.host.session, secret, self._context.run.started)
-        if form := self._context.client.access.logins.get(self.host.host):
-            self.login = login.Login(form, self.line, stored)
-        elif stored:
-            self.line.cookies = Cookies(stored.decode())
-
-    def _keep_cookies(self) -> None:
-        """Those of a host with credentials may open it just as well, so they are stored only encrypted."""
-        host = self.host
-        host.cookies = self.line.cookies.dump()
-        host.session = None
-        if self._secret and (self.login or host.cookies != "[]"):
-            from crawltune.fetch.sealing import seal
-
-            state = self.login.dump() if self.login else host.cookies.encode()
-            host.session = seal(state, self._secret, self._context.run.started)
-            host.cookies = "[]"
 
     @property
     def has_verdict(self) -> bool:
@@ -150,6 +136,8 @@ class Visit:
             result.kind, result.error = failure
         elif outcome in (Outcome.RETRY, Outcome.GONE):
             result.kind, result.error = Failure.of_status(response.status)
+            if response.status in (401, 403) and (reason := self._context.client.access.withheld(url)):
+                result.error += f", and {reason}"
         elif outcome == Outcome.NOTMODIFIED:
             result.original = stored or await asyncio.to_thread(copies.record, entry)
         elif outcome == Outcome.SUCCESS and renderer:
@@ -161,8 +149,8 @@ class Visit:
         try:
             if objection := await self.line.objection(url, keep_alive):
                 return objection
-            if self.is_signed_in and logs_out(entry.url):
-                return Result(Outcome.BLOCKED, LOGS_OUT)
+            if self.is_signed_in and _would_act(entry):
+                return Result(Outcome.BLOCKED, ACTS)
             download = partial(self._download, entry, url, keep_alive)
             fetch = partial(self.login.around, entry, download) if self.login and self.login.covers(url) else download
             result = await fetch()
@@ -185,6 +173,8 @@ class Visit:
         self._has_stored |= bool(entry.signature)
         self._was_answered |= result.outcome not in (Outcome.RETRY, Outcome.DEFERRED, Outcome.BLOCKED)
         self.host.in_scope |= entry.seed and result.outcome == Outcome.SUCCESS  # a seed's redirects have ended here
+        if entry.seed and result.outcome == Outcome.SUCCESS and self.host.seed and (entry.redirects or 0) > 1:
+            self.host.signs_on |= self.line.cookies.are_borrowed  # they have led to another host, and back
         if result.seconds is not None:
             host = self.host
             pace(host, result.kind, result.seconds, is_retry=entry.tries > 0)
@@ -226,7 +216,7 @@ class Visit:
     def end(self) -> None:
         """Called after the round's last URL: a host none of whose robots.txt could be read is snoozed."""
         host = self.host
-        self._keep_cookies()
+        self.line.cookies.store(self.login.dump() if self.login else None)
         if self.robots.errors and not self.robots.has_any:
             failure = next(iter(self.robots.errors.values()))
             count_failure(host, failure)

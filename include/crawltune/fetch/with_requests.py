@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.cookiejar import DefaultCookiePolicy
 from typing import Any, cast
+from urllib.parse import unquote_plus
 
 import requests
 import urllib3
@@ -110,17 +111,42 @@ def _watched(pool: Any) -> Any:
 _POOLS = {"http": _watched(urllib3.HTTPConnectionPool), "https": _watched(urllib3.HTTPSConnectionPool)}
 
 
-def _session(settings: Settings) -> requests.Session:
-    if settings.access.session:
-        session = user_function(settings, "http.requests.session")()
-        if not isinstance(session, requests.Session):
-            raise CrawlError(f"{settings.access.session} must return a requests.Session.")
-    else:
-        session = requests.Session()
-        session.trust_env = False
-        session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # each host's visit keeps its own
-        for scheme in _POOLS:
-            session.mount(f"{scheme}://", HTTPAdapter(pool_connections=2 * MOST_KEPT, pool_maxsize=1))
+def _users_session(settings: Settings) -> requests.Session:
+    session = user_function(settings, "http.requests.session")()
+    if not isinstance(session, requests.Session):
+        raise CrawlError(f"{settings.access.session} must return a requests.Session.")
+    return _prepared(session, settings)
+
+
+def _plain_session(settings: Settings, users: requests.Session | None) -> requests.Session:
+    """Of the user's it has the way out and the trust. Not even its adapters, which may hold a client certificate."""
+    session = requests.Session()
+    session.trust_env = False
+    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # each host's line keeps its own
+    for scheme in _POOLS:
+        session.mount(f"{scheme}://", HTTPAdapter(pool_connections=2 * MOST_KEPT, pool_maxsize=1))
+    if users:
+        session.proxies, session.verify = users.proxies, users.verify
+    return _prepared(session, settings)
+
+
+def _without_params(location: str, session: requests.Session) -> str:
+    """A redirect often repeats the query, which would store the session's parameters or take them elsewhere."""
+    added = str(requests.Request("GET", "http://host/", params=session.params).prepare().url).partition("?")[2]
+    secret = set(map(unquote_plus, added.split("&")))
+    url, mark, fragment = location.partition("#")
+    path, _, query = url.partition("?")
+    kept = "&".join(pair for pair in query.split("&") if unquote_plus(pair) not in secret)
+    return path + (f"?{kept}" if kept else "") + mark + fragment
+
+
+def _pieces(raw: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    if raw.chunked and raw.headers["transfer-encoding"].lower() != "chunked":
+        return raw.read_chunked(1 << 16, False)  # http.client sees no chunks in "gzip, chunked"
+    return iter(lambda: raw.read1(1 << 16, False), b"")
+
+
+def _prepared(session: requests.Session, settings: Settings) -> requests.Session:
     for adapter in session.adapters.values():
         if isinstance(adapter, HTTPAdapter):
             adapter.poolmanager.pool_classes_by_scheme = _POOLS
@@ -136,13 +162,15 @@ def _session(settings: Settings) -> requests.Session:
 
 class RequestsProtocol:
     def __init__(self, settings: Settings) -> None:
-        self._session = _session(settings)
+        self._users = _users_session(settings) if settings.access.session else None
+        self._plain = _plain_session(settings, self._users)
+        self._sessions = [self._plain, *filter(None, [self._users])]
         self._timeout = settings.requests.timeout_ms / 1000
         self._time_limit = settings.requests.time_limit if settings.requests.time_limit > 0 else None
         self._threads = ThreadPoolExecutor(10_000)  # they start as needed, and the fetcher limits the requests
 
     def _send(self, call: Call) -> requests.Response:
-        session = self._session
+        session = self._users if self._users and call.is_for_session else self._plain
         headers = call.headers | ({} if call.keep_alive else {"Connection": "close"})
         cookies = headers.pop("Cookie", "")
         method, data = call.upload or ("GET", None)
@@ -152,7 +180,13 @@ class RequestsProtocol:
         if not session.params:
             request.url = call.url  # as it is stored, without requests' own quoting
         proxies = dict.fromkeys(_POOLS, call.proxy) if call.proxy else dict(session.proxies)
-        return session.send(request, allow_redirects=False, timeout=self._timeout, proxies=proxies, stream=True)
+        response = session.send(request, allow_redirects=False, timeout=self._timeout, proxies=proxies, stream=True)
+        for cookie in response.cookies:  # the line keeps them, by stricter rules than the session's jar has
+            with suppress(KeyError):
+                session.cookies.clear(cookie.domain, cookie.path, cookie.name)
+        if session.params and "location" in response.raw.headers:
+            response.raw.headers["Location"] = _without_params(response.raw.headers["location"], session)
+        return response
 
     def _get(self, exchange: _Exchange) -> urllib3.BaseHTTPResponse:
         _current.exchange = exchange
@@ -162,7 +196,8 @@ class RequestsProtocol:
             with self._send(exchange.call) as response:
                 exchange.content_type = response.headers.get("content-type")
                 otherwise = r.CUT_SHORT
-                while not (exchange.is_stopped or body.is_full) and (piece := response.raw.read1(1 << 16, False)):
+                pieces = _pieces(response.raw)
+                while not (exchange.is_stopped or body.is_full) and (piece := next(pieces, b"")):
                     body.add(piece)
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
             raise _failure(error, otherwise) from None
@@ -185,7 +220,7 @@ class RequestsProtocol:
         return Response.of(raw.status, line, fields, await call.body.whole(), call.body.limit)
 
     async def release(self, host: str) -> None:
-        for adapter in self._session.adapters.values():
+        for adapter in (each for session in self._sessions for each in session.adapters.values()):
             if isinstance(adapter, HTTPAdapter):
                 pools = adapter.poolmanager.pools
                 for key in [key for key in pools.keys() if key.key_host == host.strip("[]")]:  # noqa: SIM118
@@ -194,4 +229,5 @@ class RequestsProtocol:
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False)
-        self._session.close()
+        for session in self._sessions:
+            session.close()

@@ -35,8 +35,9 @@ class Host(Struct, gc=False):
     outage_run: Int32 | None = None  # the last run that saw it,
     outage_round: Int32 | None = None  # and the last round
     outage_believed: bool = False
-    session: str | None = None  # a login's cookies, encrypted
+    session: str | None = None  # the cookies that came with credentials, encrypted
     renders: str = "{}"  # JSON: for each folder, what rendering its pages has brought
+    cookie_domain: str | None = None  # its registered domain, if it holds cookies that other hosts of that share
 
 
 class HostProgress(Host):

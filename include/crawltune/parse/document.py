@@ -22,6 +22,7 @@ class Document:
     feeds: list[str] = field(default_factory=list)
     listing: Listing | None = None  # if the document is a sitemap or a feed
     is_cut: bool = False  # only its start was read
+    markup: bytes = field(default=b"", compare=False, repr=False)  # an HTML page in UTF-8, for a closer look
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
+import webencodings
 from selectolax.lexbor import LexborNode
 
 from crawltune.parse.tree import plain_tree
@@ -19,9 +21,18 @@ class Form:
     base: str  # the page's, if it names one
     values: list[tuple[str, str]]  # what it would send untouched
     names: list[str]  # of all its controls
+    charsets: str  # its accept-charset
 
-    def filled(self, fields: Mapping[str, str]) -> list[tuple[str, str]]:
-        return [*((name, value) for name, value in self.values if name not in fields), *fields.items()]
+    def encoded(self, fields: Mapping[str, str], page_encoding: str) -> str:
+        """Filled in, and in the first encoding that it accepts, or else in its page's."""
+        labels = self.charsets.replace(",", " ").split() or [page_encoding]
+        encoding = next(filter(None, map(webencodings.lookup, filter(str.isascii, labels))), webencodings.UTF8)
+        if encoding.name.startswith(("utf-16", "replacement")):  # no form is sent in these
+            encoding = webencodings.UTF8
+        kept = [(name, encoding.name if name.lower() == "_charset_" else value) for name, value in self.values]
+        pairs = [*(pair for pair in kept if pair[0] not in fields), *fields.items()]
+        encode = encoding.codec_info.encode
+        return urlencode([tuple(encode(text, "xmlcharrefreplace")[0] for text in pair) for pair in pairs])
 
 
 def _values(controls: list[LexborNode]) -> Iterator[tuple[str, str]]:
@@ -53,6 +64,7 @@ def forms_in(utf8: bytes) -> list[Form]:
             (base and base.attrs["href"]) or "",
             list(_values(controls := node.css(_CONTROLS))),
             [control.attrs["name"] or "" for control in controls],
+            node.attributes.get("accept-charset") or "",
         )
         for node in tree.tags("form")
     ]

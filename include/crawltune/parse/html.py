@@ -134,7 +134,7 @@ def parse_html(utf8: bytes, obeys_nofollow: bool = False) -> Document:
     source = cast(bytes, for_text_and_links(utf8))  # the parser takes any buffer
     tree = turbohtml.parse(source, encoding="utf-8", positions=False, allow_declarative_shadow_roots=False)
     found = _by_tag(tree)
-    content = Document(title=_title(found["title"]))
+    content = Document(title=_title(found["title"]), markup=utf8)
     content.language = (tree.root.attr("lang") or "").strip()[:35] or None if tree.root else None
     content.base = next((href for node in found["base"] if (href := node.attr("href")) is not None), None)
     _empty(found, ("script", "style"))

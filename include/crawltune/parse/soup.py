@@ -37,7 +37,7 @@ def _read_head(soup: BeautifulSoup, content: Document) -> None:
 def parse_with_soup(utf8: bytes, obeys_nofollow: bool = False) -> Document:
     soup = make_soup(utf8)
     title = next((each for each in soup("title") if not each.find_parent("svg")), None)
-    content = Document(title=squeeze(title.get_text())[:MAX_TITLE] if title else "")
+    content = Document(title=squeeze(title.get_text())[:MAX_TITLE] if title else "", markup=utf8)
     content.language = _value(soup.html, "lang").strip()[:35] or None
     content.base = next((_value(base, "href") for base in soup("base", href=True)), None)
     for tag in soup(["script", "style", "template"]):

@@ -27,6 +27,7 @@ from crawltune.engines.params import Params, tables_of
 from crawltune.errors import CrawlError
 from crawltune.fetch.entries import Queued
 from crawltune.fetch.redirects import Known, Redirects
+from crawltune.fetch.session_key import session_key
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.files import DataFile, ListFile, WarcFile
 from crawltune.model.host import Host, HostProgress
@@ -41,7 +42,8 @@ from crawltune.storage.journal import Journal
 from crawltune.storage.manifest import Segment, Stage, segment_folder
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import FETCH_LIST
-from crawltune.urls.domains import twin_of
+from crawltune.storage.seed_origins import seed_origins
+from crawltune.urls.domains import domain_of, twin_of
 
 if TYPE_CHECKING:
     from crawltune.fetch.browser.chromium import Chromium
@@ -55,7 +57,12 @@ class _Fetched(Struct):
     hosts: DataFile
 
 
-_Task = Task[Params, _Fetched]
+class _Params(Params):
+    seed_origins: list[str] = []  # only if the crawl has credentials
+    session_key: str = ""
+
+
+_Task = Task[_Params, _Fetched]
 
 
 @dataclass(slots=True)
@@ -120,6 +127,13 @@ class _List:
         self._task.counters["resumed_records"] += int(self._is_done.sum())
         for host in self.hosts.values():  # any of them may have been asked a moment ago
             host.next_request_time = max(host.next_request_time, time.time() + host.delay)
+
+    def neighbours(self, sharers: dict[str, list[str]]) -> list[Host]:
+        """Those of the `sharers` that lie in a domain of this list, in whichever list or round they were asked."""
+        domains = set(map(domain_of, self.hosts)) if sharers else ()
+        names = {name for domain in domains for name in sharers.get(domain, ())}
+        others = self.tables.hosts.load(names - self.hosts.keys())
+        return [others.get(name) or self.hosts[name] for name in names]
 
     def note_delay(self, host: Host) -> None:
         """A Crawl-delay must hold after a crash, even one before the host's first page is journalled."""
@@ -233,23 +247,38 @@ class _List:
 async def _fetch_list(task: _Task, split: ListFile, browser: Chromium | None = None) -> None:
     # The driver has no use for these.
     with task.timing(LOADING):
+        from crawltune.fetch.access import Access
         from crawltune.fetch.client import HttpClient
         from crawltune.fetch.context import FetchContext
         from crawltune.fetch.copies import Copies
         from crawltune.fetch.fetcher import Fetcher
         from crawltune.fetch.guard import AddressGuard
+        from crawltune.fetch.stored_cookies import TaskCookies
         from crawltune.fetch.visit import Visits
 
     setup = task.params.setup
     settings = task.params.setup.settings
     work = _List(task, split)
     guard = AddressGuard(settings.requests.private_hosts)
-    guard.trusted.update(name for seed in work.tables.hosts.marked("seed") for name in (seed, twin_of(seed)))
-    client = HttpClient(settings, guard, task.scratch)
+    seeds, sharers = work.tables.hosts.seeds_and_sharers()
+    guard.trusted.update(name for seed in seeds for name in (seed, twin_of(seed)))
+    access = Access(settings.access.auth_file, task.params.seed_origins, task.params.session_key)
+    client = HttpClient(settings, guard, task.scratch, access)
+    cookies = TaskCookies(access, setup.run.started, work.neighbours(sharers))
     copies = Copies(work.tables, work.hosts, setup.round)
     at_once = int(task.conf[FETCH_THREADS])
     context = FetchContext(
-        client, at_once, settings, setup.rules, setup.run, setup.round, copies, work.hosts, work.queues, work.note_delay
+        client,
+        at_once,
+        settings,
+        setup.rules,
+        setup.run,
+        setup.round,
+        copies,
+        work.hosts,
+        work.queues,
+        work.note_delay,
+        cookies,
     )
     redirects = Redirects(setup.rules, settings.requests.max_redirects, work.consult, work.followed)
     try:
@@ -278,7 +307,11 @@ FETCH = Job("Fetch", _fetch, exclusive=True)
 
 
 def fetch(context: Context, segment: Segment) -> None:
-    params = Params(context.setup(segment.round))
+    params = _Params(context.setup(segment.round))
+    access = context.settings.access
+    if access.auth_file or access.session:
+        params.seed_origins = seed_origins(context.writer.snapshot)
+        params.session_key = session_key() if access.session else ""
     groups = json.loads(context.writer.files.read(segment.host_groups_path))
     result = context.submit(FETCH, params, segment.lists, progress=True, hosts=groups, exact=True)
     with context.writer.commit() as draft:

@@ -39,6 +39,17 @@ class HostTable(BucketTable[BucketFile]):
         tables = self.scan(("host", mark))
         return frozenset(host for table in tables for host in table["host"].filter(table[mark]).to_pylist())
 
+    def seeds_and_sharers(self) -> tuple[frozenset[str], dict[str, list[str]]]:
+        """The hosts that seeds name, and by domain those that hold shared cookies. A fetch needs both at its start."""
+        seeds = set[str]()
+        sharers: dict[str, list[str]] = {}
+        for table in self.scan(("host", "seed", "cookie_domain")):
+            seeds.update(table["host"].filter(table["seed"]).to_pylist())
+            if table["cookie_domain"].null_count < len(table):
+                for host, domain in batches.rows(table.select(["host", "cookie_domain"]).drop_null()):
+                    sharers.setdefault(domain, []).append(host)
+        return frozenset(seeds), sharers
+
     def apply(self, bucket: int, names: Collection[str], change: Callable[[Host], Host], attempt: str) -> BucketFile:
         """The bucket's next file, with the named hosts changed or added."""
         touched = pa.table({"host": pa.array(sorted(names), pa.string())})

@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Container
 from contextlib import suppress
 
-from crawltune.fetch.browser.cache import Cache
+from crawltune.fetch.browser.cache import Cache, varies_by
 from crawltune.fetch.browser.messages import Answer, Asked
 from crawltune.fetch.context import FetchContext
+from crawltune.fetch.cookies import merged
 from crawltune.fetch.entries import Browsing
 from crawltune.fetch.guard import RefusedError
 from crawltune.fetch.line import Line, Lines
@@ -21,8 +22,8 @@ from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.policy.outcomes import outcome_of
 from crawltune.storage.tries import Loaded
+from crawltune.urls.actions import names_action
 from crawltune.urls.domains import domain_of
-from crawltune.urls.logout import logs_out
 from crawltune.urls.normalize import host_of, normalize, origin_of
 
 AT_ONCE = 6  # as in a browser
@@ -88,13 +89,28 @@ class Gate:
             raise _RefusalError("it is asked for over and over")
         if self._counts.total() > self._context.settings.rendering.max_requests or self._bytes > MOST_BYTES:
             raise _RefusalError("the page asks for too much (render.max.requests)")
-        if self._context.client.access.names(url) and logs_out(url):
-            raise _RefusalError("it would log out")
+        if self._context.client.access.names(url) and names_action(url):
+            raise _RefusalError("it would act with the user's rights")
 
     def _is_signed(self, url: str) -> bool:
-        """Credentials go with the requests of their own site's pages, and of other sites that the user has named."""
+        """Credentials go with the requests of pages that get credentials, and cookies with those of their own site."""
         access = self._context.client.access
-        return host_of(url) == self._host or (access.names(self._url) and access.names(url))
+        return access.names(self._url) if access.names(url) else self._is_near(url)
+
+    def _headers(self, asked: Asked, url: str) -> dict[str, str]:
+        """The browser would send a host's cookies to all its ports, and the line knows better."""
+        headers = {name.title(): value for name, value in asked.headers.items() if not _OWN_HEADERS.fullmatch(name)}
+        access = self._context.client.access
+        is_barred = access.secret_of(self._host) and not (access.names(url) and access.names(self._url))
+        if host_of(url) != self._host or is_barred:
+            headers.pop("Cookie", None)
+        return headers
+
+    def _as_sent(self, asked: Asked, url: str) -> dict[str, str]:
+        headers = {name.lower(): value for name, value in self._headers(asked, url).items()}
+        if self._is_signed(url):
+            headers["cookie"] = merged(self._lines[host_of(url)].cookies.header(url), headers.get("cookie", ""))
+        return headers
 
     async def _join(self, asked: Asked, line: Line, url: str) -> None:
         """The page's requests to each host are one turn of that host."""
@@ -114,9 +130,7 @@ class Gate:
     async def _download(self, asked: Asked, url: str) -> Response:
         line = self._lines[host_of(url)]
         await self._join(asked, line, url)
-        headers = {name.title(): value for name, value in asked.headers.items() if not _OWN_HEADERS.fullmatch(name)}
-        if line.host.host != self._host:
-            headers.pop("Cookie", None)
+        headers = self._headers(asked, url)
         upload = None if asked.method == "GET" else Upload(asked.method, asked.data)
         limit = self._context.settings.requests.content_limit
         async with self._places, line.serving_guest(line.host.host != self._host):
@@ -169,7 +183,8 @@ class Gate:
     async def _answer(self, asked: Asked, url: str) -> Answer:
         key = url, self._is_signed(url)
         is_static = asked.kind in _STATIC and asked.method == "GET"
-        if is_static and (cached := self._cache.get(key)):
+        request = self._as_sent(asked, url) if is_static else {}
+        if is_static and (cached := self._cache.get(key, request)):
             self.last_news = time.monotonic()
             if cached.status == 404:
                 self._note_denial(asked, url, "gets HTTP 404 for")
@@ -178,10 +193,13 @@ class Gate:
         response = await self._download(asked, url)
         self._keep(asked, url, response)
         answer = Answer.of(response, self._context.settings.requests.content_limit)
+        if self._context.client.access.names(url):
+            answer = answer.with_confined_cookies(url)
         if is_static and answer.status in (200, 301, 308, 404) and not self.browsing.turned_away:
-            # So that the tab mostly does not even ask again.
-            answer = answer.with_header("cache-control", "max-age=86400", without=("set-cookie", "pragma", "vary"))
-            self._cache.put(key, answer)
+            # So that the tab mostly does not even ask again. But it cannot tell variants by what the line adds.
+            keep = "no-store" if varies_by(answer) else "max-age=86400"
+            answer = answer.with_header("cache-control", keep, without=("set-cookie", "pragma"))
+            self._cache.put(key, request, answer)
         return answer
 
     async def answer(self, asked: Asked) -> Answer | None:

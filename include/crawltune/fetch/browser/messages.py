@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from crawltune.fetch.response import Response
@@ -38,6 +39,17 @@ class Answer(NamedTuple):
     def with_header(self, name: str, value: str, *, without: tuple[str, ...] = ()) -> Answer:
         others = [each for each in self.headers if each[0] not in (name, *without)]
         return self._replace(headers=[*others, (name, value)])
+
+    def with_confined_cookies(self, url: str) -> Answer:
+        """For a site with credentials. The browser's jar serves all sites, so it gets only what scripts may read."""
+        headers = []
+        for name, value in self.headers:
+            if name != "set-cookie":
+                headers.append((name, value))
+            elif not re.search(r"(?i);\s*httponly", value):
+                for_host = re.sub(r"(?i);\s*domain\s*=[^;]*", "", value)
+                headers.append((name, for_host + "; Secure" * url.startswith("https")))
+        return self._replace(headers=headers)
 
     @property
     def size(self) -> int:

@@ -85,9 +85,15 @@ class Renderer:
     def _cookies(self, url: str) -> list[Json]:
         """Only those that scripts may read. The line sends the others."""
         return [
-            {"url": origin_of(url), "name": name, "path": path, "value": cookie.value, "secure": cookie.secure}
-            for name, path, cookie in self._line.cookies.for_scripts()
+            {"url": origin_of(url), "name": each.name, "path": each.path, "value": each.value, "secure": each.secure}
+            for each in self._line.cookies.for_scripts(url)
         ]
+
+    def _take_cookies(self, url: str, shown: Shown) -> None:
+        """Those that its script has set."""
+        known = self._line.cookies.header(url).split("; ")
+        for cookie in (each for each in shown.cookies.split("; ") if each not in known):
+            self._line.cookies.take(url, f"{cookie}; path=/")
 
     async def _show(self, url: str, document: Answer, gaps: list[str]) -> tuple[Shown, Gate]:
         """A page gets a second chance if it was the whole browser that failed, which may be another page's doing."""
@@ -162,6 +168,8 @@ class Renderer:
         start = time.monotonic()
         try:
             document = Answer.of(response, self._limit)._replace(status=200)
+            if self._context.client.access.names(entry.url):
+                document = document.with_confined_cookies(entry.url)
             kind = f"{media_type(content_type, document.body)}; charset={to_utf8(document.body, content_type)[1]}"
             shown, gate = await self._show(entry.url, document.with_header("content-type", kind), gaps)
         except (TabError, ValueError) as error:
@@ -179,8 +187,7 @@ class Renderer:
         rendered = shown.html.encode()
         gained = has_gained(*_Words.of(html), *_Words.of(rendered))
         if any(without_route(url) == without_route(entry.url) for url in browsing.led_to):
-            for cookie in shown.cookies.split("; "):
-                self._line.cookies.take(without_route(entry.url), f"{cookie}; path=/", time.time())
+            self._take_cookies(without_route(entry.url), shown)
             browsing.reloads = bool(shown.cookies)
         stays_empty = not gained and (is_empty or "#" in entry.url) and not browsing.led_to
         if shortfall := self._shortfall(entry, shown, gate, stays_empty, stored):

@@ -11,11 +11,12 @@ from msgspec import to_builtins
 from crawltune.model.fetching import Attempt
 from crawltune.model.parsed import Note, ParsedPage
 from crawltune.parse import listings
+from crawltune.parse.controls import controls_in
 from crawltune.parse.document import Document
 from crawltune.policy.outcomes import MAX_REDIRECTS
 from crawltune.settings import Settings
+from crawltune.urls.actions import ACTS, link_acts
 from crawltune.urls.domains import twin_of
-from crawltune.urls.logout import LOGS_OUT, logs_out
 from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.outlinks import CACHE_ENTRIES, MAX_SLOW_LINKS, LinkResolver
 from crawltune.urls.routes import route_of, without_route
@@ -141,9 +142,17 @@ class LinkReader:
             if url and url != page.url and not 0 <= self._scope.max_outlinks <= len(links):
                 links.setdefault(url, anchor)
 
-    def _drop_logouts(self, links: dict[str, str]) -> None:
-        for url in [url for url, anchor in links.items() if logs_out(url, anchor)]:
-            self._resolver.leave_out(url, LOGS_OUT)
+    def _drop_actions(self, page: ParsedPage, base: str, markup: bytes, links: dict[str, str]) -> None:
+        """A plain link vouches for its URL: a record's Delete button often has the address of the record's page."""
+        buttons, plain = set[str](), set[str]()
+        for href, labels, is_button in controls_in(markup) if markup else ():
+            for url in links.keys() & self._resolver.outlinks(page.url, base, [(href, "")], -1):
+                if is_button or any(link_acts(url, label) for label in labels):
+                    buttons.add(url)
+                elif labels:
+                    plain.add(url)
+        for url in [url for url in links if url not in plain and (url in buttons or link_acts(url, links[url]))]:
+            self._resolver.leave_out(url, ACTS)
             del links[url]
 
     def links(
@@ -175,7 +184,7 @@ class LinkReader:
         links = self._outlinks(page, base, document)
         self._add_routes(page, base, routes, links)
         if attempt.signed_in:
-            self._drop_logouts(links)
+            self._drop_actions(page, base, document.markup, links)
         for href in document.feeds[:MAX_FEEDS] if self._scope.sitemaps else ():
             if url := self._resolved(base, href):
                 add_note(page, Note(url, sitemap=1, feed=True))
