@@ -45,6 +45,11 @@ def _would_act(entry: Queued) -> bool:
     return names_action(entry.url) if entry.asset or entry.sitemap else acts(entry.url)
 
 
+def _has_come_back(entry: Queued) -> bool:
+    """Redirects have led away and back, to another URL or to the one that began them."""
+    return (entry.redirects or 0) > 1 or (entry.refetch and not entry.signature)
+
+
 class Visits(dict[str, "Visit"]):
     """Each begins when it is first needed."""
 
@@ -173,8 +178,8 @@ class Visit:
         self._has_stored |= bool(entry.signature)
         self._was_answered |= result.outcome not in (Outcome.RETRY, Outcome.DEFERRED, Outcome.BLOCKED)
         self.host.in_scope |= entry.seed and result.outcome == Outcome.SUCCESS  # a seed's redirects have ended here
-        if entry.seed and result.outcome == Outcome.SUCCESS and self.host.seed and (entry.redirects or 0) > 1:
-            self.host.signs_on |= self.line.cookies.are_borrowed  # they have led to another host, and back
+        if entry.seed and result.outcome == Outcome.SUCCESS and self.host.seed and _has_come_back(entry):
+            self.host.signs_on |= self.line.cookies.are_borrowed
         if result.seconds is not None:
             host = self.host
             pace(host, result.kind, result.seconds, is_retry=entry.tries > 0)
