@@ -41,6 +41,22 @@ def test_a_cookie_for_a_domain_opens_its_other_host_and_is_got_again(folder):
             assert consent in pages[web.url("/a", "help.shop.test")]["text"]
 
 
+@pytest.mark.parametrize("is_accepted", [True, False])
+def test_a_page_that_a_consent_host_leads_back_to_is_asked_once_more(folder, is_accepted):
+    def guarded(request):
+        if is_accepted and "cookie" in request.headers:
+            return page("Help")
+        return redirect(web.url(f"/consent?n={request.count}", "www.shop.test"))
+
+    def gate(request):
+        return setting(redirect(web.url("/", "help.shop.test")), "consent=1; Domain=shop.test")
+
+    with serve({HELP: {"/": guarded}, WWW: {"/consent?n=1": gate, "/consent?n=2": gate}}) as web:
+        pages = folder.crawl(seed := web.url("/", "help.shop.test"), settings=SETTINGS)
+    assert web.paths(HELP) == ["/", "/"]
+    assert pages[seed]["status"] == ("fetched" if is_accepted else "redirect")
+
+
 def test_a_cookie_is_deleted_by_its_date_in_another_round(folder):
     site = {"/": setting(page("Home", "/a"), "a=1", "b=2", "c=3; Domain=test"), "/b": page("B")}
     site["/a"] = setting(page("A", "/b"), "a=; Expires=Thu, 01-Jan-70 00:00:01 GMT")

@@ -12,6 +12,7 @@ from crawltune.model.parsed import FetchEvent, Note
 from crawltune.model.values import DAY
 from crawltune.policy.outcomes import may_pass_soon
 from crawltune.policy.schedule import Schedule
+from crawltune.urls.normalize import host_of
 
 # Where the last good copy lies, and what is known of it. Only a success replaces these.
 # fmt: off
@@ -100,6 +101,8 @@ def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> 
         new.tries = new.failed_runs = 0
     new.run = run
     new.error = "HTTP 304, although no copy was offered" if is_stray_304 else event.error
+    if event.outcome == Outcome.REDIRECT and page.status == Status.REDIRECT and page.tries and page.run == run:
+        new.error = new.error or "it still redirects when it is asked again"
     new.http_status = event.http_status
     new.cash = page.cash - event.cash_passed
     if event.outcome != Outcome.BLOCKED:
@@ -125,6 +128,14 @@ def after_reparse(page: Page, event: FetchEvent, now: float) -> Page:
     return page
 
 
+def _is_led_back(page: Page, note: Note, run: int) -> bool:
+    """It redirected to another host in this run, and a later redirect returns. That may have handed out a cookie."""
+    is_later = (note.redirects or 0) >= max(2, page.redirects or 0)
+    if not (is_later and page.status == Status.REDIRECT and page.run == run and page.redirect_to) or page.error:
+        return False
+    return host_of(page.redirect_to) != host_of(page.url)
+
+
 def after_note(page: Page, note: Note, run: int, due_from: float, *, is_new: bool) -> Page:
     """What another page tells of this one: that it is a sitemap, a redirect's target, or was modified at some time."""
     new = copy(page)
@@ -135,6 +146,8 @@ def after_note(page: Page, note: Note, run: int, due_from: float, *, is_new: boo
         new.rejected = None
     if note.look_again and page.status in (Status.GONE, Status.REDIRECT) and page.run != run:
         new.next_fetch_time = min(page.next_fetch_time, due_from)
+    if _is_led_back(page, note, run):
+        new.tries, new.next_fetch_time = 1, due_from  # as a retry, which this run may still make
     if is_new and note.asset:
         new.asset = True
     if is_new and note.redirects is not None:
