@@ -12,6 +12,7 @@ from tests.crawling import Folder
 from tests.hadoop_cluster import dead_address, hadoop, hdfs_folder  # noqa: F401 - fixtures
 from tests.postgres_server import postgres  # noqa: F401 - a fixture
 from tests.s3_server import minio_variables, s3_folder  # noqa: F401 - fixtures
+from tests.stories import told
 
 MEMORY = "/dev/shm"
 QUICK_TESTS = "not slow and not services"
@@ -71,6 +72,12 @@ def own_state_folder(tmp_path_factory):
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path / "crawl")
+
+
+@pytest.fixture
+def story(tmp_path):
+    with told(tmp_path / "crawl") as started:
+        yield started
 
 
 @pytest.fixture

@@ -27,11 +27,13 @@ from crawltune.settings.stored import reading_now, reads_otherwise, storable, vo
 from crawltune.settings.table import FUNCTION_SETTINGS
 from crawltune.settings.user_code import user_function
 from crawltune.stages import (
+    confirm,
     dedup,
     fetch,
     finish,
     inject,
     invertlinks,
+    orphans,
     prune,
     refilter,
     reschedule,
@@ -164,7 +166,8 @@ class Crawl:
 
     def _settle(self) -> bool:
         """What waits until a run has nothing left to fetch. Returns whether that may have given it more."""
-        return self.run.depth is not None and shorten.shorten(self.context)
+        has_room = confirm.confirm(self.context) and self.context.settings.scope.max_pages > 0
+        return has_room or (self.run.depth is not None and shorten.shorten(self.context))
 
     def _next_round(self, refiltering: rounds.Refiltering) -> Segment | None:
         if self.run.finished or not self.run.has_rounds_left:
@@ -261,6 +264,8 @@ class Crawl:
         if segment := self._segment_for("updatedb", batch):
             new = updatedb.updatedb(self.context, segment)
             self._say(f"round {segment.round}: {new:,} new URLs, {self.manifest.statuses.total():,} known")
+            if not self.run.has_rounds_left:
+                confirm.confirm(self.context)
 
     def index(self, *, everything: bool = False) -> None:
         from crawltune.stages import index
@@ -301,9 +306,12 @@ class Crawl:
         if segments := [each for each in self.manifest.segments if each.stage == Stage.APPLIED]:
             dedup.dedup(self.context, segments[-1].round, segments)  # first: the next step marks the rounds as done
             invertlinks.invertlinks(self.context, segments)
+            orphans.rest_orphans(self.context, segments)
 
     def end_run(self, *, index: bool = False) -> RunResult:
         """Every run ends here, whatever started it."""
+        if self.manifest.run and not self.run.finished:
+            confirm.confirm(self.context)
         self.invertlinks()
         result = finish.finish(self._writer)
         self._tuner.finish(self.manifest.last_round)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from dataclasses import replace
 
@@ -9,12 +10,14 @@ from crawltune.crawl import Crawl
 from crawltune.errors import BadInputError
 from crawltune.indexing.writers import make_writer
 from crawltune.model.removal import Removal
-from crawltune.stages import dedup, prune, refilter, remove, repair, updatedb
+from crawltune.stages import confirm, dedup, inject, prune, refilter, remove, repair, updatedb
 from crawltune.stages.parse.again import reparse
 from crawltune.storage.erasing import erase_old_versions
 from crawltune.storage.ledgers import close_rounds, reopen_rounds
+from crawltune.storage.manifest import UNJUDGED
+from crawltune.storage.recipe import Recipe, read_recipe
 from crawltune.storage.removals import write_removal
-from crawltune.storage.verify import verify
+from crawltune.storage.verify import REPAIRING, unfinished_repair, verify
 from crawltune.words import counted
 
 _UNPURGED = "removed.unpurged"  # an empty file, while the embedded index may hold traces of removed pages
@@ -65,27 +68,38 @@ def remove_urls(crawl: Crawl, removal: Removal) -> list[str]:
     return [name for name in crawl.manifest.indexes if name != target]
 
 
+def _rebuild(crawl: Crawl, buckets: list[int]) -> None:
+    """As the crawl made them: from the last prune's backup, the seeds, and the rounds since."""
+    context = crawl.context
+    writer = context.writer
+    if (after := repair.restore_backup(writer, buckets)) is None:
+        context.observer.say("repair: the backup from the last prune is damaged too")
+    recipe = read_recipe(writer.files) or Recipe()
+    seeds = list(repair.intact_seeds(writer.files, recipe.seeds + recipe.earlier_seeds))
+    inject.restore_seeds(context, seeds, buckets)
+    updatedb.replay(context, buckets, after or 0)
+    confirm.confirm(context, is_replay=True)
+    repair.make_pruned_due(writer, buckets, after or 0, time.time())
+    context.observer.say(f"repair: rebuilt {counted(len(buckets), 'bucket')} of the table")
+
+
 def repair_files(crawl: Crawl) -> None:
     """Rebuilds what can be rebuilt, makes the rest due, and forgets the damaged files."""
     writer = crawl.context.writer
-    refilter.set_folders(crawl.context)
     ledgers = reopen_rounds(writer, mend=True)
     for ledger in ledgers:
         crawl.context.observer.say(f"repair: listed rounds {ledger.first} to {ledger.last} anew, from their folders")
     tables = crawl.manifest.tables
     damaged = {path for path, fault in verify(writer.snapshot, with_pointers=False).items() if fault}
     pages, hosts = (sorted({f.bucket for f in own if f.path in damaged}) for own in (tables.webpage, tables.host))
+    if pages := sorted({*pages, *unfinished_repair(writer.files)}):
+        writer.files.publish(REPAIRING, json.dumps(pages).encode(), replace=True)
     moved = repair.drop_damaged(writer, damaged)
     if pages:
-        with writer.commit() as draft:
-            draft.tables.replace(updatedb.rebuild(crawl.context, pages))
-            draft.rules = []  # so that the rebuilt rows are judged again
-        crawl.context.observer.say(
-            f"repair: rebuilt {counted(len(pages), 'bucket')} of the table. Seeds there have lost their own score and "
-            "fields. Inject them again for the fields."
-        )
+        _rebuild(crawl, pages)
     repair.follow_moves(writer, moved)
     repair.rebuild_hosts(writer, hosts)
+    refilter.set_folders(crawl.context)
     if numbers := sorted(repair.rounds_without_text(writer)):
         reparse(crawl.context, [crawl.manifest.segment(number) for number in numbers])
     for number in numbers:
@@ -95,7 +109,12 @@ def repair_files(crawl: Crawl) -> None:
     crawl.invertlinks()
     if crawl.context.rules.removed:  # the parse files still name them
         remove.remove(crawl.context)
-    if damaged:  # rebuilt rows have no marks, and a page without a copy is no original
+    if pages:
+        with writer.commit() as draft:
+            draft.note_rules(UNJUDGED)
+        crawl.apply_rules()
+        writer.files.delete(REPAIRING)
+    elif damaged:  # a page without a copy is no original
         dedup.dedup(crawl.context, crawl.manifest.last_round)
     writer.flush()
     close_rounds(writer)

@@ -74,7 +74,7 @@ def test_a_bad_day_changes_nothing(folder, kind):
         after = folder.crawl(web.url(), add_days=31, settings=ONE_RETRY)
     assert (kept(after), after.keys()) == (kept(before), before.keys())
     assert not folder.result().changes
-    assert len(web.paths()) < 20
+    assert len(web.paths()) < (45 if kind == "all but the home page" else 20)
     assert f"{HOME} has had a bad day" in folder.summary()
 
 
@@ -127,8 +127,11 @@ def test_a_notice_inside_a_site_whose_pages_share_one_title(folder):
         assert all("new" in each["text"] for each in folder.crawl(web.url(), add_days=32).values())
 
 
-@pytest.mark.parametrize("kind", ["403", "notice", "to a login"])
-def test_one_due_page_is_judged_with_the_help_of_others(tmp_path, kind):
+@pytest.mark.parametrize(
+    ("kind", "alone"),
+    [("404", ("gone", "/p7")), ("notice", ("fetched", "Back soon")), ("to a login", ("redirect", "/p7"))],
+)
+def test_one_due_page_is_judged_with_the_help_of_others(tmp_path, kind, alone):
     with serve({HOME: (site := Site())}) as web:
         crawl = ("crawl", web.url(), "--dir", tmp_path, "--tune", "off", *NO_DELAY)
         run(*crawl)
@@ -137,7 +140,7 @@ def test_one_due_page_is_judged_with_the_help_of_others(tmp_path, kind):
         site.trouble = lambda r: r.path in ("/p7", "/login?next=/p7") and TROUBLES[kind](r)
         assert "bad day" not in run(*crawl, "--refetch-matching", "/p7$").stderr
     (row,) = json_lines("export", "--dir", tmp_path, "--match", r"\d/p7$")
-    assert row["status"] not in LIVE or row["title"] == "Back soon"
+    assert (row["status"], row["title"]) == alone
 
 
 def test_looks_grow_rarer_until_it_is_believed_and_the_site_may_still_return(folder):
@@ -175,7 +178,7 @@ def test_a_site_that_cannot_be_reached_is_kept_until_the_user_says_so(folder, se
 def test_what_concerns_single_pages_counts_at_once(folder):
     with serve({HOME: (site := Site())}) as web:
         folder.crawl(web.url())
-        answers = {f"/p{n}": Response(status=404) for n in range(1, 9)} | {"/p9": Response(status=403)}
+        answers = {f"/p{n}": Response(status=404) for n in range(1, 9)}
         site.trouble = lambda r: answers.get(r.path)
         site.robots = Response("User-agent: *\nDisallow: /p2", headers={"Content-Type": "text/plain"})
         blocked = dict.fromkeys((path for path in site.paths if path.startswith("/p2")), "blocked")

@@ -129,7 +129,7 @@ def test_a_folder_of_format_1_opens_whole_and_can_be_crawled_on(folder):
     with serve({"127.20.0.2": {"/": page("New")}}) as web:
         (rules := Path(folder.location).with_name("rules.txt")).write_text(r"+//127\.20\.0\.2:")
         folder.crawl(web.url(), settings={"urlfilter.regex.file": str(rules)}, tune="continuous")
-    assert [each["title"] for each in records(folder.snapshot) if each["text"]] == ["New"]
+    assert [each["title"] for each in records(folder.snapshot) if each["signature"]] == ["New"]
     run("inject", web.url(), "--dir", folder.location, "--unset", "urlfilter.regex.file")
     new = {each["url"]: each for each in records(folder.snapshot)}
     assert (new.pop(web.url())["title"], comparable(new.values())) == ("New", comparable(old.values()))

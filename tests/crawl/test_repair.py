@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -9,6 +10,7 @@ from crawltune import api
 from dev.web import page, serve
 from dev.web.sites import with_validators
 from tests.crawling import Folder, json_lines, run
+from tests.stories import QUICK, article, articles
 
 HOME = "127.0.0.1"
 
@@ -139,3 +141,57 @@ def test_repair_of_an_open_round(folder, web, pattern):
     damage(folder, f"segments/000003/{pattern}", "cut")
     run("verify", *where, "--repair")
     assert {each["status"] for each in folder.crawl(web.url(), add_days=31).values()} == {"notmodified"}
+
+
+def state(story):
+    kept = ("status", "score", "metadata", "title", "duplicate_of")
+    pages = {path: [row[name] for name in kept] for path, row in story.rows("export").items()}
+    return pages, sorted((row["source"], row["url"]) for row in json_lines("links", "--dir", story.folder))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prunes", [True, False])
+def test_a_repair_gives_back_what_the_crawl_knew(story, tmp_path, prunes):
+    story.pages = articles(5) | {"/p2": article("/p2", "/p0", "/only"), "/only": article("/only")}
+    (seeds := tmp_path / "seeds.txt").write_text(f"{story.web.url()}\tnutch.score=8\tteam=red")
+    story.repeat(seeds, *QUICK)
+    del story.pages["/p2"]
+    story.repeat(story.web.url("/second"), "--refetch", "--exclude", "/p3")
+    if prunes:
+        story.run("prune")
+    story.pages["/p1"] = article("/p1", news="narwhal")
+    story.repeat("--refetch-matching", "/p1")
+    story.run("inject", story.web.url("/never"))
+    before = state(story)
+    for path in (*story.folder.glob("webpage/*"), *story.folder.glob("link/*")):
+        path.write_bytes(path.read_bytes()[:100])
+    story.run("verify", "--repair")
+    assert state(story) == before
+    assert "narwhal" in story.live()["/p1"]
+    story.repeat("--refetch")
+    assert "/p3" not in story.asked
+
+
+@pytest.mark.slow
+def test_an_interrupted_repair_is_named_and_completed(story, monkeypatch):
+    story.pages = articles(2)
+    story.start()
+    before = state(story)
+    for path in story.folder.glob("webpage/*"):
+        path.unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr("crawltune.stages.updatedb.replay", mock.Mock(side_effect=KeyboardInterrupt))
+        story.run("verify", "--repair", expect=130)
+    assert "a repair was interrupted" in story.run("verify", expect=1).stdout
+    story.run("verify", "--repair")
+    assert state(story) == before
+
+
+@pytest.mark.slow
+def test_prune_keeps_to_the_size_of_parts(story):
+    story.pages = articles(150)
+    story.start("-D", "storage.part.rows=64")
+    story.pages["/p1"] = article("/p1", news="narwhal")
+    story.repeat("--refetch-matching", "/p1$")
+    story.run("prune", "-D", "storage.part.rows=64")
+    assert "whole" not in {file.layer for file in Folder(story.folder).manifest.tables.webpage}

@@ -32,7 +32,7 @@ def test_a_repeat_needs_neither_the_seed_file_nor_the_rule_file(web, folder, tmp
     seeds.unlink()
     rules.unlink()
     said = run("crawl", *where, "--refetch").stderr
-    assert all(text in said for text in ("Done in 2 rounds", "lacks http.proxy.password", "its stored text holds"))
+    assert all(text in said for text in ("Done in 1 round", "lacks http.proxy.password", "its stored text holds"))
     assert "/junk" not in web.paths()
     assert folder.pages()["/a"]["fields"] == {"name": "/a"}
     rules.write_text("+.")

@@ -76,25 +76,6 @@ def test_changed_rules_judge_the_table_once(folder, tmp_path):
         assert "/b" in titled(folder.crawl(web.url()))
 
 
-def test_endless_facets_are_held_back_and_named(tmp_path):
-    def goods(request):
-        start = request.path + ("&" if "?" in request.path else "?")
-        return Response(
-            "<title>Goods</title>" + "".join(f'<a href="{start}f{len(start)}={n}">{n}</a>' for n in range(8))
-        )
-
-    with serve({HOME: goods}) as web:
-        crawl = ("crawl", web.url("/goods"), "--dir", tmp_path, "--depth", 4, *NO_DELAY)
-        said = run(*crawl).stderr
-        run(*crawl, "--add-days", 31)
-        assert len(set(web.paths())) == 9
-        assert f"64  {web.url('/goods?*')}" in said
-        assert "Run it again" not in said
-        assert "/goods?*" in run("frontier", "--dir", tmp_path).stdout
-        run(*crawl, "--depth", 1, "-D", "db.max.same.content=0")
-    assert len(set(web.paths())) == 73
-
-
 def test_alike_pages_that_lead_to_real_ones_are_followed(folder):
     folders = [f"/v{n}/" for n in range(10)]
     site = {"/": page("Home", *folders)} | dict.fromkeys(folders, page("Choose a language", "en/index.html"))

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -6,10 +5,10 @@ from msgspec import structs
 
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Outcome
-from crawltune.model.page import Page, Status
+from crawltune.model.page import LIVE, Page, Status
 from crawltune.model.parsed import FetchEvent, Note
 from crawltune.policy.schedule import Schedule
-from crawltune.policy.transitions import COPY_COLUMNS, after_fetch, after_note
+from crawltune.policy.transitions import COPY_COLUMNS, after_confirming, after_fetch, after_note
 from crawltune.settings import Settings
 
 DAY = 86_400
@@ -25,7 +24,7 @@ TRANSITIONS = [
     ("unfetched",   "success",     "fetched",     INTERVAL,      0,     NOW,         None),
     ("unfetched",   "notmodified", "unfetched",   TRY_DELAY,     1,     EARLIER,     None),
     ("unfetched",   "redirect",    "redirect",    INTERVAL,      0,     EARLIER,     NEW_TARGET),
-    ("unfetched",   "gone",        "gone",        GONE_INTERVAL, 0,     EARLIER,     None),
+    ("unfetched",   "gone",        "gone",        DAY / 2,       0,     EARLIER,     None),
     ("unfetched",   "blocked",     "blocked",     DAY,           0,     EARLIER,     None),
     ("unfetched",   "retry",       "unfetched",   TRY_DELAY,     1,     EARLIER,     None),
     ("unfetched",   "deferred",    "unfetched",   0,             0,     EARLIER,     None),
@@ -33,7 +32,7 @@ TRANSITIONS = [
     ("fetched",     "success",     "fetched",     INTERVAL,      0,     NOW,         None),
     ("fetched",     "notmodified", "notmodified", INTERVAL,      0,     EARLIER,     None),
     ("fetched",     "redirect",    "redirect",    INTERVAL,      0,     NOW,         NEW_TARGET),
-    ("fetched",     "gone",        "gone",        GONE_INTERVAL, 0,     NOW,         None),
+    ("fetched",     "gone",        "gone",        DAY / 2,       0,     NOW,         None),
     ("fetched",     "blocked",     "blocked",     DAY,           0,     NOW,         None),
     ("fetched",     "retry",       "fetched",     TRY_DELAY,     1,     EARLIER,     None),
     ("fetched",     "deferred",    "fetched",     0,             0,     EARLIER,     None),
@@ -41,7 +40,7 @@ TRANSITIONS = [
     ("notmodified", "success",     "fetched",     INTERVAL,      0,     NOW,         None),
     ("notmodified", "notmodified", "notmodified", INTERVAL,      0,     EARLIER,     None),
     ("notmodified", "redirect",    "redirect",    INTERVAL,      0,     NOW,         NEW_TARGET),
-    ("notmodified", "gone",        "gone",        GONE_INTERVAL, 0,     NOW,         None),
+    ("notmodified", "gone",        "gone",        DAY / 2,       0,     NOW,         None),
     ("notmodified", "blocked",     "blocked",     DAY,           0,     NOW,         None),
     ("notmodified", "retry",       "notmodified", TRY_DELAY,     1,     EARLIER,     None),
     ("notmodified", "deferred",    "notmodified", 0,             0,     EARLIER,     None),
@@ -49,7 +48,7 @@ TRANSITIONS = [
     ("redirect",    "success",     "fetched",     INTERVAL,      0,     NOW,         None),
     ("redirect",    "notmodified", "redirect",    TRY_DELAY,     1,     EARLIER,     OLD_TARGET),
     ("redirect",    "redirect",    "redirect",    INTERVAL,      0,     EARLIER,     NEW_TARGET),
-    ("redirect",    "gone",        "gone",        GONE_INTERVAL, 0,     EARLIER,     None),
+    ("redirect",    "gone",        "gone",        DAY / 2,       0,     EARLIER,     None),
     ("redirect",    "blocked",     "blocked",     DAY,           0,     EARLIER,     None),
     ("redirect",    "retry",       "redirect",    TRY_DELAY,     1,     EARLIER,     OLD_TARGET),
     ("redirect",    "deferred",    "redirect",    0,             0,     EARLIER,     OLD_TARGET),
@@ -57,7 +56,7 @@ TRANSITIONS = [
     ("gone",        "success",     "fetched",     INTERVAL,      0,     NOW,         None),
     ("gone",        "notmodified", "gone",        TRY_DELAY,     1,     EARLIER,     None),
     ("gone",        "redirect",    "redirect",    INTERVAL,      0,     EARLIER,     NEW_TARGET),
-    ("gone",        "gone",        "gone",        GONE_INTERVAL, 0,     EARLIER,     None),
+    ("gone",        "gone",        "gone",        DAY / 2,       0,     EARLIER,     None),
     ("gone",        "blocked",     "blocked",     DAY,           0,     EARLIER,     None),
     ("gone",        "retry",       "gone",        TRY_DELAY,     1,     EARLIER,     None),
     ("gone",        "deferred",    "gone",        0,             0,     EARLIER,     None),
@@ -65,7 +64,7 @@ TRANSITIONS = [
     ("blocked",     "success",     "fetched",     INTERVAL,      0,     NOW,         None),
     ("blocked",     "notmodified", "blocked",     TRY_DELAY,     1,     EARLIER,     None),
     ("blocked",     "redirect",    "redirect",    INTERVAL,      0,     EARLIER,     NEW_TARGET),
-    ("blocked",     "gone",        "gone",        GONE_INTERVAL, 0,     EARLIER,     None),
+    ("blocked",     "gone",        "gone",        DAY / 2,       0,     EARLIER,     None),
     ("blocked",     "blocked",     "blocked",     DAY,           0,     EARLIER,     None),
     ("blocked",     "retry",       "blocked",     TRY_DELAY,     1,     EARLIER,     None),
     ("blocked",     "deferred",    "blocked",     0,             0,     EARLIER,     None),
@@ -100,7 +99,11 @@ def test_the_table_has_every_status_with_every_outcome():
 def test_transition(row):
     status, outcome, *expected = row
     page = stored(status)
-    new = after(page, outcome)
+    new = after(page, outcome, http_status=404)
+    assert bool(new.loss) == (status in LIVE and outcome in ("redirect", "gone", "blocked"))
+    if new.loss:
+        assert (new.status, new.change_time, new.next_fetch_time) == (status, EARLIER, NOW + RUN_DELAY)
+        new = after_confirming(new, NOW, SCHEDULE)
     assert [
         new.status,
         new.next_fetch_time - NOW,
@@ -134,7 +137,7 @@ def test_two_missing_signatures_are_not_the_same_content():
     assert after(stored("fetched", signature=None), "success", signature=None).status == "fetched"
 
 
-@pytest.mark.parametrize("status", ["unfetched", "fetched", "notmodified", "redirect", "blocked"])
+@pytest.mark.parametrize("status", ["unfetched", "redirect", "blocked"])
 def test_failures_back_off_until_the_page_is_gone_and_keep_its_copy(status):
     page, history = stored(status), []
     for _ in range(9):
@@ -144,7 +147,7 @@ def test_failures_back_off_until_the_page_is_gone_and_keep_its_copy(status):
     assert history == [
         *[*in_a_run, (status, RUN_DELAY)],
         *[*in_a_run, (status, 4 * RUN_DELAY)],
-        *[*in_a_run, ("gone", GONE_INTERVAL)],
+        *[*in_a_run, ("gone", 2 * DAY)],
     ]
     assert copy_of(page) == copy_of(stored(status))
 
@@ -156,18 +159,40 @@ def test_quick_tries_go_by_the_kind_of_failure_and_not_its_wording(kind, tries):
 
 def test_a_gone_page_gets_the_tries_of_one_run_only():
     new = after(stored("gone", tries=2), "retry")
-    assert (new.status, new.tries, new.next_fetch_time) == ("gone", 0, NOW + GONE_INTERVAL)
+    assert (new.status, new.tries, new.next_fetch_time) == ("gone", 0, NOW + DAY / 2)
 
 
-def test_backing_off_stops_at_the_longest_interval():
-    new = after(stored("fetched", tries=2, failed_runs=50), "retry", replace(SCHEDULE, failed_runs=100))
-    assert (new.status, new.next_fetch_time) == ("fetched", NOW + GONE_INTERVAL)
+def test_a_gone_page_is_looked_at_ever_less_often():
+    page, waits = stored("unfetched"), []
+    for _ in range(10):
+        page = after(page, "gone")
+        waits.append((page.next_fetch_time - NOW) / DAY)
+    assert waits == [0.5, 1, 2, 4, 8, 16, 32, 64, 90, 90]
 
 
-@pytest.mark.parametrize("outcome", ["success", "notmodified", "redirect", "gone", "blocked"])
+def test_a_stored_page_that_fails_stays_live_and_is_asked_for_daily():
+    new = after(stored("fetched", tries=2, failed_runs=50, failing_since=EARLIER), "retry")
+    assert (new.status, new.loss, new.failing_since, new.next_fetch_time) == ("fetched", "failed", EARLIER, NOW + DAY)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "answer", "loss"),
+    [
+        ("gone", {"http_status": 410}, "missing"),
+        ("gone", {"http_status": 403}, "refused"),
+        ("blocked", {}, "forbidden"),
+        ("blocked", {"failure_kind": FailureKind.ADDRESS}, "guarded"),
+        ("blocked", {"failure_kind": FailureKind.CRAWL_DELAY}, None),
+    ],
+)
+def test_kinds_of_loss(outcome, answer, loss):
+    assert after(stored("fetched"), outcome, **answer).loss == loss
+
+
+@pytest.mark.parametrize("outcome", ["success", "notmodified"])
 def test_an_answer_clears_earlier_failures(outcome):
-    new = after(stored("fetched", tries=1, failed_runs=2, error="timed out"), outcome)
-    assert (new.tries, new.failed_runs, new.error) == (0, 0, None)
+    new = after(stored("fetched", tries=1, failed_runs=2, error="timed out", loss="failed", failing_since=1), outcome)
+    assert (new.tries, new.failed_runs, new.error, new.loss, new.failing_since) == (0, 0, None, None, None)
 
 
 def test_a_deferred_url_is_charged_nothing():
@@ -177,7 +202,7 @@ def test_a_deferred_url_is_charged_nothing():
 
 def test_a_block_ends_when_it_says_or_with_a_shorter_interval():
     assert after(stored("fetched"), "blocked", not_before=NOW + 5).next_fetch_time == NOW + 5
-    assert after(stored("fetched", fetch_interval=60), "blocked").next_fetch_time == NOW + 60
+    assert after(stored("blocked", fetch_interval=60), "blocked").next_fetch_time == NOW + 60
 
 
 def test_a_304_that_nothing_asked_for_is_explained():

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawltune.urls.normalize import RejectedError, host_of, normalize, origin_of
-from crawltune.urls.queries import without_session_ids
+from crawltune.urls.queries import without_session_ids, without_visitor_ids
 from crawltune.urls.rules import UrlRules
 from tests.conftest import examples
 
@@ -75,11 +75,10 @@ def test_normalising_is_idempotent(start, rest):
     ("url", "expected"),
     [
         ("/a?PHPSESSID=1f", "/a"),
-        ("/a?x=1&sessionid=1f&y=2", "/a?x=1&y=2"),
+        ("/a?x=1&cfid=1f&y=2", "/a?x=1&y=2"),
         ("/a;jsessionid=1F/b?x=1", "/a/b?x=1"),
-        ("/a?sid=" + "0f" * 16, "/a"),
+        ("/a?sid=" + "0f" * 16,) * 2,
         *((f"/a?session_id={talk}",) * 2 for talk in ("12", "B12", "keynote", "day-2-opening")),
-        ("/a?session_id=" + "b" * 32, "/a"),
         ("/a?sid=42", "/a?sid=42"),
         ("/a?mysessionid=1", "/a?mysessionid=1"),
     ],
@@ -99,3 +98,25 @@ def test_session_ids(url, expected):
 )
 def test_parts(url, origin, host):
     assert (origin_of(url), host_of(url)) == (origin, host)
+
+
+A, B, C = (letter * 32 for letter in "abc")
+
+
+@pytest.mark.parametrize(
+    ("page", "links", "are_a_visitors"),
+    [
+        ("/", [(f"/topic?t=1&sid={A}", "One"), (f"/faq?sid={A}", "FAQ")], True),
+        (f"/?sid={A}", [(f"/topic?t=1&sid={B}", "One"), (f"/topic?t=2&sid={C}", "Two")], True),
+        ("/", [(f"/cart?session_id={A}", "Cart"), (f"/cart?session_id={B}", "Cart")], True),
+        ("/", [(f"/story?sid={A}", "More"), (f"/story?sid={B}", "More")], False),
+        ("/", [(f"/talk?session_id={A}", "Tides"), (f"/talk?session_id={B}", "Ferries")], False),
+        ("/", [(f"/talk?sessionId={each}", "More") for each in (A, B, C)], False),
+        (f"/story?sid={A}", [(f"/story?sid={B}", "Next")], False),
+        (f"/story?sid={A}", [(f"/print?sid={A}", "Print"), (f"/comments?sid={A}", "Comments")], False),
+        ("/", [(f"/story?sid={A}", "Tides"), (f"/comments?sid={A}", "2"), *((f"/{n}", "Menu") for n in "abc")], False),
+    ],
+)
+def test_the_page_shows_whether_an_id_is_a_visitors(page, links, are_a_visitors):
+    kept = [href for href, _ in without_visitor_ids("http://a.test" + page, links) if "id=" in href.lower()]
+    assert kept == ([] if are_a_visitors else [href for href, _ in links if "id=" in href.lower()])

@@ -18,19 +18,19 @@ from crawltune.fetch.response import Response
 from crawltune.model.page import LIVE
 from crawltune.parse.shells import looks_empty
 from crawltune.policy import due
-from crawltune.policy.signs import Sighting, title_sign, words_of
+from crawltune.policy.signs import NOTICE_BYTES, Sighting, title_sign, words_of
 from crawltune.storage import warc
 from crawltune.storage.records import to_records
 from crawltune.storage.snapshot import Tables
 
 SAMPLED = 16  # pages of each host
-NOTICE_BYTES = 1 << 20  # a longer body is no notice
 TITLE_BYTES = 65_536
 
 
 class Stored(NamedTuple):
     pages: int
     sample: list[Queued]  # seeds come last: a home page often stays up when all else is down
+    front: Queued | None = None  # the page that is nearest to the seeds
 
 
 def plain_start(response: Response, size: int) -> bytes:
@@ -52,8 +52,14 @@ class Copies:
         wanted &= due.IS_PAGE & pc.field("rejected").is_null()
         counts = Counter[str]()
         samples = defaultdict[str, list[tuple[bool, int, Queued]]](list)
+        fronts: dict[str, Queued] = {}
         for table in self._tables.pages.tried((*due.COLUMNS, "url_hash"), [bucket]):
             pages = table.filter(wanted)
+            nearest = batches.sort(pages, ("hops", "url"))
+            for entry in to_records(
+                Queued, due.entries(nearest.take(pc.index_in(nearest["host"].unique(), nearest["host"])), None)
+            ):
+                fronts[entry.host] = min(fronts.get(entry.host, entry), entry, key=lambda each: each.hops)
             lots = pc.bit_wise_and(pc.multiply(pages["url_hash"], pa.scalar(self._salt)), 0xFFFFFFFF)
             drawn = batches.sort(pages.append_column("lot", lots), ("host", "seed", "lot"))
             for host, own in batches.runs(drawn, "host"):
@@ -62,7 +68,9 @@ class Copies:
                 entries = to_records(Queued, due.entries(first, None))
                 found = zip(first["seed"].to_pylist(), first["lot"].to_pylist(), entries, strict=True)
                 samples[host] = heapq.nsmallest(SAMPLED, [*samples[host], *found], key=lambda each: each[:2])
-        return {host: Stored(count, [entry for *_, entry in samples[host]]) for host, count in counts.items()}
+        return {
+            host: Stored(count, [entry for *_, entry in samples[host]], fronts[host]) for host, count in counts.items()
+        }
 
     def of_host(self, host: str) -> Stored:
         (bucket,) = self._tables.pages.buckets_for([host])
@@ -83,8 +91,7 @@ class Copies:
             return None  # rendering is off, and an app's shells are always alike
         if not (old := self._tables.texts.response(entry.copy_file, entry.copy_offset, NOTICE_BYTES)):
             return None
-        is_retitled = title_sign(old.body) != title_sign(body)
-        if if_retitled and not is_retitled:
+        if if_retitled and title_sign(old.body) == title_sign(body):
             return None
-        sighting = Sighting(entry.url, words_of(old.body), words_of(body), is_retitled)
+        sighting = Sighting(entry.url, words_of(old.body), words_of(body))
         return sighting if sighting.lost_share else None

@@ -10,6 +10,8 @@ from crawltune.model.fetching import FetchEntry, Outcome
 from crawltune.storage.tries import Loaded
 from crawltune.storage.warc import Copy
 
+OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
+
 
 class Queued(FetchEntry):
     position: int | None = None  # its row in the fetch list; a retry and a redirect's target have none

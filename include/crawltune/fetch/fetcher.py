@@ -21,19 +21,18 @@ from msgspec.structs import replace
 
 from crawltune.fetch.connections import places_to_keep
 from crawltune.fetch.context import FetchContext
-from crawltune.fetch.copies import NOTICE_BYTES
-from crawltune.fetch.entries import Queued, Result
+from crawltune.fetch.entries import OUT_OF_TIME, Queued, Result
 from crawltune.fetch.redirects import Redirects, signs_on
 from crawltune.fetch.visit import Visit, Visits
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.policy.outages import held_reason
 from crawltune.policy.outcomes import may_pass_soon
+from crawltune.policy.signs import NOTICE_BYTES
 from crawltune.storage.journal import Journal
 from crawltune.storage.tries import Payload
 
 QUEUED_URLS = 50_000  # the list is read no further ahead; its hosts take turns, so this rarely holds one up
-OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
 
 
 def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:

@@ -21,6 +21,24 @@ from crawltune.policy.hosts import ask_to_wait, retry_after
 from crawltune.urls.actions import acts
 from crawltune.urls.normalize import host_of, origin_of
 
+_NO_ANSWER = (
+    FailureKind.DNS,
+    FailureKind.REFUSED,
+    FailureKind.RESET,
+    FailureKind.TIMEOUT,
+    FailureKind.TLS,
+    FailureKind.CERTIFICATE,
+    FailureKind.PROXY,
+)
+
+
+def _worded(failure: Failure) -> str:
+    """A site that gives no answer, or whose gateway gets none, is down, whichever file was asked for first."""
+    is_down = (
+        failure.text in ("HTTP 502", "HTTP 504") if failure.text.startswith("HTTP") else failure.kind in _NO_ANSWER
+    )
+    return failure.text if is_down else f"robots.txt is unavailable: {failure.text}"
+
 
 class Lines(dict[str, "Line"]):
     """Each is made when it is first needed."""
@@ -176,11 +194,11 @@ class Line:
             try:
                 rules = await self._rules_for(origin, keep_alive)
             except FetchError as error:
-                self.robots.errors[origin] = Failure(error.failure.kind, f"robots.txt is unavailable: {error}")
+                self.robots.errors[origin] = Failure(error.failure.kind, _worded(error.failure))
                 return self._without_robots(origin)
         if not rules.allows(url):
             return Result(Outcome.BLOCKED, "forbidden by robots.txt")
         if self._is_too_slow(rules):
             reason = f"robots.txt asks for a delay of {rules.delay:g} s (fetcher.max.crawl.delay)"
-            return Result(Outcome.BLOCKED, reason, not_before=time.time())
+            return Result(Outcome.BLOCKED, reason, FailureKind.CRAWL_DELAY, not_before=time.time())
         return None

@@ -62,7 +62,7 @@ class Redirects:
             if known.is_listed or not (known.is_due or is_sent_round):
                 return None
         self._followed.add(url)
-        return known.entry if known else Queued(url, source.host, hops=source.hops + 1, asset=source.asset)
+        return known.entry if known else Queued(url, source.host, hops=source.hops, asset=source.asset)
 
     async def target(self, entry: Queued, response: Response, cookies_for: Callable[[str], str]) -> Queued | None:
         """The entry to fetch next. Any other target is left to its own turn, or to a later round as an outlink."""
@@ -88,7 +88,7 @@ class Redirects:
             known,
             cash=known.cash + entry.cash,
             seed=known.seed or entry.seed,
-            hops=min(known.hops, entry.hops + 1),
+            hops=min(known.hops, entry.hops),
             sitemap=known.sitemap or entry.sitemap,
             feed=known.feed or entry.feed,
             got_cookie=got_cookie,

@@ -22,9 +22,10 @@ from crawltune.parse.reading import body_limit
 from crawltune.policy.hosts import count_failure, pace, snooze
 from crawltune.policy.outages import Trouble, end_outage
 from crawltune.policy.outcomes import may_pass_soon, outcome_of
-from crawltune.policy.signs import FAILS
+from crawltune.policy.signs import FAILS, FORBIDS
 from crawltune.urls.actions import ACTS, acts, names_action
 from crawltune.urls.normalize import host_of, origin_of
+from crawltune.urls.queries import without_unclear_ids
 from crawltune.urls.routes import without_route
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def _would_act(entry: Queued) -> bool:
 
 def _has_come_back(entry: Queued) -> bool:
     """Redirects have led away and back, to another URL or to the one that began them."""
-    return (entry.redirects or 0) > 1 or (entry.refetch and not entry.signature)
+    return (entry.redirects or 0) > 1 or (entry.refetch and (not entry.signature or entry.tries > 0))
 
 
 class Visits(dict[str, "Visit"]):
@@ -76,7 +77,8 @@ class Visit:
         self._is_conditional = context.settings.requests.conditional
         self._has_stored = False
         self._was_answered = False
-        self._watch = Watch(self.host, context.copies, self._ask_witness)
+        self._has_tried_rules = False
+        self._watch = Watch(self.host, context.copies, self._probe)
         self.login: Login | None = None
         self._renderer: Renderer | None = None
         self.is_signed_in = context.client.access.secret_of(name) is not None
@@ -96,7 +98,8 @@ class Visit:
     @property
     def is_held(self) -> bool:
         """It has a bad day, and no more of its pages are asked for."""
-        return self.has_verdict and (not self.host.outage_believed or self.host.outage_sign == FAILS)
+        host = self.host
+        return self.has_verdict and not host.outage_partial and (not host.outage_believed or host.outage_sign == FAILS)
 
     def _respelled(self, url: str, response: Response) -> str | None:
         """A redirect to the same stored URL, as servers send to hand out a session. No later round could follow it."""
@@ -105,9 +108,9 @@ class Visit:
         try:
             target = ada_url.join_url(url, response.location).partition("#")[0]
             rules = self._context.rules
-            is_same = origin_of(target) == origin_of(url) and rules.admit(target, is_seed=True) == (
-                rules.respelled(url) or url
-            )
+            spelled = rules.admit(target, is_seed=True)
+            stored = rules.respelled(url) or url
+            is_same = origin_of(target) == origin_of(url) and stored in (spelled, without_unclear_ids(spelled))
         except ValueError:
             return None
         is_other_request = target != url or b"set-cookie" in response.headers
@@ -161,7 +164,8 @@ class Visit:
             result = await fetch()
             return await fetch() if result.browsing and result.browsing.reloads else result
         except RefusedError as error:
-            return Result(Outcome.BLOCKED, str(error), not_before=time.time())  # a setting can lift it by the next run
+            # A setting or the name server can lift it by the next run.
+            return Result(Outcome.BLOCKED, str(error), FailureKind.ADDRESS, not_before=time.time())
         except FetchError as error:
             if error.failure.kind != FailureKind.PROXY and not isinstance(error, LoginError):
                 return Result.failed(error.failure, seconds=error.seconds)
@@ -192,7 +196,7 @@ class Visit:
                     self._snooze(Failure(result.kind, result.error or ""))
         return result
 
-    async def _ask_witness(self, entry: Queued) -> Result | None:
+    async def _probe(self, entry: Queued) -> Result | None:
         is_paused = self.host.pause_run is None and self.host.paused_until > time.time()
         return None if is_paused else await self._try(entry, keep_alive=True)
 
@@ -204,12 +208,23 @@ class Visit:
     def _is_given_up(self) -> bool:
         return self.host.errors_in_row > self._context.schedule.tries
 
+    async def _forbids_most(self, result: Result) -> Trouble | None:
+        """robots.txt tells that of pages which are not due too, with no request."""
+        sample = (await asyncio.to_thread(self._context.copies.of_host, self.host.host)).sample
+        rules = ((self.robots.rules.get(origin_of(each.url)), each.url) for each in sample)
+        forbidden = sum(1 for own, url in rules if own and not own.allows(url))
+        return Trouble(FORBIDS, result.error or "", is_partial=True) if 2 * forbidden > len(sample) else None
+
     async def watch(self, entry: Queued, result: Result) -> None:
         """A failure that may pass counts towards a bad day only when its quick tries are used up."""
-        if self.has_verdict or result.outcome in (Outcome.BLOCKED, Outcome.DEFERRED) or _is_of_page(result):
+        if result.outcome == Outcome.BLOCKED and entry.signature and not (result.kind or self._has_tried_rules):
+            self._has_tried_rules = True
+            self._declare(await self._forbids_most(result))
+        is_decided = self.has_verdict and not self.host.outage_partial
+        if is_decided or result.outcome in (Outcome.BLOCKED, Outcome.DEFERRED) or _is_of_page(result):
             return
         has_tries = entry.tries < self._context.schedule.tries and may_pass_soon(result.kind)
-        if result.outcome != Outcome.RETRY or not has_tries or self.host.outage:
+        if result.outcome != Outcome.RETRY or not has_tries or (self.host.outage and not self.host.outage_partial):
             self._declare(await self._watch.note(entry, result, result.sign))
         elif self._is_given_up and self._has_stored:
             self._declare(await self._watch.judge(Trouble(FAILS, result.error or "")))
@@ -229,5 +244,6 @@ class Visit:
             is_final = self._is_given_up or host.outage or not may_pass_soon(failure.kind)
             if is_final and self._has_stored and failure.kind != FailureKind.PROXY:
                 self._declare(Trouble(FAILS, failure.text))
-        if self._was_answered and not self.has_verdict:
+        is_open = host.outage_partial and host.outage_run == self._context.run.number  # until Confirm has seen it all
+        if self._was_answered and not (self.has_verdict or is_open):
             end_outage(host)

@@ -1,7 +1,7 @@
 """Tells a host's bad day from the loss of single pages, as its answers come in.
 
-Answers that look alike raise a suspicion. Unless they already cover most of the host's stored pages, a few other stored
-pages are asked for as witnesses. Those requests are not recorded.
+Answers that look alike raise a suspicion, and a few other stored pages are then asked for as probes. Those requests
+are not recorded. If the probes fail too, the host is down. If some do and some answer, it is partly up.
 """
 
 from __future__ import annotations
@@ -9,20 +9,22 @@ from __future__ import annotations
 import asyncio
 from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable
+from enum import Enum, auto
 
 import ada_url
 
-from crawltune.fetch.copies import TITLE_BYTES, Copies, plain_start
+from crawltune.fetch.copies import TITLE_BYTES, Copies, Stored, plain_start
 from crawltune.fetch.entries import Queued, Result
 from crawltune.model.fetching import Outcome
 from crawltune.model.host import Host
 from crawltune.policy import signs
 from crawltune.policy.outages import Trouble
-from crawltune.policy.signs import FAILS, IS_MISSING, REDIRECTS, REFUSES, TITLED, Sighting
+from crawltune.policy.signs import ERRORS, FAILS, IS_MISSING, REDIRECTS, REFUSES, TITLED, Sighting
 
 IN_A_ROW = 5  # answers that raise a suspicion. It doubles with each that proves wrong
-WITNESSES = 5
-FEW_WITNESSES = 3  # where each may cost a time-out, or the bad day is already known
+PROBES = 5  # that must all fail, and the front page too, before a host is left alone
+FEW_PROBES = 2  # where each may cost a time-out, or the bad day is already known
+MOST_IN_VAIN = 100  # refusals or failures in a row. Then it is left alone, although its front page answers
 _COUNTED_SIGNS = 64  # most titles and targets occur once, and a common one comes early
 _NOTED_URLS = 32
 
@@ -54,6 +56,15 @@ def _in_words(sign: str, result: Result) -> str:
     return f"its pages all redirect to {sign.removeprefix(REDIRECTS)}" if result.error is None else result.error
 
 
+class _Answer(Enum):
+    """Of a probe."""
+
+    ALIKE = auto()
+    WELL = auto()
+    OTHER = auto()
+    NONE = auto()
+
+
 class Watch:
     """`ask` gives None if the host must not be asked now."""
 
@@ -68,8 +79,12 @@ class Watch:
         self._sightings = deque[Sighting](maxlen=2)
         self._last: str | None = None
         self._streak = 0
-        self._limit = 1 if host.outage else IN_A_ROW
+        self._was_down = bool(host.outage) and not host.outage_partial
+        self._limit = 1 if self._was_down else IN_A_ROW
+        self._last_well: Queued | None = None
         self._cleared: set[str] = set()
+        self._notice = ""
+        self._partial: str | None = None  # the sign of this round's verdict
 
     def _count(self, entry: Queued, result: Result, sign: str | None) -> None:
         self._seen += 1
@@ -81,36 +96,44 @@ class Watch:
 
     async def _compare(self, entry: Queued, result: Result) -> None:
         """Comparing a page with its copy takes time, so only the few that a verdict may need are."""
-        is_needed = self._counts[TITLED] in (2, 3) or self._streak >= self._limit - 1
+        is_needed = self._counts[TITLED] in (2, 3) or self._streak >= self._limit - 1 or bool(self._host.outage_notice)
         if result.response and (is_needed or self._counts[TITLED] == 1):
             found = await asyncio.to_thread(self._copies.sighting, entry, result.response, if_retitled=not is_needed)
             if found:
                 self._sightings.append(found)
+
+    def _shows_known_notice(self) -> bool:
+        notice = self._host.outage_notice
+        return bool(notice and any(signs.shows_notice(each, notice) for each in self._sightings))
 
     async def note(self, entry: Queued, result: Result, sign: str | None) -> Trouble | None:
         """Is told of each URL's last try."""
         is_stored = bool(entry.signature) and not (entry.sitemap or entry.asset)
         sign = _kind(sign)
         # Dead links are common, so new URLs that are missing say nothing of their host.
-        if not is_stored and sign != REFUSES and not (sign and self._host.outage):
+        if not is_stored and sign != REFUSES and not (sign and self._was_down):
             return None
         self._streak = self._streak + 1 if sign == self._last else 1
         self._last = sign
         if is_stored:
             self._count(entry, result, sign)
+            self._last_well = entry if sign in (None, TITLED) else self._last_well
         if sign == TITLED:
             await self._compare(entry, result)
-        if not sign or self._streak < self._limit * (1 if is_stored or self._host.outage else 2):
+            if self._host.outage_partial and self._shows_known_notice() and self._streak < self._limit:
+                return Trouble(TITLED, _in_words(TITLED, result), is_partial=True)
+        if not sign or self._streak < self._limit * (1 if is_stored or self._was_down else 2):
             return None
         self._limit = max(IN_A_ROW, 2 * self._limit)
         return await self.judge(Trouble(sign, _in_words(sign, result)))
 
     async def conclude(self) -> Trouble | None:
         """Is called when the host's URLs are done."""
-        if len(errors := [sign for sign in (REFUSES, IS_MISSING, FAILS) if self._counts[sign]]) > 1:
+        if len(errors := [sign for sign in ERRORS if self._counts[sign]]) > 1:
             stored = await asyncio.to_thread(self._copies.of_host, self._host.host)
             if (count := sum(self._counts[sign] for sign in errors)) >= IN_A_ROW and 2 * count > stored.pages:
-                return Trouble(commonest := max(errors, key=self._counts.__getitem__), self._reasons[commonest])
+                commonest = max(errors, key=self._counts.__getitem__)
+                return await self._probed(Trouble(commonest, self._reasons[commonest]), stored, is_certain=True)
         for sign, count in self._counts.most_common(1):
             if 2 * count > self._seen:
                 return await self.judge(Trouble(sign, self._reasons[sign]))
@@ -126,47 +149,72 @@ class Watch:
             return 2 * count > stored
         return 2 * count > stored and (count >= 3 or count == stored == 2)
 
-    async def _agrees(self, sign: str, witness: Queued) -> bool | None:
-        if (result := await self._ask(witness)) is None:
-            return sign == FAILS  # a server that asks for a pause speaks for all its pages
+    async def _probe(self, sign: str, entry: Queued) -> _Answer:
+        if (result := await self._ask(entry)) is None:
+            return _Answer.ALIKE if sign == FAILS else _Answer.NONE  # a pause that a server asks for is for all pages
         if result.outcome == Outcome.BLOCKED:
-            return None
-        if (own := _kind(sign_of(witness, result))) != TITLED or not result.response:
-            return own == sign or (sign == TITLED and own in (FAILS, REFUSES))
-        if not (found := await asyncio.to_thread(self._copies.sighting, witness, result.response)):
-            return False
-        if sign == TITLED:
-            return signs.have_collapsed(found, self._sightings[-1])
-        return found.is_retitled and found.lost_share > 0.8  # as when a server's default page stands in for the site
+            return _Answer.NONE
+        own = _kind(sign_of(entry, result))
+        if own == TITLED and result.response:
+            found = await asyncio.to_thread(self._copies.sighting, entry, result.response)
+            if found and sign == TITLED and signs.have_collapsed(found, self._sightings[-1]):
+                self._notice = signs.notice_of(found, self._sightings[-1])
+                return _Answer.ALIKE
+            is_default_page = found and sign != TITLED and signs.looks_like_notice(found)
+            return _Answer.ALIKE if is_default_page else _Answer.WELL
+        if own == sign or (own in ERRORS and sign in ERRORS) or (sign == TITLED and own in (FAILS, REFUSES)):
+            return _Answer.ALIKE
+        return _Answer.OTHER if own in ERRORS else _Answer.WELL
 
-    async def _witnesses_agree(self, sign: str, witnesses: list[Queued]) -> bool:
-        enough = FEW_WITNESSES if sign == FAILS or self._host.outage else WITNESSES
-        doubts = 1 if sign == IS_MISSING else 2  # whole sections do get deleted
-        votes = Counter[bool | None]()
-        for witness in witnesses:
-            votes[await self._agrees(sign, witness)] += 1
-            if votes[True] == enough or votes[False] == doubts:
+    async def _poll(self, sign: str, entries: list[Queued], patience: int) -> Counter[_Answer]:
+        """Until it is plain that the host is down, partly up, or well. Each alike answer buys more patience."""
+        enough = FEW_PROBES if sign == FAILS or self._was_down else PROBES
+        votes = Counter[_Answer]()
+        for entry in entries:
+            votes[await self._probe(sign, entry)] += 1
+            alike, others = votes[_Answer.ALIKE], votes[_Answer.WELL] + votes[_Answer.OTHER]
+            if alike >= (2 if votes[_Answer.WELL] else enough) or others >= patience + 2 * alike:
                 break
-        return votes[True] > votes[False] and votes[False] < doubts
+        return votes
+
+    async def _probed(self, trouble: Trouble, stored: Stored, *, is_certain: bool) -> Trouble | None:
+        sign = trouble.sign
+        known = {each.url for each in self._sightings} if sign == TITLED else set().union(*self._failing)
+        likely_well = {each.url: each for each in (stored.front, self._last_well) if each and each.url not in known}
+        others = [entry for entry in stored.sample if entry.url not in known]
+        asked = [entry for entry in others if entry.url not in likely_well] if len(others) > PROBES else others
+        if sign == self._partial:  # all that is left to learn is whether the host is still up
+            asked, is_certain = [], True
+        votes = await self._poll(sign, asked, 1 if is_certain else 4 if len(known) > 1 else 2)
+        alike = votes[_Answer.ALIKE]
+        if not (is_certain or alike >= 2 or alike > votes[_Answer.WELL] + votes[_Answer.OTHER]):
+            is_only_notice = sign == TITLED and signs.looks_like_notice(self._sightings[-1])
+            if others or not (len(known) > 1 or is_only_notice):
+                return None
+        is_up = votes[_Answer.WELL] > 0
+        for entry in (each for each in likely_well.values() if each not in asked[: votes.total()]):
+            is_up = is_up or await self._probe(sign, entry) == _Answer.WELL
+        self._partial = sign
+        is_hopeless = sign in (FAILS, REFUSES) and self._streak >= MOST_IN_VAIN
+        return Trouble(sign, trouble.reason, is_up and not is_hopeless, self._notice if sign == TITLED else "")
+
+    @property
+    def _failing(self) -> list[set[str]]:
+        return [urls for sign, urls in self._urls.items() if sign != TITLED]
 
     async def judge(self, trouble: Trouble) -> Trouble | None:
         sign = trouble.sign
-        known = self._urls[sign]
         if sign == TITLED:
             sightings = self._sightings
-            is_alone = self._counts[TITLED] == 1 and sightings and sightings[0].lost_share >= 0.1
+            is_alone = len(sightings) == 1 and (
+                (self._counts[TITLED] == 1 and sightings[0].lost_share >= 0.1) or signs.looks_like_notice(sightings[0])
+            )
             if not (signs.have_collapsed(*sightings) if len(sightings) == 2 else is_alone):
                 return None
-            known = {each.url for each in sightings}
+            self._notice = signs.notice_of(*sightings)
         stored = await asyncio.to_thread(self._copies.of_host, self._host.host)
-        if not stored.pages:
-            return None
-        if self._covers_most(sign, stored.pages):
-            return trouble
-        if sign in self._cleared and self._streak < self._limit // 2:
+        is_certain = self._covers_most(sign, stored.pages)
+        if not stored.pages or (sign in self._cleared and self._streak < self._limit // 2 and not is_certain):
             return None
         self._cleared.add(sign)
-        witnesses = [entry for entry in stored.sample if entry.url not in known]
-        if not witnesses:
-            return trouble if len(known) > 1 else None
-        return trouble if await self._witnesses_agree(sign, witnesses) else None
+        return await self._probed(trouble, stored, is_certain=is_certain)

@@ -22,6 +22,9 @@ class FailureKind(StrEnum):
     BROWSER = "browser"  # the page hung or crashed in it
     LOGIN = "login"  # the site refused it, or its form was not as described
     DENIED = "denied"  # a page asked for a login that had been given
+    ADDRESS = "address"  # the guard refused it
+    CRAWL_DELAY = "crawl-delay"  # longer than the crawl waits
+    NOTICE = "notice"  # it was sent in the page's place
 
     @property
     def label(self) -> str:

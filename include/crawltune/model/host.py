@@ -38,6 +38,9 @@ class Host(Struct, gc=False):
     session: str | None = None  # the cookies that came with credentials, encrypted
     renders: str = "{}"  # JSON: for each folder, what rendering its pages has brought
     cookie_domain: str | None = None  # its registered domain, if it holds cookies that other hosts of that share
+    outage_partial: bool = False  # some pages answer as usual, so all are still asked for
+    outage_notice: str | None = None  # the words that its pages show in their place
+    homes: str | None = None  # the places on it to which seeds redirect, separated by spaces
 
 
 class HostProgress(Host):

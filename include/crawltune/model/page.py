@@ -16,6 +16,17 @@ class Status(StrEnum):
     BLOCKED = "blocked"
 
 
+class Loss(StrEnum):
+    """What a stored page has answered in its place. It stays live until that is confirmed."""
+
+    MISSING = "missing"  # 404 or 410
+    MOVED = "moved"  # a redirect
+    FORBIDDEN = "forbidden"  # by robots.txt
+    GUARDED = "guarded"  # its address is private
+    REFUSED = "refused"  # any other 4xx
+    FAILED = "failed"  # a failure that may pass
+
+
 LIVE = (Status.FETCHED, Status.NOTMODIFIED)
 
 
@@ -69,6 +80,8 @@ class Page(Struct, gc=False):
     url_key: int | None = None
     own_interval: float | None = None
     closer: bool | None = None
+    loss: Loss | None = None
+    failing_since: Time | None = None
 
 
 class Link(Struct, gc=False):

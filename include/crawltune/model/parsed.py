@@ -64,6 +64,7 @@ class Note(Struct, gc=False, omit_defaults=True):
     look_again: bool | None = None  # that it may no longer be gone, or may redirect elsewhere
     in_scope: bool | None = None  # that its host is the site's true name
     asset: bool | None = None  # that a page needs it to be shown
+    home: str | None = None  # the part of its host that a seed opens by redirecting to it
 
 
 class FetchEvent(Struct, gc=False):

@@ -107,6 +107,7 @@ class BadDay(NamedTuple):
     since: float
     next_look: float
     is_believed: bool
+    is_partial: bool = False  # all its pages are still asked for
 
 
 @dataclass

@@ -36,4 +36,5 @@ def may_pass_soon(kind: FailureKind | None) -> bool:
         FailureKind.BROWSER,
         FailureKind.LOGIN,
         FailureKind.DENIED,
+        FailureKind.NOTICE,
     )

@@ -8,6 +8,8 @@ from crawltune.model.run import Interval
 from crawltune.model.values import CENTURY, DAY
 from crawltune.settings import Settings
 
+FIRST_GONE_WAIT = DAY / 2
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -22,9 +24,10 @@ class Schedule:
     longest: float = CENTURY
     sitemap_interval: float = DAY
     ticks: Interval | None = None  # a scheduled run's data interval
+    clock: float = 0.0  # the run's, by which a loss lasts
 
     @classmethod
-    def from_settings(cls, settings: Settings, interval: Interval | None = None) -> Schedule:
+    def from_settings(cls, settings: Settings, interval: Interval | None = None, clock: float = 0.0) -> Schedule:
         adapts = settings.rounds.schedule == "adaptive"
         return cls(
             gone_interval=settings.rounds.max_interval,
@@ -38,6 +41,7 @@ class Schedule:
             longest=min(settings.rounds.adaptive_max, settings.rounds.max_interval),
             sitemap_interval=settings.rounds.sitemap_interval,
             ticks=interval if interval and interval[1] > interval[0] else None,
+            clock=clock,
         )
 
     def adapted(self, interval: float, *, changed: bool) -> float:
@@ -61,6 +65,13 @@ class Schedule:
             # Changes of the clocks make some days an hour shorter.
             return max(tick + interval - (end - start) / 20, fetch_time + min(interval, 1.0))
         return fetch_time + interval
+
+    def run_wait(self, failed_runs: int) -> float:
+        return min(self.run_delay * 4.0 ** min(failed_runs - 1, 32), self.gone_interval)
+
+    def gone_wait(self, looks: int) -> float:
+        """After so many in vain. A page is often back within hours, and seldom after weeks."""
+        return min(FIRST_GONE_WAIT * 2.0 ** min(looks - 1, 32), self.gone_interval)
 
     def retry_wait(self, failed_tries: int) -> float:
         return self.try_delay * 2.0**failed_tries

@@ -10,7 +10,8 @@ from urllib.parse import unquote
 
 from crawltune.policy.outcomes import MISSING
 
-FAILS, IS_MISSING, REFUSES = "fails", "is missing", "refuses"
+FAILS, IS_MISSING, REFUSES, FORBIDS = "fails", "is missing", "refuses", "forbids"
+ERRORS = (REFUSES, IS_MISSING, FAILS)
 REDIRECTS, TITLED = "redirects to ", "is titled "
 _GATE = re.compile(
     r"\b(?:log[-_]?[io]n|sign[-_]?[io]n|sso|oauth2?|auth(?:orize|enticate)?|maintenance|unavailable|captcha)\b",
@@ -23,6 +24,14 @@ _TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
 _MARKUP = re.compile(rb"<(script|style)\b(?:.*?</\1|.*)|<!--(?:.*?-->|.*)|<[^<>]*+>", re.IGNORECASE | re.DOTALL)
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _NUMBERED = re.compile(rb"\d")
+
+_OF_NOTICES = frozenset(
+    b"maintenance unavailable temporarily offline outage downtime shortly suspended captcha nginx apache wartung "
+    b"wartungsarbeiten mantenimiento manutenzione onderhoud indisponible".split()
+)
+NOTICE_BYTES = 1 << 20  # a longer body is no notice
+NOTICE_WORDS = 60  # the most that a notice adds to its site's layout
+_KEPT_WORDS = 2000
 
 Words = frozenset[bytes]
 
@@ -67,7 +76,6 @@ class Sighting(NamedTuple):
     url: str
     old: Words
     new: Words
-    is_retitled: bool
 
     @property
     def lost_share(self) -> float:
@@ -80,7 +88,7 @@ class Sighting(NamedTuple):
 
 
 def _overlap(one: Words, other: Words) -> float:
-    one, other = (frozenset(word for word in side if not _NUMBERED.search(word)) for side in (one, other))
+    one, other = _plain(one), _plain(other)
     return len(one & other) / len(one | other) if one or other else 1.0
 
 
@@ -93,3 +101,37 @@ def have_collapsed(one: Sighting, other: Sighting) -> bool:
         return True
     are_new = all(_overlap(each.old, each.new) < 0.3 for each in (one, other))
     return are_new and _overlap(one.news, other.news) >= 0.7 and len(one.new ^ other.new) <= 12
+
+
+def looks_like_notice(page: Sighting) -> bool:
+    """By itself: a few new words stand in for nearly all it said, or words such as "maintenance" for much of it."""
+    gained = page.news - page.old
+    has_shrunk = page.lost_share > 0.7 and 3 * len(page.new) <= len(page.old) and 2 * len(gained) >= len(page.news)
+    says_so = (
+        page.lost_share >= 0.3 and len(gained) <= NOTICE_WORDS and not _OF_NOTICES.isdisjoint(map(bytes.lower, gained))
+    )
+    return has_shrunk or says_so
+
+
+def notice_of(*pages: Sighting) -> str:
+    """The words that they all show, as a host's row holds them. It is never empty, although a notice may be."""
+    return " " + b" ".join(sorted(_plain(frozenset.intersection(*(page.news for page in pages))))[:_KEPT_WORDS]).decode(
+        "latin-1"
+    )
+
+
+def _plain(words: Words) -> Words:
+    return frozenset(word for word in words if not _NUMBERED.search(word))
+
+
+def shows_notice(page: Sighting, notice: str) -> bool:
+    """Whether it has those words, and next to none of its own. `old` is empty for a page without a copy."""
+    shown = frozenset(notice.encode("latin-1").split())
+    own, before = (len(_plain(words - shown)) for words in (page.news, page.old))
+    has_lost_own = (2 * own < before and own <= max(2, before // 5)) if page.old else own <= 2
+    return has_lost_own and 5 * len(shown - page.new) <= len(shown)
+
+
+def stands_in(page: Sighting, notice: str | None) -> bool:
+    """For a host in an outage: whether a 200 is part of that, and no content of the page's own."""
+    return bool(notice and shows_notice(page, notice)) or looks_like_notice(page)

@@ -6,11 +6,12 @@ from copy import copy
 
 from msgspec.structs import replace
 
+from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Outcome
-from crawltune.model.page import LIVE, Page, Status
+from crawltune.model.page import LIVE, Loss, Page, Status
 from crawltune.model.parsed import FetchEvent, Note
 from crawltune.model.values import DAY
-from crawltune.policy.outcomes import may_pass_soon
+from crawltune.policy.outcomes import MISSING, may_pass_soon
 from crawltune.policy.schedule import Schedule
 from crawltune.urls.normalize import host_of
 
@@ -31,14 +32,43 @@ def _with_copy(page: Page, event: FetchEvent) -> Page:
     return replace(page, **{name: getattr(event, name) for name in COPY_COLUMNS})
 
 
+def _gone(page: Page, looks: int, now: float, schedule: Schedule) -> Page:
+    revisit = max(now, schedule.clock) + schedule.gone_wait(looks)
+    return replace(page, status=Status.GONE, redirect_to=None, tries=0, failed_runs=looks, next_fetch_time=revisit)
+
+
+def _doubted(page: Page, event: FetchEvent, loss: Loss | None, schedule: Schedule) -> Page:
+    """It keeps its copy, and is asked for again within a day. See `losses`."""
+    runs = page.failed_runs + 1
+    now = max(event.time, schedule.clock)
+    return replace(
+        page,
+        loss=loss,
+        failing_since=loss and min(page.failing_since or now, now),
+        redirect_to=event.redirect_to,
+        tries=0,
+        failed_runs=runs,
+        next_fetch_time=event.not_before or event.time + min(schedule.run_wait(runs), max(DAY, schedule.run_delay)),
+    )
+
+
+def _redirects(page: Page) -> bool:
+    return page.status == Status.REDIRECT or page.loss == Loss.MOVED
+
+
+def _is_stored(page: Page) -> bool:
+    return page.status in LIVE and not page.sitemap
+
+
 def _after_failure(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
     if page.tries < schedule.tries and may_pass_soon(event.failure_kind):
         return replace(page, tries=page.tries + 1, next_fetch_time=event.time + schedule.retry_wait(page.tries))
+    if _is_stored(page):
+        return _doubted(page, event, Loss.FAILED, schedule)
     runs = page.failed_runs + 1
-    is_gone = runs >= schedule.failed_runs or page.status == Status.GONE
-    wait = schedule.gone_interval if is_gone else min(schedule.run_delay * 4 ** (runs - 1), schedule.gone_interval)
-    status = Status.GONE if is_gone else page.status
-    return replace(page, status=status, tries=0, failed_runs=runs, next_fetch_time=event.time + wait)
+    if runs >= schedule.failed_runs or page.status == Status.GONE:
+        return _gone(page, runs, event.time, schedule)
+    return replace(page, tries=0, failed_runs=runs, next_fetch_time=event.time + schedule.run_wait(runs))
 
 
 def _found(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
@@ -57,7 +87,8 @@ def _found(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
     if same and new.fields_hash != page.fields_hash:  # other selectors have read the same page
         new.parse_time = event.time
     new.status = Status.NOTMODIFIED if same else Status.FETCHED
-    new.redirect_to = None
+    new.redirect_to = new.loss = new.failing_since = None
+    new.failed_runs = 0
     new.next_fetch_time = schedule.revisit(event.time, new.fetch_interval)
     if not same:
         new.change_time = event.time
@@ -67,19 +98,52 @@ def _found(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
     return new
 
 
+def _loss_of(event: FetchEvent) -> Loss | None:
+    """A site that asks for a slower pace has lost nothing, however long it asks."""
+    if event.outcome == Outcome.GONE:
+        return Loss.MISSING if event.http_status in MISSING else Loss.REFUSED
+    if event.outcome == Outcome.REDIRECT:
+        return Loss.MOVED
+    if event.failure_kind == FailureKind.CRAWL_DELAY:
+        return None
+    return Loss.GUARDED if event.failure_kind == FailureKind.ADDRESS else Loss.FORBIDDEN
+
+
+def _redirected(page: Page, now: float, schedule: Schedule) -> Page:
+    return replace(
+        page, status=Status.REDIRECT, failed_runs=0, next_fetch_time=schedule.revisit(now, page.fetch_interval)
+    )
+
+
+def _blocked(page: Page, now: float, schedule: Schedule) -> Page:
+    """Looking again costs no request, and robots.txt is cached for a day."""
+    revisit = schedule.revisit(now, min(page.fetch_interval, DAY))
+    return replace(page, status=Status.BLOCKED, redirect_to=None, failed_runs=0, next_fetch_time=revisit)
+
+
 def _after_answer(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
-    match event.outcome:
-        case Outcome.REDIRECT:
-            revisit = schedule.revisit(event.time, page.fetch_interval)
-            return replace(page, status=Status.REDIRECT, redirect_to=event.redirect_to, next_fetch_time=revisit)
-        case Outcome.GONE:
-            revisit = event.time + schedule.gone_interval
-            return replace(page, status=Status.GONE, redirect_to=None, next_fetch_time=revisit)
-        case Outcome.BLOCKED:
-            # Looking again costs no request, and robots.txt is cached for a day.
-            revisit = event.not_before or schedule.revisit(event.time, min(page.fetch_interval, DAY))
-            return replace(page, status=Status.BLOCKED, redirect_to=None, next_fetch_time=revisit)
-    return _found(page, event, schedule)
+    if event.outcome in (Outcome.SUCCESS, Outcome.NOTMODIFIED):
+        return _found(page, event, schedule)
+    if _is_stored(page):
+        return _doubted(page, event, _loss_of(event), schedule)
+    if event.outcome == Outcome.REDIRECT:
+        return replace(_redirected(page, event.time, schedule), redirect_to=event.redirect_to)
+    if event.outcome == Outcome.GONE:
+        return _gone(page, page.failed_runs + 1 if page.status == Status.GONE else 1, event.time, schedule)
+    blocked = _blocked(page, event.time, schedule)
+    return replace(blocked, next_fetch_time=event.not_before or blocked.next_fetch_time)
+
+
+def after_confirming(page: Page, now: float, schedule: Schedule) -> Page:
+    """Its loss counts from now on."""
+    asked = page.fetch_time or now
+    if page.loss == Loss.MOVED:
+        new = _redirected(page, asked, schedule)
+    elif page.loss in (Loss.FORBIDDEN, Loss.GUARDED):
+        new = _blocked(page, asked := now, schedule)
+    else:
+        new = _gone(page, page.failed_runs, asked, schedule)
+    return replace(new, loss=None, failing_since=None, change_time=asked, duplicate_of=None)
 
 
 def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> Page:
@@ -98,10 +162,10 @@ def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> 
         new = _after_failure(page, event, schedule)
     else:
         new = _after_answer(page, event, schedule)
-        new.tries = new.failed_runs = 0
+        new.tries = 0
     new.run = run
     new.error = "HTTP 304, although no copy was offered" if is_stray_304 else event.error
-    if event.outcome == Outcome.REDIRECT and page.status == Status.REDIRECT and page.tries and page.run == run:
+    if event.outcome == Outcome.REDIRECT and _redirects(page) and page.tries and page.run == run:
         new.error = new.error or "it still redirects when it is asked again"
     new.http_status = event.http_status
     new.cash = page.cash - event.cash_passed
@@ -120,10 +184,11 @@ def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> 
 
 def after_reparse(page: Page, event: FetchEvent, now: float) -> Page:
     """A stored response was read again. Status, score and schedule stay."""
-    if event.outcome == Outcome.SUCCESS:
-        error = page.error if page.tries or page.failed_runs else event.error
+    is_its_copy = page.signature in (None, event.signature) or page.warc_file == event.warc_file
+    if event.outcome == Outcome.SUCCESS and is_its_copy:
+        error = page.error if page.tries or page.failed_runs or page.status not in LIVE else event.error
         return replace(_with_copy(page, event), error=error, parse_time=now)
-    if event.outcome == Outcome.REDIRECT:
+    if event.outcome == Outcome.REDIRECT and _redirects(page):
         return replace(page, redirect_to=event.redirect_to, error=event.error)
     return page
 
@@ -131,7 +196,7 @@ def after_reparse(page: Page, event: FetchEvent, now: float) -> Page:
 def _is_led_back(page: Page, note: Note, run: int) -> bool:
     """It redirected to another host in this run, and a later redirect returns. That may have handed out a cookie."""
     is_later = (note.redirects or 0) >= max(2, page.redirects or 0)
-    if not (is_later and page.status == Status.REDIRECT and page.run == run and page.redirect_to) or page.error:
+    if not (is_later and _redirects(page) and page.run == run and page.redirect_to) or page.error:
         return False
     return host_of(page.redirect_to) != host_of(page.url)
 
@@ -144,13 +209,15 @@ def after_note(page: Page, note: Note, run: int, due_from: float, *, is_new: boo
         new.sitemap = min(note.sitemap, page.sitemap or note.sitemap)
         new.feed = bool(note.feed and (page.feed or not page.sitemap) and not page.seed)
         new.rejected = None
-    if note.look_again and page.status in (Status.GONE, Status.REDIRECT) and page.run != run:
+    if note.look_again and (page.loss or page.status in (Status.GONE, Status.REDIRECT)) and page.run != run:
         new.next_fetch_time = min(page.next_fetch_time, due_from)
     if _is_led_back(page, note, run):
         new.tries, new.next_fetch_time = 1, due_from  # as a retry, which this run may still make
     if is_new and note.asset:
         new.asset = True
-    if is_new and note.redirects is not None:
+    # Where a seed redirects has no hops either, so only `redirects` tells it from a seed that the user gave.
+    is_led_to_by_seed = note.look_again and (page.hops or not page.seed)
+    if note.redirects is not None and (is_new or is_led_to_by_seed):
         new.redirects = note.redirects
     if (modified := note.modified) is not None:
         # Against the sitemap's own earlier word, where there is one: its clock may be off, or its dates bare.

@@ -95,7 +95,10 @@ class _Tally:
 
 
 def exhausted_among(samples: Iterable[Sample], barren: set[str], least: int) -> set[str]:
-    """The patterns with so many barren pages since their last new one, that round included."""
+    """The patterns with so many barren pages since their last new one, that round included.
+
+    Folders that repeat themselves at two depths need a quarter as many: unlike a calendar, they have no gaps to bridge.
+    """
     tallies = defaultdict[str, _Tally](_Tally)
     for page in sorted(samples, key=lambda each: each.age):
         for tally in map(tallies.__getitem__, patterns.patterns_of(page.url)):
@@ -111,7 +114,8 @@ def exhausted_among(samples: Iterable[Sample], barren: set[str], least: int) -> 
     return {
         pattern
         for pattern, tally in tallies.items()
-        if tally.barren >= max(least, BARREN_FOR_EACH_NEW * tally.new) and (tally.is_generated or len(tally.hops) > 1)
+        if tally.barren >= BARREN_FOR_EACH_NEW * tally.new
+        and (tally.barren >= least if tally.is_generated else 4 * tally.barren >= least and len(tally.hops) > 1)
     }
 
 
@@ -126,10 +130,12 @@ def held_by(source: str, link: str, exhausted: set[str]) -> str | None:
 def _leading_out(
     links: Mapping[str, Sequence[str]], exhausted: set[str], is_new: Callable[[str], bool]
 ) -> Iterator[str]:
-    """The pages that are the first to link to some new URL outside the patterns."""
+    """The pages that are the first to link to a new URL of another pattern, which is not exhausted."""
     met = set[str]()
     for url, targets in sorted(links.items()):
-        fresh = [link for link in targets if link not in met and not held_by(url, link, exhausted)]
+        own = patterns.patterns_of(url)
+        others = (link for link in targets if link not in met and patterns.patterns_of(link) != own)
+        fresh = [link for link in others if not held_by(url, link, exhausted)]
         met.update(fresh)
         if any(map(is_new, fresh)):
             yield url

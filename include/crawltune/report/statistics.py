@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune import batches
+from crawltune.model.page import Status
 from crawltune.model.values import Json
 from crawltune.storage.snapshot import Snapshot
 from crawltune.words import iso_time
@@ -46,7 +47,8 @@ def statistics(snapshot: Snapshot, *, by_host: bool) -> Json:
     for pages in snapshot.pages.scan((*_RANGES, "host", "status", "failed_runs", "duplicate_of")):
         for name, span in ranges.items():
             span.add(pages[name])
-        retries.update(batches.counts(pages["failed_runs"]))
+        is_gone = pc.equal(pages["status"], Status.GONE.value)  # its count only spaces the looks at it
+        retries.update(batches.counts(pc.if_else(is_gone, 0, pages["failed_runs"])))
         duplicates += pc.count(pages["duplicate_of"]).as_py()
         if by_host:
             for host, status, count in batches.rows(pages.group_by(["host", "status"]).aggregate([([], "count_all")])):

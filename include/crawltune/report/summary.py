@@ -28,10 +28,13 @@ def bad_day_words(day: BadDay) -> tuple[str, str]:
     start = f"{day.host} has had a bad day since {plain_time(day.since)}: {day.reason}."
     if day.is_believed:
         return f"{start} That is now believed, and its pages count as they answer.", ""
+    advice = f"After db.fetch.outage.grace, or with -D db.fetch.outage.believed={day.host}, the answers replace them."
+    if day.is_partial:
+        return f"{start} Pages that answer with their own content count, and the others keep their copies.", advice
     look = f"from {plain_time(day.next_look)}" if day.next_look > day.since else "in the next run"
     return (
         f"{start} Its stored pages are kept as they were, and it is looked at again {look}.",
-        f"After db.fetch.outage.grace, or with -D db.fetch.outage.believed={day.host}, the answers replace them.",
+        advice,
     )
 
 
@@ -41,7 +44,7 @@ def _held(result: RunResult) -> list[str]:
         lines.append(f"{'':>8}  and {counted(others, 'more pattern')}")
     return (
         [
-            "Held back as link traps, since pages of their pattern bring nothing new (db.max.same.content=0 fetches them):",
+            "Held back as link traps, whose pages bring nothing new (db.max.same.content=0 fetches them):",
             *lines,
         ]
         if lines

@@ -104,7 +104,7 @@ class Access(Section):
     session = Setting(
         "http.requests.session", "", "",
         "`file.py:function` or `module:function`, which returns your own `requests.Session`. "
-        "It selects the `requests` protocol.",
+        "It serves the seeds' origins, and selects the `requests` protocol.",
         pattern=_FUNCTION)
 
 

@@ -25,7 +25,7 @@ from crawltune.engines.context import Context
 from crawltune.engines.contract import IN_BROWSER, LOADING, Job, Task
 from crawltune.engines.params import Params, tables_of
 from crawltune.errors import CrawlError
-from crawltune.fetch.entries import Queued
+from crawltune.fetch.entries import OUT_OF_TIME, Queued
 from crawltune.fetch.redirects import Known, Redirects
 from crawltune.fetch.session_key import session_key
 from crawltune.model.fetching import Attempt, Outcome
@@ -154,6 +154,7 @@ class _List:
         tally.failures += attempt.outcome == Outcome.RETRY
         tally.seconds += attempt.seconds or 0.0
         self._task.counters[attempt.outcome.value] += 1
+        self._task.counters["out_of_time"] += attempt.error == OUT_OF_TIME
         self._task.counters["body_bytes"] += attempt.bytes
         if attempt.was_in_browser:
             self._task.counters["rendered"] += 1
@@ -315,6 +316,8 @@ def fetch(context: Context, segment: Segment) -> None:
     groups = json.loads(context.writer.files.read(segment.host_groups_path))
     result = context.submit(FETCH, params, segment.lists, progress=True, hosts=groups, exact=True)
     with context.writer.commit() as draft:
+        assert draft.run
+        draft.run.is_cut |= result.counters["out_of_time"] > 0
         done = draft.segment(segment.round)
         done.stage = Stage.FETCHED
         done.hosts = [output.hosts for output in result.outputs]

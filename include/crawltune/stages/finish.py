@@ -207,6 +207,9 @@ def run_result(snapshot: Snapshot) -> RunResult:
     is_told = pc.field("outage").is_valid() & (~pc.field("outage_believed") | (pc.field("outage_run") == run.number))
     troubled = (rows.filter(is_told) for rows in snapshot.hosts.scan(SMALL_COLUMNS))
     result.bad_days = sorted(bad_day(host) for rows in troubled for host in to_records(Host, rows))
+    # A refusal is an answer, but not from a host in an outage; and a block is none if it keeps stored pages from us.
+    is_in_vain = result.outcomes.keys() <= {Outcome.RETRY, Outcome.BLOCKED} and Outcome.RETRY in result.outcomes
+    result.every_request_failed |= is_in_vain and (bool(result.outages) or tries.keys() <= {Outcome.BLOCKED})
     return result
 
 

@@ -58,6 +58,7 @@ class _Admitted(Struct):
 class _MergeParams(Params):
     due_from: float
     now: float
+    buckets: list[int] | None = None  # only these
 
 
 def _admit(task: Task[WorkParams, _Admitted], splits: list[_Part]) -> None:
@@ -85,7 +86,12 @@ def _admit(task: Task[WorkParams, _Admitted], splits: list[_Part]) -> None:
 def _read_seeds(task: Task[_MergeParams, TableFiles], splits: list[_Part]) -> Iterator[pa.Table]:
     for split in splits:
         task.counters["input_records"] += split.rows
-        yield from parquet.read(task.files, split.path, schema_of(StoredSeed))
+        for seeds in parquet.read(task.files, split.path, schema_of(StoredSeed)):
+            if task.params.buckets is None:
+                yield seeds
+            else:  # the files are of several lists, each of which numbers its own lines
+                own = seeds.filter(pc.field("bucket").isin(task.params.buckets))
+                yield batches.with_columns(own, line=pc.add(own["line"], split.first))
 
 
 def _with_intervals(pages: pa.Table, given: pa.Table, now: float, default: float) -> pa.Table:
@@ -192,3 +198,14 @@ def inject(context: Context, seeds: SeedList) -> list[DataFile]:
     message = f"inject: {accepted:,} seeds, {merged.counters['new_urls']:,} of them new"
     context.observer.say(message + (f"; {rejected:,} rejected:{rejects}" if rejected else ""))
     return kept
+
+
+def restore_seeds(context: Context, newest_first: list[DataFile], buckets: list[int]) -> None:
+    """Into buckets that have lost them. A URL gets its first score, and its last fields."""
+    for listed in [newest_first[::-1], newest_first][: len(newest_first)]:
+        parts = [_Part(file.path, file.rows, file.bytes, number << 40) for number, file in enumerate(listed)]
+        setup = context.setup(context.writer.manifest.last_round)
+        params = _MergeParams(setup, min(setup.run.due_from, time.time()), time.time(), buckets)
+        written = context.submit(INJECT_B, params, parts, **context.table_workload()).outputs
+        with context.writer.commit() as draft:
+            draft.tables.replace(TableFiles(each.webpage) for each in written)

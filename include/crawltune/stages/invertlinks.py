@@ -14,16 +14,21 @@ from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, count_output, count_written, tables_of
 from crawltune.model.fetching import Outcome
 from crawltune.model.files import LinkFile, ParsedFile, TableFiles
+from crawltune.model.page import LIVE, Status
 from crawltune.storage import parquet
 from crawltune.storage.buckets import Bucket
 from crawltune.storage.files import Files
 from crawltune.storage.links import MARKS
 from crawltune.storage.manifest import Segment, Stage
 from crawltune.storage.schemas import LINK, url_buckets
+from crawltune.storage.snapshot import Snapshot
 
 # Under this key go the pages that were fetched again, with the round: links from their earlier copies are out of date.
 _REFETCHED = -1
 _SUPERSEDING = [Outcome.SUCCESS, Outcome.REDIRECT, Outcome.GONE]
+# URLs whose row says otherwise than their tries: a loss that is not confirmed, or a pruned copy of a page that is lost.
+_OVERRULED = pa.schema({"url": pa.string(), "is_live": pa.bool_()})
+_IS_LOSS = pc.field("refetch") & pc.field("outcome").isin([Outcome.REDIRECT, Outcome.GONE])
 _INLINK = pa.schema([("bucket", pa.int32()), *LINK])
 _CURRENT = """
     SELECT * FROM stored ANTI JOIN refetched ON stored.source = refetched.url
@@ -41,6 +46,10 @@ class _Merge(Bucket):
     """Its `rows` are the most to be rewritten: none if the bucket's first links are complete as they are."""
 
     found: LinkFile | None
+
+
+class _InvertParams(Params):
+    overruled: str | None  # a file of _OVERRULED
 
 
 class _MergeParams(Params):
@@ -63,11 +72,22 @@ def _asset_links(pages: pa.Table, number: pa.Scalar, buckets: int) -> pa.Table:
     )
 
 
-def _invert(task: Task[Params, LinkFile], splits: list[_RoundFile]) -> Iterator[pa.Table]:
+def _counted(task: Task[_InvertParams, LinkFile]) -> pc.Expression:
+    if not task.params.overruled:
+        return pc.scalar(True)
+    rows = batches.gather(parquet.read(task.files, task.params.overruled, _OVERRULED), _OVERRULED)
+    live, lost = (rows.filter(pc.field("is_live") == each)["url"].combine_chunks() for each in (True, False))
+    is_copy = pc.field("outcome") == Outcome.SUCCESS.value
+    return ~((_IS_LOSS & pc.field("url").isin(live)) | (is_copy & pc.field("url").isin(lost)))
+
+
+def _invert(task: Task[_InvertParams, LinkFile], splits: list[_RoundFile]) -> Iterator[pa.Table]:
+    counted = _counted(task)
     for split in splits:
         number = pa.scalar(split.round, pa.int32())
-        for pages in tables_of(task).texts.scan(split, ("url", "outcome", "refetch", "outlinks", "anchors", "assets")):
-            task.counters["input_records"] += len(pages)
+        for tries in tables_of(task).texts.scan(split, ("url", "outcome", "refetch", "outlinks", "anchors", "assets")):
+            task.counters["input_records"] += len(tries)
+            pages = tries.filter(counted) if task.params.overruled else tries
             outlinks = pages["outlinks"].combine_chunks()
             targets = outlinks.flatten()
             yield pa.table(
@@ -86,7 +106,7 @@ def _invert(task: Task[Params, LinkFile], splits: list[_RoundFile]) -> Iterator[
             yield pa.table({"bucket": key, "url": again, "round": pa.repeat(number, len(again))})
 
 
-def _write_inlinks(task: Task[Params, LinkFile], bucket: int, links: Iterator[pa.Table]) -> None:
+def _write_inlinks(task: Task[_InvertParams, LinkFile], bucket: int, links: Iterator[pa.Table]) -> None:
     task.outputs.append(count_output(task, tables_of(task).links.write(bucket, links, task.attempt)))
 
 
@@ -132,12 +152,32 @@ def _merges(stored: list[Bucket], found: dict[int, LinkFile], is_refetched: bool
         yield _Merge(bucket, rows, sum(side.bytes for side in sides), found.get(bucket))
 
 
+def _overruled(snapshot: Snapshot, segments: list[Segment], folder: str) -> str | None:
+    with_losses = (each for each in segments if each.outcomes.keys() & {Outcome.REDIRECT, Outcome.GONE})
+    tries = (
+        t for each in with_losses for f in each.parsed for t in snapshot.texts.scan(f, ("url", "outcome", "refetch"))
+    )
+    losses = pa.chunked_array([c for rows in tries for c in rows.filter(_IS_LOSS)["url"].chunks], pa.string()).unique()
+    pruned = pa.array([file.path for each in segments if each.is_pruned for file in each.parsed], pa.string())
+    if not (len(losses) or len(pruned)):
+        return None
+    is_live = pc.field("status").isin(LIVE)
+    has_no_links = pc.field("status").isin([Status.GONE, Status.REDIRECT])
+    wanted = (is_live & pc.field("url").isin(losses)) | (has_no_links & pc.field("text_file").isin(pruned))
+    buckets = None if len(pruned) else url_buckets(losses, snapshot.manifest.buckets).unique().to_pylist()
+    found = (rows.filter(wanted) for rows in snapshot.pages.tried(("url", "status", "text_file"), buckets))
+    rows = (pa.table([each["url"], pc.is_in(each["status"], pa.array(LIVE))], schema=_OVERRULED) for each in found)
+    return parquet.write(snapshot.files, f"{folder}/overruled.parquet", _OVERRULED, rows).path
+
+
 def invertlinks(context: Context, segments: list[Segment]) -> None:
     setup = context.setup(segments[-1].round)
     snapshot = context.writer.snapshot
     splits = [_RoundFile(f.path, f.rows, f.bytes, f.outlinks, each.round) for each in segments for f in each.parsed]
     links = sum(split.outlinks for split in splits)
-    inverted = context.submit(LINK_DB_A, Params(setup), splits, emitted=links, keys=len(snapshot.pages.buckets))
+    with context.work_folder() as folder:
+        inverting = _InvertParams(setup, _overruled(snapshot, segments, folder))
+        inverted = context.submit(LINK_DB_A, inverting, splits, emitted=links, keys=len(snapshot.pages.buckets))
     found = {file.bucket: file for file in inverted.outputs}
     params = _MergeParams(setup, found.pop(_REFETCHED, None), not any(each.earlier_parsed for each in segments))
     merged = context.submit(LINK_DB_B, params, list(_merges(snapshot.links.buckets, found, bool(params.refetched))))

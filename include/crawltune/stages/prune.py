@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from crawltune import batches
 from crawltune.model.files import ParsedFile, TableFiles
 from crawltune.storage import parquet
+from crawltune.storage.backup import write_backup
 from crawltune.storage.files import Files
 from crawltune.storage.folder import Writer
 from crawltune.storage.in_use import attempts_in_use, has_copy_in, pages_by_round, revisited
@@ -103,6 +105,7 @@ def _prune_rounds(writer: Writer, segments: list[Segment], old: list[Segment], d
     referred_to = revisited(files, (segment for segment in segments if segment.round not in numbers))
     batch: list[_Pruned] = []
     dropped = copied = 0
+    back_up = cache(partial(write_backup, writer.snapshot))
     for segment, pages in pages_by_round(writer.snapshot.pages, old):
         kept = [attempts_in_use(files, part, pages, only_live=False, also=referred_to) for part in segment.fetched]
         stored = sum(pc.sum(lengths).as_py() or 0 for lengths in _index(files, segment, "warc_length"))
@@ -113,6 +116,7 @@ def _prune_rounds(writer: Writer, segments: list[Segment], old: list[Segment], d
         is_all_used = stored == in_use and (in_use or len(copies)) and not segment.earlier_parsed
         if dry_run or is_all_used or not segment.paths:
             continue
+        back_up()
         batch.append(_copy_kept(writer.snapshot, segment, kept, copies))
         if (copied := copied + in_use) >= _batch_bytes(writer):
             _commit(writer, batch)

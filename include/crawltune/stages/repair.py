@@ -12,16 +12,19 @@ import pyarrow.compute as pc
 
 from crawltune import batches
 from crawltune.model.fetching import Attempt
-from crawltune.model.files import PageFile, TableFiles, WarcFile
+from crawltune.model.files import DataFile, PageFile, TableFiles, WarcFile
 from crawltune.model.host import Host
 from crawltune.model.page import LIVE
+from crawltune.model.seed import StoredSeed
 from crawltune.policy import due
 from crawltune.storage import parquet, warc
+from crawltune.storage.backup import read_backup, rows_in
 from crawltune.storage.files import Files
 from crawltune.storage.folder import Writer
 from crawltune.storage.manifest import Manifest, Segment, Stage
 from crawltune.storage.moving import MOVED, copy_records, new_places
-from crawltune.storage.records import to_table
+from crawltune.storage.records import schema_of, to_table
+from crawltune.storage.schemas import buckets_of
 from crawltune.storage.tries import intact_tries
 
 LOST = "its stored copy was damaged, so it is due"
@@ -84,6 +87,43 @@ def drop_damaged(writer: Writer, damaged: Collection[str]) -> pa.Table:
         moved = [places for each in draft.segments for places in _salvage(writer.files, each, damaged)]
         _forget(draft, damaged)
     return batches.gather(moved, MOVED)
+
+
+def restore_backup(writer: Writer, buckets: Collection[int]) -> int | None:
+    """Leaves in the buckets what they held at the last prune. Returns its last round, or None if that is damaged."""
+    with writer.commit() as draft:
+        draft.tables.webpage = [file for file in draft.tables.webpage if file.bucket not in buckets]
+    table = writer.snapshot.pages
+    run = writer.manifest.run.number if writer.manifest.run else 0
+    try:
+        backup = read_backup(writer.files)
+        listed = (file for file in backup.webpage if file.bucket in buckets)
+        written = [table.replace(f.bucket, rows_in(writer.files, f), _name(), run, f.rows) for f in listed]
+    except (parquet.DamageError, FileNotFoundError):
+        return None
+    with writer.commit() as draft:
+        draft.tables.replace(map(TableFiles, written))
+    return backup.round
+
+
+def intact_seeds(files: Files, listed: list[DataFile]) -> Iterator[DataFile]:
+    for file in listed:
+        with suppress(parquet.DamageError, FileNotFoundError):
+            if sum(map(len, parquet.read(files, file.path, schema_of(StoredSeed)))):
+                yield file
+
+
+def make_pruned_due(writer: Writer, buckets: Collection[int], after: int, now: float) -> None:
+    """No backup tells whether a copy in a pruned round after that one is of a page that has since been lost."""
+    paths = [f.path for each in writer.manifest.segments if each.is_pruned and each.round > after for f in each.parsed]
+
+    def change(pages: pa.Table) -> pa.Table | None:
+        is_rebuilt = pc.is_in(buckets_of(pages["host"].combine_chunks(), writer.manifest.buckets), pa.array(buckets))
+        is_unsure = pc.and_(is_rebuilt, pc.is_in(pages["text_file"], pa.array(paths)))
+        return batches.with_columns(pages, next_fetch_time=pc.if_else(is_unsure, now, pages["next_fetch_time"]))
+
+    if paths:
+        _rewrite(writer, change)
 
 
 def _rewrite(writer: Writer, change: Callable[[pa.Table], pa.Table | None]) -> None:
@@ -161,12 +201,12 @@ def rebuild_hosts(writer: Writer, buckets: Collection[int]) -> None:
         taken = Counter[str]()
         named, reached = set[str](), set[str]()
         for pages in snapshot.pages.scan(
-            ("host", "seed", "hops", "status", "fetch_time", "sitemap", "feed", "asset"), [bucket]
+            ("host", "seed", "hops", "redirects", "status", "fetch_time", "sitemap", "feed", "asset"), [bucket]
         ):
             taken.update(
                 batches.counts(pages.filter(due.is_filtered(pages)).filter(pc.field("fetch_time").is_valid())["host"])
             )
-            named.update(pages.filter(pc.field("hops") == 0)["host"].to_pylist())
+            named.update(pages.filter((pc.field("hops") == 0) & pc.field("redirects").is_null())["host"].to_pylist())
             reached.update(pages.filter(pc.field("status").isin(LIVE) & pc.field("seed"))["host"].to_pylist())
         hosts = [Host(n, n in named, n in named or n in reached, pages=taken[n]) for n in sorted({*taken, *named})]
         written.append(snapshot.hosts.write(bucket, [to_table(Host, hosts)], _name()))

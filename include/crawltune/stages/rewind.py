@@ -47,6 +47,7 @@ def _pages(pages: pa.Table, params: _Params) -> pa.Table:
         next_fetch_time=pc.min_element_wise(
             pc.subtract(due, ahead), pc.if_else(is_waiting, _start(params.now), None), due
         ),
+        failing_since=pc.subtract(pages["failing_since"], ahead),
         **{name: _in_order(pages[name], params) for name in ("change_time", "first_copy_time")},
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
@@ -21,7 +22,7 @@ from crawltune.model.page import Page, Status
 from crawltune.model.parsed import FetchEvent, Note
 from crawltune.policy import opic
 from crawltune.policy.distances import with_hops
-from crawltune.policy.schedule import Schedule
+from crawltune.policy.schedule import FIRST_GONE_WAIT, Schedule
 from crawltune.policy.transitions import after_fetch, after_note, after_reparse
 from crawltune.policy.traps import Traps, held_by
 from crawltune.storage import parquet
@@ -49,6 +50,8 @@ _READ = ["host", "seed", "hops", "outlinks", "notes"]
 _READ += [name for name in FetchEvent.__struct_fields__ if name in PARSED.names]
 # Tries go by their time and notes come last, in one order, so that a URL ends the same on every engine.
 _EVENT_ORDER = ("time", "text_file", "text_row", "modified", "redirects", "sitemap")
+_TELLS_OF_HOST = pc.field("in_scope").is_valid() | pc.field("home").is_valid()
+_SET_BACK = 60  # seconds. A time that lies further ahead shows that the clock was set back while the round was open
 _read_note = msgspec.json.Decoder(Note).decode
 
 
@@ -57,7 +60,7 @@ class _UpdateParams(Params):
     visited: list[DataFile] = []  # the hosts, as the round's fetch left them
     reparsed_at: float | None = None
     traps: Traps = Traps([], [])
-    rebuilt: list[int] = []  # only these buckets, which start empty
+    rebuilt: list[int] = []  # only these buckets
 
 
 _Task = Task[_UpdateParams, TableFiles]
@@ -108,9 +111,9 @@ def _notes(pages: pa.Table, buckets: int) -> pa.Table:
 
 
 def _for_hosts(updates: pa.Table, divided: list[int]) -> pa.Table:
-    """What the hosts of these buckets must learn from some events: that there were any, and the true names."""
+    """What the hosts of these buckets must learn from some events: that there were any, and the notes on them."""
     own = updates.filter(pc.is_in(updates["bucket"], pa.array(divided, pa.int32())))
-    needed = pc.fill_null(own["in_scope"], False).to_numpy(zero_copy_only=False).copy()
+    needed = pc.or_(pc.is_valid(own["in_scope"]), pc.is_valid(own["home"])).to_numpy(zero_copy_only=False).copy()
     needed[np.unique(own["bucket"].to_numpy(), return_index=True)[1]] = True
     own = own.filter(needed)
     return batches.with_columns(own, bucket=pc.bit_wise_not(own["bucket"]))
@@ -134,7 +137,10 @@ def _updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
             tries = _tries(pages, buckets)
             if rebuilt := task.params.rebuilt:  # the rows of seeds came from no link
                 tries = batches.beside(tries, pages.select(["hops", "seed"]))
-            for updates in (tries, _links(pages, buckets, barren, exhausted), _notes(pages, buckets)):
+            links = _links(pages, buckets, barren, exhausted)
+            if rebuilt and task.params.reparsed_at:  # what these pages have paid is in the rows already
+                links = links.drop_columns(["share", "frees"])
+            for updates in (tries, links, _notes(pages, buckets)):
                 yield updates.filter(pc.field("bucket").isin(rebuilt)) if rebuilt else updates
 
 
@@ -155,11 +161,10 @@ def _with_events(pages: pa.Table, events: pa.Table, is_new: Mask, params: _Updat
         return pages
     run = params.setup.run
     events = batches.sort(events, _EVENT_ORDER)
-    # The clock may have been set back while the round was open.
     events = batches.with_columns(
-        events, time=pc.if_else(pc.greater(events["time"], params.now + 60), params.now, events["time"])
+        events, time=pc.if_else(pc.greater(events["time"], params.now + _SET_BACK), params.now, events["time"])
     )
-    schedule = Schedule.from_settings(params.setup.settings, run.interval)
+    schedule = Schedule.from_settings(params.setup.settings, run.interval, 0.0 if params.rebuilt else run.clock)
     places = pc.index_in(events["url"].unique(), pages["url"]).to_numpy()
     rows = {page.url: page for page in to_records(Page, pages.take(places))}
     tries = len(events) - events["outcome"].null_count
@@ -191,13 +196,26 @@ def _without_assets(pages: pa.Table, received: pa.Table, due_from: float) -> pa.
     )
 
 
+def _with_orphans_woken(pages: pa.Table, received: pa.Table) -> pa.Table:
+    """A gone URL without `failed_runs` had no link, and was left alone."""
+    rests = pc.and_(pc.equal(pages["status"], Status.GONE.value), pc.equal(pages["failed_runs"], 0))
+    if not pc.any(wakes := pc.and_(rests, pc.is_valid(received["frees"]))).as_py():
+        return pages
+    soon = pc.if_else(wakes, pc.add(pages["fetch_time"], FIRST_GONE_WAIT), None)
+    return batches.with_columns(
+        pages,
+        next_fetch_time=pc.min_element_wise(pages["next_fetch_time"], soon),
+        failed_runs=pc.if_else(wakes, pa.scalar(1, pa.int32()), pages["failed_runs"]),
+    )
+
+
 def _with_links(pages: pa.Table, links: pa.Table, is_new: Mask, due_from: float) -> pa.Table:
     received = links.take(pc.index_in(pages["url"], links["url"]))
     held = pc.if_else(pc.and_(pa.array(is_new), pc.is_null(pages["fetch_time"])), received["held"], pages["held"])
     # By way of text, which rounds correctly: 0.25 stays 0.25.
     cash = pc.fill_null(received["share"].cast(pa.string()).cast(pa.float64()), 0.0)
     return batches.with_columns(
-        with_hops(_without_assets(pages, received, due_from), received["hops"]),
+        with_hops(_without_assets(_with_orphans_woken(pages, received), received, due_from), received["hops"]),
         score=pc.add(pages["score"], cash),
         cash=pc.max_element_wise(pc.add(pages["cash"], cash), 0.0),
         seed=pc.or_(pages["seed"], pc.fill_null(received["seed"], False)),
@@ -212,40 +230,45 @@ def _visited_hosts(task: _Task, bucket: int) -> Iterator[Host]:
             yield from to_records(Host, table.filter(is_ours))
 
 
-def _merge_hosts(task: _Task, bucket: int, true_names: set[str]) -> list[BucketFile]:
+def _merge_hosts(task: _Task, bucket: int, notes: list[Note]) -> list[BucketFile]:
     visited = {host.host: host for host in _visited_hosts(task, bucket)}
+    told = defaultdict[str, list[Note]](list)
+    for note in notes:
+        told[host_of(note.url)].append(note)
 
     def change(stored: Host) -> Host:
         """An inject may have marked the host after the fetch read it."""
         host = visited.get(stored.host, stored)
-        host.next_request_time = min(host.next_request_time, max(task.params.now + host.delay + 60, host.paused_until))
+        own = told.get(host.host, ())
+        if host.next_request_time > max(task.params.now + host.delay + _SET_BACK, host.paused_until):
+            host.next_request_time = task.params.now + host.delay
         host.seed |= stored.seed
-        host.in_scope |= stored.in_scope or host.host in true_names
+        host.in_scope |= stored.in_scope or any(note.in_scope for note in own)
+        host.homes = " ".join(sorted({*(stored.homes or "").split(), *(n.home for n in own if n.home)})) or None
         return host
 
-    names = visited.keys() | true_names
+    names = visited.keys() | told.keys()
     return [count_output(task, tables_of(task).hosts.apply(bucket, names, change, task.attempt))] if names else []
 
 
-def _true_names(updates: pa.Table) -> Iterator[str]:
-    """Of sites that a seed knows by their www. twin."""
-    return map(host_of, updates["url"].filter(updates["in_scope"]).to_pylist())
+def _of_hosts(updates: pa.Table) -> list[Note]:
+    return to_records(Note, updates.select(["url", "in_scope", "home"]).filter(_TELLS_OF_HOST))
 
 
 def _merge(task: _Task, key: int, updates: Iterator[pa.Table]) -> None:
     if key < 0:
-        names = {name for own in updates for name in _true_names(own)}
-        task.outputs.append(TableFiles(host=_merge_hosts(task, ~key, names)))
+        notes = [note for own in updates for note in _of_hosts(own)]
+        task.outputs.append(TableFiles(host=_merge_hosts(task, ~key, notes)))
         return
     setup = task.params.setup
     table = tables_of(task).pages
     bucket = table.bucket_of_key(key)
-    true_names = set[str]()
+    notes = []
 
     def change(pages: pa.Table, own: pa.Table, is_new: Mask) -> pa.Table:
         task.counters["new_urls"] += int(is_new.sum())
         links = _sum_links(own, ["url"])
-        true_names.update(_true_names(own))
+        notes.extend(_of_hosts(own))
         tried = _with_events(pages, own.filter(own["is_event"]), is_new, task.params)
         return _with_links(tried, links, is_new, setup.run.due_from)
 
@@ -254,7 +277,7 @@ def _merge(task: _Task, key: int, updates: Iterator[pa.Table]) -> None:
     rewritten = [file for file in pages if task.attempt in file.path]
     task.counters["table_records_written"] += sum(file.rows for file in rewritten)
     task.counters["compactions"] += len({file.start for file in rewritten if file.layer != Layer.DELTA})
-    task.outputs.append(TableFiles(pages, [] if bucket in table.divided else _merge_hosts(task, bucket, true_names)))
+    task.outputs.append(TableFiles(pages, [] if bucket in table.divided else _merge_hosts(task, bucket, notes)))
 
 
 UPDATE_DB = Job("UpdateDB", _read_updates, Shuffle(UPDATE, "bucket", ("url",), _merge, _combine))
@@ -273,12 +296,22 @@ def _traps(context: Context, parsed: list[ParsedFile]) -> Traps:
     return find_traps(context.writer.snapshot, [parsed, *islice(earlier, 2 * least)], least)
 
 
-def rebuild(context: Context, buckets: list[int]) -> list[TableFiles]:
-    """Makes buckets of `webpage` that the last commit lacks anew, from every round's parse files."""
+def replay(context: Context, buckets: list[int], after: int) -> None:
+    """Applies the rounds after that one again, to buckets of `webpage` that have lost them."""
     manifest = context.writer.manifest
-    parsed = [file for each in manifest.segments if each != manifest.open_segment for file in each.parsed]
-    params = _UpdateParams(context.setup(manifest.last_round), traps=_traps(context, parsed), rebuilt=buckets)
-    return _submit(context, params, parsed).outputs
+    applied = [each for each in manifest.segments if each != manifest.open_segment]
+    tries = [file for each in applied if each.round > after for file in each.earlier_parsed or each.parsed]
+    # Pruning and parsing again have moved copies since.
+    copies = [file for each in applied if each.round <= after or each.earlier_parsed for file in each.parsed]
+    for parsed, reparsed_at in ((tries, None), (copies, time.time())):
+        if parsed:
+            traps = find_traps(context.writer.snapshot, [parsed], context.settings.scope.most_alike)
+            params = _UpdateParams(
+                context.setup(manifest.last_round), reparsed_at=reparsed_at, traps=traps, rebuilt=buckets
+            )
+            written = _submit(context, params, parsed).outputs
+            with context.writer.commit() as draft:
+                draft.tables.replace(written)
 
 
 def apply_reparsed(context: Context, segments: list[Segment]) -> int:

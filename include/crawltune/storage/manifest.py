@@ -55,6 +55,11 @@ class Segment(Struct):
         return self.stage == Stage.INVERTED and not self.reparsed
 
     @property
+    def is_pruned(self) -> bool:
+        """It may hold only some of its tries."""
+        return self.urls > 0 and not self.lists
+
+    @property
     def warc_bytes(self) -> int:
         return sum(part.bytes for part in self.fetched)
 

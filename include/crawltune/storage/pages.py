@@ -233,13 +233,17 @@ class PageTable(BucketTable[PageFile]):
             written += part.updated(map(itemgetter(1), pieces), change, blank, to)
         return written
 
+    def change(self, bucket: int, urls: Iterator[pa.Table], change: Change, attempt: str, run: int) -> list[PageFile]:
+        """As `apply`, for known URLs as they are stored."""
+        return self._apply(bucket, urls, change, Page(""), attempt, run)
+
     def set_columns(self, bucket: int, values: Iterator[pa.Table], attempt: str, run: int) -> list[PageFile]:
         """`values` has one row for each of some known URLs, sorted, with the columns that they get."""
 
         def change(pages: pa.Table, updates: pa.Table, _: Mask) -> pa.Table:
             return batches.with_columns(pages, **{name: updates[name] for name in updates.schema.names})
 
-        return self._apply(bucket, values, change, Page(""), attempt, run)
+        return self.change(bucket, values, change, attempt, run)
 
 
 def _by_part(updates: Iterable[pa.Table], parts: Sequence[Part]) -> Iterator[tuple[int, pa.Table]]:

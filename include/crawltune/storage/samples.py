@@ -57,7 +57,7 @@ def _links(snapshot: Snapshot, listed: Sequence[ParsedFile], urls: set[str]) -> 
 def find_traps(snapshot: Snapshot, rounds: Sequence[Sequence[ParsedFile]], least: int) -> Traps:
     """`rounds` begin with the one that is being applied, and go back from there."""
     samples = _latest(snapshot.files, rounds) if least else []
-    if len(samples) < max(1, least):
+    if 4 * len(samples) < max(1, least):
         return Traps([], [])
     barren = barren_among(samples)
     last = {each.url for each in samples if not each.age and each.url in barren}

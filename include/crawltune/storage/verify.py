@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -21,6 +22,8 @@ from crawltune.storage.texts import POINTERS
 _ROWS = 2048
 
 Check = Callable[[], str | None]  # returns what is wrong
+
+REPAIRING = "repairing.json"
 
 
 def _table(files: Files, path: str, schema: pa.Schema, expected: int | None) -> str | None:
@@ -75,9 +78,16 @@ def _checks(snapshot: Snapshot, with_pointers: bool) -> Iterator[tuple[str, Chec
         yield from ((file.path, partial(_pointers, snapshot.pages, file, sizes)) for file in tables.webpage)
 
 
+def unfinished_repair(files: Files) -> list[int]:
+    """The buckets of `webpage` that an interrupted repair had begun to rebuild."""
+    return json.loads(files.read(REPAIRING)) if REPAIRING in files.names("") else []
+
+
 def verify(snapshot: Snapshot, *, with_pointers: bool = True) -> dict[str, str | None]:
     """Each file, with what is wrong with it."""
     found: dict[str, str | None] = {}
+    if with_pointers and unfinished_repair(snapshot.files):
+        found[REPAIRING] = "a repair was interrupted, and part of the table may be missing"
     for path, check in _checks(snapshot, with_pointers):
         try:
             found[path] = found.get(path) or check()

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
 import ada_url
 
 from crawltune.urls.domains import twin_of
+from crawltune.urls.homes import Homes, lies_at, whole_site
 from crawltune.urls.normalize import host_of, origin_of
 from crawltune.urls.queries import without_visitor_ids
 from crawltune.urls.rules import SlowRuleError, UrlRules
@@ -53,8 +55,11 @@ class _Wider:
 class LinkResolver:
     """Pages of one site share most of their links, so each distinct link is resolved and filtered once."""
 
-    def __init__(self, rules: UrlRules, scope: Container[str] | None) -> None:
-        """`scope` holds the hosts that links may lead to; None means all."""
+    def __init__(self, rules: UrlRules, scope: Container[str] | None, homes: Homes = frozenset()) -> None:
+        """`scope` holds the hosts that links may lead to; None means all. They may also lead into the `homes`."""
+        self._homes = defaultdict[str, list[str]](list)
+        for home in sorted(homes):
+            self._homes[home[: home.index("/") + 1]].append(home)
         self._rules = rules
         self._scope = scope
         self._resolved: dict[str, dict[str, str]] = {}
@@ -95,6 +100,10 @@ class LinkResolver:
         if anywhere or self.is_in_scope(host := host_of(url)):
             return url
         if not self.is_in_scope(twin_of(host)):
+            if homes := self._homes.get(whole_site(url)):
+                if any(lies_at(url, home) for home in homes):
+                    return url
+                raise ValueError(f"outside {homes[0]}, to which a seed redirects (a seed on that host opens all of it)")
             raise ValueError("off the seeds' hosts (--scope, db.ignore.external.links)")
         # One site under two names would be crawled twice.
         return self._admit(url.replace(host, twin_of(host), 1), anywhere, filtered, is_normal=True)
@@ -103,7 +112,17 @@ class LinkResolver:
         return self._scope is None or host in self._scope
 
     def with_host(self, host: str) -> LinkResolver:
-        return LinkResolver(self._rules, _Wider(self.is_in_scope, host))
+        return LinkResolver(self._rules, _Wider(self.is_in_scope, host), self._all_homes())
+
+    def _all_homes(self) -> Homes:
+        return frozenset(home for homes in self._homes.values() for home in homes)
+
+    def is_confined(self, url: str) -> bool:
+        """Whether links may lead only into a part of its host."""
+        return whole_site(url) in self._homes and not self.is_in_scope(host_of(url))
+
+    def with_home(self, home: str) -> LinkResolver:
+        return LinkResolver(self._rules, self._scope, self._all_homes() | {home})
 
     def outlinks(self, page: str, base: str, links: Sequence[tuple[str, str]], limit: int) -> dict[str, str]:
         """Each distinct accepted target but the page itself, with its first anchor text. `base` is normalised."""

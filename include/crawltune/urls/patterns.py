@@ -35,14 +35,19 @@ def is_generated(url: str) -> bool:
 
 
 def leads_further(url: str, links: Iterable[str]) -> bool:
-    """Whether a page links to its own URL with a query, or, below the root, to one that goes on from it."""
+    """Whether a page links to its own URL with a query or, below the root, to a longer one that is made from it."""
+    depth = url.count("/")
+    if depth == 3:
+        return any(link.startswith(f"{url}?") for link in links)
     folder = url[: url.rindex("/") + 1]
-    is_nested = url.count("/") > 3
-    for link in (link for link in links if link.startswith(folder)):
-        rest = link[len(url) :] if link.startswith(url) else ""
-        if rest[:1] == "?" or (is_nested and ("/" in link[len(folder) + 1 :] or rest[:1] in ("-", "_"))):
-            return True
-    return False
+    top = "/".join(url.split("/", 4)[:4]) + "/"
+    name = "/" + url.rstrip("/").rpartition("/")[2]
+    longer = (f"{url}?", f"{url}-", f"{url}_")
+    return any(
+        link.startswith(longer) or (link.count("/") > depth and (link.startswith(folder) or name in link))
+        for link in links
+        if link.startswith(top)
+    )
 
 
 def patterns_of(url: str) -> list[str]:

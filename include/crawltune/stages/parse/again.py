@@ -25,7 +25,7 @@ def _parse_copies(context: Context, segment: Segment, pages: pa.Table) -> list[P
                 attempts = batches.conform(attempts.drop_columns(["copy_file", "old_signature"]), FETCHED)
                 index = parquet.write(files, f"{folder}/{number}", FETCHED, [attempts])
                 parts.append(WarcFile(part.path, index.path, part.bytes))
-        return parse_parts(context, segment, parts, is_again=True) if parts else []
+        return parse_parts(context, segment, parts, is_again=True).outputs if parts else []
 
 
 def reparse(context: Context, segments: list[Segment]) -> None:

@@ -17,6 +17,7 @@ from crawltune.policy.outcomes import MAX_REDIRECTS
 from crawltune.settings import Settings
 from crawltune.urls.actions import ACTS, link_acts
 from crawltune.urls.domains import twin_of
+from crawltune.urls.homes import home_of, whole_site
 from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.outlinks import CACHE_ENTRIES, MAX_SLOW_LINKS, LinkResolver
 from crawltune.urls.routes import route_of, without_route
@@ -85,7 +86,15 @@ class LinkReader:
             page.cash_passed = attempt.cash
             note = Note(target, page.sitemap, redirects, feed=attempt.feed or None, look_again=page.seed or None)
             note.in_scope = (is_twin and not is_sitemap) or None
+            note.home = self._home(page, attempt, target) if page.seed else None
             add_note(page, note)
+
+    def _home(self, page: ParsedPage, attempt: Attempt, target: str) -> str | None:
+        """A site that has moved with its paths is opened as its old name was."""
+        if whole_site(target) == whole_site(page.url):
+            return home_of(target) if self._resolver.is_confined(page.url) else None
+        has_moved = not attempt.redirects and target.split("/", 3)[3] == page.url.split("/", 3)[3]
+        return whole_site(target) if has_moved or page.sitemap else home_of(target)
 
     def note_sitemaps(self, page: ParsedPage, hrefs: list[str]) -> None:
         """Those that robots.txt names. They may lie anywhere, but only pages within the scope are taken from them."""
@@ -123,6 +132,11 @@ class LinkReader:
         """A seed most of whose links go to its `www.` twin shows that to be the site's name."""
         limit = self._scope.max_outlinks
         twin = twin_of(page.host)
+        if page.seed and self._resolver.is_confined(page.url):  # this round's redirects may have led further
+            wider = self._resolver.with_home(home_of(page.url))
+            links = wider.outlinks(page.url, base, document.links, limit)
+            self._resolver.left_out += wider.left_out
+            return links
         if page.seed and not self._resolver.is_in_scope(twin):
             named = f"//{twin}"
             if named in base or any(named in href for href, _ in document.links):

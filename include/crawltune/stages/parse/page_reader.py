@@ -12,7 +12,9 @@ from msgspec.structs import replace
 
 from crawltune.errors import CrawlError
 from crawltune.fetch.robots import product_token
+from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Attempt, Outcome
+from crawltune.model.host import Host
 from crawltune.model.parsed import Note, ParsedPage
 from crawltune.parse.content import Content, difference
 from crawltune.parse.document import Document, Wanted
@@ -23,6 +25,8 @@ from crawltune.parse.reading import HTML_TYPES, body_limit, media_type, robots_d
 from crawltune.parse.shells import LONG_TEXT, looks_empty
 from crawltune.parse.stamps import without_stamps
 from crawltune.policy.opic import cash_to_pass
+from crawltune.policy.outages import held_reason, leads_into_trouble
+from crawltune.policy.signs import NOTICE_BYTES, Sighting, stands_in, words_of
 from crawltune.policy.transitions import is_unchanged
 from crawltune.policy.traps import gist_of, own_words
 from crawltune.settings import Settings
@@ -76,8 +80,16 @@ def _tidy(anchor: str, longest: int) -> str:
 
 class PageReader:
     def __init__(
-        self, settings: Settings, resolver: LinkResolver, parsers: Parsers, texts: TextStore, *, is_again: bool
+        self,
+        settings: Settings,
+        resolver: LinkResolver,
+        parsers: Parsers,
+        texts: TextStore,
+        troubled: dict[str, Host],
+        *,
+        is_again: bool,
     ) -> None:
+        self._troubled = {name: host for name, host in troubled.items() if not host.outage_believed}
         self._is_first = not is_again
         self._settings = settings
         self._resolver = resolver
@@ -150,6 +162,13 @@ class PageReader:
         routes += [(url, "") for url in attempt.led_to or ()]
         return self._links.links(page, attempt, document, base, routes, follows=follows)
 
+    def _stands_in(self, attempt: Attempt, body: bytes, host: Host, is_other_body: bool) -> bool:
+        if len(body) >= NOTICE_BYTES or (attempt.old_signature and not is_other_body):
+            return False
+        old = self._texts.response(attempt.copy_file, attempt.copy_offset, NOTICE_BYTES)
+        page = Sighting(attempt.url, words_of(old.body if old else b""), words_of(body))
+        return stands_in(page, host.outage_notice)
+
     def _may_be_trapped(self, page: ParsedPage, attempt: Attempt) -> bool:
         """Most pages cannot be, and are spared the work."""
         is_page = self._settings.scope.most_alike and not (page.sitemap or attempt.asset)
@@ -161,6 +180,9 @@ class PageReader:
         signature = stored.digest if body == stored.body else warc.digest(body)
         page.rendered = stored.rendered is not None or None
         is_other_body = bool(attempt.old_signature) and not is_unchanged(attempt.old_signature, signature)
+        if (host := self._troubled.get(page.host)) and self._stands_in(attempt, body, host, is_other_body):
+            outcome = Outcome.RETRY if host.outage_partial else Outcome.DEFERRED
+            return replace(page, outcome=outcome, error=held_reason(host), failure_kind=FailureKind.NOTICE)
         if is_other_body and len(body) < 100 and not body.strip():
             return replace(page, outcome=Outcome.RETRY, error=f"HTTP {page.http_status} with an empty body")
         content = self._content(attempt, response)
@@ -226,6 +248,8 @@ class PageReader:
         page = _unread(attempt, warc_file)
         if attempt.outcome == Outcome.REDIRECT or (attempt.outcome == Outcome.DEFERRED and attempt.location):
             self._links.read_redirect(page, attempt)
+            if (host := self._troubled.get(page.host)) and leads_into_trouble(attempt, host) and not host.signs_on:
+                page = replace(page, outlinks=None, anchors=None, notes=None, cash_passed=0.0, error=held_reason(host))
         elif attempt.outcome == Outcome.SUCCESS:
             page = self._with_response(page, attempt, file)
         if page.outcome in _FRUITLESS and is_generated(page.url) and self._may_be_trapped(page, attempt):

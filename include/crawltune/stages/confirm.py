@@ -1,0 +1,145 @@
+"""Confirm: when a run has nothing left to fetch, decides which of the stored pages that failed in it are lost.
+
+It goes by the whole run, so the verdict does not depend on how the pages were spread over rounds.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from copy import copy
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune import batches
+from crawltune.engines.context import Context
+from crawltune.engines.contract import Job, Task
+from crawltune.engines.params import Params, count_output, count_written, tables_of
+from crawltune.model.files import TableFiles
+from crawltune.model.host import Host
+from crawltune.model.page import Page
+from crawltune.policy import due
+from crawltune.policy.losses import Doubted, Evidence, Losses, unlinked
+from crawltune.policy.outages import Outages
+from crawltune.policy.schedule import Schedule
+from crawltune.policy.transitions import after_confirming
+from crawltune.storage.buckets import Bucket
+from crawltune.storage.merging import Mask
+from crawltune.storage.records import to_records, to_table
+from crawltune.storage.texts import TEXT_PLACE
+
+_KIND = ("host", "status", "rejected", "sitemap", "asset")
+
+
+class _Params(Params):
+    now: float
+    is_replay: bool  # the rows were rebuilt from all runs, whose outages are over unless their host says otherwise
+
+
+_Task = Task[_Params, TableFiles]
+
+
+def _doubted(task: _Task, bucket: int) -> dict[str, list[Doubted]]:
+    by_host = defaultdict(list)
+    for rows in tables_of(task).pages.marked("loss", (*Doubted.__struct_fields__, "rejected"), [bucket]):
+        for page in to_records(Doubted, rows.filter(pc.field("rejected").is_null())):
+            by_host[page.host].append(page)
+    return by_host
+
+
+def _counts(task: _Task, bucket: int) -> tuple[Counter[str], Counter[str]]:
+    """For each host, its stored pages and those that have answered well in this run."""
+    stored, well = Counter[str](), Counter[str]()
+    is_well = (pc.field("run") == task.params.setup.run.number) & (pc.field("tries") + pc.field("failed_runs") == 0)
+    for rows in tables_of(task).pages.tried((*_KIND, "run", "tries", "failed_runs"), [bucket]):
+        pages = rows.filter(due.IS_LIVE & due.IS_PAGE)
+        stored.update(batches.counts(pages["host"]))
+        well.update(batches.counts(pages.filter(is_well)["host"]))
+    return stored, well
+
+
+def _unlinked(task: _Task, bucket: int, doubted: list[Doubted]) -> set[str]:
+    """By the stored copies of all the host's live pages and sitemaps."""
+    tables = tables_of(task)
+    urls = {page.url for page in doubted}
+    roots = {page.url for page in doubted if page.seed}
+    links = {}
+    is_ours = due.IS_LIVE & (pc.field("host") == doubted[0].host)
+    pages = (rows.filter(is_ours) for rows in tables.pages.tried(("url", *_KIND, *TEXT_PLACE), [bucket]))
+    for rows in tables.texts.join(pages, ["outlinks"], task.scratch):
+        for url, outlinks in batches.rows(rows.select(["url", "outlinks"])):
+            if url in urls:
+                links[url] = list(urls.intersection(outlinks or ()))
+            else:
+                roots.update(urls.intersection(outlinks or ()))
+    return unlinked(urls, roots, links)
+
+
+def _verdicts(task: _Task, bucket: int) -> Iterator[tuple[Host, Host, list[str]]]:
+    """Each host as it was and as it is now, with the URLs that are lost."""
+    setup = task.params.setup
+    run = setup.run
+    outages = Outages.of(run, setup.settings)
+    losses = Losses(run.number, outages.clock, outages.grace, setup.settings.failures.failed_runs)
+    by_host = {name: own for name, own in _doubted(task, bucket).items() if any(p.run == run.number for p in own)}
+    stored, well = _counts(task, bucket)
+    for name, old in tables_of(task).hosts.load(by_host).items():
+        doubted = by_host[name]
+        if task.params.is_replay:
+            evidence = Evidence(2 * stored[name], 0, old.outage_sign, outages.believes(old))
+        else:
+            probed = old.outage_sign if old.outage_run == run.number else None
+            evidence = Evidence(stored[name], well[name], probed, outages.believes(old))
+        verdict = losses.judge(doubted, evidence, partial(_unlinked, task, bucket, doubted))
+        outages.conclude(host := copy(old), verdict.outage, min(page.failing_since for page in doubted))
+        yield old, host, verdict.confirmed
+
+
+def _confirm(task: _Task, splits: list[Bucket]) -> None:
+    setup = task.params.setup
+    tables = tables_of(task)
+    schedule = Schedule.from_settings(setup.settings, setup.run.interval, setup.run.clock)
+
+    def change(pages: pa.Table, _: pa.Table, __: Mask) -> pa.Table:
+        return to_table(Page, [after_confirming(page, task.params.now, schedule) for page in to_records(Page, pages)])
+
+    for split in splits:
+        task.counters["input_records"] += split.rows
+        verdicts = list(_verdicts(task, split.bucket))
+        written = TableFiles()
+        if lost := sorted(url for *_, urls in verdicts for url in urls):
+            task.counters["confirmed"] += len(lost)
+            urls = batches.slices(pa.table({"url": lost}), batches.CHUNK_ROWS)
+            files = tables.pages.change(split.bucket, urls, change, task.attempt, setup.run.number)
+            written.webpage = count_written(task, files)
+        if hosts := {host.host: host for old, host, _ in verdicts if host != old}:
+            file = tables.hosts.apply(split.bucket, hosts, partial(_in_place, hosts), task.attempt)
+            written.host = [count_output(task, file)]
+        task.outputs.append(written)
+
+
+def _in_place(hosts: dict[str, Host], old: Host) -> Host:
+    return hosts[old.host]
+
+
+CONFIRM = Job("Confirm", _confirm)
+
+
+def confirm(context: Context, *, is_replay: bool = False) -> bool:
+    """Returns whether any page was lost."""
+    table = context.writer.snapshot.pages
+    params = _Params(context.setup(context.writer.manifest.last_round), time.time(), is_replay)
+    is_ours = pc.field("run") == params.setup.run.number
+
+    def has_doubts(bucket: int) -> bool:
+        return any(rows.filter(is_ours) for rows in table.marked("loss", ["run"], [bucket]))
+
+    if not (buckets := [each for each in table.buckets if has_doubts(each.bucket)]):
+        return False
+    done = context.submit(CONFIRM, params, buckets)
+    with context.writer.commit() as draft:
+        draft.tables.replace(done.outputs)
+    return done.counters["confirmed"] > 0
