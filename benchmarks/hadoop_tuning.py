@@ -28,7 +28,15 @@ VARIANTS = {
 
 def crawl(variant: str, options: argparse.Namespace) -> Run:
     sites = wide_sites(options.hosts, options.pages)
-    arguments = [*VARIANTS[variant], "--engine", "hadoop", "--depth", str(options.depth), "--top-n", str(options.top_n)]
+    arguments = [
+        *VARIANTS[variant],
+        "--engine",
+        "hadoop",
+        "--rounds",
+        str(options.depth),
+        "--top-n",
+        str(options.top_n),
+    ]
     arguments += ["-D", "fetcher.server.delay=0", "-D", "generate.quota.seconds=0"]
     with serve(sites) as web, scratch("hadoop") as (folder, location):
         run = run_crawl(write_seeds(folder, web, sites), location, *arguments)

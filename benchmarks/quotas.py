@@ -24,7 +24,7 @@ VARIANTS = {"off": ["--tune", "off"], "tuned": ["--tune", "continuous"], **CAPS}
 
 def crawl(variant: str, options: argparse.Namespace) -> tuple[Run, float]:
     """The run, and the smallest gap between requests to one host, which is infinite if none was seen."""
-    arguments = [*VARIANTS[variant], "--depth", str(options.depth), "--top-n", str(options.top_n)]
+    arguments = [*VARIANTS[variant], "--rounds", str(options.depth), "--top-n", str(options.top_n)]
     arguments += ["-D", f"fetcher.server.delay={options.delay}"]
     with tempfile.TemporaryDirectory(prefix="crawltune-quotas-") as folder:
         if options.seeds:

@@ -43,7 +43,7 @@ def rounds(pages: int, count: int) -> None:
     sites = wide_sites(HOSTS, each)
     with serve(sites) as web, scratch("local") as (folder, location):
         write_table_seeds(seeds := Path(folder, "seeds.txt"), web, list(sites), wide_paths(pages // HOSTS))
-        limits = ["--depth", str(count), "--top-n", str(pages)]
+        limits = ["--rounds", str(count), "--top-n", str(pages)]
         timing = time_command([CRAWLTUNE, "crawl", seeds, "--dir", location, *limits, *NO_DELAY])
         status, seconds = status_of(location), Counter[int]()
         for profile in profiles_of(location):

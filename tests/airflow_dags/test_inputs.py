@@ -8,8 +8,10 @@ import pytest
 
 from crawltune.airflow import StageOperator, check_definitions, recrawl_dags
 from crawltune.airflow.definitions import read_definition
+from crawltune.airflow.params import defaults, of_run
 from crawltune.airflow.session import Session
 from crawltune.errors import BadInputError, CrawlError
+from crawltune.storage.recipe import write_recipe
 
 TASK = SimpleNamespace(dag_id="crawl", run_id="run")
 VALID = 'seeds = ["http://a.test/"]\nschedule = "@daily"\n'
@@ -44,6 +46,7 @@ def test_seeds_may_be_pasted_or_named(inputs):
         ({"settings": {"storage": {"root": "/"}}}, "cannot set storage.root"),
         ({"settings": {"http.requests.session": "a:b"}}, "cannot set"),
         ({"settings": {"http.auth.file": "a"}}, "cannot set"),
+        ({"unset": ["http.proxy.host"]}, "cannot unset"),
         ({"settings": {"mapreduce.map.java.opts": "-Xmx1g; true"}}, "one word"),
     ],
 )
@@ -61,7 +64,7 @@ def test_a_symbolic_link_does_not_lead_outside(inputs, monkeypatch):
 def test_the_forms_fields_become_settings_and_a_dags_author_has_the_last_word():
     from_form = {"scope": "anywhere", "delay": 3, "settings": {"http.timeout": 5}}
     given = Session(TASK, from_form, {"settings": {"http.timeout": 7}}).settings.given
-    assert given == {"db.ignore.external.links": False, "fetcher.server.delay": 3, "http.timeout": 7}
+    assert given == {"urlfilter.scope": "anywhere", "fetcher.server.delay": 3, "http.timeout": 7}
     with pytest.raises(ValueError, match="but not seed"):
         StageOperator(task_id="inject", stage="inject", crawl={"seed": []})
 
@@ -77,6 +80,35 @@ def test_the_scope_comes_from_a_form_or_a_definition(inputs, monkeypatch):
         assert (scope.reach, scope.include.split(), scope.exclude) == ("path", ["/a/*", "/b%20c/*"], "*.pdf")
         assert (scope.max_pages, scope.assets, scope.given["fetcher.render"]) == (9, True, "auto")
     assert Session(TASK, {"exclude": ["", " "]}).settings.given == {}
+
+
+def resolved(params, conf=None):
+    context = {"params": defaults() | params, "dag_run": SimpleNamespace(conf=conf or defaults() | params)}
+    config = Session(TASK, of_run(context)).config
+    write_recipe(config.files, config.recipe)
+    return config.options.depth, config.options.index, config.settings.given
+
+
+def test_a_form_changes_only_what_is_filled_in():
+    resolved({"seeds": "http://a.test/", "depth": 2, "index": True, "scope": "path", "exclude": ["/x"]})
+    kept = {"urlfilter.scope": "path", "urlfilter.exclude": "/x", "fetcher.server.delay": 3}
+    assert resolved({"seeds": "http://a.test/", "delay": 3}) == (2, True, kept)
+    assert resolved({}, conf={"index": False, "scope": "hosts"}) == (2, False, kept | {"urlfilter.scope": "hosts"})
+    assert resolved({"unset": ["depth", "scope", "exclude", ""]}) == (None, False, {"fetcher.server.delay": 3})
+
+
+def test_a_line_that_leaves_a_definition_or_the_sites_file_no_longer_holds(inputs, monkeypatch):
+    monkeypatch.setenv("CRAWLTUNE_INPUT_FOLDERS", str(inputs))
+    monkeypatch.setenv("CRAWLTUNE_CONFIG", str(site := inputs / "site.toml"))
+    site.write_text("http.agent.name = 'old'\nhttp.timeout = 5")
+    (definition := inputs / "docs.toml").write_text(VALID + 'depth = 2\nexclude = ["/x"]')
+    resolved({"definition": "docs.toml"})
+    resolved({"crawl_id": "docs", "delay": 3})
+    site.write_text("http.agent.name = 'new'")
+    definition.write_text(VALID)
+    depth, _, settings = resolved({"definition": "docs.toml"})
+    own = {name: value for name, value in settings.items() if not name.startswith("db.fetch.")}
+    assert (depth, own) == (None, {"fetcher.server.delay": 3, "http.agent.name": "new"})
 
 
 def test_a_key_below_a_table_is_sent_to_the_top_and_an_unknown_user_harms_no_other_dag(inputs):

@@ -124,7 +124,7 @@ def world(tmp_path_factory, postgres, hadoop):
         (project / "dags/own.py").write_text(OWN_DAG % web.url("/3", FORM))
         (definitions := project / "include/crawls").mkdir(parents=True)
         (definitions / "broken.toml").write_text('seeds = ["http://a.test/"]\nschedule = "often"')
-        past = f'schedule = "@daily"\nstart_date = {TODAY - timedelta(9):%Y-%m-%d}\ndepth = 1'
+        past = f'schedule = "@daily"\nstart_date = {TODAY - timedelta(9):%Y-%m-%d}\nrounds = 1'
         past += f"\nend_date = {TODAY - timedelta(4):%Y-%m-%d}"  # so that only backfills run
         cluster = f'storage.root = "{hadoop["CRAWLTUNE_HDFS"]}/{project.parent.name}-{web.port}"'
         for name, host, keys, settings in (
@@ -251,7 +251,7 @@ def test_the_red_task_gives_the_reason(world):
     good = {"seeds": [web.url("/2", FORM)]}
     cases = [
         ({"seeds": ["ftp://a.test/", " "]}, "check_input", "not an http or https URL"),
-        ({}, "check_input", "has stored none to repeat"),
+        ({}, "check_input", "stores none"),
         (good | {"settings": {"fields.a": "p["}}, "check_input", "not a CSS selector"),
         (good | {"engine": "hadoop"}, "check_input", "needs CRAWLTUNE_ROOT on HDFS"),
         (
@@ -284,6 +284,22 @@ def test_a_stopped_crawl_completes_its_depth_whatever_its_id(world):
     world.api.call("PATCH", "dags", "crawl", "dagRuns", first, body={"state": "failed"})
     assert world.api.end_of("crawl", world.api.trigger("crawl", **conf)) == "success"
     assert len(titles(world, "bücher")) == 13
+
+
+def test_a_stop_after_the_last_round_holds_up_no_later_run(world):
+    conf = {"crawl_id": "late", "seeds": [world.web.url("/late/", DEEP)]}
+    first = world.api.trigger("crawl", **conf, depth=1, settings={"storage.lease.period": 900})
+    wait_until(
+        lambda: (
+            (world.root / "late/runs").is_dir()
+            and json_lines("status", "--dir", world.root / "late", "--json")[0]["run"]["finished"]
+        ),
+        300,
+        0.05,
+    )
+    world.api.call("PATCH", "dags", "crawl", "dagRuns", first, body={"state": "failed"})
+    assert world.api.end_of("crawl", world.api.trigger("crawl", **conf), 200) == "success"
+    assert len(titles(world, "late")) == 1
 
 
 def test_a_recrawl_runs_from_a_git_bundle_across_a_push(world):
