@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks.measure import CRAWLTUNE, BenchmarkError, median_with_range, time_command
 from crawltune.report.accuracy import against_last_round, error_in_words, median_error
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 from dev.web import Web
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmarks.filler import fill
 from benchmarks.measure import CRAWLTUNE, median_with_range, time_command
+from crawltune.config import Settings
 from crawltune.report import browsing, pages
-from crawltune.settings import Settings
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 from dev.web import Request, Response, page, serve
 
 REAL_PAGES = 20  # of each host

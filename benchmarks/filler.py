@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
+from crawltune.config import Settings
 from crawltune.model.files import Layer, PageFile, TableFiles
 from crawltune.model.page import Page
-from crawltune.settings import Settings
-from crawltune.storage.files import open_files
-from crawltune.storage.folder import Writer
-from crawltune.storage.lease import Lease
-from crawltune.storage.pages import PageTable
-from crawltune.storage.parts import DELTA_SHARE, is_worth_compacting
+from crawltune.storage.catalog.folder import Writer
+from crawltune.storage.catalog.lease import Lease
+from crawltune.storage.fs import open_files
 from crawltune.storage.schemas import WEBPAGE, bucket_of, url_hashes
+from crawltune.storage.tables.pages import PageTable
+from crawltune.storage.tables.parts import DELTA_SHARE, is_worth_compacting
+from crawltune.support import batches
 from crawltune.urls.normalize import host_of
 from crawltune.urls.rules import UrlRules
 

@@ -10,7 +10,7 @@ from benchmarks.measure import BenchmarkError
 from crawltune.engines.contract import JobResult, Submission, Watcher, find_job
 from crawltune.engines.hadoop import HadoopEngine
 from crawltune.model.values import Conf, Json
-from crawltune.storage.files import Files, open_files
+from crawltune.storage.fs import Files, open_files
 
 JOBS = ("UpdateDB", "LinkDBA")  # LinkDBB has no shuffle
 _UNREAD = ("warc", "work", "profiles")

@@ -23,6 +23,8 @@ from typing import Any
 from benchmarks.crawls import Run, profiles_of, scratch
 from benchmarks.kept_jobs import JOBS, Keeper, KeptJob, Silent
 from benchmarks.measure import BenchmarkError, median_with_range
+from crawltune.config import Settings
+from crawltune.config.table import QUOTA_SECONDS
 from crawltune.crawl import open_crawl
 from crawltune.engines.contract import COMBINE, MAPS, REDUCES
 from crawltune.errors import CrawlError, JobError
@@ -31,10 +33,8 @@ from crawltune.model.values import Conf
 from crawltune.report.accuracy import error
 from crawltune.report.whatif import whatif
 from crawltune.seeds.seedlist import SeedList
-from crawltune.settings import Settings
-from crawltune.settings.table import QUOTA_SECONDS
-from crawltune.storage.files import open_files
-from crawltune.tuning import names
+from crawltune.storage.fs import open_files
+from crawltune.tuning import tunables as names
 from dev.web import serve
 from dev.web.sites import linked_sites
 

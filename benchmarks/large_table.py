@@ -18,8 +18,8 @@ from benchmarks import filler
 from benchmarks.crawls import profiles_of, scratch, status_of, write_seeds
 from benchmarks.measure import CRAWLTUNE, BenchmarkError, median_with_range, time_command
 from crawltune.errors import CrawlError
-from crawltune.storage.files import open_files
-from crawltune.storage.folder import latest, snapshot
+from crawltune.storage.catalog.folder import latest, snapshot
+from crawltune.storage.fs import open_files
 from dev.web import Request, Response, Web, page, serve
 
 MENU = 20

@@ -11,18 +11,17 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from crawltune.batches import keep_pandas_out
-from crawltune.config import Given, resolve
+from crawltune.config import load_settings
+from crawltune.config.resolver import Asked, Given, resolve
 from crawltune.crawl import open_crawl
+from crawltune.deliver.export.pages import records
 from crawltune.engines.local import LocalEngine
-from crawltune.export.pages import records
-from crawltune.model.run import Request
+from crawltune.maintenance.verify import verify
 from crawltune.report.progress import LineObserver
 from crawltune.seeds.seedlist import SeedList
-from crawltune.settings import load_settings
-from crawltune.storage.files import open_files
-from crawltune.storage.folder import snapshot
-from crawltune.storage.verify import verify
+from crawltune.storage.catalog.folder import snapshot
+from crawltune.storage.fs import open_files
+from crawltune.support.batches import keep_pandas_out
 from dev.web import page, serve
 from dev.web.sites import with_validators
 
@@ -66,7 +65,9 @@ def main() -> None:
             site[f"/{n}"] = page(f"Page {n}", f"/{(n + 1) % PAGES}", text=f"Run {number}")
             start = time.perf_counter()
             with open_crawl(files, settings, engine, LineObserver(lambda _: None), seeds=seeds) as crawl:
-                crawl.run_to_end(resolve(files, Given(settings.given)), Request(None, PAGES, 1.0, rounds=1), seeds)
+                crawl.run_to_end(
+                    resolve(files, Given(settings.given, {"rounds": 1, "top_n": PAGES})), seeds, Asked(1.0)
+                )
             seconds.append(time.perf_counter() - start)
             if number % options.every == 0:
                 figures = (number, f"{statistics.median(seconds[-options.every :]):.2f}", *sizes(Path(folder)))

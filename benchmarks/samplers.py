@@ -9,8 +9,8 @@ from itertools import product
 from statistics import geometric_mean
 
 from benchmarks.measure import median_with_range
+from crawltune.config.table import SETTINGS
 from crawltune.engines.contract import Resources
-from crawltune.settings.table import SETTINGS
 from crawltune.tuning.planner import Problem
 from crawltune.tuning.search import search
 from crawltune.tuning.whatif import Model

@@ -19,9 +19,9 @@ from warcio import ArchiveIterator
 from benchmarks.crawls import write_seeds
 from benchmarks.measure import CRAWLTUNE, BenchmarkError
 from crawltune.model.files import Layer
-from crawltune.storage.files import open_files
-from crawltune.storage.files.s3 import SYNC_SECONDS
-from crawltune.storage.folder import latest
+from crawltune.storage.catalog.folder import latest
+from crawltune.storage.fs import open_files
+from crawltune.storage.fs.s3.files import SYNC_SECONDS
 from dev.minio import BUCKET, minio
 from dev.web import Web, serve
 from dev.web.sites import wide_paths, wide_sites

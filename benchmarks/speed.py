@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.measure import CRAWLTUNE, BenchmarkError, Timing, median_with_range, time_command
 from benchmarks.stored_pages import read_labelled
-from crawltune.network import CA_VARIABLES, PROXY_VARIABLES
+from crawltune.support.certificates import CA_VARIABLES, PROXY_VARIABLES
 from dev.web import Request, Response, Site, Web, serve
 from dev.web.large import large_sites
 from dev.web.manuals import manual_sites

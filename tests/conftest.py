@@ -7,7 +7,7 @@ import socket
 import pytest
 from hypothesis import settings
 
-from crawltune.batches import keep_pandas_out
+from crawltune.support.batches import keep_pandas_out
 from tests.crawling import Folder
 from tests.hadoop_cluster import dead_address, hadoop, hdfs_folder  # noqa: F401 - fixtures
 from tests.postgres_server import postgres  # noqa: F401 - a fixture
@@ -93,5 +93,5 @@ def names(monkeypatch):
         return real(host, *others, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
-    monkeypatch.setattr("crawltune.fetch.names._known", {})
+    monkeypatch.setattr("crawltune.fetch.http.dns._known", {})
     return table

@@ -15,20 +15,20 @@ from unittest import mock
 import duckdb
 
 from crawltune.cli.main import run_command
-from crawltune.config import OPTIONS, Given, resolve
+from crawltune.config import load_settings
+from crawltune.config.resolver import OPTIONS, Asked, Given, resolve
+from crawltune.config.stored import StoredConfig, read_stored
 from crawltune.crawl import open_crawl
+from crawltune.deliver.export.pages import records
 from crawltune.engines import start
 from crawltune.engines.local import LocalEngine
-from crawltune.export.pages import records
 from crawltune.report.progress import LineObserver
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
-from crawltune.settings import load_settings
 from crawltune.stages.finish import run_result
-from crawltune.storage import folder
-from crawltune.storage.files import open_files
-from crawltune.storage.folder import require
-from crawltune.storage.recipe import Recipe, read_recipe
+from crawltune.storage.catalog import folder
+from crawltune.storage.catalog.folder import require
+from crawltune.storage.fs import open_files
 from crawltune.tuning.history import read_history
 
 COMMAND = str(Path(sys.executable).with_name("crawltune"))
@@ -65,11 +65,11 @@ class Folder:
         """With just these settings and options: it unsets all others."""
         values = load_settings(None, QUICK | (settings or {})).given
         options = {name: value for name, value in options.items() if value} | {"tune": tune}
-        stored = read_recipe(self.files) or Recipe()
+        stored = read_stored(self.files) or StoredConfig()
         unset = {*stored.names, *stored.secrets, *OPTIONS} - {*values, *options}
         config = resolve(self.files, Given(values, options, sorted(unset)))
         with self.open(SeedList(seeds), settings, tune=tune) as crawl:
-            crawl.run_to_end(config, config.request(has_seeds=True, add_days=add_days), SeedList(seeds))
+            crawl.run_to_end(config, SeedList(seeds), Asked(add_days))
         return self.pages()
 
     def config(self, settings=None):

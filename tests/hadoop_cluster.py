@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 
 ROOT = Path(__file__).parents[1]
 STATE = ROOT / ".hadoop"

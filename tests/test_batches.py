@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune import batches
-from crawltune.batches import align, conform, rechunk, runs, sort, sort_stream
+from crawltune.support import batches
+from crawltune.support.batches import align, conform, rechunk, runs, sort, sort_stream
 from tests.conftest import examples
 
 SCHEMA = pa.schema([("key", pa.string()), ("value", pa.int64())])

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from crawltune.fetch.robots import Robots, robots_text
-from crawltune.parse.charset import to_utf8
+from crawltune.config import load_settings
+from crawltune.fetch.politeness.robots import Robots, robots_text
+from crawltune.parse.decode.charset import to_utf8
 from crawltune.parse.reading import parse_document
-from crawltune.settings import load_settings
 from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.rulefiles import parse_filter, parse_rewrites
 from crawltune.urls.rules import UrlRules
@@ -53,7 +53,7 @@ def test_robots():
 
 def test_sitemaps():
     for case in cases("sitemaps.jsonl"):
-        listing = parse_document((SETS / case["file"]).read_bytes(), "", is_sitemap=True).listing
+        listing = parse_document((SETS / case["file"]).read_bytes(), "", is_sitemap=True).sitemap
         assert len(listing.entries) == case["urls"], case["id"]
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from crawltune.errors import BadInputError
-from crawltune.storage import files
+from crawltune.storage import fs as files
 
 ROOT = Path(__file__).parents[1]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]

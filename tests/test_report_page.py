@@ -108,7 +108,7 @@ def test_a_host_is_summed_over_rounds():
 
 def test_without_decisions_or_predictions():
     text = page_of([profile(3)], []).body.text()
-    for sentence in ("changed no setting", "No job of this crawl had a prediction", "a miss", "put off no score"):
+    for sentence in ("changed no setting", "No job of this crawl had a prediction", "a miss", "deferred no score"):
         assert sentence in text
 
 

@@ -1,9 +1,9 @@
 import pytest
 
+from crawltune.config import load_settings
+from crawltune.config.reference import reference
+from crawltune.config.table import SECTIONS, SETTINGS
 from crawltune.errors import BadInputError
-from crawltune.settings import load_settings
-from crawltune.settings.reference import reference
-from crawltune.settings.table import SECTIONS, SETTINGS
 
 
 @pytest.fixture

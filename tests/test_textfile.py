@@ -1,7 +1,7 @@
 import pytest
 
 from crawltune.errors import BadInputError
-from crawltune.textfile import decode, lines
+from crawltune.support.textfile import decode, lines
 
 LINES = ["http://a.test/café", "", "http://b.test/"]
 

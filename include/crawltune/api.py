@@ -10,18 +10,20 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from crawltune import batches
-from crawltune.config import Given, for_reading, resolve
+from crawltune.config import Settings, load_settings
+from crawltune.config.resolver import Asked, Given, for_reading, resolve
+from crawltune.config.table import ENGINES, TUNING_MODES
 from crawltune.crawl import open_crawl
+from crawltune.deliver.export import pages as export
 from crawltune.engines.start import start_engine
 from crawltune.errors import BadInputError, CrawlError
-from crawltune.export import pages as export
 from crawltune.report.progress import LineObserver
 from crawltune.seeds.seedlist import SeedList
-from crawltune.settings import Settings, load_settings
-from crawltune.settings.table import ENGINES, TUNING_MODES
-from crawltune.storage import folder, parquet
-from crawltune.storage.files import open_files
+from crawltune.seeds.stored import StoredSeeds
+from crawltune.storage import parquet
+from crawltune.storage.catalog import folder
+from crawltune.storage.fs import open_files
+from crawltune.support import batches
 
 __all__ = ["BadInputError", "CrawlError", "Results", "crawl", "read"]
 
@@ -97,8 +99,7 @@ def crawl(
     )
     resolved = resolve(open_files(os.fspath(directory)), given)
     source = os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds
-    seed_list = resolved.stored_seeds() if source is None else SeedList(source)
-    request = resolved.request(has_seeds=seeds is not None, add_days=add_days)
+    seed_list = StoredSeeds(resolved.files, resolved.stored) if source is None else SeedList(source)
     observer = LineObserver(logging.getLogger("crawltune").info)
     resolved.tell(observer.say)
     files, values = resolved.files, resolved.settings
@@ -106,7 +107,7 @@ def crawl(
         closing(start_engine(resolved.options.engine, values)) as started,
         open_crawl(files, values, started, observer, seeds=seed_list, tune=resolved.options.tune) as opened,
     ):
-        result = opened.run_to_end(resolved, request, seed_list)
+        result = opened.run_to_end(resolved, seed_list, Asked(add_days))
     if result.failure:
         raise CrawlError(result.failure)
     return Results(directory)

@@ -9,54 +9,43 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from crawltune.config import Config, require_index_proxy
+from crawltune.config import Settings
+from crawltune.config.resolver import Asked, Config, require_index_proxy
+from crawltune.config.stored import StoredConfig, read_stored, write_stored
+from crawltune.config.table import FUNCTION_SETTINGS
+from crawltune.config.trust import reading_now, reads_otherwise, storable, vouch_for
+from crawltune.config.user_code import user_function
+from crawltune.deliver.index.writers import check_index_settings
 from crawltune.engines.context import JOB_TYPES, Context, Observer
 from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
-from crawltune.fetch.access import Access
+from crawltune.fetch.auth.access import Access
 from crawltune.fetch.browser.installed import find_browser
-from crawltune.indexing.writers import check_index_settings
+from crawltune.maintenance import prune, rewind
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.values import Conf
-from crawltune.network import check_bundles
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
-from crawltune.settings import Settings
-from crawltune.settings.stored import reading_now, reads_otherwise, storable, vouch_for
-from crawltune.settings.table import FUNCTION_SETTINGS
-from crawltune.settings.user_code import user_function
-from crawltune.stages import (
-    confirm,
-    dedup,
-    fetch,
-    finish,
-    inject,
-    invertlinks,
-    orphans,
-    prune,
-    refilter,
-    reschedule,
-    rewind,
-    shorten,
-    updatedb,
-)
+from crawltune.seeds.stored import StoredSeeds
+from crawltune.stages import confirm, dedup, fetch, finish, inject, invertlinks, orphans, refilter, reschedule, shorten
 from crawltune.stages.generate import rounds
 from crawltune.stages.parse.again import reparse
 from crawltune.stages.parse.job import parse
-from crawltune.storage import folder
-from crawltune.storage.changes import keep_changes
-from crawltune.storage.files import Files
-from crawltune.storage.lease import Lease
-from crawltune.storage.ledgers import close_rounds, reopen_rounds
-from crawltune.storage.manifest import Manifest, Segment, Stage
+from crawltune.stages.updatedb import job as updatedb
+from crawltune.storage.catalog import folder
+from crawltune.storage.catalog.lease import Lease
+from crawltune.storage.catalog.manifest import Manifest, Segment, Stage
+from crawltune.storage.catalog.removals import read_removal
+from crawltune.storage.catalog.segment_lists import close_rounds, reopen_rounds
+from crawltune.storage.fs import Files
+from crawltune.storage.history.changes import keep_changes
 from crawltune.storage.parquet import DamageError
-from crawltune.storage.recipe import Recipe, read_recipe, write_recipe
-from crawltune.storage.removals import read_removal
+from crawltune.support.certificates import check_bundles
+from crawltune.support.words import counted, outcomes_in_words
 from crawltune.tuning.history import History, kept_profiles, load_store_early
 from crawltune.tuning.tuner import Outlook, Tuner
 from crawltune.urls.rules import UrlRules
-from crawltune.words import counted, outcomes_in_words
 
 _NEXT_COMMAND = {Stage.GENERATED: "fetch", Stage.FETCHED: "parse", Stage.PARSED: "updatedb"}
 # A run keeps these, since `frontier` is not given the crawl's settings.
@@ -88,14 +77,14 @@ class Crawl:
         assert self.manifest.run
         return self.manifest.run
 
-    def remember(self, config: Config) -> None:
+    def remember(self, config: Config[Files]) -> None:
         """Stores the settings and options, for every later command."""
         files = self._writer.files
-        old = read_recipe(files) or Recipe()
-        new = structs.replace(config.recipe, seeds=old.seeds, earlier_seeds=old.earlier_seeds)
+        old = read_stored(files) or StoredConfig()
+        new = structs.replace(config.stored, seeds=old.seeds, earlier_seeds=old.earlier_seeds)
         vouch_for(files.location, storable(config.settings.given)[0])
         if new != old:
-            write_recipe(files, new)
+            write_stored(files, new)
 
     def begin_run(self, request: Request, *, resume: bool = True) -> None:
         old = self.manifest.run
@@ -144,25 +133,25 @@ class Crawl:
         """The seeds are stored beside the earlier ones, or in their place."""
         self.apply_rules()
         kept = inject.inject(self.context, seeds)
-        old = read_recipe(self._writer.files) or Recipe()
+        old = read_stored(self._writer.files) or StoredConfig()
         if (new := old.with_seeds(kept, replacing=replacing)) != old:
-            write_recipe(self._writer.files, new)
+            write_stored(self._writer.files, new)
         if self.manifest.run:
             self._tuner.start(self._outlook(), self.context.conf)
 
     def prepare(self, seeds: SeedList) -> None:
         """The start of a whole run. Stored pages are parsed again if they would now give other fields or more links."""
-        recipe = read_recipe(self._writer.files) or Recipe()
-        is_known = recipe.read_with is not None
-        if is_known and self.manifest.segments and reads_otherwise(recipe.reading, reading_now(self.context.settings)):
+        stored = read_stored(self._writer.files) or StoredConfig()
+        is_known = stored.read_with is not None
+        if is_known and self.manifest.segments and reads_otherwise(stored.reading, reading_now(self.context.settings)):
             self.parse_again(None)
         self._note_reading()
         self.inject(seeds, replacing=True)
 
     def _note_reading(self) -> None:
-        recipe = read_recipe(self._writer.files) or Recipe()
-        if (reading := reading_now(self.context.settings)) != recipe.read_with:
-            write_recipe(self._writer.files, structs.replace(recipe, read_with=reading))
+        stored = read_stored(self._writer.files) or StoredConfig()
+        if (reading := reading_now(self.context.settings)) != stored.read_with:
+            write_stored(self._writer.files, structs.replace(stored, read_with=reading))
 
     def _settle(self) -> bool:
         """What waits until a run has nothing left to fetch. Returns whether that may have given it more."""
@@ -195,7 +184,7 @@ class Crawl:
         return _NEXT_COMMAND[segment.stage] if segment else None
 
     def batch(self, number: int | None) -> list[Segment]:
-        """The round with this number, or with None all of them; but none that is in a ledger, or has expired."""
+        """The round with this number, or with None all of them; but none that is in a segment list, or has expired."""
         if number is not None and not 0 < number <= self.manifest.last_round:
             raise BadInputError(
                 f"There is no batch {number}: the last that generate printed is {self.manifest.last_round}."
@@ -236,7 +225,7 @@ class Crawl:
             parse(self.context, segment)
 
     def parse_again(self, batch: int | None) -> None:
-        if batch is None or 0 < batch <= self.manifest.last_in_ledgers:
+        if batch is None or 0 < batch <= self.manifest.last_listed_apart:
             reopen_rounds(self._writer)
         chosen = self.batch(batch)
         refilter.set_folders(self.context)
@@ -320,11 +309,14 @@ class Crawl:
             self.index()
         return result
 
-    def run_to_end(self, config: Config, request: Request, seeds: SeedList) -> RunResult:
+    def start_run(self, config: Config[Files], seeds: SeedList, asked: Asked) -> None:
+        self.remember(config)
+        self.begin_run(config.request(asked, self.manifest.run if isinstance(seeds, StoredSeeds) else None))
+
+    def run_to_end(self, config: Config[Files], seeds: SeedList, asked: Asked) -> RunResult:
         if index := config.options.index:
             require_index_proxy(config)
-        self.remember(config)
-        self.begin_run(request)
+        self.start_run(config, seeds, asked)
         self.prepare(seeds)
         while self.generate():
             load_store_early()
@@ -385,7 +377,7 @@ def check_input(files: Files, settings: Settings, engine: Engine) -> UrlRules:
     check_index_settings(settings)
     check_bundles()
     if settings.selectors:
-        from crawltune.parse.fields import check_selectors
+        from crawltune.parse.extract.fields import check_selectors
 
         check_selectors(settings.selectors)
     if engine.name == "local":  # on a cluster these may exist only on the workers

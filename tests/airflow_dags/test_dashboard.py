@@ -8,8 +8,8 @@ from fastapi.testclient import TestClient
 from selectolax.lexbor import LexborHTMLParser
 
 from crawltune.airflow.dashboard import app
-from crawltune.storage.lease import Lease
-from crawltune.storage.run_notes import add_to_note
+from crawltune.storage.catalog.lease import Lease
+from crawltune.storage.history.run_notes import add_to_note
 from dev.postgres import free_port
 from dev.web import Response, page, redirect, serve
 from tests.crawling import Folder, json_lines, run

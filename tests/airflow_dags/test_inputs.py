@@ -10,8 +10,8 @@ from crawltune.airflow import StageOperator, check_definitions, recrawl_dags
 from crawltune.airflow.definitions import read_definition
 from crawltune.airflow.params import defaults, of_run
 from crawltune.airflow.session import Session
+from crawltune.config.stored import write_stored
 from crawltune.errors import BadInputError, CrawlError
-from crawltune.storage.recipe import write_recipe
 
 TASK = SimpleNamespace(dag_id="crawl", run_id="run")
 VALID = 'seeds = ["http://a.test/"]\nschedule = "@daily"\n'
@@ -85,7 +85,7 @@ def test_the_scope_comes_from_a_form_or_a_definition(inputs, monkeypatch):
 def resolved(params, conf=None):
     context = {"params": defaults() | params, "dag_run": SimpleNamespace(conf=conf or defaults() | params)}
     config = Session(TASK, of_run(context)).config
-    write_recipe(config.files, config.recipe)
+    write_stored(config.files, config.stored)
     return config.options.depth, config.options.index, config.settings.given
 
 

@@ -8,7 +8,7 @@ from airflow.sdk.exceptions import AirflowRuntimeError
 
 from crawltune.airflow import crawl_dag
 from crawltune.airflow.definitions import read_definition
-from crawltune.model.run import Request
+from crawltune.config.resolver import Asked
 from crawltune.seeds.seedlist import SeedList
 from dev.web import page, serve
 from dev.web.sites import with_validators
@@ -25,9 +25,7 @@ def scheduled(folder, tmp_path):
         web.clear()
         end = start + ticks * period
         with folder.open(seeds, read_definition(path).settings, tune="off") as crawl:
-            crawl.run_to_end(
-                folder.config(read_definition(path).settings), Request(None, 100, interval=(end - period, end)), seeds
-            )
+            crawl.run_to_end(folder.config(read_definition(path).settings), seeds, Asked(interval=(end - period, end)))
         return sorted(hit.status for hit in web.log if hit.path != "/robots.txt")
 
     with serve({"127.0.0.1": with_validators({"/": page("Home", "/a"), "/a": page("A")})}) as web:

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from crawltune.engines.hadoop.secrets import grants_file
-from crawltune.storage.files import grants, open_files
+from crawltune.storage.fs import grants, open_files
 from dev.web import Response, serve
 from tests.certificates import self_signed
 

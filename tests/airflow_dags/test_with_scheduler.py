@@ -313,14 +313,14 @@ def test_a_recrawl_runs_from_a_git_bundle_across_a_push(world):
     assert len({each["bundle_version"] for each in world.api.runs("git_round")}) == 2
 
 
-def test_a_bad_day_fails_the_crawl_and_is_told_to_its_asset(world):
+def test_an_outage_fails_the_crawl_and_is_told_to_its_asset(world):
     seeds = [world.web.url(path, MOODY) for path in ("/a", "/b", "/c")]
     settings = {"db.fetch.interval.default": 0, "fetcher.server.delay": 0}
     runs = []
     for state in ("success", "failed"):
         runs.append(world.api.trigger("crawl", crawl_id="moody", seeds=seeds, depth=1, settings=settings))
         assert world.api.end_of("crawl", runs[-1]) == state
-    assert f"{MOODY} has a bad day (HTTP 403)" in world.api.log("crawl", runs[1], "publish")
+    assert f"{MOODY} is in an outage (HTTP 403)" in world.api.log("crawl", runs[1], "publish")
     (event,) = world.api.call("GET", "assets", "events", source_run_id=runs[1])["asset_events"]
     assert (event["name"], event["extra"]["gone"]) == ("crawltune_moody", 0)
     assert [(each["host"], each["reason"]) for each in event["extra"]["outages"]] == [(MOODY, "HTTP 403")]

@@ -204,7 +204,7 @@ def test_no_copy_is_replaced_for_want_of_its_data_or_a_browser(folder):
         folder.crawl(*seeds, settings=settings)
         site |= {f"/{name}.txt": response for name, response in troubles.items()}
         pages = folder.crawl(*seeds, add_days=40, settings=settings)
-        assert not folder.result().bad_days
+        assert not folder.result().outages
         without = folder.crawl(*seeds, add_days=400)
     for found in (pages, without):
         assert [found[f"/{name}"]["text"] for name in troubles] == ["The price is five"] * 2 + ["It costs six"]

@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from crawltune.errors import BadInputError
-from crawltune.fetch.access import Access
+from crawltune.fetch.auth.access import Access
 from dev.web import page, redirect, serve
 from tests.crawling import snapshot
 

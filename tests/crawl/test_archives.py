@@ -10,7 +10,7 @@ from pathlib import Path
 import brotli
 import pytest
 
-from crawltune.upkeep import prune_copies
+from crawltune.maintenance.upkeep import prune_copies
 from dev.apps.content import with_etag
 from dev.web import Response, page, redirect, serve
 from tests.archives import warc_files, warc_records

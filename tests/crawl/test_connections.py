@@ -12,7 +12,7 @@ import pytest
 import requests
 
 from crawltune.errors import BadInputError
-from crawltune.network import CA_VARIABLES, direct_session
+from crawltune.support.certificates import CA_VARIABLES, direct_session
 from dev.web import Response, page, serve
 from tests.certificates import self_signed
 from tests.crawling import COMMAND, NO_DELAY, launch

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from crawltune.config import Settings
 from crawltune.model.files import Layer
 from crawltune.model.page import LIVE
-from crawltune.settings import Settings
 from crawltune.storage import parquet
-from crawltune.storage.folder import Writer
-from crawltune.storage.lease import Lease
+from crawltune.storage.catalog.folder import Writer
+from crawltune.storage.catalog.lease import Lease
 from crawltune.storage.schemas import FETCH_LIST
 from dev.web import Response, page, serve
 from tests.crawling import COMMAND, Folder, json_lines, run
@@ -97,7 +97,7 @@ def test_both_formats_fetch_and_store_the_same(tmp_path, limits):
             assert state(new) == state(old)
             assert marks(new) == true_marks(new)
             layers.update(file.layer for file in new.manifest.tables.webpage)
-            layers.update("marks" for file in new.manifest.tables.link if file.is_marks)
+            layers.update("marks" for file in new.manifest.tables.link if file.is_tombstones)
     assert layers.keys() >= {Layer.BEST, Layer.FRONTIER, Layer.TRIED, Layer.DELTA, "marks"}
     assert new.snapshot.pages.divided
     profiles = json_lines("profiles", "--dir", new.location, "--json")

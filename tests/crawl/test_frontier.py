@@ -6,9 +6,9 @@ import time
 
 import pytest
 
+from crawltune.config import Settings
 from crawltune.report.diagnosis import diagnose
 from crawltune.report.frontier import read_frontier
-from crawltune.settings import Settings
 from dev.web import Response, page, serve
 from tests.crawling import COMMAND, run, wait_until
 

@@ -8,7 +8,7 @@ import pytest
 from warcio import ArchiveIterator
 
 from crawltune import api
-from crawltune.upkeep import prune_copies
+from crawltune.maintenance.upkeep import prune_copies
 from dev.web import Response, page, redirect, serve
 from tests.crawling import json_lines, run, short
 

@@ -4,7 +4,7 @@ from urllib.parse import parse_qs
 import pytest
 
 from crawltune.errors import BadInputError
-from crawltune.fetch.access import Access
+from crawltune.fetch.auth.access import Access
 from dev.web import Response, page, redirect, serve
 from tests.archives import everything_stored
 

@@ -30,9 +30,9 @@ def test_an_edit_counts_while_most_pages_are_down(story, answer, top_n):
     story.pages |= (edited := {path: article(path, news="narwhal") for path in ("/p0", "/p9")})
     said = story.repeat("--top-n", top_n, day=31)
     assert {path: each for path, each in story.changes().items() if path in before} == dict.fromkeys(edited, "changed")
-    assert "127.0.0.1 has had a bad day" in said
+    assert "127.0.0.1 has had an outage" in said
     story.pages = whole
-    assert "bad day" not in story.repeat(day=32)
+    assert "outage" not in story.repeat(day=32)
 
 
 @pytest.mark.parametrize("left", [1, 6])

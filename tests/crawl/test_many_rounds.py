@@ -8,19 +8,19 @@ from zipfile import ZipFile
 
 import pytest
 
+from crawltune.config import Settings
+from crawltune.maintenance import prune
+from crawltune.maintenance.upkeep import prune_copies
+from crawltune.maintenance.verify import verify
 from crawltune.model.files import WarcFile
 from crawltune.model.run import Run
-from crawltune.settings import Settings
-from crawltune.stages import prune
-from crawltune.storage import ledgers
-from crawltune.storage.files import open_files
-from crawltune.storage.folder import Writer
-from crawltune.storage.lease import Lease
-from crawltune.storage.manifest import Segment, Stage, segment_folder
-from crawltune.storage.pages import PageTable
-from crawltune.storage.run_notes import add_to_note
-from crawltune.storage.verify import verify
-from crawltune.upkeep import prune_copies
+from crawltune.storage.catalog import segment_lists as ledgers
+from crawltune.storage.catalog.folder import Writer
+from crawltune.storage.catalog.lease import Lease
+from crawltune.storage.catalog.manifest import Segment, Stage, segment_folder
+from crawltune.storage.fs import open_files
+from crawltune.storage.history.run_notes import add_to_note
+from crawltune.storage.tables.pages import PageTable
 from dev.web import page, redirect, serve
 from dev.web.sites import with_validators
 from tests.crawling import json_lines, run
@@ -73,7 +73,7 @@ def test_prune_and_reparse_read_the_table_once(folder, three_rounds, scans):
 
 @pytest.mark.slow
 def test_a_large_prune_spills_and_commits_in_batches(folder, three_rounds, monkeypatch):
-    monkeypatch.setattr("crawltune.batches.SORT_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("crawltune.support.batches.SORT_IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(prune, "_batch_bytes", lambda _: 1)
     with folder.open() as crawl:
         version = crawl.manifest.version
@@ -116,11 +116,11 @@ def test_ledgers_stay_few_and_lose_no_round_or_file(tmp_path, small_ledgers):
                 draft.segments.append(Segment(number, number, Stage.INVERTED, 1, [], [WarcFile(path, path, 1)]))
             ledgers.close_rounds(writer)
             assert (len(writer.manifest.segments), writer.manifest.warc_bytes) == (1, number)
-            assert len(writer.manifest.ledgers) <= 6
+            assert len(writer.manifest.segment_lists) <= 6
         writer.flush()
     segments = ledgers.all_segments(files, writer.manifest)
     assert [(each.round, files.read(each.fetched[0].path)) for each in segments] == [(n, b"x") for n in range(1, 101)]
-    assert len(files.names("rounds")) == len(writer.manifest.ledgers)
+    assert len(files.names("rounds")) == len(writer.manifest.segment_lists)
 
 
 @pytest.mark.slow
@@ -143,7 +143,7 @@ def test_every_command_reaches_the_rounds_in_ledgers(folder, recrawl, tmp_path):
     gc.collect()  # the commands above ran in this process, and their snapshots may lie in cycles
     run("prune", *where)
     assert folder.files.names("segments") == ("000001", "000005")
-    assert folder.manifest.ledgers
+    assert folder.manifest.segment_lists
     run("parse", "1", "--force", *where)
     assert folder.manifest.segment(1).reparsed
     run("updatedb", *where)
@@ -155,7 +155,7 @@ def test_every_command_reaches_the_rounds_in_ledgers(folder, recrawl, tmp_path):
 @pytest.mark.slow
 def test_a_damaged_ledger_stops_no_crawl_and_is_mended(folder, recrawl):
     recrawl(3)
-    Path(folder.location, path := folder.manifest.ledgers[0].path).write_bytes(b"spoiled")
+    Path(folder.location, path := folder.manifest.segment_lists[0].path).write_bytes(b"spoiled")
     recrawl(2)
     before = content(folder)
     assert run("verify", "--dir", folder.location, expect=1).stdout.startswith(path)

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.soak import soak
-from crawltune.export.pages import records
-from crawltune.storage.verify import verify
+from crawltune.deliver.export.pages import records
+from crawltune.maintenance.verify import verify
 from dev.web import Response, page, serve
 from tests.crawling import COMMAND, NO_DELAY, comparable, heed_interrupts, json_lines, launch, run, wait_until
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 from dev.dag_runner import run_chain
 from dev.web import page, serve
 from dev.web.sites import wide_sites

@@ -6,8 +6,8 @@ import zlib
 import brotli
 import pytest
 
-from crawltune.model.run import Request
-from crawltune.parse.compression import zstd
+from crawltune.config.resolver import Asked
+from crawltune.parse.decode.compression import zstd
 from crawltune.seeds.seedlist import SeedList
 from dev.web import Response, page, redirect, serve
 from tests.certificates import self_signed
@@ -154,7 +154,7 @@ def test_a_cookie_wall_is_passed_again_on_a_recrawl(folder, again):
         cookie = "ok=2"
         web.clear()
         with folder.open(seeds := SeedList([web.url()]), tune="off") as crawl:
-            crawl.run_to_end(folder.config(), Request(None, 10, **again), seeds)
+            crawl.run_to_end(folder.config(), seeds, Asked(**again))
     assert {("/gate", 302), ("/", 200)} <= {(hit.path, hit.status) for hit in web.log}
     assert (folder.pages()["/"]["status"], folder.pages()["/"]["text"]) == ("fetched", "ok=2")
 

@@ -180,7 +180,7 @@ def test_an_interrupted_repair_is_named_and_completed(story, monkeypatch):
     for path in story.folder.glob("webpage/*"):
         path.unlink()
     with monkeypatch.context() as patch:
-        patch.setattr("crawltune.stages.updatedb.replay", mock.Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("crawltune.stages.updatedb.job.replay", mock.Mock(side_effect=KeyboardInterrupt))
         story.run("verify", "--repair", expect=130)
     assert "a repair was interrupted" in story.run("verify", expect=1).stdout
     story.run("verify", "--repair")

@@ -81,8 +81,8 @@ def test_a_trap_ends_and_is_named(story, site):
     said = story.start()
     assert len(story.asked) < 500
     assert any("real" in path for path in story.live())
-    assert "Held back as link traps" in said
-    assert "Held back" in story.run("frontier").stdout
+    assert "SmallFiles back as link traps" in said
+    assert "SmallFiles back" in story.run("frontier").stdout
 
 
 def test_a_recrawl_does_not_open_the_trap_and_the_user_can(story):
@@ -132,7 +132,7 @@ def versions(request):
 )
 def test_a_real_site_is_read_whole(story, site, pages):
     story.others = site
-    assert "Held back" not in story.start()
+    assert "SmallFiles back" not in story.start()
     assert len(story.live()) == pages
 
 

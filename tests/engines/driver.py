@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crawltune.engines.hadoop import HadoopEngine
 from crawltune.engines.local import LocalEngine
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 from tests.engines import jobs
 
 ENGINES = {"local": lambda: LocalEngine(2), "hadoop": HadoopEngine}

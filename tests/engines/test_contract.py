@@ -6,7 +6,7 @@ import pytest
 
 from crawltune.engines.contract import COMBINE, MAPS, REDUCES
 from crawltune.errors import JobError
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 from tests.engines import driver, jobs
 
 ODD_TEXT = [

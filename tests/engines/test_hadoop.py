@@ -18,8 +18,8 @@ from crawltune.engines.hadoop.archive import build_and_upload
 from crawltune.engines.hadoop.engine import folder_tag
 from crawltune.engines.hadoop.yarn import ResourceManager
 from crawltune.errors import BadInputError, JobError
-from crawltune.storage.files import open_files
-from crawltune.storage.files.hadoop_conf import HadoopConf
+from crawltune.storage.fs import open_files
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
 from tests.engines import driver, jobs
 
 pytestmark = pytest.mark.services

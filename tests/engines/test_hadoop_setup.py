@@ -13,8 +13,8 @@ from crawltune.engines.hadoop.installation import streaming_command
 from crawltune.engines.hadoop.streaming import job_settings
 from crawltune.engines.hadoop.yarn import web_addresses
 from crawltune.errors import BadInputError, CrawlError
-from crawltune.storage.files import open_files
-from crawltune.storage.files.hadoop_conf import HadoopConf
+from crawltune.storage.fs import open_files
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
 from tests.engines import driver, jobs
 from tests.hadoop_cluster import write_site
 

@@ -7,7 +7,7 @@ import pytest
 
 from crawltune.engines.hadoop import site
 from crawltune.errors import BadInputError
-from crawltune.storage.files.hadoop_conf import HadoopConf
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
 from dev.web import Response, serve
 from tests.crawling import run
 from tests.hadoop_cluster import write_site

@@ -4,7 +4,7 @@ import psutil
 
 from crawltune.engines.contract import REDUCES
 from crawltune.engines.inline import InlineEngine
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 from tests.engines import jobs
 
 

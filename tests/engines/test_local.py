@@ -5,7 +5,7 @@ import pytest
 
 from crawltune.engines.contract import REDUCES
 from crawltune.engines.local import LocalEngine
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 from tests.engines import driver, jobs
 
 

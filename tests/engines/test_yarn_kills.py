@@ -11,8 +11,8 @@ import pytest
 from crawltune.engines.hadoop import takeover
 from crawltune.engines.hadoop.yarn import ResourceManager
 from crawltune.errors import CrawlError
-from crawltune.storage.files import open_files
-from crawltune.storage.files.hadoop_conf import HadoopConf
+from crawltune.storage.fs import open_files
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
 from tests.hadoop_cluster import write_site
 
 
@@ -60,7 +60,7 @@ def test_a_kill_that_fails_both_ways_says_why(script):
 
 def test_an_attempt_has_ended_before_a_later_one_goes_on(tmp_path, monkeypatch):
     program = (
-        "import sys; from crawltune.engines.hadoop import takeover; from crawltune.storage.files import open_files\n"
+        "import sys; from crawltune.engines.hadoop import takeover; from crawltune.storage.fs import open_files\n"
         "takeover.LOOK_SECONDS = 0.01; takeover.take_over(open_files(sys.argv[1]), 'task', '1-1-m-0-2')\n"
         "print(flush=True); input()"
     )

@@ -2,9 +2,9 @@ import time
 
 import pytest
 
-from crawltune.fetch.access import Access
-from crawltune.fetch.cookies import MAX_COOKIES, Cookies, DomainCookies, stored_cookies
-from crawltune.fetch.stored_cookies import HostCookies, TaskCookies
+from crawltune.fetch.auth.access import Access
+from crawltune.fetch.auth.cookies import MAX_COOKIES, Cookies, DomainCookies, stored_cookies
+from crawltune.fetch.auth.stored_cookies import HostCookies, TaskCookies
 from crawltune.model.host import Host
 from crawltune.urls.normalize import host_of
 

@@ -10,11 +10,11 @@ import uvloop
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from crawltune.fetch import response as r
-from crawltune.fetch.client import HttpClient, Route
-from crawltune.fetch.direct.protocol import DirectProtocol
-from crawltune.fetch.guard import AddressGuard
-from crawltune.settings import Settings
+from crawltune.config import Settings
+from crawltune.fetch.http import response as r
+from crawltune.fetch.http.client import HttpClient, Route
+from crawltune.fetch.http.direct import DirectProtocol
+from crawltune.fetch.http.guard import AddressGuard
 from tests.conftest import examples
 
 HOME = "127.0.0.1"

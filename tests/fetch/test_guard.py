@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from crawltune.fetch.client import HttpClient
-from crawltune.fetch.guard import AddressGuard, RefusedError
-from crawltune.settings import Settings
+from crawltune.config import Settings
+from crawltune.fetch.http.client import HttpClient
+from crawltune.fetch.http.guard import AddressGuard, RefusedError
 from crawltune.urls.normalize import host_of
 from dev.web import page, serve
 

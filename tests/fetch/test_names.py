@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from crawltune.fetch.names import Names
-from crawltune.fetch.response import FetchError
+from crawltune.fetch.http.dns import Names
+from crawltune.fetch.http.response import FetchError
 from dev.web import page, serve
 from tests.fetch.test_guard import status_of
 

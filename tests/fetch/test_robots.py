@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune.fetch.robots import MAX_BYTES, Robots, robots_text
+from crawltune.fetch.politeness.robots import MAX_BYTES, Robots, robots_text
 from crawltune.policy.hosts import MAX_RETRY_AFTER, retry_after
 
 

@@ -1,7 +1,7 @@
 import pytest
 import webencodings
 
-from crawltune.parse.charset import to_utf8
+from crawltune.parse.decode.charset import to_utf8
 
 KOI = b"<meta charset=koi8-r>"
 

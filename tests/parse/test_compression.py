@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune.parse.compression import decompress, zstd
+from crawltune.parse.decode.compression import decompress, zstd
 from tests.conftest import examples
 
 PAGE = random.Random(0).randbytes(50_000).hex().encode()

@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
-from crawltune.parse.content import Content, difference
+from crawltune.parse.diff.compare import Content, difference
 from crawltune.parse.document import Wanted
-from crawltune.parse.main.extraction import main_content
+from crawltune.parse.extract.main.extraction import main_content
 from crawltune.parse.reading import parse_document
 from tests.prose import prose
 

@@ -1,7 +1,7 @@
 import pytest
 
-from crawltune.parse.blocks import BLOCK_TAGS
-from crawltune.parse.html import MAX_TITLE, parse_html
+from crawltune.parse.formats.blocks import BLOCK_TAGS
+from crawltune.parse.formats.html import MAX_TITLE, parse_html
 
 INLINE_TAGS = (
     "a abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd label mark nobr q ruby s samp small span "

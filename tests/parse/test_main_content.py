@@ -6,8 +6,8 @@ import random
 import pytest
 
 from crawltune.parse.document import Wanted
-from crawltune.parse.main.extraction import main_content
-from crawltune.parse.main.recurring import recurring_lines
+from crawltune.parse.extract.main.extraction import main_content
+from crawltune.parse.extract.main.template import recurring_lines
 from tests.prose import prose
 
 STORY = f"<h1>Tides</h1><p>{prose(1)}</p><p>{prose(2)}</p>"

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from crawltune.parse import assets
-from crawltune.parse.forms import forms_in
-from crawltune.parse.routes import route_links
-from crawltune.parse.shells import looks_empty
+from crawltune.parse.extract import assets
+from crawltune.parse.extract.forms import forms_in
+from crawltune.parse.extract.routes import route_links
+from crawltune.parse.extract.shells import looks_empty
 from crawltune.urls.routes import route_of
 
 SCRIPT = "<script src=a.js></script>"

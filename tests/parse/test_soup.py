@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune.parse.html import parse_html
-from crawltune.parse.soup import parse_with_soup
+from crawltune.parse.formats.html import parse_html
+from crawltune.parse.formats.soup import parse_with_soup
 from tests.conftest import examples
 
 TEXT = st.text("ab é中<&\n\xa0", max_size=6).map(escape)

@@ -3,8 +3,16 @@
 import pytest
 
 from crawltune.model.page import Loss
-from crawltune.policy.losses import Doubted, Evidence, Losses, unlinked
-from crawltune.policy.signs import FORBIDS, IS_MISSING, Sighting, looks_like_notice, notice_of, shows_notice, words_of
+from crawltune.policy.fingerprints import (
+    FORBIDS,
+    IS_MISSING,
+    WordChange,
+    looks_like_notice,
+    notice_of,
+    shows_notice,
+    words_of,
+)
+from crawltune.policy.losses import Evidence, Losses, PendingLoss, unlinked
 
 DAY = 86_400
 RUN, CLOCK = 5, 100.0 * DAY
@@ -13,7 +21,7 @@ LOSSES = Losses(RUN, CLOCK, grace=7 * DAY, failed_runs=3)
 
 def doubted(loss, count, days=0, runs=1, run=RUN, target=None):
     return [
-        Doubted(
+        PendingLoss(
             f"http://a.test/{loss}{n}", "a.test", Loss(loss), CLOCK - days * DAY, run, runs,
             error=loss, http_status=302, redirect_to=target and f"http://a.test/{target.format(n)}",
         )
@@ -72,7 +80,7 @@ def text(start, count=60):
 
 
 def sighting(old, new):
-    return Sighting("http://a.test/", words_of(old.encode()), words_of(new.encode()))
+    return WordChange("http://a.test/", words_of(old.encode()), words_of(new.encode()))
 
 
 @pytest.mark.parametrize(

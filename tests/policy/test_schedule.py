@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawltune.config import load_settings
 from crawltune.model.fetching import Outcome
 from crawltune.policy.schedule import Schedule
-from crawltune.settings import load_settings
 from tests.policy.test_transitions import DAY, OLD_COPY, after, stored
 
 

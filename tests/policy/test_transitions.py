@@ -3,13 +3,13 @@ from itertools import product
 import pytest
 from msgspec import structs
 
+from crawltune.config import Settings
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.model.page import LIVE, Page, Status
 from crawltune.model.parsed import FetchEvent, Note
 from crawltune.policy.schedule import Schedule
 from crawltune.policy.transitions import COPY_COLUMNS, after_confirming, after_fetch, after_note
-from crawltune.settings import Settings
 
 DAY = 86_400
 EARLIER, NOW, RUN = 500.0, 1000.0, 7

@@ -6,13 +6,13 @@ from contextlib import closing
 import pyarrow as pa
 import pytest
 
+from crawltune.config import Settings
 from crawltune.errors import BusyError, CrawlError
 from crawltune.model.files import LinkFile, TableFiles
-from crawltune.settings import Settings
 from crawltune.storage import parquet
-from crawltune.storage.files import open_files
-from crawltune.storage.folder import Writer, require
-from crawltune.storage.lease import Lease, current_holder
+from crawltune.storage.catalog.folder import Writer, require
+from crawltune.storage.catalog.lease import Lease, current_holder
+from crawltune.storage.fs import open_files
 from crawltune.storage.schemas import WEBPAGE
 
 

@@ -5,10 +5,11 @@ import pytest
 from warcio import ArchiveIterator
 
 from crawltune.model.fetching import Attempt, Outcome
-from crawltune.storage import parquet, warc
-from crawltune.storage.files import open_files
-from crawltune.storage.journal import Journal
-from crawltune.storage.tries import Loaded, Payload
+from crawltune.storage import parquet
+from crawltune.storage.archive import warc
+from crawltune.storage.archive.attempts import Loaded, Payload
+from crawltune.storage.archive.journal import Journal
+from crawltune.storage.fs import open_files
 
 HEAD = b"HTTP/1.1 200 OK\r\n\r\n"
 
@@ -51,7 +52,7 @@ def test_recovery_keeps_each_whole_record_and_drops_the_torn_tail(tmp_path, seed
     for part in second.close():
         data = files.read(part.path)
         for row in parquet.read_records(files, part.index, Attempt):
-            stored.append(warc.read_copy(io.BytesIO(data[row.warc_offset :][: row.warc_length])))
+            stored.append(warc.read_capture(io.BytesIO(data[row.warc_offset :][: row.warc_length])))
         with files.open(part.path) as file:
             assert all(record.content_stream().read() for record in ArchiveIterator(file, check_digests="raise"))
     assert [(each.head, each.body, each.digest, each.rendered) for each in stored] == [

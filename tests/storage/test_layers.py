@@ -8,16 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from crawltune import batches
+from crawltune.config import Settings
 from crawltune.model.files import Layer, TableFiles
 from crawltune.model.page import Page, Status
 from crawltune.model.run import Run
-from crawltune.settings import Settings
-from crawltune.storage.files import open_files
-from crawltune.storage.folder import Writer
-from crawltune.storage.lease import Lease
-from crawltune.storage.pages import PageTable
+from crawltune.storage.catalog.folder import Writer
+from crawltune.storage.catalog.lease import Lease
+from crawltune.storage.fs import open_files
 from crawltune.storage.records import to_records, to_table
+from crawltune.storage.tables.pages import PageTable
+from crawltune.support import batches
 from tests.crawling import documented_view
 
 URLS = [f"http://{host}.test/{number:03}" for host in "ab" for number in range(400)]

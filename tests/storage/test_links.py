@@ -5,10 +5,10 @@ import random
 import pyarrow as pa
 import pytest
 
-from crawltune import batches
-from crawltune.storage.files import open_files
-from crawltune.storage.links import MARKS, LinkTable
+from crawltune.storage.fs import open_files
 from crawltune.storage.schemas import LINK
+from crawltune.storage.tables.links import TOMBSTONES, LinkTable
+from crawltune.support import batches
 
 
 def as_table(links):
@@ -37,7 +37,7 @@ class Stored:
                 self.copies[source] = [(f"http://a.test/{target}", source, "", self.round) for target in targets]
                 found += self.copies[source]
         new = [self.table.write(0, [as_table(found)], f"found{self.round}")] if found else []
-        self.listed = self.table.add(0, new, pa.Table.from_pylist(marks, MARKS), f"merged{self.round}")
+        self.listed = self.table.add(0, new, pa.Table.from_pylist(marks, TOMBSTONES), f"merged{self.round}")
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from crawltune.settings import Settings
+from crawltune.config import Settings
 from crawltune.tuning import history, store, trials
 from crawltune.tuning.profile import make_decision, make_profile
 from dev.postgres import free_port

@@ -2,12 +2,12 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune import batches
 from crawltune.model.host import Host
 from crawltune.model.page import Page, Status
-from crawltune.storage.files import open_files
-from crawltune.storage.pages import PageTable
+from crawltune.storage.fs import open_files
 from crawltune.storage.records import to_records, to_table
+from crawltune.storage.tables.pages import PageTable
+from crawltune.support import batches
 from tests.conftest import examples
 
 NUMBERS = st.sets(st.integers(0, 40), min_size=1)

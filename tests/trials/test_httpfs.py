@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 from tests.crawling import run
-from tests.storage.files.test_files import *  # noqa: F403 - the suite, which takes `files` from here
+from tests.storage.fs.test_files import *  # noqa: F403 - the suite, which takes `files` from here
 from tests.trials.clusters import ON_HADOOP, TRIAL, cluster, crawl_through, new_folder
 
 pytestmark = TRIAL

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 from dev.web import page, serve
 from tests.crawling import json_lines, launch
 from tests.trials.clusters import ON_HADOOP, TRIAL, cluster, crawl_through, new_folder, task_environments

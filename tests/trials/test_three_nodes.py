@@ -12,9 +12,9 @@ import pytest
 
 from crawltune.engines.hadoop.engine import folder_tag
 from crawltune.engines.hadoop.yarn import ResourceManager
-from crawltune.network import direct_session
-from crawltune.storage.files import open_files
-from crawltune.storage.files.hadoop_conf import HadoopConf
+from crawltune.storage.fs import open_files
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
+from crawltune.support.certificates import direct_session
 from dev.web import page, serve
 from tests.crawling import COMMAND, heed_interrupts, run, wait_until
 from tests.trials.clusters import (

@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawltune.config.table import FETCH_THREADS, QUOTA_SECONDS, SECTIONS
 from crawltune.engines.context import JOB_TYPES
 from crawltune.engines.contract import MAPS, REDUCES, Resources
-from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS, SECTIONS
-from crawltune.tuning import names, shuffle
+from crawltune.tuning import shuffle
+from crawltune.tuning import tunables as names
 from crawltune.tuning.fetching import FetchHosts
 from crawltune.tuning.forecast import closing_workloads
 from crawltune.tuning.planner import Planner, Problem

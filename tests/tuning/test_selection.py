@@ -6,9 +6,9 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune import batches
-from crawltune.stages.generate.cut import shares
+from crawltune.stages.generate.cutoff import shares
 from crawltune.stages.generate.selection import CANDIDATE, ORDER, Limits, Selection, Shortlist, keep_best
+from crawltune.support import batches
 from tests.conftest import examples
 
 COSTS = [0.0, 0.01, 0.1, 0.3, 2.0]  # of host 0 to 4
@@ -60,13 +60,13 @@ def test_hosts_finish_together():
     st.builds(Limits, st.integers(1, 12), st.integers(-1, 6), st.sampled_from([0.0, 0.01, 0.35, 100.0])),
     st.integers(1, 30),
 )
-def test_what_does_not_pass_the_bar_would_not_have_been_chosen(pages, limits, cut):
+def test_what_does_not_pass_the_threshold_would_not_have_been_chosen(pages, limits, cut):
     table = candidates(pages)
     seen, unseen = table[: min(cut, len(table) - 1)], table[min(cut, len(table) - 1) :]
     (shortlist := Shortlist(limits)).add(seen.append_column("row", [list(range(len(seen)))]))
     hosts = unseen["host"].combine_chunks().dictionary_encode()
-    passes = shortlist.bar.passes(hosts, unseen["rank"].to_numpy(), unseen["url_hash"].to_numpy())
-    stopped = [shortlist.bar.stops(key) for key in batches.rows(unseen.select(["rank", "url_hash"]))]
+    passes = shortlist.threshold.passes(hosts, unseen["rank"].to_numpy(), unseen["url_hash"].to_numpy())
+    stopped = [shortlist.threshold.stops(key) for key in batches.rows(unseen.select(["rank", "url_hash"]))]
     assert not any(passes & stopped)
     (urls, whole), (sifted_urls, sifted) = (
         select(each, limits) for each in (table, pa.concat_tables([seen, unseen.filter(passes)]))

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from crawltune.config.table import QUOTA_SECONDS
 from crawltune.errors import JobError
-from crawltune.settings.table import QUOTA_SECONDS
 from crawltune.tuning import guards, tuner
 from dev.web import Response, page, serve
 from tests.crawling import run

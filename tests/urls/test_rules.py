@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawltune.config import load_settings
 from crawltune.errors import BadInputError
-from crawltune.settings import load_settings
 from crawltune.urls import rulefiles
 from crawltune.urls.normalize import RejectedError
 from crawltune.urls.rules import UrlRules

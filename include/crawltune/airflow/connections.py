@@ -8,10 +8,10 @@ from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 
 from crawltune.airflow.webhdfs import CONNECTED_HDFS, through_connection, trusting
+from crawltune.config import Settings
 from crawltune.errors import CrawlError
-from crawltune.settings import Settings
-from crawltune.storage.files import aws
-from crawltune.storage.files.grants import grant
+from crawltune.storage.fs.grants import grant
+from crawltune.storage.fs.s3 import aws
 
 METADATA_CONNECTION = "crawltune_metadata"
 

@@ -17,14 +17,15 @@ from crawltune.airflow.operators import FAILURE, CrawlOperator, RoundTrigger, Tr
 from crawltune.airflow.params import of_run
 from crawltune.airflow.session import Session, chain_name
 from crawltune.airflow.watch import TURN_TASK, is_wanted
-from crawltune.config import require_index_proxy
+from crawltune.config.resolver import require_index_proxy
 from crawltune.errors import BadInputError, BusyError
 from crawltune.model.run import RunResult
 from crawltune.model.values import Json
-from crawltune.storage import folder, intervals
-from crawltune.storage.lease import Lease, extend
-from crawltune.storage.run_notes import read_note
-from crawltune.words import iso_time, outcomes_in_words
+from crawltune.storage.catalog import folder
+from crawltune.storage.catalog.lease import Lease, extend
+from crawltune.storage.history import intervals
+from crawltune.storage.history.run_notes import read_note
+from crawltune.support.words import iso_time, outcomes_in_words
 
 HOW_TO_STOP = (
     "To stop a crawl, mark its run as failed; a later run carries on from there. Pausing the DAG does not stop it."
@@ -50,8 +51,8 @@ def _interval(context: Any) -> list[float] | None:
 
 
 def _result(session: Session) -> RunResult:
-    from crawltune.batches import keep_pandas_out
     from crawltune.stages.finish import run_result
+    from crawltune.support.batches import keep_pandas_out
 
     keep_pandas_out()
     return run_result(folder.snapshot(session.files))
@@ -61,7 +62,7 @@ def _extra(session: Session, result: RunResult) -> Json:
     extra: Json = {"dir": session.files.location} | {each: result.changes[each] for each in ("new", "changed", "gone")}
     if result.not_due:
         extra["not_checked"] = result.not_due
-    if days := result.outages[:LISTED_OUTAGES]:
+    if days := result.unconfirmed_outages[:LISTED_OUTAGES]:
         extra["outages"] = [{"host": day.host, "reason": day.reason, "since": iso_time(day.since)} for day in days]
     return extra
 
@@ -253,7 +254,7 @@ class FollowRounds(_Wait):
                 observer.say(" ".join([*_depths(session)[-1:], f"{run_id} is {getattr(state, 'value', state)}."]))
                 return False
             observer.say("\n".join(_depths(session)) or "Nothing was due.")
-            # If a bad day failed every request, `publish` will fail too, and a failed task cannot send an event.
+            # If an outage failed every request, `publish` will fail too, and a failed task cannot send an event.
             if (result := _result(session)).failure:
                 context["outlet_events"][self.outlets[0]].add(
                     crawl_asset(session.params.crawl_id), extra=_extra(session, result)

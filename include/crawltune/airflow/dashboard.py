@@ -18,14 +18,14 @@ from crawltune.airflow.definitions import definition_files, read_definition
 from crawltune.airflow.form import input_folders
 from crawltune.airflow.links import run_url, ui_path
 from crawltune.airflow.session import site_settings
-from crawltune.config import for_reading
+from crawltune.config import Settings
+from crawltune.config.resolver import for_reading
 from crawltune.errors import BadInputError, CrawlError, describe
 from crawltune.report import browsing, pages
 from crawltune.report.html import message_page
-from crawltune.settings import Settings
-from crawltune.storage.files import Files, open_files
-from crawltune.storage.folder import latest, locate
-from crawltune.storage.run_notes import read_note
+from crawltune.storage.catalog.folder import latest, locate
+from crawltune.storage.fs import Files, open_files
+from crawltune.storage.history.run_notes import read_note
 
 FORM_DAG = "crawl"
 NOTED_RUNS = 5  # among which a crawl's DAG is looked for

@@ -15,11 +15,11 @@ from zoneinfo import ZoneInfo
 from croniter import croniter  # type: ignore[import-untyped]
 from msgspec import Meta, convert
 
+from crawltune.config.load import read_toml, values_in
+from crawltune.config.table import ENGINES, RENDER_MODES, SCOPES, TUNING_MODES
 from crawltune.errors import BadInputError
 from crawltune.model.values import Json, Value
-from crawltune.settings.load import read_toml, values_in
-from crawltune.settings.table import ENGINES, RENDER_MODES, SCOPES, TUNING_MODES
-from crawltune.textfile import expanded
+from crawltune.support.textfile import expanded
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PRESETS = {"@quarterly": "0 0 1 */3 *"}  # which Airflow knows, and croniter does not

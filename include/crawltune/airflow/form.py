@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from airflow.sdk import conf
 
+from crawltune.config import Settings, load_settings
+from crawltune.config.table import FUNCTION_SETTINGS, RULE_FILES, SETTINGS
 from crawltune.errors import BadInputError
 from crawltune.model.values import Value
-from crawltune.settings import Settings, load_settings
-from crawltune.settings.table import FUNCTION_SETTINGS, RULE_FILES, SETTINGS
-from crawltune.storage.files import SCHEMES
-from crawltune.textfile import expanded
+from crawltune.storage.fs import SCHEMES
+from crawltune.support.textfile import expanded
 
 _RESERVED = (
     "storage.",

@@ -83,7 +83,7 @@ class CrawlOperator(BaseOperator):
             raise (AirflowFailException if is_final else AirflowException)(reason) from None
 
     def has_tried_enough(self, context: Any) -> bool:
-        """Airflow counts the tries, unless a task does it better."""
+        """Airflow counts the attempts, unless a task does it better."""
         return False
 
     def on_kill(self) -> None:
@@ -94,7 +94,9 @@ class CrawlOperator(BaseOperator):
 def _finish(session: Session, crawl: Crawl) -> None:
     indexes = session.options.index and not session.params.parent  # a parent has a task of its own for it
     result = crawl.end_run(index=indexes)
-    if result.failure and not (result.outages and session.params.parent):  # which first tells the asset of a bad day
+    if result.failure and not (
+        result.unconfirmed_outages and session.params.parent
+    ):  # which first tells the asset of an outage
         raise AirflowFailException(result.failure)
 
 

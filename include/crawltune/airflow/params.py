@@ -9,10 +9,10 @@ from typing import Any
 
 from airflow.sdk import Param
 
-from crawltune.config import OPTIONS
+from crawltune.config.resolver import OPTIONS
+from crawltune.config.table import DEFAULT_TOP_N, ENGINES, RENDER_MODES, SCOPE_PARAMS, SCOPES, TUNING_MODES
 from crawltune.model.run import Interval
 from crawltune.model.values import Json
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, RENDER_MODES, SCOPE_PARAMS, SCOPES, TUNING_MODES
 
 _SETTINGS = SCOPE_PARAMS | {"delay": "fetcher.server.delay"}
 _TEXT = {"type": "string"}

@@ -17,15 +17,15 @@ from crawltune.airflow import form
 from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import read_definition
 from crawltune.airflow.params import RoundParams, defaults
-from crawltune.config import Config, Given, resolve
+from crawltune.config import Settings, load_settings
+from crawltune.config.resolver import Asked, Config, Given, resolve
+from crawltune.config.stored import Options
 from crawltune.errors import CrawlError
 from crawltune.model.values import Conf, Json
-from crawltune.settings import Settings, load_settings
-from crawltune.storage import folder, lease
-from crawltune.storage.files import Files, open_files
-from crawltune.storage.manifest import Manifest
-from crawltune.storage.recipe import Options
-from crawltune.storage.run_notes import add_to_note
+from crawltune.storage.catalog import folder, lease
+from crawltune.storage.catalog.manifest import Manifest
+from crawltune.storage.fs import Files, open_files
+from crawltune.storage.history.run_notes import add_to_note
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
@@ -88,7 +88,7 @@ class Session:
         return open_files(located(folder.locate(None, self.params.crawl_id, settings), settings))
 
     @cached_property
-    def config(self) -> Config:
+    def config(self) -> Config[Files]:
         return resolve(self.files, self._given)
 
     @property
@@ -106,9 +106,10 @@ class Session:
 
     def seed_list(self) -> SeedList:
         from crawltune.seeds.seedlist import SeedList
+        from crawltune.seeds.stored import StoredSeeds
 
         if not self.params.has_seeds:
-            return self.config.stored_seeds()
+            return StoredSeeds(self.files, self.config.stored)
         seeds = self.seeds
         return SeedList(located(seeds, self.settings) if isinstance(seeds, str) else seeds)
 
@@ -145,8 +146,8 @@ class Session:
             self.require_folder()
         # The engine first: its workers load their libraries while this process loads its own.
         with closing(self._engine(stage)) as engine:
-            from crawltune.batches import keep_pandas_out
             from crawltune.crawl import open_crawl
+            from crawltune.support.batches import keep_pandas_out
 
             keep_pandas_out()
             with open_crawl(
@@ -164,11 +165,7 @@ class Session:
                     crawl.expect_run(self.chain)
                 else:
                     refetch = "" if params.refetch else None
-                    request = self.config.request(
-                        has_seeds=params.has_seeds, refetch=refetch, interval=params.data_interval
-                    )
-                    crawl.remember(self.config)
-                    crawl.begin_run(replace(request, name=self.chain))
+                    crawl.start_run(self.config, seeds, Asked(0.0, refetch, params.data_interval, self.chain))
                     dag_id, run_id = params.parent or (self._task.dag_id, self._task.run_id)
                     add_to_note(self.files, crawl.run.number, dag_id=dag_id, run_id=run_id, failure=None)
                 yield crawl

@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from crawltune.errors import CrawlError, describe
-from crawltune.extras import how_to_install
-from crawltune.storage.files.grants import Grant, grant
+from crawltune.storage.fs.grants import Grant, grant
+from crawltune.support.extras import how_to_install
 
 CONNECTED_HDFS = "hdfs:///"  # a path that leaves the NameNode to a connection
 

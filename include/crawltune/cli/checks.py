@@ -8,11 +8,11 @@ from typing import IO
 import click
 
 from crawltune.cli.options import say, with_crawl, with_settings
+from crawltune.config import Settings
+from crawltune.config.reference import reference
+from crawltune.config.table import ENGINES
 from crawltune.errors import BadInputError, CrawlError
-from crawltune.settings import Settings
-from crawltune.settings.reference import reference
-from crawltune.settings.table import ENGINES
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
 
 
 @click.group()
@@ -27,7 +27,7 @@ def check() -> None:
 )
 def cluster(files: Files, settings: Settings, engine: str | None) -> None:
     """Try all that a crawl in this folder will need: storage, commits, the queue, a tiny job and a worker's Python."""
-    from crawltune.cluster_check import check_cluster
+    from crawltune.maintenance.cluster_check import check_cluster
 
     has_hadoop = "hdfs://" in files.location or os.environ.get("HADOOP_HOME")
     failed = []
@@ -44,7 +44,7 @@ def cluster(files: Files, settings: Settings, engine: str | None) -> None:
 @click.option("--agent", metavar="NAME", default=Settings().politeness.agent_name, show_default=True)
 def robots(file: IO[bytes], url: str, agent: str) -> None:
     """Say whether the robots.txt in FILE allows URL."""
-    from crawltune.fetch.robots import MAX_BYTES, Robots, robots_text
+    from crawltune.fetch.politeness.robots import MAX_BYTES, Robots, robots_text
     from crawltune.urls.normalize import RejectedError, normalize
 
     try:
@@ -83,12 +83,12 @@ def settings(files: Files, settings: Settings) -> None:
     given = click.get_current_context().params
     if given["directory"] is None and given["crawl_id"] is None:
         return click.echo(reference(), nl=False)
-    from crawltune.report.recipe import recipe_text
-    from crawltune.storage.recipe import no_seeds_stored, read_recipe
+    from crawltune.config.stored import no_seeds_stored, read_stored
+    from crawltune.report.stored_config import stored_config_text
 
-    if not (recipe := read_recipe(files)):
+    if not (stored := read_stored(files)):
         raise no_seeds_stored(files)
-    return click.echo(recipe_text(files, recipe))
+    return click.echo(stored_config_text(files, stored))
 
 
 COMMANDS = (check, settings)

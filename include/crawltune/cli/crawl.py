@@ -6,10 +6,10 @@ import click
 
 from crawltune.cli.options import add_days_option, repeated_options, say, top_n_option, with_given, with_refetch
 from crawltune.cli.stages import writing
-from crawltune.config import Given, resolve
+from crawltune.config.resolver import Asked, Given, resolve
+from crawltune.config.table import RENDER_MODES, SCOPES
 from crawltune.errors import CrawlError
-from crawltune.settings.table import RENDER_MODES, SCOPES
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
 
 _COUNT = click.IntRange(1, 10**9)
 
@@ -38,12 +38,12 @@ def crawl(seeds: str | None, files: Files, given: Given, add_days: float, refetc
     settings and options. What you give here replaces the stored value, and --unset returns one to its default.
     """
     from crawltune.seeds.seedlist import SeedList
+    from crawltune.seeds.stored import StoredSeeds
 
     config = resolve(files, given)
-    seed_list = config.stored_seeds() if seeds is None else SeedList(seeds)
-    request = config.request(has_seeds=seeds is not None, add_days=add_days, refetch=refetch)
+    seed_list = StoredSeeds(files, config.stored) if seeds is None else SeedList(seeds)
     with writing(config, seed_list) as opened:
-        result = opened.run_to_end(config, request, seed_list)
+        result = opened.run_to_end(config, seed_list, Asked(add_days, refetch))
     if result.failure:
         raise CrawlError(result.failure)
     where = repeated_options(files, config.settings)

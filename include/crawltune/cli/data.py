@@ -13,13 +13,13 @@ from typing import IO, Any
 import click
 
 from crawltune.cli.options import Command, host_name, json_option, moment, pattern, with_stored
+from crawltune.config import Settings
+from crawltune.config.table import ENGINES
 from crawltune.errors import BadInputError, describe
 from crawltune.model.page import Status
-from crawltune.settings import Settings
-from crawltune.settings.table import ENGINES
-from crawltune.storage.files import Files
-from crawltune.storage.folder import require, snapshot
-from crawltune.words import counted, printable
+from crawltune.storage.catalog.folder import require, snapshot
+from crawltune.storage.fs import Files
+from crawltune.support.words import counted, printable
 
 FORMATS = ("jsonl", "csv", "parquet")
 EXPORT_FORMATS = (*FORMATS, "wacz")
@@ -69,8 +69,8 @@ def _format(form: str | None, output: Path | None, formats: tuple[str, ...]) -> 
 
 
 def _write(tables: Any, schema: Any, form: str, output: Path | None) -> None:
-    from crawltune.batches import keep_pandas_out
-    from crawltune.export.formats import write_tables
+    from crawltune.deliver.export.formats import write_tables
+    from crawltune.support.batches import keep_pandas_out
 
     keep_pandas_out()
     with _opened(output) as file:
@@ -100,13 +100,13 @@ def export(
     **only: Any,
 ) -> None:
     """Write every known URL, with its text, as JSON Lines, CSV or Parquet; or the stored pages as WACZ."""
-    from crawltune.batches import keep_pandas_out
-    from crawltune.export.pages import ExportQuery, tables
+    from crawltune.deliver.export.pages import ExportQuery, tables
+    from crawltune.support.batches import keep_pandas_out
 
     keep_pandas_out()
     query = ExportQuery(hosts=list(map(host_name, hosts)), fields=fields.replace(",", " ").split(), **only)
     if (form := _format(form, output, EXPORT_FORMATS)) == "wacz":
-        from crawltune.export.wacz import write_wacz
+        from crawltune.deliver.export.wacz import write_wacz
 
         with _opened(output) as file:
             is_file = output is not None and (output.is_file() or not output.exists())
@@ -129,8 +129,8 @@ def links(files: Files, settings: Settings, form: str | None, output: Path | Non
 @with_stored
 def show(url: str, files: Files, settings: Settings) -> None:
     """Print one URL's whole record as JSON, with headers, inlinks and outlinks."""
-    from crawltune.export.formats import json_line
-    from crawltune.export.record import full_record
+    from crawltune.deliver.export.formats import json_line
+    from crawltune.deliver.export.record import full_record
     from crawltune.urls.rules import UrlRules
 
     record = full_record(snapshot(files), url, UrlRules.from_settings(settings))
@@ -148,8 +148,8 @@ def search(
     query: tuple[str, ...], files: Files, settings: Settings, host: str | None, page: int, limit: int, as_json: bool
 ) -> None:
     """Search the embedded index for all the words of QUERY. It may hold "phrases" and -excluded words."""
-    from crawltune.indexing import search as searching
-    from crawltune.indexing.embedded import index_path
+    from crawltune.deliver.index import search as searching
+    from crawltune.deliver.index.embedded import index_path
 
     path = index_path(files, require(files).id, settings)
     found = searching.search(path, " ".join(query), host=host_name(host) if host else "", page=page, limit=limit)
@@ -169,11 +169,11 @@ def search(
 @json_option
 def changes(files: Files, settings: Settings, number: int | None, as_json: bool) -> None:
     """Show the pages that a run found new, changed or gone, with a diff and the fields' old and new values."""
-    from crawltune.export.formats import json_line
-    from crawltune.export.pages import as_records
+    from crawltune.deliver.export.formats import json_line
+    from crawltune.deliver.export.pages import as_records
     from crawltune.report.changes import change_text
     from crawltune.report.summary import changes_in_words
-    from crawltune.storage.changes import read_changes
+    from crawltune.storage.history.changes import read_changes
 
     crawl = snapshot(files)
     counts = Counter[str]()

@@ -2,7 +2,7 @@
 
 import click
 
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
 
 
 @click.command("hadoop-archive")

@@ -11,12 +11,12 @@ from typing import Any
 
 import click
 
-from crawltune.config import OPTIONS, Given, for_reading
+from crawltune.config import Settings, load_settings
+from crawltune.config.resolver import OPTIONS, Given, for_reading
+from crawltune.config.table import DEFAULT_TOP_N, ENGINES, SCOPE_PARAMS, TUNING_MODES
+from crawltune.config.trust import storable
 from crawltune.errors import BadInputError
-from crawltune.settings import Settings, load_settings
-from crawltune.settings.stored import storable
-from crawltune.settings.table import DEFAULT_TOP_N, ENGINES, SCOPE_PARAMS, TUNING_MODES
-from crawltune.storage.files import Files, open_files
+from crawltune.storage.fs import Files, open_files
 
 Command = Callable[..., Any]
 
@@ -58,7 +58,7 @@ def with_crawl(command: Command) -> Command:
     @with_settings
     @functools.wraps(command)
     def wrapper(directory: str | None, crawl_id: str | None, settings: Settings, **others: Any) -> Any:
-        from crawltune.storage.folder import locate
+        from crawltune.storage.catalog.folder import locate
 
         return command(files=open_files(locate(directory, crawl_id, settings)), settings=settings, **others)
 
@@ -130,7 +130,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 def pattern(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
     if value:
-        from crawltune.batches import pattern_fault
+        from crawltune.support.batches import pattern_fault
 
         if fault := pattern_fault(value):
             raise click.BadParameter(fault)

@@ -9,12 +9,12 @@ import click
 
 from crawltune.cli.options import json_option, say, with_crawl, with_given, with_settings, with_stored
 from crawltune.cli.stages import writing
-from crawltune.config import FOR_FETCHING, Given, for_reading, resolve
+from crawltune.config import Settings
+from crawltune.config.resolver import FOR_FETCHING, Given, for_reading, resolve
 from crawltune.errors import CrawlError
-from crawltune.settings import Settings
-from crawltune.storage.files import Files, open_files
-from crawltune.storage.folder import require, snapshot
-from crawltune.words import counted, iso_time
+from crawltune.storage.catalog.folder import require, snapshot
+from crawltune.storage.fs import Files, open_files
+from crawltune.support.words import counted, iso_time
 
 
 @click.command()
@@ -42,7 +42,7 @@ def frontier(files: Files, settings: Settings, as_json: bool, hosts: int) -> Non
     """Explain what the crawl waits for, host by host, and when it should end."""
     from crawltune.report.diagnosis import diagnose, diagnosis_text
     from crawltune.report.frontier import read_frontier
-    from crawltune.storage.lease import current_holder
+    from crawltune.storage.catalog.lease import current_holder
 
     diagnosis = diagnose(read_frontier(snapshot(files), settings, time.time()), bool(current_holder(files)))
     click.echo(json.dumps(diagnosis) if as_json else diagnosis_text(diagnosis, hosts))
@@ -65,9 +65,9 @@ def stats(files: Files, settings: Settings, as_json: bool, by_host: bool) -> Non
 @with_given
 def verify(files: Files, given: Given, repair: bool) -> None:
     """Read every file of the crawl, and name those that are damaged."""
-    from crawltune.storage.verify import verify as check_files
+    from crawltune.maintenance.upkeep import repair_files
+    from crawltune.maintenance.verify import verify as check_files
     from crawltune.tuning.history import read_history
-    from crawltune.upkeep import repair_files
 
     manifest = require(files)
     found = check_files(snapshot(files))
@@ -98,8 +98,8 @@ def verify(files: Files, given: Given, repair: bool) -> None:
 @with_crawl
 @json_option
 def failures(files: Files, settings: Settings, as_json: bool) -> None:
-    """List the URLs whose last try failed or was refused, with the reason and the pages that link to them."""
-    from crawltune.export.formats import json_line
+    """List the URLs whose last attempt failed or was refused, with the reason and the pages that link to them."""
+    from crawltune.deliver.export.formats import json_line
     from crawltune.report.failures import failed_rows, failure_text, failures_in
 
     crawl = snapshot(files)

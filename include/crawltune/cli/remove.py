@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from crawltune.cli.options import host_name, pattern, repeated_options, say, with_given
 from crawltune.cli.stages import writing
-from crawltune.config import FOR_CRAWLING, Config, Given, for_reading, require_index_proxy, resolve
+from crawltune.config import Settings
+from crawltune.config.resolver import FOR_CRAWLING, Config, Given, for_reading, require_index_proxy, resolve
 from crawltune.errors import BadInputError
 from crawltune.model.removal import Removal
-from crawltune.settings import Settings
-from crawltune.storage.files import Files
-from crawltune.storage.folder import snapshot
-from crawltune.words import counted
+from crawltune.storage.catalog.folder import snapshot
+from crawltune.storage.fs import Files
+from crawltune.support.words import counted
 
 if TYPE_CHECKING:
-    from crawltune.storage.pages import PageTable
+    from crawltune.storage.tables.pages import PageTable
 
 
 def _spellings(typed: str, settings: Settings, table: PageTable) -> set[str]:
@@ -43,8 +43,8 @@ def _spellings(typed: str, settings: Settings, table: PageTable) -> set[str]:
 
 def _matches(table: PageTable, removal: Removal) -> list[tuple[str, bool]]:
     """Each URL, and whether it is a seed."""
-    from crawltune import batches
-    from crawltune.storage.removals import is_removed
+    from crawltune.storage.catalog.removals import is_removed
+    from crawltune.support import batches
 
     tables = table.scan(("url", "seed"))
     return [row for rows in tables for row in batches.rows(rows.filter(is_removed(rows["url"], removal)))]
@@ -61,9 +61,9 @@ def _regex_fault(text: str) -> str | None:
     return None
 
 
-def _undo(config: Config, removal: Removal) -> None:
-    from crawltune.storage.removals import read_removal
-    from crawltune.upkeep import set_removal
+def _undo(config: Config[Files], removal: Removal) -> None:
+    from crawltune.maintenance.upkeep import set_removal
+    from crawltune.storage.catalog.removals import read_removal
 
     files = config.files
     with writing(config) as opened:
@@ -126,7 +126,7 @@ def remove(
         return say(f"Would remove {counted(len(found), 'URL')}.")
     require_index_proxy(config := resolve(files, given, FOR_CRAWLING))
     with writing(config) as opened:
-        from crawltune.upkeep import remove_urls
+        from crawltune.maintenance.upkeep import remove_urls
 
         others = remove_urls(
             opened, replace(removal, seeds=frozenset(url for url, is_seed in found.items() if is_seed))

@@ -21,11 +21,11 @@ from crawltune.cli.options import (
     with_given,
     with_refetch,
 )
-from crawltune.config import FOR_CRAWLING, FOR_FETCHING, Config, Given, require_index_proxy, resolve
+from crawltune.config.resolver import FOR_CRAWLING, FOR_FETCHING, Config, Given, require_index_proxy, resolve
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.model.run import STEP_BY_STEP, Request
-from crawltune.storage.files import Files
-from crawltune.storage.manifest import FORMAT, Stage
+from crawltune.storage.catalog.manifest import FORMAT, Stage
+from crawltune.storage.fs import Files
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
@@ -39,7 +39,7 @@ def _seed_list(source: str) -> SeedList:
 
 
 @contextmanager
-def writing(config: Config, seeds: SeedList | None = None) -> Iterator[Crawl]:
+def writing(config: Config[Files], seeds: SeedList | None = None) -> Iterator[Crawl]:
     from crawltune.engines.start import start_engine
 
     config.tell(say)
@@ -47,9 +47,9 @@ def writing(config: Config, seeds: SeedList | None = None) -> Iterator[Crawl]:
     may_fork = click.get_current_context().obj is True and files.local_path("") is not None
     # The engine first: workers that are no forks load their libraries while this process loads its own.
     with closing(start_engine(config.options.engine, settings, may_fork=may_fork)) as started:
-        from crawltune.batches import keep_pandas_out
         from crawltune.cli.progress import showing_progress
         from crawltune.crawl import open_crawl
+        from crawltune.support.batches import keep_pandas_out
 
         keep_pandas_out()
         with (
@@ -60,7 +60,7 @@ def writing(config: Config, seeds: SeedList | None = None) -> Iterator[Crawl]:
 
 
 @contextmanager
-def _stage(config: Config, seeds: SeedList | None = None) -> Iterator[Crawl]:
+def _stage(config: Config[Files], seeds: SeedList | None = None) -> Iterator[Crawl]:
     with writing(config, seeds) as opened:
         opened.remember(config)
         yield opened
@@ -180,7 +180,7 @@ def index(batch: int | None, reindex: bool, files: Files, given: Given) -> None:
 def prune(days: float, dry_run: bool, files: Files, given: Given) -> None:
     """Delete responses and text that newer copies have replaced. Every page keeps its last good copy."""
     with writing(resolve(files, given, FOR_CRAWLING)) as opened:
-        from crawltune.upkeep import prune_copies
+        from crawltune.maintenance.upkeep import prune_copies
 
         size = prune_copies(opened, time.time() - days * 86_400, dry_run=dry_run)
     click.echo(f"{'Would delete' if dry_run else 'Deleted'} {size / 1e6:,.2f} MB of WARC, with its text.", err=True)
@@ -191,7 +191,7 @@ def prune(days: float, dry_run: bool, files: Files, given: Given) -> None:
 def upgrade(files: Files, given: Given) -> None:
     """Convert a crawl to the newest format, which earlier releases cannot open. DuckDB queries need changing."""
     with writing(resolve(files, given, FOR_CRAWLING)) as opened:
-        from crawltune.stages.upgrade import upgrade as convert
+        from crawltune.maintenance.migrations import upgrade as convert
 
         old = opened.manifest.format
         convert(opened.context)

@@ -8,12 +8,12 @@ from pathlib import Path
 import click
 
 from crawltune.cli.options import json_option, with_crawl, with_stored
-from crawltune.config import for_reading
+from crawltune.config import Settings
+from crawltune.config.resolver import for_reading
 from crawltune.errors import BadInputError, describe
 from crawltune.model.profile import Decision, Profile
-from crawltune.settings import Settings
-from crawltune.storage.files import Files
-from crawltune.storage.folder import require
+from crawltune.storage.catalog.folder import require
+from crawltune.storage.fs import Files
 from crawltune.tuning.history import read_history
 
 _HEADING = f"{'round':>5}  {'job':<10}{'seconds':>9}{'predicted':>11}{'tasks':>7}{'records in':>13}{'records out':>13}"

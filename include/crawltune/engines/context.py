@@ -12,15 +12,15 @@ from typing import Generic, Protocol, Unpack
 
 import msgspec
 
+from crawltune.config import Settings
+from crawltune.config.table import FETCH_THREADS, HADOOP_PREFIXES, QUOTA_SECONDS
 from crawltune.engines.contract import COMBINE, Engine, Job, JobResult, S, Submission, T, Watcher
 from crawltune.engines.params import P, Setup
 from crawltune.errors import CrawlError, JobError, is_out_of_space
 from crawltune.model.profile import Profile, Workload
 from crawltune.model.run import Run
 from crawltune.model.values import Conf, Json
-from crawltune.settings import Settings
-from crawltune.settings.table import FETCH_THREADS, HADOOP_PREFIXES, QUOTA_SECONDS
-from crawltune.storage.folder import Writer
+from crawltune.storage.catalog.folder import Writer
 from crawltune.urls.rules import UrlRules
 
 # fmt: off

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast, get_arg
 import msgspec
 
 from crawltune.model.values import Conf, Json, Value
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -14,7 +14,7 @@ from crawltune.engines.contract import MAPS, REDUCES, Engine, JobResult, Resourc
 from crawltune.engines.packing import map_inputs, pack
 from crawltune.engines.pool import Pool
 from crawltune.model.values import Conf, Json
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
 
 
 def usable_cores() -> int:

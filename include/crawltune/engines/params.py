@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 
+from crawltune.config import Settings
 from crawltune.engines.contract import Task
 from crawltune.model.files import DataFile, TableFiles
 from crawltune.model.run import Run
 from crawltune.model.values import Value
-from crawltune.settings import Settings
-from crawltune.storage.snapshot import Tables
+from crawltune.storage.catalog.snapshot import Tables
 from crawltune.urls.rules import UrlRules
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from crawltune.storage.buckets import Bucket
+    from crawltune.storage.tables.buckets import Bucket
 
 
 class Setup(Struct, dict=True):

@@ -21,7 +21,7 @@ from typing import Any
 from crawltune.engines.contract import Watcher
 from crawltune.errors import JobError
 from crawltune.model.values import Json
-from crawltune.processes import fork, python_command
+from crawltune.support.processes import fork, python_command
 
 ATTEMPTS = 3
 
@@ -47,8 +47,8 @@ class _Worker:
 
 class _Fork(_Worker):
     def __init__(self, preload: Sequence[str]) -> None:
-        from crawltune.batches import keep_pandas_out
         from crawltune.engines import worker
+        from crawltune.support.batches import keep_pandas_out
 
         keep_pandas_out()
         for module in preload:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from crawltune.config import Settings
 from crawltune.engines.contract import Engine
 from crawltune.engines.local import LocalEngine
-from crawltune.processes import can_fork
-from crawltune.settings import Settings
+from crawltune.support.processes import can_fork
 
-_PRELOAD = ("crawltune.stages.inject", "crawltune.stages.generate.jobs", "crawltune.stages.updatedb")
+_PRELOAD = ("crawltune.stages.inject", "crawltune.stages.generate.jobs", "crawltune.stages.updatedb.job")
 _BEFORE_FORKS = ("crawltune.crawl", "crawltune.fetch.fetcher", "pyarrow.acero", "uvloop")
 
 

@@ -14,9 +14,9 @@ from operator import itemgetter
 import msgspec
 import pyarrow as pa
 
-from crawltune import batches
 from crawltune.engines.contract import COMBINE, AnyJob, AnyTask, Shuffle, TaskReport
 from crawltune.model.values import Json
+from crawltune.support import batches
 
 BUFFER_BYTES = 32 << 20
 
@@ -25,27 +25,27 @@ def _buffered(shuffle: Shuffle, task: AnyTask, tables: Iterable[pa.Table]) -> It
     """Gather a map's output. What the combiner shrinks well stays, to be combined with what follows."""
     combine = shuffle.combine if task.conf.get(COMBINE, True) else None
 
-    def combined(held: list[pa.Table]) -> pa.Table:
-        whole = pa.concat_tables(held)
+    def combined(buffered: list[pa.Table]) -> pa.Table:
+        whole = pa.concat_tables(buffered)
         if combine is None:
             return whole
         with task.timing("combine"):
             return batches.conform(combine(task, whole), shuffle.schema)
 
-    held: list[pa.Table] = []
+    buffered: list[pa.Table] = []
     size = 0
     for table in tables:
         task.counters["map_output_records"] += len(table)
-        held.append(batches.conform(table, shuffle.schema))
-        size += held[-1].nbytes
+        buffered.append(batches.conform(table, shuffle.schema))
+        size += buffered[-1].nbytes
         if size >= BUFFER_BYTES:
-            held = [combined(held)]
-            size = held[0].nbytes
+            buffered = [combined(buffered)]
+            size = buffered[0].nbytes
             if size >= BUFFER_BYTES // 2:
-                yield held.pop()
+                yield buffered.pop()
                 size = 0
-    if held:
-        yield combined(held)
+    if buffered:
+        yield combined(buffered)
 
 
 def run_map(job: AnyJob, task: AnyTask, splits: list[Json], send: Callable[[pa.Table], None]) -> None:

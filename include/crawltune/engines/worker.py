@@ -17,13 +17,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from crawltune import batches
 from crawltune.engines import tasks
 from crawltune.engines.contract import AnyJob, AnyTask, Shuffle, Task, TaskReport, find_job
 from crawltune.errors import CrawlError, describe
 from crawltune.model.values import Json
-from crawltune.processes import end_with_parent
-from crawltune.storage.files import open_files
+from crawltune.storage.fs import open_files
+from crawltune.support import batches
+from crawltune.support.processes import end_with_parent
 
 PROGRESS_SECONDS = 0.2
 

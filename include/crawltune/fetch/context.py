@@ -1,4 +1,4 @@
-"""What all visits of one fetch task share."""
+"""What the fetchers of all hosts in one fetch task share."""
 
 from __future__ import annotations
 
@@ -8,19 +8,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from crawltune.fetch.client import HttpClient
-from crawltune.fetch.copies import Copies
-from crawltune.fetch.stored_cookies import TaskCookies
+from crawltune.config import Settings
+from crawltune.fetch.auth.stored_cookies import TaskCookies
+from crawltune.fetch.http.client import HttpClient
+from crawltune.fetch.outage.baseline import Baseline
 from crawltune.model.host import Host
 from crawltune.model.run import Run
-from crawltune.policy.outages import Outages
+from crawltune.policy.outages import OutagePolicy
 from crawltune.policy.schedule import Schedule
-from crawltune.settings import Settings
 from crawltune.urls.rules import UrlRules
 
 
 @dataclass
-class Turn:
+class QueueLock:
     """The right to send a request, which the hosts of one queue share."""
 
     free_at: float = 0.0
@@ -41,26 +41,26 @@ class FetchContext:
     rules: UrlRules
     run: Run
     round: int
-    copies: Copies
+    baseline: Baseline
     hosts: dict[str, Host]  # those of this list
     queues: dict[str, str]  # by host, if hosts share them
     note_delay: Callable[[Host], None]
     cookies: TaskCookies
 
     def __post_init__(self) -> None:
-        self.slots = asyncio.Semaphore(self.requests_at_once)
+        self.open_requests = asyncio.Semaphore(self.requests_at_once)
         self.schedule = Schedule.from_settings(self.settings)
-        self.outages = Outages.of(self.run, self.settings)
-        self._turns: dict[str, Turn] = {}
+        self.outages = OutagePolicy.of(self.run, self.settings)
+        self._locks: dict[str, QueueLock] = {}
         for name, queue in self.queues.items():
             # A host that is not in this list may have had the queue's last request, a moment ago.
-            turn = self._turns.setdefault(queue, Turn(time.time() + self.settings.politeness.delay))
+            lock = self._locks.setdefault(queue, QueueLock(time.time() + self.settings.politeness.delay))
             host = self.hosts[name]
-            turn.free_at = max(turn.free_at, min(host.next_request_time, time.time() + host.delay))
+            lock.free_at = max(lock.free_at, min(host.next_request_time, time.time() + host.delay))
 
     def host(self, name: str) -> Host:
         """A page's scripts may ask a host that is not in this list."""
         return self.hosts.get(name) or _guests(self.run.started).setdefault(name, Host(name))
 
-    def turn_of(self, name: str) -> Turn:
-        return self._turns[self.queues[name]] if name in self.queues else Turn()
+    def lock_of(self, name: str) -> QueueLock:
+        return self._locks[self.queues[name]] if name in self.queues else QueueLock()

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from crawltune.fetch.response import Response
+from crawltune.fetch.http.response import Response
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import FetchEntry, Outcome
-from crawltune.storage.tries import Loaded
-from crawltune.storage.warc import Copy
+from crawltune.storage.archive.attempts import Loaded
+from crawltune.storage.archive.warc import Capture
 
 OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
 
@@ -46,8 +46,8 @@ class Result:
     response: Response | None = None
     seconds: float | None = None
     not_before: float | None = None
-    sign: str | None = None
-    original: Copy | None = None  # the stored response that a 304 confirms
+    fingerprint: str | None = None
+    original: Capture | None = None  # the stored response that a 304 confirms
     browsing: Browsing | None = None
 
     @classmethod

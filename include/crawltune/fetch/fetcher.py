@@ -19,25 +19,25 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawltune.fetch.connections import places_to_keep
 from crawltune.fetch.context import FetchContext
 from crawltune.fetch.entries import OUT_OF_TIME, Queued, Result
+from crawltune.fetch.host_fetcher import HostFetcher, HostFetchers
+from crawltune.fetch.http.connections import places_to_keep
 from crawltune.fetch.redirects import Redirects, signs_on
-from crawltune.fetch.visit import Visit, Visits
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Attempt, Outcome
-from crawltune.policy.outages import held_reason
+from crawltune.policy.fingerprints import NOTICE_BYTES
+from crawltune.policy.outages import outage_reason
 from crawltune.policy.outcomes import may_pass_soon
-from crawltune.policy.signs import NOTICE_BYTES
-from crawltune.storage.journal import Journal
-from crawltune.storage.tries import Payload
+from crawltune.storage.archive.attempts import Payload
+from crawltune.storage.archive.journal import Journal
 
 QUEUED_URLS = 50_000  # the list is read no further ahead; its hosts take turns, so this rarely holds one up
 
 
-def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
+def _attempt(entry: Queued, result: Result, host_fetcher: HostFetcher) -> Attempt:
     response = result.response
-    host = visit.host
+    host = host_fetcher.host
     attempt = Attempt(
         url=entry.url,
         host=entry.host,
@@ -63,13 +63,13 @@ def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
         not_before=result.not_before,
         host_delay=host.delay,
         host_paused_until=host.paused_until if host.paused_until and host.pause_run is None else None,
-        sitemaps=visit.robots.take_sitemaps(),
+        sitemaps=host_fetcher.robots.take_sitemaps(),
         feed=entry.feed,
         copy_file=entry.copy_file,
         copy_offset=entry.copy_offset,
-        sign=result.sign,
+        fingerprint=result.fingerprint,
         asset=entry.asset,
-        signed_in=visit.is_signed_in,
+        signed_in=host_fetcher.is_signed_in,
     )
     if browsing := result.browsing:
         attempt.seconds = (result.seconds or 0.0) + browsing.seconds  # so quotas and the tuner know what it costs
@@ -81,17 +81,17 @@ def _attempt(entry: Queued, result: Result, visit: Visit) -> Attempt:
     return attempt
 
 
-def _payload(result: Result, visit: Visit) -> Payload:
+def _payload(result: Result, host_fetcher: HostFetcher) -> Payload:
     if not (response := result.response):
         return Payload()
-    head = response.head_without_cookies if visit.is_signed_in else response.head
+    head = response.head_without_cookies if host_fetcher.is_signed_in else response.head
     data = result.browsing.data if result.browsing else ()
     return Payload(head, response.body, result.original, response.rendered, data)
 
 
 @dataclass
 class _Queue:
-    visit: Visit
+    host_fetcher: HostFetcher
     patience: float  # seconds for which the round will still wait on Retry-After
     fresh: deque[Queued] = field(default_factory=deque)
     carried: deque[Queued] = field(default_factory=deque)  # retries from earlier rounds go behind the others
@@ -107,7 +107,7 @@ class Fetcher:
     def __init__(
         self,
         context: FetchContext,
-        visits: Visits,
+        host_fetchers: HostFetchers,
         redirects: Redirects,
         journal: Journal,
         done: Callable[[Attempt], None],
@@ -118,7 +118,7 @@ class Fetcher:
         self._done = done
         self._queues: dict[str, _Queue] = {}
         self._room = asyncio.Semaphore(QUEUED_URLS)
-        self._visits = visits
+        self._host_fetchers = host_fetchers
         self._free_places = places_to_keep(context.requests_at_once)
         self._syncing = asyncio.Lock()
         self._holders = 0
@@ -145,12 +145,12 @@ class Fetcher:
             while isinstance(first, ExceptionGroup):
                 first = first.exceptions[0]
             raise first from None
-        self._visits.end()
+        self._host_fetchers.end()
 
     def _enqueue(self, entry: Queued, tasks: asyncio.TaskGroup) -> None:
         name = entry.host
         if name not in self._queues:
-            self._queues[name] = _Queue(self._visits[name], self._context.settings.failures.snooze_wait)
+            self._queues[name] = _Queue(self._host_fetchers[name], self._context.settings.failures.snooze_wait)
         queue = self._queues[name]
         (queue.carried if entry.tries else queue.fresh).append(entry)
         if not queue.is_served:
@@ -175,24 +175,28 @@ class Fetcher:
             self._hold(1)
 
     async def _obstacle(self, queue: _Queue) -> str | None:
-        """Wait out the host's pause, if the round lasts that long. Otherwise say why its URLs are put off."""
-        host = queue.visit.host
-        if queue.visit.is_held:
-            return held_reason(host)
+        """Wait out the host's pause, if the round lasts that long. Otherwise say why its URLs are deferred."""
+        host = queue.host_fetcher.host
+        if queue.host_fetcher.is_suspended:
+            return outage_reason(host)
         while (wait := host.paused_until - time.time()) > 0:
             if host.pause_run is None and wait <= queue.patience:
                 queue.patience -= wait
                 await asyncio.sleep(wait + 0.002)
             elif not await self._idle_until(host.paused_until):
                 return f"the host is snoozed after {host.error}"
-        return OUT_OF_TIME if self._has_begun and max(time.time(), queue.visit.line.free_at) > self._deadline else None
+        return (
+            OUT_OF_TIME
+            if self._has_begun and max(time.time(), queue.host_fetcher.slot.free_at) > self._deadline
+            else None
+        )
 
     async def _next(self, queue: _Queue) -> Queued | None:
         while not queue.listed:
-            if not queue.retries or queue.visit.is_held:
+            if not queue.retries or queue.host_fetcher.is_suspended:
                 return None
-            visit = queue.visit
-            when = max(queue.retries[0][0], visit.line.free_at, visit.host.paused_until)
+            host_fetcher = queue.host_fetcher
+            when = max(queue.retries[0][0], host_fetcher.slot.free_at, host_fetcher.host.paused_until)
             if when > self._deadline or not await self._idle_until(when):
                 queue.retries.clear()  # their failures are journalled, so a later round takes them up
             elif not queue.listed:
@@ -211,35 +215,35 @@ class Fetcher:
 
     async def _ask(self, queue: _Queue, entry: Queued) -> None:
         """A function of its own, so that the response is not kept while the host waits for its next turn."""
-        visit = queue.visit
-        entry.cookies = visit.line.cookies.header(entry.url)
-        result = await visit.fetch(entry)
+        host_fetcher = queue.host_fetcher
+        entry.cookies = host_fetcher.slot.cookies.header(entry.url)
+        result = await host_fetcher.fetch(entry)
         self._has_begun = True
         await self._record(queue, entry, result)
-        await visit.watch(entry, result)
-        if visit.is_held:
+        await host_fetcher.watch(entry, result)
+        if host_fetcher.is_suspended:
             return
         if result.outcome == Outcome.RETRY:
             self._retry_later(queue, entry, result)
         elif result.outcome == Outcome.REDIRECT and result.response:
-            target = await self._redirects.target(entry, result.response, visit.line.cookies.header)
+            target = await self._redirects.target(entry, result.response, host_fetcher.slot.cookies.header)
             if target:
-                visit.host.signs_on |= signs_on(target)
+                host_fetcher.host.signs_on |= signs_on(target)
                 queue.fresh.appendleft(target)
 
     async def _serve(self, queue: _Queue) -> None:
-        visit = queue.visit
+        host_fetcher = queue.host_fetcher
         while True:
             while entry := await self._next(queue):
-                if not visit.line.keeps_alive and self._free_places:
+                if not host_fetcher.slot.keeps_alive and self._free_places:
                     self._free_places -= 1
-                    visit.line.keeps_alive = True
+                    host_fetcher.slot.keeps_alive = True
                 await self._ask(queue, entry)
-            await visit.conclude()
-            if visit.line.keeps_alive:
-                await self._context.client.release(visit.host.host)
+            await host_fetcher.conclude()
+            if host_fetcher.slot.keeps_alive:
+                await self._context.client.release(host_fetcher.host.host)
                 self._free_places += 1
-                visit.line.keeps_alive = False
+                host_fetcher.slot.keeps_alive = False
             if not queue.listed:  # the list may have been read further meanwhile
                 break
         queue.is_served = False
@@ -254,9 +258,9 @@ class Fetcher:
             heapq.heappush(queue.retries, (time.time() + schedule.retry_wait(entry.tries), next(self._order), again))
 
     async def _record(self, queue: _Queue, entry: Queued, result: Result) -> None:
-        attempt = _attempt(entry, result, queue.visit)
+        attempt = _attempt(entry, result, queue.host_fetcher)
         response = result.response
-        self._journal.add(attempt, _payload(result, queue.visit))
+        self._journal.add(attempt, _payload(result, queue.host_fetcher))
         self._done(attempt)
         result.original = None
         if result.browsing:
@@ -265,7 +269,7 @@ class Fetcher:
             # It is stored, and must not stay in memory while this host waits.
             response.body = b""
             response.rendered = None
-            result.sign = None if result.outcome == Outcome.SUCCESS else result.sign
+            result.fingerprint = None if result.outcome == Outcome.SUCCESS else result.fingerprint
         if self._journal.is_full:
             async with self._syncing:
                 if self._journal.is_full:

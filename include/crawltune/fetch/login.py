@@ -11,18 +11,18 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import ada_url
 import msgspec
 
-from crawltune.fetch.access import Access, FormLogin
-from crawltune.fetch.cookies import stored_cookies
+from crawltune.fetch.auth.access import Access, FormLogin
+from crawltune.fetch.auth.cookies import stored_cookies
 from crawltune.fetch.entries import Queued, Result
-from crawltune.fetch.line import Line
-from crawltune.fetch.response import FetchError, LoginError, Response, Upload
+from crawltune.fetch.http.response import FetchError, LoginError, Response, Upload
+from crawltune.fetch.politeness.slot import HostSlot
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
-from crawltune.parse.charset import to_utf8, with_encoded_query
-from crawltune.parse.forms import Form, form_with, forms_in
-from crawltune.parse.html import refresh_target
+from crawltune.parse.decode.charset import to_utf8, with_encoded_query
+from crawltune.parse.extract.forms import Form, form_with, forms_in
+from crawltune.parse.formats.html import refresh_target
+from crawltune.policy.fingerprints import words_of
 from crawltune.policy.outcomes import outcome_of
-from crawltune.policy.signs import words_of
 from crawltune.urls.actions import logs_out, names_action
 from crawltune.urls.normalize import normalize, origin_of
 from crawltune.urls.routes import without_route
@@ -45,7 +45,7 @@ class _Session(msgspec.Struct):
     is_open: bool = False
     names: list[str] = []  # of the cookies that the login has set
     places: list[str] = []  # where the form was shown and sent
-    witness: str = ""  # a page that it has opened,
+    probe: str = ""  # a page that it has opened,
     is_witness_private: bool = False  # and that is known to need it
     closed: set[str] = set()  # what pages' scripts ask for, and this user may not have
     is_form_everywhere: bool = False
@@ -86,12 +86,12 @@ def _target(url: str, response: Response) -> str | None:
 class Login:
     """No message holds a field's value."""
 
-    def __init__(self, form: FormLogin, line: Line, access: Access) -> None:
+    def __init__(self, form: FormLogin, slot: HostSlot, access: Access) -> None:
         self._form = form
-        self._line = line
+        self._slot = slot
         self._access = access
-        self._cookies = line.cookies.secret
-        stored = line.cookies.login_state
+        self._cookies = slot.cookies.secret
+        stored = slot.cookies.login_state
         self._session = msgspec.json.decode(stored, type=_Session) if stored else _Session()
         self._cookies.add(stored_cookies(self._session.cookies))
 
@@ -109,12 +109,12 @@ class Login:
     async def _open(self, url: str, headers: dict[str, str], upload: Upload | None = None) -> tuple[str, Response]:
         """Follows redirects within the site, and returns where they end."""
         for hop in range(MOST_REDIRECTS):
-            if objection := await self._line.objection(url):
+            if objection := await self._slot.objection(url):
                 if hop and "Origin" in headers:
                     break  # the form is sent, and where that leads need not be read
                 raise _stop(f"{_place(url)} cannot be asked for: {objection.error}")
             try:
-                response, _ = await self._line.request(url, PAGE_BYTES, headers, keep_alive=False, upload=upload)
+                response, _ = await self._slot.request(url, PAGE_BYTES, headers, keep_alive=False, upload=upload)
                 if outcome_of(response.status, True) == Outcome.RETRY:
                     raise FetchError(Failure.of_status(response.status))
             except FetchError as error:
@@ -217,36 +217,36 @@ class Login:
 
     async def _has_expired(self) -> bool:
         """Whether a page that used to open no longer does."""
-        url = self._session.witness
-        response, _ = await self._line.request(url, PAGE_BYTES, {}, keep_alive=False)
+        url = self._session.probe
+        response, _ = await self._slot.request(url, PAGE_BYTES, {}, keep_alive=False)
         result = Result(outcome_of(response.status, bool(response.location)), response=response)
         return self._asks_for_login(url, result) or self._is_suspect(result)
 
     async def _needs_login(self, url: str, result: Result) -> bool:
-        """Once a login has been of no use, it takes a witness to justify another."""
+        """Once a login has been of no use, it takes a probe to justify another."""
         session = self._session
         if self._asks_for_login(url, result):
-            return not (session.fruitless and session.witness) or await self._has_expired()
-        return bool(session.witness) and self._is_suspect(result) and await self._has_expired()
+            return not (session.fruitless and session.probe) or await self._has_expired()
+        return bool(session.probe) and self._is_suspect(result) and await self._has_expired()
 
     async def _shows_more_than_to_stranger(self, url: str, result: Result) -> bool:
         """Some sites put their form into every page, and hide it from those who are logged in."""
         if result.outcome != Outcome.SUCCESS or not result.response or not self._session.names:
             return False
-        response, _ = await self._line.request(url, PAGE_BYTES, {}, keep_alive=False, signed=False)
+        response, _ = await self._slot.request(url, PAGE_BYTES, {}, keep_alive=False, signed=False)
         return response.status != 200 or bool(words_of(_html(result.response)) - words_of(_html(response)))
 
     def _despite_login(self, entry: Queued, result: Result) -> Result:
         """A login may fail without saying so. But if other pages open, this one may just not be for our user."""
         session = self._session
         session.fruitless += 1
-        if not session.witness and (session.fruitless > 1 or not session.names):
+        if not session.probe and (session.fruitless > 1 or not session.names):
             session.is_open = False
             raise _stop(f"{_place(entry.url)} asks for it again at once. Check the user and the password")
-        may_be_own_form = result.outcome == Outcome.SUCCESS and session.witness and not result.browsing
+        may_be_own_form = result.outcome == Outcome.SUCCESS and session.probe and not result.browsing
         if not entry.signature and (result.outcome == Outcome.GONE or may_be_own_form):
             return result
-        return Result.failed(_DENIED if session.witness else _DOUBTED, seconds=result.seconds)
+        return Result.failed(_DENIED if session.probe else _DOUBTED, seconds=result.seconds)
 
     async def around(self, entry: Queued, download: Callable[[], Awaitable[Result]]) -> Result:
         """Raises LoginError. What was answered without a session is never returned."""
@@ -267,7 +267,7 @@ class Login:
         is_page = result.outcome in (Outcome.SUCCESS, Outcome.NOTMODIFIED) and not (entry.asset or entry.sitemap)
         may_testify = is_page and not (self._is_form(url) or self._is_suspect(result))
         if may_testify and (was_renewed or not session.is_witness_private):
-            session.witness = url
+            session.probe = url
             session.is_witness_private = was_renewed
         if was_renewed:
             session.fruitless = 0

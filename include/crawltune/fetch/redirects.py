@@ -10,7 +10,7 @@ import ada_url
 from msgspec.structs import replace
 
 from crawltune.fetch.entries import Queued
-from crawltune.fetch.response import Response
+from crawltune.fetch.http.response import Response
 from crawltune.policy.outcomes import MAX_REDIRECTS
 from crawltune.urls.normalize import host_of
 from crawltune.urls.rules import UrlRules

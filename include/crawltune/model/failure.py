@@ -1,4 +1,4 @@
-"""Why a try failed. Rules go by the kind; the text is for people."""
+"""Why an attempt failed. Rules go by the kind; the text is for people."""
 
 from __future__ import annotations
 

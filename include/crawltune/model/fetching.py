@@ -34,7 +34,7 @@ class FetchEntry(Struct, gc=False):
     redirects: Int32 | None = None
     refetch: bool = False  # a copy or a redirect is stored
     is_new: bool = True  # it was never tried
-    turn: int | None = None  # its place in its host's queue
+    host_rank: int | None = None  # its place in its host's queue
     queue: str | None = None  # if hosts share queues
     feed: bool = False
     copy_file: str | None = None  # where the live copy's response lies
@@ -44,7 +44,7 @@ class FetchEntry(Struct, gc=False):
 
 
 class Attempt(Struct, gc=False, omit_defaults=True):
-    """One try, as the journal holds it."""
+    """One attempt, as the journal holds it."""
 
     url: str
     host: str
@@ -76,7 +76,7 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     feed: bool = False
     copy_file: str | None = None
     copy_offset: int | None = None
-    sign: str | None = None  # of a stored page's answer: equal for answers that look alike
+    fingerprint: str | None = None  # of a stored page's answer: equal for answers that look alike
     asset: bool = False
     signed_in: bool = False  # its host has credentials
     copy_time: Time | None = None  # of a 304: the date of the response that its record refers to

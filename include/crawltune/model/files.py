@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 TABLE_FOLDERS = ("webpage", "host", "link")
 
@@ -42,21 +42,21 @@ class BucketFile(DataFile):
 
 
 class LinkFile(BucketFile):
-    """Some of a bucket's links, or the marks by which some of them are out of date."""
+    """Some of a bucket's links, or the tombstones by which some of them are out of date."""
 
-    stale: int = 0  # its rows that the marks rule out
-    is_marks: bool = False
+    stale: int = 0  # its rows that the tombstones rule out
+    is_tombstones: bool = field(default=False, name="is_marks")
 
     @property
     def current_rows(self) -> int:
-        return 0 if self.is_marks else self.rows - self.stale
+        return 0 if self.is_tombstones else self.rows - self.stale
 
 
 class Layer(StrEnum):
     """Which of its part's rows a file of `webpage` holds. A part's files are listed in this order."""
 
     WHOLE = "whole"  # all: the part is small, or of format 1
-    BEST = "best"  # of the URLs that only wait for their first try, those with the highest scores,
+    BEST = "best"  # of the URLs that only wait for their first attempt, those with the highest scores,
     FRONTIER = "frontier"  # and the rest
     TRIED = "tried"  # all others
     DELTA = "delta"  # what has changed since those three were written

@@ -1,4 +1,4 @@
-"""What parse makes of a try, and what updatedb takes from that."""
+"""What parse makes of an attempt, and what updatedb takes from that."""
 
 from msgspec import Struct
 
@@ -42,7 +42,7 @@ class ParsedPage(Struct, gc=False):
     fields: str | None = None
     failure_kind: FailureKind | None = None
     same_content: bool | None = None  # as the live copy had, whatever the bytes
-    likeness: int | None = None  # equal for pages with the same words. Only a page that may be in a trap has it
+    word_set_hash: int | None = None  # equal for pages with the same words. Only a page that may be in a trap has it
     diff: str | None = None  # from the live copy's title and main content, if the page has changed
     old_fields: str | None = None  # and that copy's fields
     fields_hash: int | None = None
@@ -50,7 +50,7 @@ class ParsedPage(Struct, gc=False):
     rendered: bool | None = None
     shell: bool | None = None  # it was not rendered, and looks as if scripts were to fill it
     assets: list[str] | None = None
-    words: list[int] | None = None  # a sample of hashes, beside `likeness`
+    words: list[int] | None = None  # a sample of hashes, beside `word_set_hash`
 
 
 class Note(Struct, gc=False, omit_defaults=True):
@@ -68,7 +68,7 @@ class Note(Struct, gc=False, omit_defaults=True):
 
 
 class FetchEvent(Struct, gc=False):
-    """What one try means for its row of the `webpage` table."""
+    """What one attempt means for its row of the `webpage` table."""
 
     url: str
     outcome: Outcome

@@ -33,7 +33,7 @@ class Run(Struct):
     changes_from: float | None = None  # when an earlier run began that was interrupted, or had the same interval
     rounds: int | None = None  # the most
     free_rounds: int = 0  # those of `rounds_done` that only followed up on earlier ones
-    is_cut: bool = False  # a round could not take all that was ready
+    is_capped: bool = False  # a round could not take all that was ready
 
     @property
     def clock(self) -> float:
@@ -56,7 +56,7 @@ class Run(Struct):
     @property
     def has_used_depth(self) -> bool:
         """While every round takes all that is ready, only retries and redirects can make them outnumber the depth."""
-        return self.depth is not None and self.is_cut and self.rounds_done - self.free_rounds >= self.depth
+        return self.depth is not None and self.is_capped and self.rounds_done - self.free_rounds >= self.depth
 
     @property
     def has_rounds_left(self) -> bool:
@@ -101,12 +101,12 @@ class Problem(NamedTuple):
     example: str
 
 
-class BadDay(NamedTuple):
+class Outage(NamedTuple):
     host: str
     reason: str
     since: float
     next_look: float
-    is_believed: bool
+    is_confirmed: bool
     is_partial: bool = False  # all its pages are still asked for
 
 
@@ -126,7 +126,7 @@ class RunResult:
     problems: list[Problem] = field(default_factory=list)  # the commonest first
     pauses: dict[str, float] = field(default_factory=dict)  # hosts that asked not to be called, and until when
     stopped: dict[str, str] = field(default_factory=dict)  # hosts that it gave up, and why, unless a problem says that
-    bad_days: list[BadDay] = field(default_factory=list)
+    outages: list[Outage] = field(default_factory=list)
     held: Counter[str] = field(default_factory=Counter)  # URLs that are held back, by their pattern
     left_out: list[Problem] = field(default_factory=list)  # by scope, filters and limits; the commonest first
     has_more_left_out: bool = False  # than were counted
@@ -140,15 +140,15 @@ class RunResult:
     rejects: list[str] = field(default_factory=list)  # the first of those
 
     @property
-    def outages(self) -> list[BadDay]:
-        """The bad days that are not yet believed."""
-        return [day for day in self.bad_days if not day.is_believed]
+    def unconfirmed_outages(self) -> list[Outage]:
+        """The outages that are not yet confirmed."""
+        return [day for day in self.outages if not day.is_confirmed]
 
     @property
     def failure(self) -> str | None:
         """Why the run counts as failed, if it does. Nobody reads the log of a green run."""
-        if self.every_request_failed and (day := next(iter(self.outages), None)):
-            return f"Every request of this run failed. {day.host} has a bad day ({day.reason}); its pages are kept."
+        if self.every_request_failed and (day := next(iter(self.unconfirmed_outages), None)):
+            return f"Every request of this run failed. {day.host} is in an outage ({day.reason}); its pages are kept."
         if self.every_request_failed:
             return f"Every request of this run failed.{self._commonest}"
         return None if self.pages or self.beyond_rounds else f"The crawl holds no page.{self._commonest}"

@@ -3,8 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from crawltune.parse.listings import Listing
+
+class Listed(NamedTuple):
+    href: str
+    title: str = ""
+    modified: float | None = None
+
+
+class Sitemap(NamedTuple):
+    entries: list[Listed]
+    is_index: bool = False  # its entries are sitemaps
 
 
 @dataclass
@@ -20,8 +30,8 @@ class Document:
     canonical: str | None = None
     translations: list[str] = field(default_factory=list)
     feeds: list[str] = field(default_factory=list)
-    listing: Listing | None = None  # if the document is a sitemap or a feed
-    is_cut: bool = False  # only its start was read
+    sitemap: Sitemap | None = None  # if the document is a sitemap or a feed
+    is_truncated: bool = False  # only its start was read
     markup: bytes = field(default=b"", compare=False, repr=False)  # an HTML page in UTF-8, for a closer look
 
 

@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from crawltune.parse.charset import to_utf8
+from crawltune.config import Settings
+from crawltune.config.user_code import shipped_function, with_optional
+from crawltune.parse.decode.charset import to_utf8
 from crawltune.parse.document import Document, MainContent, Wanted
 from crawltune.parse.reading import HTML_TYPES, PDF, is_office, parse_document, within_tag_limit
 from crawltune.parse.sandbox import ExhaustedError, Sandbox, SandboxError, deadline
-from crawltune.settings import Settings
-from crawltune.settings.user_code import shipped_function, with_optional
 
 USUAL_BYTES = 2 << 20
 EXTRACTOR = "parser.extractor"
@@ -22,7 +22,7 @@ _Reader = Callable[[bytes], T]
 
 
 def _extract(name: str, source: str, utf8: bytes, url: str) -> str:
-    from crawltune.parse.soup import make_soup
+    from crawltune.parse.formats.soup import make_soup
 
     fields = with_optional(shipped_function(EXTRACTOR, name, source), "url")(make_soup(utf8), url)
     if not isinstance(fields, dict | None):
@@ -53,7 +53,7 @@ class Parsers:
 
     def _read_office(self, body: bytes, whole: _Reader[T], cells: _Reader[T], start: _Reader[T]) -> T:
         """A file that is too large for one way of reading it gets the next, which gives less."""
-        from crawltune.parse.large_office import is_heavy_workbook
+        from crawltune.parse.formats.large_office import is_heavy_workbook
 
         first, *others = (cells, start) if is_heavy_workbook(body) else (whole, cells, start)
         try:
@@ -66,7 +66,7 @@ class Parsers:
 
     def document(self, body: bytes, content_type: str, kind: str, is_sitemap: bool) -> Document:
         if is_office(body):
-            from crawltune.parse.large_office import parse_start, parse_workbook
+            from crawltune.parse.formats.large_office import parse_start, parse_workbook
 
             whole = partial(parse_document, content_type=content_type)
             return self._read_office(body, whole, parse_workbook, parse_start)
@@ -76,12 +76,12 @@ class Parsers:
 
     def main(self, body: bytes, content_type: str, wanted: Wanted) -> MainContent:
         """It is empty for a page that defeats extraction."""
-        from crawltune.parse.main.extraction import main_content
+        from crawltune.parse.extract.main.extraction import main_content
 
         try:
             if not is_office(body):
                 return self._run(False, main_content, body, content_type, wanted)
-            from crawltune.parse.large_office import start_content, workbook_content
+            from crawltune.parse.formats.large_office import start_content, workbook_content
 
             readers = partial(main_content, content_type=content_type), workbook_content, start_content
             return self._read_office(body, *(partial(each, wanted=wanted) for each in readers))
@@ -90,7 +90,7 @@ class Parsers:
 
     def fields(self, body: bytes, content_type: str, url: str) -> tuple[str, str | None]:
         """The user's fields as JSON, and why their function failed, if it did."""
-        from crawltune.parse.fields import select_fields
+        from crawltune.parse.extract.fields import select_fields
 
         utf8 = within_tag_limit(to_utf8(body, content_type)[0])
         found = self._run(False, select_fields, utf8, self._selectors) if self._selectors else {}
@@ -103,7 +103,7 @@ class Parsers:
 
     def assets(self, body: bytes, content_type: str, kind: str) -> list[str]:
         """Of an HTML page or a style sheet."""
-        from crawltune.parse import assets
+        from crawltune.parse.extract import assets
 
         if kind in HTML_TYPES:
             return self._run(False, assets.in_page, within_tag_limit(to_utf8(body, content_type)[0]))
@@ -112,7 +112,7 @@ class Parsers:
         return assets.in_style(to_utf8(body[:USUAL_BYTES], content_type, is_html=False)[0].decode(errors="replace"))
 
     def routes(self, rendered: bytes) -> list[tuple[str, str]]:
-        from crawltune.parse.routes import route_links
+        from crawltune.parse.extract.routes import route_links
 
         return self._run(False, route_links, within_tag_limit(rendered))
 

@@ -7,12 +7,12 @@ import re
 
 import numpy as np
 
-from crawltune.parse import listings
-from crawltune.parse.charset import to_utf8, with_encoded_query
-from crawltune.parse.compression import decompress
+from crawltune.config import Settings
+from crawltune.parse.decode.charset import to_utf8, with_encoded_query
+from crawltune.parse.decode.compression import decompress
 from crawltune.parse.document import Document
-from crawltune.parse.html import parse_html, squeeze
-from crawltune.settings import Settings
+from crawltune.parse.formats import sitemaps
+from crawltune.parse.formats.html import parse_html, squeeze
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 PDF = "application/pdf"
@@ -37,7 +37,7 @@ _GZIP = b"\x1f\x8b"
 def body_limit(settings: Settings, sitemap: int | None) -> int:
     """A valid sitemap may be larger than any page."""
     is_lifted = sitemap and "http.content.limit" not in settings.given
-    return listings.MAX_BYTES if is_lifted else settings.requests.content_limit
+    return sitemaps.MAX_BYTES if is_lifted else settings.requests.content_limit
 
 
 def pdf_start(body: bytes, declared: str) -> int | None:
@@ -84,18 +84,18 @@ def _unpacked(body: bytes, limit: int) -> bytes:
         return b""
 
 
-def _as_listing(body: bytes, content_type: str, is_sitemap: bool) -> Document | None:
+def _as_sitemap(body: bytes, content_type: str, is_sitemap: bool) -> Document | None:
     """Sitemaps and feeds come under every type, so their first bytes decide."""
     if _HTML_START.match(body):
         return None
     is_packed = body.startswith(_GZIP)
-    head = _unpacked(body, listings.SNIFF_BYTES)
+    head = _unpacked(body, sitemaps.SNIFF_BYTES)
     start = head.decode("utf-16" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
     is_text = (is_sitemap or is_packed) and start.lstrip().startswith(("http://", "https://", "#"))
-    if not (is_text or listings.is_listing(start)):
+    if not (is_text or sitemaps.is_sitemap_or_feed(start)):
         return None
-    utf8, encoding = to_utf8(_unpacked(body, listings.MAX_BYTES), content_type)
-    return Document(encoding=encoding, listing=listings.parse_listing(utf8.decode(errors="replace")))
+    utf8, encoding = to_utf8(_unpacked(body, sitemaps.MAX_BYTES), content_type)
+    return Document(encoding=encoding, sitemap=sitemaps.parse_sitemap(utf8.decode(errors="replace")))
 
 
 def within_tag_limit(utf8: bytes) -> bytes:
@@ -120,9 +120,9 @@ def utf8_of(body: bytes, content_type: str, kind: str) -> tuple[bytes, str]:
 def _parse_markup(utf8: bytes, parser: str, obeys_nofollow: bool) -> Document:
     read = parse_html
     if parser == "soup":
-        from crawltune.parse.soup import parse_with_soup as read
+        from crawltune.parse.formats.soup import parse_with_soup as read
     content = read(kept := within_tag_limit(utf8), obeys_nofollow)
-    content.is_cut = len(kept) < len(utf8)
+    content.is_truncated = len(kept) < len(utf8)
     return content
 
 
@@ -130,17 +130,17 @@ def parse_document(
     body: bytes, content_type: str, is_sitemap: bool = False, parser: str = "fast", obeys_nofollow: bool = False
 ) -> Document:
     """A type that has no parser gives no title, text or links. Only a PDF or an office file can raise an error."""
-    if listing := _as_listing(body, content_type, is_sitemap):
+    if listing := _as_sitemap(body, content_type, is_sitemap):
         return listing
     kind = media_type(content_type, body)
     if kind == PDF and not is_office(body):
-        from crawltune.parse.pdf import parse_pdf
+        from crawltune.parse.formats.pdf import parse_pdf
 
         content = parse_pdf(body[pdf_start(body, PDF) :])
         content.links += written_links(content.text or "")
         return content
     if is_office(body):
-        from crawltune.parse.office import parse_office
+        from crawltune.parse.formats.office import parse_office
 
         return parse_office(body)
     if kind not in (*HTML_TYPES, "text/plain"):

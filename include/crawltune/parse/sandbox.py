@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
-from crawltune.processes import end_with_parent, python_command
+from crawltune.support.processes import end_with_parent, python_command
 
 MEMORY_BYTES = 1 << 30
 _LIMITS = ("MemoryError", "ResourceLimitError")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
+from crawltune.support import batches
 
 
 def with_hops(pages: pa.Table, hops: pa.Array) -> pa.Table:

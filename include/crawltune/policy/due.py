@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crawltune import batches
+from crawltune.config import Settings
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Run
-from crawltune.settings import Settings
+from crawltune.support import batches
 
 _CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "feed", "asset", "failed_runs")
 _OF_LIVE_COPY = ("signature", "etag", "last_modified")

@@ -14,15 +14,15 @@ from msgspec import Struct
 
 from crawltune.model.page import Loss
 from crawltune.model.values import Int32, Time
-from crawltune.policy.outages import Trouble
-from crawltune.policy.signs import FAILS, FORBIDS, IS_MISSING, REDIRECTS, REFUSES, redirect_sign
+from crawltune.policy.fingerprints import FAILS, FORBIDS, IS_MISSING, REDIRECTS, REFUSES, redirect_fingerprint
+from crawltune.policy.outages import Symptom
 
 # The site says so on purpose. Any other answer may be a firewall's, an overloaded server's or a name server's.
 _DELIBERATE = (Loss.MISSING, Loss.MOVED, Loss.FORBIDDEN)
-_SIGNS = {Loss.MISSING: IS_MISSING, Loss.FAILED: FAILS, Loss.FORBIDDEN: FORBIDS}
+_FINGERPRINTS = {Loss.MISSING: IS_MISSING, Loss.FAILED: FAILS, Loss.FORBIDDEN: FORBIDS}
 
 
-class Doubted(Struct, gc=False):
+class PendingLoss(Struct, gc=False):
     """A stored page whose last answer was a loss."""
 
     url: str
@@ -38,30 +38,30 @@ class Doubted(Struct, gc=False):
     redirect_to: str | None = None
 
     @property
-    def trouble(self) -> Trouble:
+    def symptom(self) -> Symptom:
         if self.loss == Loss.MOVED:
-            sign = redirect_sign(self.url, self.redirect_to or "", self.http_status or 0)
-            return Trouble(sign, f"its pages redirect to {sign.removeprefix(REDIRECTS)}")
-        return Trouble(_SIGNS.get(self.loss, REFUSES), self.error or "")
+            fingerprint = redirect_fingerprint(self.url, self.redirect_to or "", self.http_status or 0)
+            return Symptom(fingerprint, f"its pages redirect to {fingerprint.removeprefix(REDIRECTS)}")
+        return Symptom(_FINGERPRINTS.get(self.loss, REFUSES), self.error or "")
 
 
 class Evidence(NamedTuple):
     """On one host."""
 
-    stored: int  # live pages, the doubted ones included
+    stored: int  # live pages, the pending ones included
     well: int  # those that have answered as themselves in this run
-    probed: str | None  # the sign of the outage that this run's fetches have found by their probes
-    is_believed: bool  # its outage has lasted, or the user says so
+    probed: str | None  # the fingerprint of the outage that this run's fetches have found by their probes
+    is_confirmed: bool  # its outage has lasted, or the user says so
 
 
 class Verdict(NamedTuple):
     confirmed: list[str]
-    outage: Trouble | None
+    outage: Symptom | None
 
 
-def unlinked(doubted: Collection[str], roots: Iterable[str], links: Mapping[str, Sequence[str]]) -> set[str]:
-    """Those that no way leads to from `roots`. `links` are the last that each doubted page had."""
-    left = set(doubted)
+def unlinked(pending: Collection[str], roots: Iterable[str], links: Mapping[str, Sequence[str]]) -> set[str]:
+    """Those that no way leads to from `roots`. `links` are the last that each pending page had."""
+    left = set(pending)
     ahead = list(roots)
     while ahead:
         if (url := ahead.pop()) in left:
@@ -85,46 +85,48 @@ class Losses:
     grace: float
     failed_runs: int  # the least in which a failure must have been seen
 
-    def _has_lasted(self, page: Doubted) -> bool:
+    def _has_lasted(self, page: PendingLoss) -> bool:
         is_seen = page.loss != Loss.FAILED or page.failed_runs >= self.failed_runs
         return is_seen and self.clock - page.failing_since >= self.grace - 60
 
-    def judge(self, doubted: Sequence[Doubted], evidence: Evidence, find_unlinked: Callable[[], set[str]]) -> Verdict:
+    def judge(
+        self, pending: Sequence[PendingLoss], evidence: Evidence, find_unlinked: Callable[[], set[str]]
+    ) -> Verdict:
         """`find_unlinked` is costly, and is called only if most pages are failing."""
         verdicts = [
             self._judge(
-                [page for page in doubted if (page.loss == Loss.FORBIDDEN) == by_rule], evidence, by_rule, find_unlinked
+                [page for page in pending if (page.loss == Loss.FORBIDDEN) == by_rule], evidence, by_rule, find_unlinked
             )
             for by_rule in (False, True)  # a rule in robots.txt says nothing of how the other pages answer
         ]
         return Verdict([url for each in verdicts for url in each.confirmed], verdicts[0].outage or verdicts[1].outage)
 
     def _judge(
-        self, doubted: Sequence[Doubted], evidence: Evidence, by_rule: bool, find_unlinked: Callable[[], set[str]]
+        self, pending: Sequence[PendingLoss], evidence: Evidence, by_rule: bool, find_unlinked: Callable[[], set[str]]
     ) -> Verdict:
         was_probed = evidence.probed is not None and (evidence.probed == FORBIDS) == by_rule
-        troubles = {page.url: page.trouble for page in doubted}
-        alike = Counter(trouble.sign for trouble in troubles.values())
+        symptoms = {page.url: page.symptom for page in pending}
+        alike = Counter(symptom.fingerprint for symptom in symptoms.values())
         alike[evidence.probed or ""] += 1
-        own = {page.url for page in doubted if page.loss == Loss.MOVED and alike[troubles[page.url].sign] == 1}
-        pages = {page.url for page in doubted if not page.asset}
+        own = {page.url for page in pending if page.loss == Loss.MOVED and alike[symptoms[page.url].fingerprint] == 1}
+        pages = {page.url for page in pending if not page.asset}
 
         def is_outage() -> bool:
             return _is_outage(len(pages - own), evidence.stored - len(pages & own), evidence.well, was_probed)
 
         # Only a page that answers shows that the site is there, and has dropped its links on purpose.
         if evidence.well and is_outage():
-            own |= find_unlinked() & {page.url for page in doubted if page.loss in _DELIBERATE}
+            own |= find_unlinked() & {page.url for page in pending if page.loss in _DELIBERATE}
         is_down = is_outage()
         confirmed = [
             page.url
-            for page in doubted
+            for page in pending
             if page.run == self.run
             and (
-                evidence.is_believed
+                evidence.is_confirmed
                 or self._has_lasted(page)
                 or (page.loss in _DELIBERATE and (page.url in own or not is_down))
             )
         ]
-        left = Counter(troubles[url] for url in sorted(pages.difference(confirmed)))
+        left = Counter(symptoms[url] for url in sorted(pages.difference(confirmed)))
         return Verdict(confirmed, left.most_common(1)[0][0] if is_down and left else None)

@@ -1,4 +1,4 @@
-"""A host's bad day: what most of its stored pages answer is not believed until it has lasted."""
+"""A host's outage: what most of its stored pages answer is not confirmed until it has lasted."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from crawltune.config import Settings
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.host import Host
-from crawltune.model.run import BadDay, Run
-from crawltune.policy.signs import FAILS, REDIRECTS
-from crawltune.settings import Settings
+from crawltune.model.run import Outage, Run
+from crawltune.policy.fingerprints import FAILS, REDIRECTS
 from crawltune.urls.domains import host_names
 
 LOOK_WAITS = (900, 3600, 4 * 3600, 12 * 3600)  # the last is short enough for a daily run to look each time
 
 
-class Trouble(NamedTuple):
-    sign: str
+class Symptom(NamedTuple):
+    fingerprint: str
     reason: str
     is_partial: bool = False  # some of the host's pages answer, or asking costs it nothing
     notice: str = ""  # the words that its pages show
@@ -27,12 +27,12 @@ class Trouble(NamedTuple):
 
 def next_look(host: Host) -> float:
     """Our own network may be what failed, and its owner tries again at once. So the first look at that is free."""
-    looks = host.outage_looks - (host.outage_sign == FAILS)
+    looks = host.outage_looks - (host.outage_fingerprint == FAILS)
     return (host.outage_seen or 0.0) + (LOOK_WAITS[min(looks, len(LOOK_WAITS)) - 1] if looks > 0 else 0)
 
 
-def bad_day(host: Host) -> BadDay:
-    return BadDay(
+def outage_of(host: Host) -> Outage:
+    return Outage(
         host.host,
         host.outage or "",
         host.outage_since or 0.0,
@@ -42,90 +42,94 @@ def bad_day(host: Host) -> BadDay:
     )
 
 
-def held_reason(host: Host) -> str:
-    return f"its host has a bad day ({host.outage})"
+def outage_reason(host: Host) -> str:
+    return f"its host is in an outage ({host.outage})"
 
 
 @dataclass(frozen=True)
-class Outages:
+class OutagePolicy:
     """As one run sees them."""
 
     run: Run
     grace: float
-    believed: frozenset[str]
+    confirmed: frozenset[str]
 
     @classmethod
-    def of(cls, run: Run, settings: Settings) -> Outages:
-        return cls(run, settings.failures.outage_grace, host_names(settings.failures.believed))
+    def of(cls, run: Run, settings: Settings) -> OutagePolicy:
+        return cls(run, settings.failures.outage_grace, host_names(settings.failures.confirmed))
 
     @property
     def clock(self) -> float:
         """A backfill's clock lies in the past, but what it sees is today's."""
         return max(self.run.clock, self.run.started)
 
-    def believes(self, host: Host) -> bool:
+    def is_confirmed(self, host: Host) -> bool:
         has_lasted = host.outage_since is not None and self.clock - host.outage_since >= self.grace - 0.001
-        return has_lasted or host.outage_believed or host.host in self.believed
+        return has_lasted or host.outage_believed or host.host in self.confirmed
 
-    def held_until(self, host: Host) -> float | None:
+    def suspended_until(self, host: Host) -> float | None:
         """None if this run may ask the host."""
-        if not host.outage or host.outage_partial or self.believes(host):
+        if not host.outage or host.outage_partial or self.is_confirmed(host):
             return None
         if host.outage_run == self.run.number:
             return math.inf
         is_early = (host.outage_seen or 0.0) - 1 <= self.clock < next_look(host)
         return next_look(host) if is_early and self.run.refetch is None else None
 
-    def declare(self, host: Host, trouble: Trouble, round_number: int | None) -> None:
+    def declare(self, host: Host, symptom: Symptom, round_number: int | None) -> None:
         host.outage_since = min(host.outage_since or math.inf, self.clock)
-        host.outage_believed = self.believes(host)
-        host.outage_sign, host.outage, host.outage_partial = trouble[:3]
-        host.outage_notice = trouble.notice or host.outage_notice
+        host.outage_believed = self.is_confirmed(host)
+        host.outage_fingerprint, host.outage, host.outage_partial = symptom[:3]
+        host.outage_notice = symptom.notice or host.outage_notice
         host.outage_looks += host.outage_run != self.run.number
         host.outage_seen = self.clock
         host.outage_run = self.run.number
         host.outage_round = round_number
 
-    def conclude(self, host: Host, trouble: Trouble | None, since: float) -> None:
+    def conclude(self, host: Host, symptom: Symptom | None, since: float) -> None:
         """What the whole run shows. It stands above what the probes of one round did, unless the host was given up."""
         if host.outage and not host.outage_partial:
             return
-        if trouble:
+        if symptom:
             host.outage_since = min(host.outage_since or since, since)
-            self.declare(host, trouble._replace(is_partial=True), host.outage_round)
+            self.declare(host, symptom._replace(is_partial=True), host.outage_round)
         elif not (host.outage_believed or host.outage_notice):
             end_outage(host)
 
 
 def end_outage(host: Host) -> None:
-    host.outage = host.outage_sign = host.outage_notice = None
+    host.outage = host.outage_fingerprint = host.outage_notice = None
     host.outage_since = host.outage_seen = None
     host.outage_run = host.outage_round = None
     host.outage_looks = 0
     host.outage_believed = host.outage_partial = False
 
 
-def leads_into_trouble(attempt: Attempt, host: Host) -> bool:
+def leads_into_outage(attempt: Attempt, host: Host) -> bool:
     """It is one of the redirects that make up its host's outage."""
-    return attempt.outcome == Outcome.REDIRECT and attempt.sign == host.outage_sign and not host.outage_believed
+    return (
+        attempt.outcome == Outcome.REDIRECT
+        and attempt.fingerprint == host.outage_fingerprint
+        and not host.outage_believed
+    )
 
 
 def settled(attempt: Attempt, host: Host) -> Attempt | None:
-    """What a try counts as, in a round that found its host's bad day. None for a URL that only the trouble led to.
+    """What an attempt counts as, in a round that found its host's outage. None for a URL that only the trouble led to.
 
     Parse judges a 200 by its content, and Confirm the losses of a host that is partly up.
     """
     if host.outage_believed:
-        is_lost = host.outage_sign == FAILS and attempt.outcome in (Outcome.RETRY, Outcome.DEFERRED)
+        is_lost = host.outage_fingerprint == FAILS and attempt.outcome in (Outcome.RETRY, Outcome.DEFERRED)
         is_lost &= attempt.refetch and not host.outage_partial
         return replace(attempt, outcome=Outcome.GONE, error=host.outage) if is_lost else attempt
     if attempt.outcome in (Outcome.NOTMODIFIED, Outcome.BLOCKED):
         return attempt
     is_led_to = attempt.is_new and attempt.position is None
-    if is_led_to and (not host.outage_partial or (host.outage_sign or "").startswith(REDIRECTS)):
+    if is_led_to and (not host.outage_partial or (host.outage_fingerprint or "").startswith(REDIRECTS)):
         return None
     if host.outage_partial or attempt.outcome == Outcome.SUCCESS:
         return attempt
     # Where a visitor has to sign on anew, the seed's redirect is the way to end the trouble.
     location = attempt.location if host.signs_on and attempt.seed and attempt.outcome == Outcome.REDIRECT else None
-    return replace(attempt, outcome=Outcome.DEFERRED, error=held_reason(host), location=location, cash=0.0)
+    return replace(attempt, outcome=Outcome.DEFERRED, error=outage_reason(host), location=location, cash=0.0)

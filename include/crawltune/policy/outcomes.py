@@ -1,4 +1,4 @@
-"""How a try ends."""
+"""How an attempt ends."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def outcome_of(http_status: int, has_location: bool) -> Outcome:
     return Outcome.GONE
 
 
-def is_put_off(http_status: int, *, is_empty: bool, has_copy: bool, asks_to_wait: bool) -> bool:
+def says_not_now(http_status: int, *, is_empty: bool, has_copy: bool, asks_to_wait: bool) -> bool:
     """An answer that only says "not now", as firewalls send them: a 202 challenge, or a refusal with Retry-After."""
     if http_status == 202:
         return is_empty or has_copy

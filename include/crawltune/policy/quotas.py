@@ -13,14 +13,14 @@ from crawltune.model.profile import HostGroup
 UNKNOWN_LATENCY = 0.05
 
 
-def lateness(turns: NDArray[np.int64], costs: NDArray[np.float64], seconds: float) -> NDArray[np.float64]:
+def lateness(host_ranks: NDArray[np.int64], costs: NDArray[np.float64], seconds: float) -> NDArray[np.float64]:
     """0 for a URL that its host will reach within `seconds`, and otherwise when it will be done.
 
     Taking URLs by lateness, then by score, fills a round with the best that fit the time, and then with those that
     lengthen it least. It only reorders, so a round has as many URLs as without it. A host's first is never late.
     """
-    finish = (turns + 1) * costs
-    return np.where((turns == 0) | (finish <= seconds), 0.0, finish)
+    finish = (host_ranks + 1) * costs
+    return np.where((host_ranks == 0) | (finish <= seconds), 0.0, finish)
 
 
 def host_groups(hosts: Iterable[tuple[int, int, float, float, bool]]) -> list[HostGroup]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-TRIES = 3  # pages in a row to which the browser added nothing, after which it is spared their folder
+MOST_IN_VAIN = 3  # pages in a row to which the browser added nothing, after which it is spared their folder
 RECHECK = 10  # even then, every this many empty-looking pages one is rendered
 MOST_FOLDERS = 200
 GAINED_LETTERS = 200  # new ones, which count however long the page was
@@ -32,7 +32,7 @@ class Experience:
         folder = _folder(url)
         if not looks_empty:
             return self._folders.get(folder, [0])[0] > 0
-        state = self._folders.setdefault(f"{folder} empty", [TRIES, 0])
+        state = self._folders.setdefault(f"{folder} empty", [MOST_IN_VAIN, 0])
         state[1] += not state[0]
         return is_bare or state[0] > 0 or state[1] % RECHECK == 0
 
@@ -40,9 +40,9 @@ class Experience:
         """A gain puts the folder's other pages under suspicion too."""
         folder = _folder(url)
         own = f"{folder} empty" if looks_empty else folder
-        self._folders[own] = [TRIES if has_gained else max(0, self._folders.get(own, [1])[0] - 1), 0]
+        self._folders[own] = [MOST_IN_VAIN if has_gained else max(0, self._folders.get(own, [1])[0] - 1), 0]
         if has_gained:
-            self._folders.setdefault(folder, [TRIES, 0])
+            self._folders.setdefault(folder, [MOST_IN_VAIN, 0])
 
 
 def has_gained(text: str, links: set[str], rendered_text: str, rendered_links: set[str]) -> bool:

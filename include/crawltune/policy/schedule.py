@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from crawltune.config import Settings
 from crawltune.model.run import Interval
 from crawltune.model.values import CENTURY, DAY
-from crawltune.settings import Settings
 
 FIRST_GONE_WAIT = DAY / 2
 

@@ -37,7 +37,7 @@ def _gone(page: Page, looks: int, now: float, schedule: Schedule) -> Page:
     return replace(page, status=Status.GONE, redirect_to=None, tries=0, failed_runs=looks, next_fetch_time=revisit)
 
 
-def _doubted(page: Page, event: FetchEvent, loss: Loss | None, schedule: Schedule) -> Page:
+def _pending(page: Page, event: FetchEvent, loss: Loss | None, schedule: Schedule) -> Page:
     """It keeps its copy, and is asked for again within a day. See `losses`."""
     runs = page.failed_runs + 1
     now = max(event.time, schedule.clock)
@@ -64,7 +64,7 @@ def _after_failure(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
     if page.tries < schedule.tries and may_pass_soon(event.failure_kind):
         return replace(page, tries=page.tries + 1, next_fetch_time=event.time + schedule.retry_wait(page.tries))
     if _is_stored(page):
-        return _doubted(page, event, Loss.FAILED, schedule)
+        return _pending(page, event, Loss.FAILED, schedule)
     runs = page.failed_runs + 1
     if runs >= schedule.failed_runs or page.status == Status.GONE:
         return _gone(page, runs, event.time, schedule)
@@ -125,7 +125,7 @@ def _after_answer(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
     if event.outcome in (Outcome.SUCCESS, Outcome.NOTMODIFIED):
         return _found(page, event, schedule)
     if _is_stored(page):
-        return _doubted(page, event, _loss_of(event), schedule)
+        return _pending(page, event, _loss_of(event), schedule)
     if event.outcome == Outcome.REDIRECT:
         return replace(_redirected(page, event.time, schedule), redirect_to=event.redirect_to)
     if event.outcome == Outcome.GONE:
@@ -149,7 +149,7 @@ def after_confirming(page: Page, now: float, schedule: Schedule) -> Page:
 def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> Page:
     """`cash` may go below 0 here: a redirect's target passes on a share that the same update then adds."""
     if event.outcome == Outcome.DEFERRED:
-        # It stays due, whatever made it so: that is how a host is looked at again after a bad day.
+        # It stays due, whatever made it so: that is how a host is looked at again after an outage.
         due = min(page.next_fetch_time, event.time)
         has_own_reason = page.status in (Status.GONE, Status.BLOCKED)
         return (
@@ -176,7 +176,7 @@ def after_fetch(page: Page, event: FetchEvent, run: int, schedule: Schedule) -> 
         new.change_time = event.time
         new.duplicate_of = None
     if new.status in (Status.GONE, Status.REDIRECT) and page.sitemap and page.signature and not page.feed:
-        # It is often all that a daily run asks for, so nothing tells its loss from a bad day. The wait doubles.
+        # It is often all that a daily run asks for, so nothing tells its loss from an outage. The wait doubles.
         wait = max(schedule.sitemap_interval, event.time - (new.change_time or event.time))
         new.next_fetch_time = min(new.next_fetch_time, event.time + wait)
     return new

@@ -13,24 +13,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import asdict
 
-from crawltune import batches
+from crawltune.config import Settings
+from crawltune.deliver.content import Contents
+from crawltune.deliver.index.embedded import index_path
+from crawltune.deliver.index.search import Results, search
 from crawltune.errors import BadInputError
-from crawltune.indexing.embedded import index_path
-from crawltune.indexing.search import Results, search
 from crawltune.model.page import LIVE, Link, Status
 from crawltune.model.parsed import ParsedPage
 from crawltune.model.values import Json
 from crawltune.report.chart import chart
 from crawltune.report.failures import MAY_BE_FAILING, failed_rows, failures_in
 from crawltune.report.html import render, title_of
-from crawltune.settings import Settings
-from crawltune.storage import folder
-from crawltune.storage.changes import Change, changes_of, some_changes
-from crawltune.storage.contents import Contents
-from crawltune.storage.files import Files
+from crawltune.storage.archive.texts import TEXT_PLACE
+from crawltune.storage.catalog import folder
+from crawltune.storage.fs import Files
+from crawltune.storage.history.changes import Change, changes_of, some_changes
+from crawltune.storage.history.run_notes import read_note
 from crawltune.storage.records import to_records
-from crawltune.storage.run_notes import read_note
-from crawltune.storage.texts import TEXT_PLACE
+from crawltune.support import batches
 from crawltune.urls.domains import host_names
 
 ROWS = 50  # on a page of a list
@@ -97,7 +97,7 @@ def record_page(files: Files, settings: Settings, url: str) -> str:
         page=page,
         copy=copy,
         text=text[:SHOWN_TEXT],
-        is_cut=len(text) > SHOWN_TEXT,
+        is_truncated=len(text) > SHOWN_TEXT,
         fields=json.loads(page.metadata or "{}") | json.loads(copy.fields or "{}"),
         links={
             "Linked from": (

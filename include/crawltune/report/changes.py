@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from crawltune.model.values import Json
-from crawltune.words import printable
+from crawltune.support.words import printable
 
 
 def change_text(change: Json) -> str:

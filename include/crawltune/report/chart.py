@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from crawltune.storage.run_notes import RunNote
+from crawltune.storage.history.run_notes import RunNote
 
 
 class Column(NamedTuple):

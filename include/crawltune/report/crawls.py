@@ -8,11 +8,11 @@ from crawltune.errors import BadInputError, CrawlError
 from crawltune.model.page import LIVE
 from crawltune.model.values import Json
 from crawltune.report.status import status
-from crawltune.storage import folder
-from crawltune.storage.files import Files, open_files
-from crawltune.storage.run_notes import read_note
-from crawltune.storage.snapshot import Snapshot
-from crawltune.words import plain_time, printable
+from crawltune.storage.catalog import folder
+from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.storage.fs import Files, open_files
+from crawltune.storage.history.run_notes import read_note
+from crawltune.support.words import plain_time, printable
 
 
 def overview(snapshot: Snapshot) -> Json:

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, TypedDict
 
-from crawltune.policy.outages import bad_day
+from crawltune.policy.outages import outage_of
 from crawltune.report.frontier import STATES, Frontier, Queue
-from crawltune.report.summary import bad_day_words
-from crawltune.words import counted, duration, iso_time, plain_time, printable
+from crawltune.report.summary import outage_words
+from crawltune.support.words import counted, duration, iso_time, plain_time, printable
 
 PAGES_A_SECOND = 500  # a rough figure for one small machine, where no host sets the pace
 
@@ -125,7 +125,7 @@ def _left_out(frontier: Frontier) -> Iterator[Finding]:
     if failed := [queue for queue in frontier.queues if queue.failed]:
         urls = counted(sum(queue.failed for queue in failed), "URL")
         host = max(failed, key=lambda q: q.failed).host
-        text = f"Waiting for a later run: {urls} whose tries all failed, most on {host.host} ({host.error})."
+        text = f"Waiting for a later run: {urls} whose attempts all failed, most on {host.host} ({host.error})."
         yield Finding(text, "`db.fetch.retry.delay` says for how long, and `--refetch` tries them now.")
 
 
@@ -135,7 +135,7 @@ def _findings(frontier: Frontier) -> tuple[list[Finding], float]:
     found = []
     seconds = 0.0
     troubled = [queue.host for queue in frontier.queues if queue.host.outage and not queue.host.outage_believed]
-    found += [Finding(*bad_day_words(bad_day(host))) for host in troubled[:3]]
+    found += [Finding(*outage_words(outage_of(host))) for host in troubled[:3]]
     ready = [queue for queue in frontier.queues if queue.state(now) == "ready"]
     found += [_down(queue) for queue in ready if queue.is_down and not queue.host.outage][:3]
     if ready := [queue for queue in ready if not (queue.is_down or queue.host in troubled)]:
@@ -213,7 +213,7 @@ def diagnosis_text(diagnosis: Diagnosis, hosts: int) -> str:
         counts = "".join(f"{n:>9,}" for n in (row["queued"], row["successes"], row["failures"], row["robots_denials"]))
         wakes = (row["wake_time"] or "")[5:19].replace("T", " ")
         line = f"{row['host']:<{width}}  {row['state']:<9}{counts}{row['bytes'] / 1e6:>9.1f}  {wakes:<16}"
-        lines.append((line + (f"a bad day: {row['outage']}" if row["outage"] else row["last_error"] or "")).rstrip())
+        lines.append((line + (f"an outage: {row['outage']}" if row["outage"] else row["last_error"] or "")).rstrip())
     if more := len(diagnosis["hosts"]) - len(shown):
         lines.append(f"... and {more:,} more; `--hosts 0` lists all.")
     return "\n".join(map(printable, lines))

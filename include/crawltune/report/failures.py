@@ -1,4 +1,4 @@
-"""The URLs whose last try failed or was refused, and the ways that lead to them."""
+"""The URLs whose last attempt failed or was refused, and the ways that lead to them."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from typing import TypedDict
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.model.page import LIVE, Page, Status
 from crawltune.policy.outcomes import MAX_REDIRECTS
+from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.storage.records import to_records
-from crawltune.storage.snapshot import Snapshot
-from crawltune.words import counted, printable
+from crawltune.support import batches
+from crawltune.support.words import counted, printable
 
 COLUMNS = ("url", "status", "http_status", "error")
 # The table leaves a URL at one of these until it is gone, however often it has failed.

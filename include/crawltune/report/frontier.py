@@ -15,22 +15,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import convert
 
-from crawltune import batches
-from crawltune.config import for_reading
+from crawltune.config import Settings
+from crawltune.config.resolver import for_reading
+from crawltune.config.trust import reading
 from crawltune.model.host import Host, HostProgress
 from crawltune.model.page import Status
 from crawltune.model.run import Run
 from crawltune.policy import due
-from crawltune.policy.outages import Outages, next_look
+from crawltune.policy.outages import OutagePolicy, next_look
 from crawltune.policy.quotas import UNKNOWN_LATENCY
-from crawltune.settings import Settings
-from crawltune.settings.stored import reading
 from crawltune.storage import parquet
-from crawltune.storage.files import Files
-from crawltune.storage.hosts import SMALL_COLUMNS
-from crawltune.storage.lists import urls_by_host
-from crawltune.storage.manifest import Segment
-from crawltune.storage.snapshot import Snapshot
+from crawltune.storage.catalog.fetch_lists import urls_by_host
+from crawltune.storage.catalog.manifest import Segment
+from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.storage.fs import Files
+from crawltune.storage.tables.hosts import SMALL_COLUMNS
+from crawltune.support import batches
 from crawltune.urls.rules import UrlRules
 
 STATES = ("ready", "snoozed", "retired", "exhausted")
@@ -42,7 +42,7 @@ _COUNTS = ("queued", "retries", "failed", "over_budget", "too_deep", "too_far", 
 class Queue:
     host: Host
     queued: int = 0  # due, and with nothing but the host between them and a request
-    retries: int = 0  # waiting for their next try in this run
+    retries: int = 0  # waiting for their next attempt in this run
     failed: int = 0  # waiting for a later run
     over_budget: int = 0
     too_deep: int = 0
@@ -51,7 +51,7 @@ class Queue:
     held: int = 0  # as more of a pattern that brings nothing new
     no_room: int = 0
     next_retry: float = math.inf
-    next_look: float = 0.0  # if it has a bad day, and this run leaves it alone
+    next_look: float = 0.0  # if it is in an outage, and this run leaves it alone
 
     @property
     def left_out(self) -> int:
@@ -159,9 +159,9 @@ def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontie
         queue = queues[host.host]
         queue.host = host
         queue.queued = max(0, queue.queued - settled)
-    outages = Outages.of(eligibility.run, eligibility.settings)
+    outages = OutagePolicy.of(eligibility.run, eligibility.settings)
     for queue in queues.values():
-        queue.next_look = 0.0 if outages.held_until(queue.host) is None else next_look(queue.host)
+        queue.next_look = 0.0 if outages.suspended_until(queue.host) is None else next_look(queue.host)
     ordered = sorted(
         queues.values(), key=lambda q: (STATES.index(q.state(now)), -q.queued, -q.host.failures, q.host.host)
     )

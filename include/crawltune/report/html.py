@@ -14,8 +14,8 @@ from markupsafe import Markup, escape
 from crawltune.report import accuracy
 from crawltune.report.failures import shown_status
 from crawltune.report.tuning import job_time
-from crawltune.storage.files import Files
-from crawltune.words import counted, plain_time
+from crawltune.storage.fs import Files
+from crawltune.support.words import counted, plain_time
 
 
 def _link(view: str, **values: object) -> str:

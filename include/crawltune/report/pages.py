@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
+from crawltune.config import Settings
+from crawltune.deliver.index.embedded import index_path
+from crawltune.deliver.index.search import has_index
 from crawltune.errors import CrawlError
-from crawltune.indexing.embedded import index_path
-from crawltune.indexing.search import has_index
 from crawltune.model.fetching import Outcome
 from crawltune.model.page import LIVE
 from crawltune.model.profile import Profile
@@ -26,16 +26,16 @@ from crawltune.report.html import render, title_of
 from crawltune.report.status import WAITS_FOR
 from crawltune.report.summary import shells_in_words
 from crawltune.report.tuning import tuning_figures
-from crawltune.settings import Settings
-from crawltune.storage import folder
-from crawltune.storage.files import Files
-from crawltune.storage.manifest import Manifest
-from crawltune.storage.run_notes import read_note
+from crawltune.storage.archive.texts import TEXT_PLACE
+from crawltune.storage.catalog import folder
+from crawltune.storage.catalog.manifest import Manifest
+from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.storage.fs import Files
+from crawltune.storage.history.run_notes import read_note
 from crawltune.storage.schemas import WEBPAGE
-from crawltune.storage.snapshot import Snapshot
-from crawltune.storage.texts import TEXT_PLACE
+from crawltune.support import batches
+from crawltune.support.words import counted, outcomes_in_words
 from crawltune.tuning.history import read_history
-from crawltune.words import counted, outcomes_in_words
 
 LISTED, LISTED_ROUNDS = 12, 30
 SERVED_PROFILES = 600

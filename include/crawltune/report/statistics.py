@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.model.page import Status
 from crawltune.model.values import Json
-from crawltune.storage.snapshot import Snapshot
-from crawltune.words import iso_time
+from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.support import batches
+from crawltune.support.words import iso_time
 
 _RANGES = ("score", "fetch_interval", "fetch_time", "next_fetch_time")
 

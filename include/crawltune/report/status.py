@@ -8,10 +8,10 @@ from msgspec.structs import asdict
 
 from crawltune.model.page import Status
 from crawltune.model.values import Json
-from crawltune.storage.lease import current_holder
-from crawltune.storage.manifest import Stage
-from crawltune.storage.snapshot import Snapshot
-from crawltune.words import counted, iso_time, plain_time
+from crawltune.storage.catalog.lease import current_holder
+from crawltune.storage.catalog.manifest import Stage
+from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.support.words import counted, iso_time, plain_time
 
 DUE = "Some URLs are due."
 WAITS_FOR: dict[str, str] = {

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from crawltune.model.run import BadDay, Problem, RunResult
-from crawltune.network import unread_proxy_variable
+from crawltune.model.run import Outage, Problem, RunResult
 from crawltune.report.status import next_due
-from crawltune.words import counted, outcomes_in_words, plain_time, printable
+from crawltune.support.certificates import unread_proxy_variable
+from crawltune.support.words import counted, outcomes_in_words, plain_time, printable
 
 LISTED_REASONS = 8
 
@@ -23,11 +23,11 @@ def changes_in_words(changes: Mapping[str, int]) -> str:
     return ", ".join(f"{changes.get(kind, 0):,} {kind}" for kind in ("new", "changed", "gone"))
 
 
-def bad_day_words(day: BadDay) -> tuple[str, str]:
+def outage_words(day: Outage) -> tuple[str, str]:
     """What is the matter, and what the user can do."""
-    start = f"{day.host} has had a bad day since {plain_time(day.since)}: {day.reason}."
-    if day.is_believed:
-        return f"{start} That is now believed, and its pages count as they answer.", ""
+    start = f"{day.host} has been in an outage since {plain_time(day.since)}: {day.reason}."
+    if day.is_confirmed:
+        return f"{start} That is now confirmed, and its pages count as they answer.", ""
     advice = f"After db.fetch.outage.grace, or with -D db.fetch.outage.believed={day.host}, the answers replace them."
     if day.is_partial:
         return f"{start} Pages that answer with their own content count, and the others keep their copies.", advice
@@ -70,7 +70,7 @@ def summary(result: RunResult) -> str:
         lines += [f"Pages: {changes_in_words(result.changes)}."] if result.number > 1 else []
     else:
         is_explained = result.next_due is None or (
-            (result.bad_days or result.not_due) and result.next_due <= result.ended
+            (result.outages or result.not_due) and result.next_due <= result.ended
         )
         lines = [
             f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
@@ -85,11 +85,11 @@ def summary(result: RunResult) -> str:
     lines += _listed(f"URLs that were left out{', at least' if result.has_more_left_out else ''}:", result.left_out)
     lines += _held(result)
     lines += [f"{host} was given up for this run: {error}" for host, error in result.stopped.items()]
-    for day in result.bad_days[:LISTED_REASONS]:
-        matter, advice = bad_day_words(day)
-        lines.append(f"{matter} {advice}" if result.outages[:1] == [day] else matter)
-    if (others := len(result.bad_days) - LISTED_REASONS) > 0:
-        lines.append(f"`frontier` lists {counted(others, 'more host')} with a bad day.")
+    for day in result.outages[:LISTED_REASONS]:
+        matter, advice = outage_words(day)
+        lines.append(f"{matter} {advice}" if result.unconfirmed_outages[:1] == [day] else matter)
+    if (others := len(result.outages) - LISTED_REASONS) > 0:
+        lines.append(f"`frontier` lists {counted(others, 'more host')} in an outage.")
     if result.every_request_failed and (name := unread_proxy_variable()):
         lines.append(f"{name} is set, but no proxy variable is read. If you need that proxy, set http.proxy.host.")
     lines += [f"{host} asked not to be called until {plain_time(until)}." for host, until in result.pauses.items()]

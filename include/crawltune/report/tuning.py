@@ -142,12 +142,12 @@ def _change(decision: Decision) -> Json:
 
 
 def _quotas(profiles: list[Profile]) -> list[Json]:
-    """The rounds in which quotas put off any score."""
+    """The rounds in which quotas deferred any score."""
     rows = []
     for profile in profiles:
-        taken, put_off = profile["details"].get("score_taken", 0), profile["details"].get("score_put_off", 0)
-        if put_off > 0:
-            rows.append({"round": profile["round"], "taken": taken, "put_off": put_off})
+        taken, deferred = profile["details"].get("score_taken", 0), profile["details"].get("score_put_off", 0)
+        if deferred > 0:
+            rows.append({"round": profile["round"], "taken": taken, "deferred": deferred})
     return rows
 
 

@@ -56,8 +56,8 @@ def without_password(line: str) -> str | None:
         return None
     start = found.end()
     if "@" not in line:  # a table's separator may have cut it
-        is_cut = found[0] == "://" and (user := _NO_PORT.match(line, start)) and line[user.end() :][:1] not in "/"
-        return f"{line[:start]}..." if is_cut else None
+        is_truncated = found[0] == "://" and (user := _NO_PORT.match(line, start)) and line[user.end() :][:1] not in "/"
+        return f"{line[:start]}..." if is_truncated else None
     if not (_NO_PORT.match(line, start) or _LIKE_PORT.match(line, start)):
         if not (plain := _CREDENTIALS.search(_SEPARATOR.split(line.strip())[0].partition("?")[0])):
             return None

@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from crawltune import textfile
 from crawltune.errors import BadInputError, describe
 from crawltune.seeds.lines import SeedLine, made_safe, parse_seed, shown, without_password
 from crawltune.seeds.tables import seed_lines
-from crawltune.storage.files import SCHEMES, open_files
-from crawltune.textfile import expanded
+from crawltune.storage.fs import SCHEMES, open_files
+from crawltune.support import textfile
+from crawltune.support.textfile import expanded
 from crawltune.urls.normalize import RejectedError
 from crawltune.urls.rules import UrlRules
 

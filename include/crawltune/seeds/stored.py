@@ -5,19 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from crawltune.model.files import DataFile
+from crawltune.config.stored import StoredConfig, no_seeds_stored
 from crawltune.model.seed import StoredSeed
 from crawltune.seeds.lines import SeedLine
 from crawltune.seeds.seedlist import SeedList
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
 
 
 class StoredSeeds(SeedList):
-    def __init__(self, files: Files, parts: list[DataFile]) -> None:
+    def __init__(self, files: Files, stored: StoredConfig) -> None:
+        if not stored.seeds:
+            raise no_seeds_stored(files)
         super().__init__(())
         self._name = "The stored seed list"
         self._files = files
-        self.parts = parts
+        self.parts = stored.seeds
 
     def __iter__(self) -> Iterator[tuple[str, SeedLine]]:
         from crawltune.storage import parquet

@@ -14,7 +14,6 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
 from crawltune.engines.params import Params, count_output, count_written, tables_of
@@ -22,14 +21,15 @@ from crawltune.model.files import TableFiles
 from crawltune.model.host import Host
 from crawltune.model.page import Page
 from crawltune.policy import due
-from crawltune.policy.losses import Doubted, Evidence, Losses, unlinked
-from crawltune.policy.outages import Outages
+from crawltune.policy.losses import Evidence, Losses, PendingLoss, unlinked
+from crawltune.policy.outages import OutagePolicy
 from crawltune.policy.schedule import Schedule
 from crawltune.policy.transitions import after_confirming
-from crawltune.storage.buckets import Bucket
-from crawltune.storage.merging import Mask
+from crawltune.storage.archive.texts import TEXT_PLACE
 from crawltune.storage.records import to_records, to_table
-from crawltune.storage.texts import TEXT_PLACE
+from crawltune.storage.tables.buckets import Bucket
+from crawltune.storage.tables.merging import Mask
+from crawltune.support import batches
 
 _KIND = ("host", "status", "rejected", "sitemap", "asset")
 
@@ -42,10 +42,10 @@ class _Params(Params):
 _Task = Task[_Params, TableFiles]
 
 
-def _doubted(task: _Task, bucket: int) -> dict[str, list[Doubted]]:
+def _pending(task: _Task, bucket: int) -> dict[str, list[PendingLoss]]:
     by_host = defaultdict(list)
-    for rows in tables_of(task).pages.marked("loss", (*Doubted.__struct_fields__, "rejected"), [bucket]):
-        for page in to_records(Doubted, rows.filter(pc.field("rejected").is_null())):
+    for rows in tables_of(task).pages.marked("loss", (*PendingLoss.__struct_fields__, "rejected"), [bucket]):
+        for page in to_records(PendingLoss, rows.filter(pc.field("rejected").is_null())):
             by_host[page.host].append(page)
     return by_host
 
@@ -61,13 +61,13 @@ def _counts(task: _Task, bucket: int) -> tuple[Counter[str], Counter[str]]:
     return stored, well
 
 
-def _unlinked(task: _Task, bucket: int, doubted: list[Doubted]) -> set[str]:
+def _unlinked(task: _Task, bucket: int, pending: list[PendingLoss]) -> set[str]:
     """By the stored copies of all the host's live pages and sitemaps."""
     tables = tables_of(task)
-    urls = {page.url for page in doubted}
-    roots = {page.url for page in doubted if page.seed}
+    urls = {page.url for page in pending}
+    roots = {page.url for page in pending if page.seed}
     links = {}
-    is_ours = due.IS_LIVE & (pc.field("host") == doubted[0].host)
+    is_ours = due.IS_LIVE & (pc.field("host") == pending[0].host)
     pages = (rows.filter(is_ours) for rows in tables.pages.tried(("url", *_KIND, *TEXT_PLACE), [bucket]))
     for rows in tables.texts.join(pages, ["outlinks"], task.scratch):
         for url, outlinks in batches.rows(rows.select(["url", "outlinks"])):
@@ -82,19 +82,19 @@ def _verdicts(task: _Task, bucket: int) -> Iterator[tuple[Host, Host, list[str]]
     """Each host as it was and as it is now, with the URLs that are lost."""
     setup = task.params.setup
     run = setup.run
-    outages = Outages.of(run, setup.settings)
+    outages = OutagePolicy.of(run, setup.settings)
     losses = Losses(run.number, outages.clock, outages.grace, setup.settings.failures.failed_runs)
-    by_host = {name: own for name, own in _doubted(task, bucket).items() if any(p.run == run.number for p in own)}
+    by_host = {name: own for name, own in _pending(task, bucket).items() if any(p.run == run.number for p in own)}
     stored, well = _counts(task, bucket)
     for name, old in tables_of(task).hosts.load(by_host).items():
-        doubted = by_host[name]
+        pending = by_host[name]
         if task.params.is_replay:
-            evidence = Evidence(2 * stored[name], 0, old.outage_sign, outages.believes(old))
+            evidence = Evidence(2 * stored[name], 0, old.outage_fingerprint, outages.is_confirmed(old))
         else:
-            probed = old.outage_sign if old.outage_run == run.number else None
-            evidence = Evidence(stored[name], well[name], probed, outages.believes(old))
-        verdict = losses.judge(doubted, evidence, partial(_unlinked, task, bucket, doubted))
-        outages.conclude(host := copy(old), verdict.outage, min(page.failing_since for page in doubted))
+            probed = old.outage_fingerprint if old.outage_run == run.number else None
+            evidence = Evidence(stored[name], well[name], probed, outages.is_confirmed(old))
+        verdict = losses.judge(pending, evidence, partial(_unlinked, task, bucket, pending))
+        outages.conclude(host := copy(old), verdict.outage, min(page.failing_since for page in pending))
         yield old, host, verdict.confirmed
 
 
@@ -134,10 +134,10 @@ def confirm(context: Context, *, is_replay: bool = False) -> bool:
     params = _Params(context.setup(context.writer.manifest.last_round), time.time(), is_replay)
     is_ours = pc.field("run") == params.setup.run.number
 
-    def has_doubts(bucket: int) -> bool:
+    def has_pending(bucket: int) -> bool:
         return any(rows.filter(is_ours) for rows in table.marked("loss", ["run"], [bucket]))
 
-    if not (buckets := [each for each in table.buckets if has_doubts(each.bucket)]):
+    if not (buckets := [each for each in table.buckets if has_pending(each.bucket)]):
         return False
     done = context.submit(CONFIRM, params, buckets)
     with context.writer.commit() as draft:

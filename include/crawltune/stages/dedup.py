@@ -1,4 +1,4 @@
-"""Dedup. DedupA shuffles live pages by signature, and finds the marks that change; DedupB writes them to `webpage`."""
+"""Dedup. DedupA shuffles live pages by signature, and finds their originals; DedupB writes those that changed."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, WorkParams, count_output, count_written, tables_of
@@ -15,19 +14,20 @@ from crawltune.model.files import DataFile, TableFiles
 from crawltune.model.page import LIVE
 from crawltune.policy.due import IS_LIVE
 from crawltune.storage import parquet
-from crawltune.storage.buckets import Bucket
-from crawltune.storage.manifest import Segment
-from crawltune.storage.merging import Mask, locate
+from crawltune.storage.catalog.manifest import Segment
 from crawltune.storage.schemas import FETCH_LIST, WEBPAGE, part_of, url_buckets
+from crawltune.storage.tables.buckets import Bucket
+from crawltune.storage.tables.merging import Mask, locate
+from crawltune.support import batches
 
-MOST_TOUCHED = 250_000  # tries. Every map holds their URLs and signatures
+MOST_TOUCHED = 250_000  # attempts. Every map holds their URLs and signatures
 _BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 _COLUMNS = ("url", "status", "signature", "duplicate_of", "canonical", "noindex", "truncated", "rejected")
 _TOUCHED = pa.schema([("value", pa.string())])
-_MARKS = part_of(WEBPAGE, ("url", "duplicate_of"))
+_ORIGINALS = part_of(WEBPAGE, ("url", "duplicate_of"))
 # fmt: off
 _COPY = pa.schema([
-    ("group", pa.int32()), WEBPAGE.field("signature"), *_MARKS,
+    ("group", pa.int32()), WEBPAGE.field("signature"), *_ORIGINALS,
     ("noindex", pa.bool_()), ("names_canonical", pa.bool_()), ("url_length", pa.int32()),
 ])
 # fmt: on
@@ -35,12 +35,12 @@ _COPY = pa.schema([
 _ORIGINAL_FIRST = ("signature", "noindex", "names_canonical", "url_length", "url")
 
 
-class _Marks(DataFile):
+class _Originals(DataFile):
     buckets: list[int]  # in which its URLs lie
 
 
-class _MarkedBucket(Bucket):
-    marks: list[str]
+class _ChangedBucket(Bucket):
+    originals: list[str]
 
 
 class _FindParams(WorkParams):
@@ -51,7 +51,7 @@ def _is_among(values: pa.ChunkedArray, known: pa.ChunkedArray) -> Mask:
     return ~locate(known, pc.fill_null(values, "").combine_chunks())[1]
 
 
-def _pages(task: Task[_FindParams, _Marks], splits: list[Bucket]) -> Iterator[pa.Table]:
+def _pages(task: Task[_FindParams, _Originals], splits: list[Bucket]) -> Iterator[pa.Table]:
     """A group of equal pages comes whole or not at all. If only its original has left, all the others name that."""
     table = tables_of(task).pages
     if not task.params.touched:
@@ -66,7 +66,7 @@ def _pages(task: Task[_FindParams, _Marks], splits: list[Bucket]) -> Iterator[pa
         yield from table.sift(file, _COLUMNS, part_of(WEBPAGE, ("signature", "duplicate_of")), is_touched)
 
 
-def _copies(task: Task[_FindParams, _Marks], splits: list[Bucket]) -> Iterator[pa.Table]:
+def _copies(task: Task[_FindParams, _Originals], splits: list[Bucket]) -> Iterator[pa.Table]:
     is_live = IS_LIVE & pc.field("signature").is_valid()
     is_live &= ~pc.field("truncated")  # equal starts do not make equal pages
     groups = max(1, task.params.setup.buckets // 4)
@@ -83,44 +83,44 @@ def _copies(task: Task[_FindParams, _Marks], splits: list[Bucket]) -> Iterator[p
         yield batches.beside(pages, pa.table(derived))
 
 
-def _changed_marks(copies: Iterator[pa.Table]) -> Iterator[pa.Table]:
+def _changed_originals(copies: Iterator[pa.Table]) -> Iterator[pa.Table]:
     for (whole,) in batches.align_all([(copies, _COPY)], "signature"):
         pages = batches.sort(whole, _ORIGINAL_FIRST)
         originals = pages["url"].take(pc.index_in(pages["signature"], pages["signature"]))
-        marks = pc.if_else(pc.equal(originals, pages["url"]), None, originals)
-        has_changed = pc.not_equal(pc.fill_null(marks, ""), pc.fill_null(pages["duplicate_of"], ""))
-        yield pa.table([pages["url"], marks], schema=_MARKS).filter(has_changed)
+        originals = pc.if_else(pc.equal(originals, pages["url"]), None, originals)
+        has_changed = pc.not_equal(pc.fill_null(originals, ""), pc.fill_null(pages["duplicate_of"], ""))
+        yield pa.table([pages["url"], originals], schema=_ORIGINALS).filter(has_changed)
 
 
-def _find_marks(task: Task[_FindParams, _Marks], group: int, copies: Iterator[pa.Table]) -> None:
+def _find_originals(task: Task[_FindParams, _Originals], group: int, copies: Iterator[pa.Table]) -> None:
     touched = set[int]()
 
-    def noted(marks: pa.Table) -> pa.Table:
-        touched.update(url_buckets(marks["url"].combine_chunks(), task.params.setup.buckets).unique().to_pylist())
-        return marks
+    def noted(originals: pa.Table) -> pa.Table:
+        touched.update(url_buckets(originals["url"].combine_chunks(), task.params.setup.buckets).unique().to_pylist())
+        return originals
 
-    path = f"{task.params.folder}/marks{group}-{task.attempt}.parquet"
-    file = count_output(task, parquet.write(task.files, path, _MARKS, map(noted, _changed_marks(copies))))
-    task.outputs.append(_Marks(file.path, file.rows, file.bytes, sorted(touched)))
-
-
-def _marks_for(task: Task[Params, TableFiles], split: _MarkedBucket) -> Iterator[pa.Table]:
-    for path in split.marks:
-        for marks in parquet.read(task.files, path, _MARKS):
-            buckets = url_buckets(marks["url"].combine_chunks(), task.params.setup.buckets)
-            yield marks.filter(pc.equal(buckets, split.bucket))
+    path = f"{task.params.folder}/originals{group}-{task.attempt}.parquet"
+    file = count_output(task, parquet.write(task.files, path, _ORIGINALS, map(noted, _changed_originals(copies))))
+    task.outputs.append(_Originals(file.path, file.rows, file.bytes, sorted(touched)))
 
 
-def _apply_marks(task: Task[Params, TableFiles], splits: list[_MarkedBucket]) -> None:
+def _originals_for(task: Task[Params, TableFiles], split: _ChangedBucket) -> Iterator[pa.Table]:
+    for path in split.originals:
+        for originals in parquet.read(task.files, path, _ORIGINALS):
+            buckets = url_buckets(originals["url"].combine_chunks(), task.params.setup.buckets)
+            yield originals.filter(pc.equal(buckets, split.bucket))
+
+
+def _apply_originals(task: Task[Params, TableFiles], splits: list[_ChangedBucket]) -> None:
     for split in splits:
         task.counters["input_records"] += split.rows
-        marks = batches.sort_stream(_marks_for(task, split), ("url",), task.scratch)
-        written = tables_of(task).pages.set_columns(split.bucket, marks, task.attempt, task.params.setup.run.number)
+        originals = batches.sort_stream(_originals_for(task, split), ("url",), task.scratch)
+        written = tables_of(task).pages.set_columns(split.bucket, originals, task.attempt, task.params.setup.run.number)
         task.outputs.append(TableFiles(count_written(task, written)))
 
 
-DEDUP_A = Job("DedupA", _copies, Shuffle(_COPY, "group", ("signature",), _find_marks))
-DEDUP_B = Job("DedupB", _apply_marks)
+DEDUP_A = Job("DedupA", _copies, Shuffle(_COPY, "group", ("signature",), _find_originals))
+DEDUP_B = Job("DedupB", _apply_originals)
 
 
 def _touched(context: Context, segments: Sequence[Segment], folder: str) -> str | None:
@@ -146,9 +146,9 @@ def dedup(context: Context, round_number: int, since_last: Sequence[Segment] = (
         params = _FindParams(setup, folder, _touched(context, since_last, folder))
         found = context.submit(DEDUP_A, params, buckets, keys=max(1, setup.buckets // 4)).outputs
         marked = [
-            _MarkedBucket(each.bucket, each.rows, each.bytes, paths)
+            _ChangedBucket(each.bucket, each.rows, each.bytes, paths)
             for each in buckets
-            if (paths := [marks.path for marks in found if each.bucket in marks.buckets])
+            if (paths := [originals.path for originals in found if each.bucket in originals.buckets])
         ]
         written = context.submit(DEDUP_B, Params(setup), marked).outputs
     if written:

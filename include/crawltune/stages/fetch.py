@@ -20,29 +20,29 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
-from crawltune import batches
+from crawltune.config.table import FETCH_THREADS
 from crawltune.engines.context import Context
 from crawltune.engines.contract import IN_BROWSER, LOADING, Job, Task
 from crawltune.engines.params import Params, tables_of
 from crawltune.errors import CrawlError
+from crawltune.fetch.auth.seed_origins import seed_origins
+from crawltune.fetch.auth.session_key import session_key
 from crawltune.fetch.entries import OUT_OF_TIME, Queued
 from crawltune.fetch.redirects import Known, Redirects
-from crawltune.fetch.session_key import session_key
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.files import DataFile, ListFile, WarcFile
 from crawltune.model.host import Host, HostProgress
 from crawltune.model.profile import HostTimes
 from crawltune.policy import due, quotas
+from crawltune.policy.fingerprints import is_suspicious
 from crawltune.policy.hosts import ask_to_wait, count_attempt, enter_run
 from crawltune.policy.outages import settled
-from crawltune.policy.signs import is_suspicious
-from crawltune.settings.table import FETCH_THREADS
 from crawltune.storage import parquet
-from crawltune.storage.journal import Journal
-from crawltune.storage.manifest import Segment, Stage, segment_folder
+from crawltune.storage.archive.journal import Journal
+from crawltune.storage.catalog.manifest import Segment, Stage, segment_folder
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import FETCH_LIST
-from crawltune.storage.seed_origins import seed_origins
+from crawltune.support import batches
 from crawltune.urls.domains import domain_of, twin_of
 
 if TYPE_CHECKING:
@@ -122,8 +122,12 @@ class _List:
             if name.endswith(".json"):
                 noted, delay = json.loads(self._task.files.read(f"{self._delays}/{name}"))
                 self.hosts[noted].delay = max(self.hosts[noted].delay, delay)
-        # A suspicion of a bad day was lost with the process. Asking for one of its pages again raises it anew.
-        self._again = {tries[-1].position for tries in last.values() if is_suspicious([each.sign for each in tries])}
+        # A suspicion of an outage was lost with the process. Asking for one of its pages again raises it anew.
+        self._again = {
+            attempts[-1].position
+            for attempts in last.values()
+            if is_suspicious([each.fingerprint for each in attempts])
+        }
         self._task.counters["resumed_records"] += int(self._is_done.sum())
         for host in self.hosts.values():  # any of them may have been asked a moment ago
             host.next_request_time = max(host.next_request_time, time.time() + host.delay)
@@ -202,7 +206,7 @@ class _List:
     def entries(self) -> Iterator[Queued]:
         for position, entry in enumerate(parquet.read_records(self._task.files, self._split.path, Queued)):
             if position in self._again:
-                entry.cash = 0.0  # its first try passes that on
+                entry.cash = 0.0  # its first attempt passes that on
             if position in self._again or not self._is_done[position]:
                 entry.position = position
                 yield entry
@@ -221,7 +225,7 @@ class _List:
             )
 
     def _recount(self, parts: list[WarcFile]) -> None:
-        """The tries of a host with a bad day count as parse will take them."""
+        """The attempts of a host in an outage count as parse will take them."""
         task = self._task
         troubled = {name for name, host in self.hosts.items() if host.outage_round == task.params.setup.round}
         for part in parts if troubled else ():
@@ -248,14 +252,14 @@ class _List:
 async def _fetch_list(task: _Task, split: ListFile, browser: Chromium | None = None) -> None:
     # The driver has no use for these.
     with task.timing(LOADING):
-        from crawltune.fetch.access import Access
-        from crawltune.fetch.client import HttpClient
+        from crawltune.fetch.auth.access import Access
+        from crawltune.fetch.auth.stored_cookies import TaskCookies
         from crawltune.fetch.context import FetchContext
-        from crawltune.fetch.copies import Copies
         from crawltune.fetch.fetcher import Fetcher
-        from crawltune.fetch.guard import AddressGuard
-        from crawltune.fetch.stored_cookies import TaskCookies
-        from crawltune.fetch.visit import Visits
+        from crawltune.fetch.host_fetcher import HostFetchers
+        from crawltune.fetch.http.client import HttpClient
+        from crawltune.fetch.http.guard import AddressGuard
+        from crawltune.fetch.outage.baseline import Baseline
 
     setup = task.params.setup
     settings = task.params.setup.settings
@@ -266,7 +270,7 @@ async def _fetch_list(task: _Task, split: ListFile, browser: Chromium | None = N
     access = Access(settings.access.auth_file, task.params.seed_origins, task.params.session_key)
     client = HttpClient(settings, guard, task.scratch, access)
     cookies = TaskCookies(access, setup.run.started, work.neighbours(sharers))
-    copies = Copies(work.tables, work.hosts, setup.round)
+    baseline = Baseline(work.tables, work.hosts, setup.round)
     at_once = int(task.conf[FETCH_THREADS])
     context = FetchContext(
         client,
@@ -275,7 +279,7 @@ async def _fetch_list(task: _Task, split: ListFile, browser: Chromium | None = N
         setup.rules,
         setup.run,
         setup.round,
-        copies,
+        baseline,
         work.hosts,
         work.queues,
         work.note_delay,
@@ -283,7 +287,7 @@ async def _fetch_list(task: _Task, split: ListFile, browser: Chromium | None = N
     )
     redirects = Redirects(setup.rules, settings.requests.max_redirects, work.consult, work.followed)
     try:
-        fetcher = Fetcher(context, Visits(context, browser), redirects, work.journal, work.done)
+        fetcher = Fetcher(context, HostFetchers(context, browser), redirects, work.journal, work.done)
         await fetcher.run(work.entries(), work.show_progress())
     finally:
         await client.close()
@@ -317,7 +321,7 @@ def fetch(context: Context, segment: Segment) -> None:
     result = context.submit(FETCH, params, segment.lists, progress=True, hosts=groups, exact=True)
     with context.writer.commit() as draft:
         assert draft.run
-        draft.run.is_cut |= result.counters["out_of_time"] > 0
+        draft.run.is_capped |= result.counters["out_of_time"] > 0
         done = draft.segment(segment.round)
         done.stage = Stage.FETCHED
         done.hosts = [output.hosts for output in result.outputs]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
+from crawltune.config import Settings
 from crawltune.model.fetching import Outcome
 from crawltune.model.files import PageFile
 from crawltune.model.host import Host
@@ -19,15 +19,15 @@ from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Problem, Run, RunResult
 from crawltune.model.values import DAY
 from crawltune.policy import changes, due
-from crawltune.policy.outages import bad_day
-from crawltune.settings import Settings
-from crawltune.storage.folder import Writer
-from crawltune.storage.hosts import SMALL_COLUMNS
-from crawltune.storage.manifest import Manifest, Segment
+from crawltune.policy.outages import outage_of
+from crawltune.storage.catalog.folder import Writer
+from crawltune.storage.catalog.manifest import Manifest, Segment
+from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.storage.history.run_notes import add_to_note, read_note
 from crawltune.storage.records import to_records
-from crawltune.storage.run_notes import add_to_note, read_note
 from crawltune.storage.schemas import HOST, part_of
-from crawltune.storage.snapshot import Snapshot
+from crawltune.storage.tables.hosts import SMALL_COLUMNS
+from crawltune.support import batches
 
 LISTED_PAUSES = 8
 COUNTED_LINKS = 1_000_000  # that were left out. More would hold up the end of a large run
@@ -170,7 +170,7 @@ def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Tabl
 
 
 def _stopped(snapshot: Snapshot, result: RunResult) -> Iterator[tuple[str, str]]:
-    """A stored page that was put off keeps its state, so only its host can tell of a wrong password."""
+    """A stored page that was deferred keeps its state, so only its host can tell of a wrong password."""
     is_stopped = (pc.field("pause_run") == result.number) & (pc.field("paused_until") > result.ended + DAY / 2)
     told = "\n".join(problem.error for problem in result.problems)
     for rows in snapshot.hosts.scan(("host", "error", "paused_until", "pause_run", "outage")):
@@ -184,12 +184,12 @@ def run_result(snapshot: Snapshot) -> RunResult:
     run = snapshot.manifest.run
     assert run
     segments = [segment for segment in manifest.segments if segment.run == run.number]
-    tries = sum((Counter(segment.outcomes) for segment in segments), Counter[str]())
+    attempts = sum((Counter(segment.outcomes) for segment in segments), Counter[str]())
     note = read_note(snapshot.files, run.number)
     result = RunResult(
         rounds=len(segments),
         seconds=manifest.time - run.started,
-        every_request_failed=every_request_failed(tries, manifest),
+        every_request_failed=every_request_failed(attempts, manifest),
         next_due=None,
         number=run.number,
         pages=sum(manifest.statuses[status] for status in LIVE),
@@ -206,10 +206,12 @@ def run_result(snapshot: Snapshot) -> RunResult:
     result.stopped = dict(islice(_stopped(snapshot, result), LISTED_PAUSES))
     is_told = pc.field("outage").is_valid() & (~pc.field("outage_believed") | (pc.field("outage_run") == run.number))
     troubled = (rows.filter(is_told) for rows in snapshot.hosts.scan(SMALL_COLUMNS))
-    result.bad_days = sorted(bad_day(host) for rows in troubled for host in to_records(Host, rows))
+    result.outages = sorted(outage_of(host) for rows in troubled for host in to_records(Host, rows))
     # A refusal is an answer, but not from a host in an outage; and a block is none if it keeps stored pages from us.
     is_in_vain = result.outcomes.keys() <= {Outcome.RETRY, Outcome.BLOCKED} and Outcome.RETRY in result.outcomes
-    result.every_request_failed |= is_in_vain and (bool(result.outages) or tries.keys() <= {Outcome.BLOCKED})
+    result.every_request_failed |= is_in_vain and (
+        bool(result.unconfirmed_outages) or attempts.keys() <= {Outcome.BLOCKED}
+    )
     return result
 
 

@@ -15,27 +15,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from crawltune import batches
+from crawltune.deliver.content import Contents
+from crawltune.deliver.index.documents import MAX_ANCHORS, IndexDocument, Written
+from crawltune.deliver.index.writers import make_writer
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import WorkParams, count_output, tables_of
 from crawltune.errors import CrawlError
-from crawltune.indexing.documents import MAX_ANCHORS, IndexDocument, Written
-from crawltune.indexing.writers import make_writer
 from crawltune.model.files import DataFile
 from crawltune.model.page import LIVE, Page
 from crawltune.model.values import Time
 from crawltune.parse.reading import HTML_TYPES, PDF
 from crawltune.policy.similarity import agree
 from crawltune.storage import parquet
-from crawltune.storage.buckets import Bucket
-from crawltune.storage.contents import Contents
-from crawltune.storage.files import Files
-from crawltune.storage.manifest import IndexState
-from crawltune.storage.pages import PageTable
+from crawltune.storage.catalog.manifest import IndexState
+from crawltune.storage.fs import Files
 from crawltune.storage.records import schema_of, to_records, to_table
 from crawltune.storage.schemas import LINK, SENT, SENT_FOLDER, WEBPAGE, Sent, part_of
-from crawltune.words import counted
+from crawltune.storage.tables.buckets import Bucket
+from crawltune.storage.tables.pages import PageTable
+from crawltune.support import batches
+from crawltune.support.words import counted
 
 _DELETE = ""  # the key of documents that need no text
 _READ_IN_FORMAT_1 = (*HTML_TYPES, PDF, "text/plain")
@@ -118,7 +118,7 @@ def _compare(
     sent = {each.url: each for each in to_records(Sent, old)}
     anchors = _anchors(links)
     power = params.setup.settings.index.score_power
-    pending, held = [], []
+    pending, indexed = [], []
     for page in to_records(Page, pages.filter(pc.is_valid(pages["signature"]))):
         before = sent.get(page.url)
         texts = anchors.get(page.url, [])
@@ -127,7 +127,7 @@ def _compare(
                 pending.append(_Pending(page.url))
             continue
         if not page.text_file:  # its copy was lost, and the index keeps what it has until the page is fetched
-            held += [before] if before else []
+            indexed += [before] if before else []
             continue
         version: tuple[object, ...] = (page.content_signature or page.signature, page.metadata, page.parse_time)
         if page.content_type not in _READ_IN_FORMAT_1:
@@ -138,14 +138,14 @@ def _compare(
         # A new score, or the loss of an anchor, would have every recrawl send most pages.
         is_known = before and before.version == now.version and set(before.anchors).issuperset(now.anchors)
         if before and is_known and not params.everything:
-            held.append(before)
+            indexed.append(before)
         else:
             own = (page.url, page.text_file, page.text_row, page.host, page.content_type, page.fetch_time)
             copy = (page.warc_file, page.warc_offset, canonical.url if canonical else None)
             pending.append(_Pending(*own, page.metadata, json.dumps(texts), page.signature, page.score**power, *copy))
-            held.append(now)
+            indexed.append(now)
     pending += map(_Pending, sorted(sent.keys() - set(pages["url"].to_pylist())))  # they were removed
-    return pending, held
+    return pending, indexed
 
 
 def _pieces(task: _Task, bucket: int) -> Iterator[tuple[pa.Table, ...]]:
@@ -167,8 +167,8 @@ def _find_changes(task: _Task, splits: list[Bucket]) -> Iterator[pa.Table]:
         path = f"{SENT_FOLDER}/{split.bucket:05d}-{task.attempt}.parquet"
         with parquet.writing(task.files, path, SENT) as write:
             for pieces in _pieces(task, split.bucket):
-                pending, held = _compare(task.params, table, *pieces)
-                write(to_table(Sent, held))
+                pending, indexed = _compare(task.params, table, *pieces)
+                write(to_table(Sent, indexed))
                 yield to_table(_Pending, pending)
         task.outputs.append(_SentFile(split.bucket, path))
 

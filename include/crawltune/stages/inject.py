@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crawltune import batches
+from crawltune.config.stored import keep_seeds
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, WorkParams, count_output, count_written, tables_of
@@ -25,12 +25,12 @@ from crawltune.seeds.lines import SeedLine, parse_seed
 from crawltune.seeds.seedlist import LISTED_REJECTS, SeedList, listing, rejection
 from crawltune.seeds.stored import StoredSeeds
 from crawltune.storage import parquet
-from crawltune.storage.manifest import UNJUDGED
-from crawltune.storage.merging import Mask
-from crawltune.storage.recipe import keep_seeds
+from crawltune.storage.catalog.manifest import UNJUDGED
+from crawltune.storage.history.run_notes import add_to_note
 from crawltune.storage.records import schema_of
-from crawltune.storage.run_notes import add_to_note
 from crawltune.storage.schemas import bucket_of
+from crawltune.storage.tables.merging import Mask
+from crawltune.support import batches
 from crawltune.urls.normalize import RejectedError, host_of
 
 LINES_PER_SPLIT = 50_000

@@ -8,7 +8,6 @@ from functools import cache, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, count_output, count_written, tables_of
@@ -16,17 +15,18 @@ from crawltune.model.fetching import Outcome
 from crawltune.model.files import LinkFile, ParsedFile, TableFiles
 from crawltune.model.page import LIVE, Status
 from crawltune.storage import parquet
-from crawltune.storage.buckets import Bucket
-from crawltune.storage.files import Files
-from crawltune.storage.links import MARKS
-from crawltune.storage.manifest import Segment, Stage
+from crawltune.storage.catalog.manifest import Segment, Stage
+from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.storage.fs import Files
 from crawltune.storage.schemas import LINK, url_buckets
-from crawltune.storage.snapshot import Snapshot
+from crawltune.storage.tables.buckets import Bucket
+from crawltune.storage.tables.links import TOMBSTONES
+from crawltune.support import batches
 
 # Under this key go the pages that were fetched again, with the round: links from their earlier copies are out of date.
 _REFETCHED = -1
 _SUPERSEDING = [Outcome.SUCCESS, Outcome.REDIRECT, Outcome.GONE]
-# URLs whose row says otherwise than their tries: a loss that is not confirmed, or a pruned copy of a page that is lost.
+# URLs whose row says otherwise than their attempts: an unconfirmed loss, or a pruned copy of a page that is lost.
 _OVERRULED = pa.schema({"url": pa.string(), "is_live": pa.bool_()})
 _IS_LOSS = pc.field("refetch") & pc.field("outcome").isin([Outcome.REDIRECT, Outcome.GONE])
 _INLINK = pa.schema([("bucket", pa.int32()), *LINK])
@@ -85,9 +85,11 @@ def _invert(task: Task[_InvertParams, LinkFile], splits: list[_RoundFile]) -> It
     counted = _counted(task)
     for split in splits:
         number = pa.scalar(split.round, pa.int32())
-        for tries in tables_of(task).texts.scan(split, ("url", "outcome", "refetch", "outlinks", "anchors", "assets")):
-            task.counters["input_records"] += len(tries)
-            pages = tries.filter(counted) if task.params.overruled else tries
+        for attempts in tables_of(task).texts.scan(
+            split, ("url", "outcome", "refetch", "outlinks", "anchors", "assets")
+        ):
+            task.counters["input_records"] += len(attempts)
+            pages = attempts.filter(counted) if task.params.overruled else attempts
             outlinks = pages["outlinks"].combine_chunks()
             targets = outlinks.flatten()
             yield pa.table(
@@ -120,22 +122,22 @@ def _rewritten(task: Task[_MergeParams, LinkFile], split: _Merge) -> LinkFile:
         return table.write(split.bucket, batches.query(database, _CURRENT, LINK), task.attempt)
 
 
-def _marks(files: Files, refetched: LinkFile | None) -> pa.Table:
+def _tombstones(files: Files, refetched: LinkFile | None) -> pa.Table:
     tables = parquet.read(files, refetched.path, LINK, ("url", "round")) if refetched else ()
-    return batches.gather((table.rename_columns(MARKS.names) for table in tables), MARKS)
+    return batches.gather((table.rename_columns(TOMBSTONES.names) for table in tables), TOMBSTONES)
 
 
 def _merge(task: Task[_MergeParams, LinkFile], splits: list[_Merge]) -> None:
     table = tables_of(task).links
     refetched = task.params.refetched
-    marks = cache(partial(_marks, task.files, refetched))
+    tombstones = cache(partial(_tombstones, task.files, refetched))
     for split in splits:
         task.counters["input_records"] += split.rows
         found = [split.found] if split.found else []
         if found and not split.rows:
             task.outputs += found
         elif task.params.is_later and table.takes_deltas(split.bucket, refetched.rows if refetched else 0):
-            task.outputs += count_written(task, table.add(split.bucket, found, marks(), task.attempt))
+            task.outputs += count_written(task, table.add(split.bucket, found, tombstones(), task.attempt))
         else:
             task.outputs.append(count_output(task, _rewritten(task, split)))
 
@@ -154,10 +156,12 @@ def _merges(stored: list[Bucket], found: dict[int, LinkFile], is_refetched: bool
 
 def _overruled(snapshot: Snapshot, segments: list[Segment], folder: str) -> str | None:
     with_losses = (each for each in segments if each.outcomes.keys() & {Outcome.REDIRECT, Outcome.GONE})
-    tries = (
+    attempts = (
         t for each in with_losses for f in each.parsed for t in snapshot.texts.scan(f, ("url", "outcome", "refetch"))
     )
-    losses = pa.chunked_array([c for rows in tries for c in rows.filter(_IS_LOSS)["url"].chunks], pa.string()).unique()
+    losses = pa.chunked_array(
+        [c for rows in attempts for c in rows.filter(_IS_LOSS)["url"].chunks], pa.string()
+    ).unique()
     pruned = pa.array([file.path for each in segments if each.is_pruned for file in each.parsed], pa.string())
     if not (len(losses) or len(pruned)):
         return None

@@ -7,13 +7,13 @@ import uuid
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.model.fetching import Outcome
 from crawltune.model.files import TableFiles
 from crawltune.model.page import Status
-from crawltune.storage.manifest import Segment
-from crawltune.storage.moving import with_values
+from crawltune.storage.catalog.manifest import Segment
+from crawltune.storage.history.moving import with_values
+from crawltune.support import batches
 
 _COLUMNS = ("url", "status", "fetch_time", "seed", "sitemap", "feed")
 _HAS_OWN_SCHEDULE = pc.field("seed") | (pc.field("sitemap").is_valid() & ~pc.field("feed"))

@@ -10,7 +10,6 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
 from crawltune.engines.params import Params, Setup, rewrite_pages, tables_of
@@ -19,10 +18,11 @@ from crawltune.model.files import TableFiles
 from crawltune.model.page import LIVE
 from crawltune.policy import due
 from crawltune.storage import parquet
-from crawltune.storage.buckets import Bucket
-from crawltune.storage.manifest import UNJUDGED, Stage
-from crawltune.storage.pages import PageTable
+from crawltune.storage.catalog.manifest import UNJUDGED, Stage
 from crawltune.storage.schemas import FETCHED
+from crawltune.storage.tables.buckets import Bucket
+from crawltune.storage.tables.pages import PageTable
+from crawltune.support import batches
 from crawltune.urls.domains import Scope, scope_of, twin_of
 from crawltune.urls.folders import folders_of
 from crawltune.urls.rules import UrlRules
@@ -34,7 +34,7 @@ class _Params(Params):
     now: float
 
 
-def _spokesmen(table: PageTable, bucket: int, rules: UrlRules) -> dict[str, str]:
+def _representatives(table: PageTable, bucket: int, rules: UrlRules) -> dict[str, str]:
     """For each new spelling, the stored URL that stands for it: one with a copy if possible, and else the plainest."""
     best: dict[str, tuple[bool, int, str]] = {}
     for is_first_pass in (True, False):
@@ -56,7 +56,7 @@ def _with_feeds(pages: pa.Table) -> pa.Table:
     return batches.with_columns(pages, feed=pc.if_else(is_unknown, pc.or_(*marks), pages["feed"]))
 
 
-def _judged(pages: pa.Table, rules: UrlRules, scope: Scope, spokesmen: dict[str, str]) -> pa.Table:
+def _judged(pages: pa.Table, rules: UrlRules, scope: Scope, representatives: dict[str, str]) -> pa.Table:
     rejected: list[bool | None] = []
     respelled: list[str | None] = []
     rows = pages.select(["url", "host", "signature", "seed", "asset"]).append_column(
@@ -68,7 +68,7 @@ def _judged(pages: pa.Table, rules: UrlRules, scope: Scope, spokesmen: dict[str,
             respelled.append(None)
             continue
         spelled = rules.respelled(url) or url
-        speaks = spokesmen.get(spelled, url) == url
+        speaks = representatives.get(spelled, url) == url
         is_in_scope = is_seed or scope is None or host in scope or twin_of(host) in scope
         passes = not is_filtered or (is_in_scope and rules.still_accepts(url, is_seed, rewrite=True))
         rejected.append(None if passes and (speaks or signature) else True)
@@ -104,13 +104,15 @@ def _refilter(task: Task[_Params, TableFiles], splits: list[Bucket]) -> None:
     tables = tables_of(task)
     scope = scope_of(setup.rules.reach, tables.hosts.marked("in_scope"))
 
-    def judged(pages: pa.Table, spokesmen: dict[str, str]) -> pa.Table:
-        rows = _judged(_with_feeds(pages), setup.rules, scope, spokesmen)
+    def judged(pages: pa.Table, representatives: dict[str, str]) -> pa.Table:
+        rows = _judged(_with_feeds(pages), setup.rules, scope, representatives)
         task.counters["excluded"] += sum(each["rejected"].null_count < len(each) for each in (pages, rows))
         return _with_shells_due(_with_changes(pages, rows, task.params.now), setup)
 
     for split in splits:
-        rewrite_pages(task, [split], partial(judged, spokesmen=_spokesmen(tables.pages, split.bucket, setup.rules)))
+        rewrite_pages(
+            task, [split], partial(judged, representatives=_representatives(tables.pages, split.bucket, setup.rules))
+        )
 
 
 REFILTER = Job("Refilter", _refilter)
@@ -123,9 +125,9 @@ def set_folders(context: Context) -> None:
     seeds = context.writer.snapshot.pages.seeds() | context.rules.removed.seeds
     segment = context.writer.manifest.open_segment
     for part in segment.fetched if segment else ():
-        for tries in parquet.read(context.writer.files, part.index, FETCHED, ("url", "seed", "outcome")):
+        for attempts in parquet.read(context.writer.files, part.index, FETCHED, ("url", "seed", "outcome")):
             seeds.update(
-                tries.filter(pc.field("seed") & (pc.field("outcome") == Outcome.SUCCESS.value))["url"].to_pylist()
+                attempts.filter(pc.field("seed") & (pc.field("outcome") == Outcome.SUCCESS.value))["url"].to_pylist()
             )
     context.rules = replace(context.rules, folders=folders_of(seeds))
 

@@ -8,7 +8,6 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
 from crawltune.engines.params import Params, rewrite_pages
@@ -16,7 +15,8 @@ from crawltune.model.files import TableFiles
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Interval
 from crawltune.policy.schedule import Schedule
-from crawltune.storage.buckets import Bucket
+from crawltune.storage.tables.buckets import Bucket
+from crawltune.support import batches
 
 DEFAULT, CLASS = "db.fetch.interval.default", "db.fetch.schedule.class"
 SCHEDULE = (DEFAULT, CLASS, "db.fetch.interval.max", "db.fetch.schedule.adaptive.max_interval", "sitemap.interval")

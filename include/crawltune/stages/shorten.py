@@ -7,18 +7,18 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import Params, count_written, tables_of
 from crawltune.model.files import TableFiles
 from crawltune.model.page import LIVE, Page, Status
 from crawltune.policy.distances import with_hops
-from crawltune.storage.buckets import Bucket
-from crawltune.storage.merging import Mask
-from crawltune.storage.removals import without_removed
+from crawltune.storage.archive.texts import TEXT_PLACE
+from crawltune.storage.catalog.removals import without_removed
 from crawltune.storage.schemas import url_buckets
-from crawltune.storage.texts import TEXT_PLACE
+from crawltune.storage.tables.buckets import Bucket
+from crawltune.storage.tables.merging import Mask
+from crawltune.support import batches
 
 # A row without `hops` says that its page has passed them on.
 _DISTANCE = pa.schema({"bucket": pa.int32(), "url": pa.string(), "hops": pa.int32()})

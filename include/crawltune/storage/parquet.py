@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from crawltune import batches
 from crawltune.errors import CrawlError
 from crawltune.model.files import DataFile
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
 from crawltune.storage.records import R, schema_of, to_records, to_table
 from crawltune.storage.schemas import part_of
+from crawltune.support import batches
 
 _TIMESTAMP = pa.timestamp("us", "UTC")
 _SEARCHED = ("url",)  # only these get statistics, by which a reader skips row groups

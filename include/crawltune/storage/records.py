@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
 import pyarrow as pa
 from msgspec import NODEFAULT, Struct, structs
 
-from crawltune import batches
 from crawltune.model.values import Int32, Time
+from crawltune.support import batches
 
 R = TypeVar("R", bound=Struct)
 _TYPES = {Int32: pa.int32(), int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from crawltune.config.table import QUOTA_SECONDS
 from crawltune.model.profile import Profile, Workload
-from crawltune.settings.table import QUOTA_SECONDS
 
 ROUND_JOBS = ("GenerateA", "GenerateB", "Fetch", "Parse", "UpdateDB")
 TYPICAL_BYTES, TYPICAL_LINKS = 10_000, 50  # of a stored page

@@ -12,13 +12,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import cast
 
+from crawltune.config import Settings
+from crawltune.config.trust import state_folder
 from crawltune.engines.contract import JobResult
 from crawltune.errors import CrawlError
 from crawltune.model.profile import Decision, Profile, Record
 from crawltune.model.values import Json
-from crawltune.settings import Settings
-from crawltune.settings.stored import state_folder
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
 from crawltune.tuning.profile import RUN_ENDED, completed
 
 OUTBOX = "profiles"

@@ -10,8 +10,8 @@ from crawltune.model.profile import Workload
 from crawltune.model.values import Conf
 from crawltune.tuning import guards, search
 from crawltune.tuning.forecast import ROUND_JOBS
-from crawltune.tuning.names import Numbers
 from crawltune.tuning.space import Space
+from crawltune.tuning.tunables import Numbers
 from crawltune.tuning.whatif import Model
 
 

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from crawltune.tuning.names import Numbers
 from crawltune.tuning.space import Knob, Space
+from crawltune.tuning.tunables import Numbers
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution

@@ -6,8 +6,8 @@ import heapq
 import math
 from dataclasses import dataclass
 
-from crawltune.tuning import names
-from crawltune.tuning.names import Numbers
+from crawltune.tuning import tunables as names
+from crawltune.tuning.tunables import Numbers
 
 RECORD_METADATA = 16  # bytes that the sort buffer spends on each record
 IN_MEMORY_SEGMENT = 0.25  # a larger share of the shuffle buffer goes straight to disk

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+from crawltune.config.table import FETCH_THREADS, QUOTA_SECONDS
 from crawltune.engines.contract import COMBINE, MAPS, REDUCES
 from crawltune.model.profile import Workload
 from crawltune.model.values import Conf
-from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS
-from crawltune.tuning import names
-from crawltune.tuning.names import Numbers
+from crawltune.tuning import tunables as names
+from crawltune.tuning.tunables import Numbers
 from crawltune.tuning.whatif import MASTER_MB, UBER_MAPS, Model, runs_uberized
 
 MOST_THREADS = 400  # with idle connections, within the usual limit of 1,024 open files

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from crawltune.config import Settings
 from crawltune.engines.contract import Engine, JobResult
 from crawltune.model.profile import Decision, DecisionDetails, Profile, Workload
 from crawltune.model.values import Conf
-from crawltune.settings import Settings
-from crawltune.tuning import forecast, guards, names
+from crawltune.tuning import forecast, guards
+from crawltune.tuning import tunables as names
 from crawltune.tuning.history import History
 from crawltune.tuning.planner import Planner, Problem
 from crawltune.tuning.profile import RUN_ENDED, make_decision, make_profile

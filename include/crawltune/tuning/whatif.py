@@ -9,14 +9,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from crawltune.config.table import FETCH_THREADS, QUOTA_SECONDS
 from crawltune.engines.contract import COMBINE, MAPS, REDUCES, Resources
 from crawltune.model.profile import Profile, Workload
 from crawltune.model.values import Value
-from crawltune.settings.table import FETCH_THREADS, QUOTA_SECONDS
-from crawltune.tuning import names, shuffle
+from crawltune.tuning import shuffle
+from crawltune.tuning import tunables as names
 from crawltune.tuning.costs import MEMORY, Costs, machine_speed, ratio, unevenness
 from crawltune.tuning.fetching import FetchHosts
-from crawltune.tuning.names import Numbers
+from crawltune.tuning.tunables import Numbers
 
 RECENT = 5  # profiles of one job type that count
 UBER_MAPS = 9

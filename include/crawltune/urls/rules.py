@@ -11,9 +11,9 @@ from pathlib import Path
 
 import regex
 
+from crawltune.config import Settings
+from crawltune.config.user_code import call_on_url, shipped_function
 from crawltune.model.removal import Removal
-from crawltune.settings import Settings
-from crawltune.settings.user_code import call_on_url, shipped_function
 from crawltune.urls.folders import lies_in
 from crawltune.urls.globs import Glob
 from crawltune.urls.normalize import RejectedError, host_of, normalize

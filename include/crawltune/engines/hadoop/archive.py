@@ -30,8 +30,8 @@ from isal import igzip
 
 from crawltune.engines.hadoop.engine import on_hdfs
 from crawltune.errors import CrawlError
-from crawltune.extras import how_to_install, requirements_of
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
+from crawltune.support.extras import how_to_install, requirements_of
 
 DRIVER_ONLY = {"alembic", "click", "optuna", "psycopg2-binary", "rich", "sqlalchemy"}
 UNUSED_IN_STDLIB = re.compile(r"(site|dist)-packages|config-.*|test|idlelib|tkinter|turtledemo|ensurepip|lib2to3")

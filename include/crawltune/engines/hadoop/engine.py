@@ -24,10 +24,10 @@ from crawltune.engines.hadoop.yarn import ResourceManager
 from crawltune.engines.packing import map_inputs
 from crawltune.errors import BadInputError, CrawlError, JobError
 from crawltune.model.values import Conf, Json, Value
-from crawltune.storage.files import Files, open_files
-from crawltune.storage.files.hadoop_conf import HadoopConf
-from crawltune.storage.files.hdfs_location import default_authority
-from crawltune.storage.files.webhdfs import WebHdfsFiles
+from crawltune.storage.fs import Files, open_files
+from crawltune.storage.fs.hdfs.files import WebHdfsFiles
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
+from crawltune.storage.fs.hdfs.location import default_authority
 
 
 def on_hdfs(files: Files) -> WebHdfsFiles:

@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from crawltune.engines.contract import Shuffle, Submission, TaskReport
 from crawltune.model.values import Json
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
 
 GRANTS_LINK = "crawltune-grants"  # beside each task, if its stores need keys or certificates
 

@@ -10,10 +10,10 @@ import requests
 
 from crawltune.engines.hadoop.exchange import Finished, plain_id, task_of
 from crawltune.model.values import Json
-from crawltune.network import direct_session
-from crawltune.storage.files import kerberos
-from crawltune.storage.files.hadoop_conf import HadoopConf
-from crawltune.storage.files.webhdfs_client import root_cause
+from crawltune.storage.fs.hdfs import kerberos
+from crawltune.storage.fs.hdfs.client import root_cause
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
+from crawltune.support.certificates import direct_session
 
 TIMEOUT = (3, 15)  # seconds to connect, and to wait for a byte
 LAG_SECONDS = 3  # a job's history may arrive a little after its end

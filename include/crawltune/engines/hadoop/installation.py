@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from crawltune.errors import BadInputError
-from crawltune.storage.files import kerberos
-from crawltune.storage.files.hadoop_conf import HadoopConf, conf_folder
-from crawltune.textfile import expanded
+from crawltune.storage.fs.hdfs import kerberos
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf, conf_folder
+from crawltune.support.textfile import expanded
 
 MAIN_CLASS = "org.apache.hadoop.streaming.HadoopStreaming"
 YARN_CLASS = "org.apache.hadoop.yarn.client.cli.ApplicationCLI"

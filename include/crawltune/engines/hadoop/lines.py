@@ -133,12 +133,12 @@ class LineCodec:
         return pa.table(columns, schema=self._schema)
 
     def read(self, stream: IO[bytes], size: int = READ_BYTES) -> Iterator[pa.Table]:
-        held = bytearray()
+        buffered = bytearray()
         while block := stream.read(size):
             end = block.rfind(b"\n") + 1
             if end:
-                yield self.decode(bytes(held) + block[:end])
-                held.clear()
-            held += block[end:]
-        if held:
+                yield self.decode(bytes(buffered) + block[:end])
+                buffered.clear()
+            buffered += block[end:]
+        if buffered:
             raise EOFError("The shuffle ended in the middle of a line.")

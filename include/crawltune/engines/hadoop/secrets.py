@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from crawltune.network import named_authorities
-from crawltune.storage.files import Files
-from crawltune.storage.files.aws import Account
-from crawltune.storage.files.grants import Grant, grant_for
-from crawltune.storage.files.webhdfs import WebHdfsFiles
+from crawltune.storage.fs import Files
+from crawltune.storage.fs.grants import Grant, grant_for
+from crawltune.storage.fs.hdfs.files import WebHdfsFiles
+from crawltune.storage.fs.s3.aws import Account
+from crawltune.support.certificates import named_authorities
 
 
 def _grants(crawl: Files, hdfs: WebHdfsFiles) -> dict[str, Grant]:

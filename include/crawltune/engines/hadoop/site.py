@@ -9,8 +9,8 @@ from collections.abc import Mapping
 
 from crawltune.errors import BadInputError
 from crawltune.model.values import Conf, Value
-from crawltune.storage.files.hadoop_conf import HadoopConf, split_address
-from crawltune.storage.files.hdfs_location import default_authority
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf, split_address
+from crawltune.storage.fs.hdfs.location import default_authority
 
 HEAP_RATIO = "mapreduce.job.heap.memory-mb.ratio"
 # Python shares the container with the JVM, whose heap Hadoop would let grow to 0.8 of it.

@@ -16,9 +16,9 @@ from crawltune.engines.hadoop.options import HadoopOptions
 from crawltune.engines.hadoop.site import heap_settings
 from crawltune.errors import BadInputError
 from crawltune.model.values import Conf
-from crawltune.storage.files.hadoop_conf import HadoopConf
-from crawltune.storage.files.hdfs_location import default_authority, web_addresses
-from crawltune.storage.files.webhdfs import WebHdfsFiles
+from crawltune.storage.fs.hdfs.files import WebHdfsFiles
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
+from crawltune.storage.fs.hdfs.location import default_authority, web_addresses
 
 ARCHIVE_LINK = "crawltune-python"
 LIBRARY = "org.apache.hadoop.mapred.lib"

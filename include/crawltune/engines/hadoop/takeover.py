@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 
 from crawltune.errors import CrawlError
-from crawltune.storage.files import Files
+from crawltune.storage.fs import Files
 
 LOOK_SECONDS = 2.0
 WAIT_SECONDS = 2 * LOOK_SECONDS + 1

@@ -16,7 +16,6 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from crawltune import batches
 from crawltune.engines import tasks
 from crawltune.engines.contract import AnyJob, AnyTask, Task, TaskReport, find_job
 from crawltune.engines.hadoop.exchange import GRANTS_LINK, Exchange, Finished, plain_id
@@ -24,7 +23,8 @@ from crawltune.engines.hadoop.lines import LineCodec
 from crawltune.engines.hadoop.takeover import take_over
 from crawltune.errors import CrawlError, describe
 from crawltune.model.values import Json
-from crawltune.storage.files import grants, open_files
+from crawltune.storage.fs import grants, open_files
+from crawltune.support import batches
 
 PARENT_SECONDS = 0.1
 HEARTBEAT_SECONDS = 1.0

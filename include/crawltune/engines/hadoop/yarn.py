@@ -12,10 +12,10 @@ from crawltune.engines.hadoop.failures import gist
 from crawltune.engines.hadoop.installation import Client, kill_command
 from crawltune.errors import CrawlError
 from crawltune.model.values import Json
-from crawltune.network import direct_session
-from crawltune.storage.files import kerberos
-from crawltune.storage.files.hadoop_conf import HadoopConf
-from crawltune.storage.files.webhdfs_client import root_cause
+from crawltune.storage.fs.hdfs import kerberos
+from crawltune.storage.fs.hdfs.client import root_cause
+from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
+from crawltune.support.certificates import direct_session
 
 TIMEOUT = (5, 20)  # seconds to connect, and to wait for a byte
 FAILOVER_SECONDS = 60

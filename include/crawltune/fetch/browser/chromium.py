@@ -12,11 +12,11 @@ from importlib.resources import files
 import psutil
 from playwright.async_api import Browser, BrowserContext, Error, Playwright, async_playwright
 
+from crawltune.config import Settings
 from crawltune.errors import CrawlError
 from crawltune.fetch.browser.cache import Cache
 from crawltune.fetch.browser.installed import find_browser
 from crawltune.fetch.browser.tab import Tab
-from crawltune.settings import Settings
 
 PAGES_OF_TAB = 200  # then it is replaced, with whatever they have left in its process
 START_SECONDS = 60

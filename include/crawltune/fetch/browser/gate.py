@@ -9,19 +9,19 @@ from collections import Counter
 from collections.abc import Container
 from contextlib import suppress
 
+from crawltune.fetch.auth.cookies import merged
 from crawltune.fetch.browser.cache import Cache, varies_by
 from crawltune.fetch.browser.messages import Answer, Asked
 from crawltune.fetch.context import FetchContext
-from crawltune.fetch.cookies import merged
 from crawltune.fetch.entries import Browsing
-from crawltune.fetch.guard import RefusedError
-from crawltune.fetch.line import Line, Lines
+from crawltune.fetch.http.guard import RefusedError
+from crawltune.fetch.http.response import FetchError, Response, Upload
 from crawltune.fetch.login import Login
-from crawltune.fetch.response import FetchError, Response, Upload
+from crawltune.fetch.politeness.slot import HostSlot, HostSlots
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.policy.outcomes import outcome_of
-from crawltune.storage.tries import Loaded
+from crawltune.storage.archive.attempts import Loaded
 from crawltune.urls.actions import names_action
 from crawltune.urls.domains import domain_of
 from crawltune.urls.normalize import host_of, normalize, origin_of
@@ -52,7 +52,7 @@ class Gate:
     def __init__(
         self,
         url: str,
-        lines: Lines,
+        slots: HostSlots,
         context: FetchContext,
         login: Login | None,
         cache: Cache,
@@ -62,12 +62,12 @@ class Gate:
         self._known_gaps = known_gaps
         self._url = url
         self._host = host_of(url)
-        self._lines = lines
+        self._slots = slots
         self._context = context
         self._login = login
         self._cache = cache
         self._places = asyncio.Semaphore(AT_ONCE)
-        self._turns: dict[str, asyncio.Lock] = {}
+        self._locks: dict[str, asyncio.Lock] = {}
         self._joined = {self._host}
         self._counts = Counter[tuple[str, bytes]]()
         self._bytes = 0
@@ -98,7 +98,7 @@ class Gate:
         return access.names(self._url) if access.names(url) else self._is_near(url)
 
     def _headers(self, asked: Asked, url: str) -> dict[str, str]:
-        """The browser would send a host's cookies to all its ports, and the line knows better."""
+        """The browser would send a host's cookies to all its ports, and the slot knows better."""
         headers = {name.title(): value for name, value in asked.headers.items() if not _OWN_HEADERS.fullmatch(name)}
         access = self._context.client.access
         is_barred = access.secret_of(self._host) and not (access.names(url) and access.names(self._url))
@@ -109,32 +109,32 @@ class Gate:
     def _as_sent(self, asked: Asked, url: str) -> dict[str, str]:
         headers = {name.lower(): value for name, value in self._headers(asked, url).items()}
         if self._is_signed(url):
-            headers["cookie"] = merged(self._lines[host_of(url)].cookies.header(url), headers.get("cookie", ""))
+            headers["cookie"] = merged(self._slots[host_of(url)].cookies.header(url), headers.get("cookie", ""))
         return headers
 
-    async def _join(self, asked: Asked, line: Line, url: str) -> None:
+    async def _join(self, asked: Asked, slot: HostSlot, url: str) -> None:
         """The page's requests to each host are one turn of that host."""
-        name = line.host.host
-        if line.host.paused_until > time.time():
+        name = slot.host.host
+        if slot.host.paused_until > time.time():
             raise FetchError(Failure(FailureKind.TOO_MANY_REQUESTS, "its host is not to be asked now"))
-        if objection := await line.objection(url):
+        if objection := await slot.objection(url):
             if objection.kind:
                 raise FetchError(Failure(objection.kind, objection.error or ""))
             self._note_denial(asked, url, f"is {objection.error} to load")
             raise _RefusalError(objection.error)
-        async with self._turns.setdefault(name, asyncio.Lock()):
+        async with self._locks.setdefault(name, asyncio.Lock()):
             if name not in self._joined:
-                await line.take_turn()
+                await slot.wait_for_host()
                 self._joined.add(name)
 
     async def _download(self, asked: Asked, url: str) -> Response:
-        line = self._lines[host_of(url)]
-        await self._join(asked, line, url)
+        slot = self._slots[host_of(url)]
+        await self._join(asked, slot, url)
         headers = self._headers(asked, url)
         upload = None if asked.method == "GET" else Upload(asked.method, asked.data)
         limit = self._context.settings.requests.content_limit
-        async with self._places, line.serving_guest(line.host.host != self._host):
-            sent = line.send(url, limit, headers, keep_alive=True, upload=upload, signed=self._is_signed(url))
+        async with self._places, slot.serving_guest(slot.host.host != self._host):
+            sent = slot.send(url, limit, headers, keep_alive=True, upload=upload, signed=self._is_signed(url))
             return (await sent)[0]
 
     def _keep(self, asked: Asked, url: str, response: Response) -> None:
@@ -196,7 +196,7 @@ class Gate:
         if self._context.client.access.names(url):
             answer = answer.with_confined_cookies(url)
         if is_static and answer.status in (200, 301, 308, 404) and not self.browsing.turned_away:
-            # So that the tab mostly does not even ask again. But it cannot tell variants by what the line adds.
+            # So that the tab mostly does not even ask again. But it cannot tell variants by what the slot adds.
             keep = "no-store" if varies_by(answer) else "max-age=86400"
             answer = answer.with_header("cache-control", keep, without=("set-cookie", "pragma"))
             self._cache.put(key, request, answer)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import shutil
 from importlib.util import find_spec
 
+from crawltune.config import Settings
 from crawltune.errors import BadInputError
-from crawltune.extras import how_to_install
-from crawltune.settings import Settings
+from crawltune.support.extras import how_to_install
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 

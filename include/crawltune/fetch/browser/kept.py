@@ -8,9 +8,9 @@ from typing import Any
 
 import uvloop
 
+from crawltune.config import Settings
 from crawltune.fetch.browser.chromium import Chromium
-from crawltune.fetch.client import user_agent
-from crawltune.settings import Settings
+from crawltune.fetch.http.client import user_agent
 
 _kept: dict[float, tuple[asyncio.Runner, Chromium]] = {}  # by the start of its run
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from crawltune.fetch.response import Response
-from crawltune.parse.compression import decompress
-from crawltune.storage import warc
+from crawltune.fetch.http.response import Response
+from crawltune.parse.decode.compression import decompress
+from crawltune.storage.archive import warc
 
 # These are about the connection, or would make the browser download the page or keep something of its own.
 _NOT_PASSED = frozenset(

@@ -14,20 +14,20 @@ from crawltune.fetch.browser.messages import Answer
 from crawltune.fetch.browser.tab import Shown, TabError
 from crawltune.fetch.context import FetchContext
 from crawltune.fetch.entries import Browsing, Queued, Result
-from crawltune.fetch.line import Line, Lines
 from crawltune.fetch.login import Login
+from crawltune.fetch.politeness.slot import HostSlot, HostSlots
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.model.values import Json
-from crawltune.parse.charset import to_utf8
-from crawltune.parse.html import parse_html
+from crawltune.parse.decode.charset import to_utf8
+from crawltune.parse.extract.shells import LITTLE_TEXT, has_script, looks_empty
+from crawltune.parse.extract.tree import plain_tree
+from crawltune.parse.formats.html import parse_html
 from crawltune.parse.reading import HTML_TYPES, media_type, within_tag_limit
-from crawltune.parse.shells import LITTLE_TEXT, has_script, looks_empty
-from crawltune.parse.tree import plain_tree
 from crawltune.policy.rendering import Experience, has_gained, has_lost
-from crawltune.storage.texts import StoredResponse
-from crawltune.storage.tries import missed_by
-from crawltune.storage.warc import Copy
+from crawltune.storage.archive.attempts import missed_by
+from crawltune.storage.archive.texts import StoredResponse
+from crawltune.storage.archive.warc import Capture
 from crawltune.urls.normalize import normalize, origin_of
 from crawltune.urls.routes import without_route
 
@@ -60,18 +60,20 @@ def _lacks(html: bytes, selector: str) -> bool:
 
 
 class Renderer:
-    def __init__(self, line: Line, lines: Lines, context: FetchContext, login: Login | None, browser: Chromium) -> None:
+    def __init__(
+        self, slot: HostSlot, slots: HostSlots, context: FetchContext, login: Login | None, browser: Chromium
+    ) -> None:
         self._browser = browser
-        self._line = line
-        self._lines = lines
+        self._slot = slot
+        self._slots = slots
         self._context = context
         self._login = login
         self._rendering = context.settings.rendering
         self._is_always = self._rendering.mode == "always"
         self._limit = context.settings.requests.content_limit
-        self._experience = Experience(line.host.renders)
+        self._experience = Experience(slot.host.renders)
 
-    def wants_again(self, stored: Copy) -> bool:
+    def wants_again(self, stored: Capture) -> bool:
         """Whether a stored page is rendered even if its HTML has not changed."""
         if stored.rendered is not None:
             return True
@@ -83,26 +85,26 @@ class Renderer:
         return html is not None and (self._is_always or looks_empty(html))
 
     def _cookies(self, url: str) -> list[Json]:
-        """Only those that scripts may read. The line sends the others."""
+        """Only those that scripts may read. The slot sends the others."""
         return [
             {"url": origin_of(url), "name": each.name, "path": each.path, "value": each.value, "secure": each.secure}
-            for each in self._line.cookies.for_scripts(url)
+            for each in self._slot.cookies.for_scripts(url)
         ]
 
     def _take_cookies(self, url: str, shown: Shown) -> None:
         """Those that its script has set."""
-        known = self._line.cookies.header(url).split("; ")
+        known = self._slot.cookies.header(url).split("; ")
         for cookie in (each for each in shown.cookies.split("; ") if each not in known):
-            self._line.cookies.take(url, f"{cookie}; path=/")
+            self._slot.cookies.take(url, f"{cookie}; path=/")
 
     async def _show(self, url: str, document: Answer, gaps: list[str]) -> tuple[Shown, Gate]:
         """A page gets a second chance if it was the whole browser that failed, which may be another page's doing."""
         browser = self._browser
         longest = min(self._limit, LONGEST) if self._limit >= 0 else LONGEST
         for is_last in (False, True):
-            gate = Gate(without_route(url), self._lines, self._context, self._login, browser.cache, gaps)
+            gate = Gate(without_route(url), self._slots, self._context, self._login, browser.cache, gaps)
             try:
-                async with browser.tab(self._line.host.host) as tab:
+                async with browser.tab(self._slot.host.host) as tab:
                     return await tab.show(url, document, self._cookies(url), gate, self._rendering, longest), gate
             except TabError:
                 if is_last or browser.is_up:
@@ -111,7 +113,7 @@ class Renderer:
                 await browser.close()
         raise TabError("the browser stopped answering")
 
-    def _is_wanted(self, url: str, html: bytes, is_empty: bool, stored: Copy | None) -> bool:
+    def _is_wanted(self, url: str, html: bytes, is_empty: bool, stored: Capture | None) -> bool:
         if self._is_always or "#" in url:
             return True
         if not has_script(html):
@@ -123,7 +125,7 @@ class Renderer:
         return self._experience.wants_browser(url, looks_empty=is_empty, is_bare=is_bare)
 
     def _shortfall(
-        self, entry: Queued, shown: Shown, gate: Gate, is_empty: bool, stored: Copy | None
+        self, entry: Queued, shown: Shown, gate: Gate, is_empty: bool, stored: Capture | None
     ) -> Failure | None:
         """A page whose data did not come is asked for again, and replaces a copy only once that has lasted."""
         rendered = shown.html.encode()
@@ -156,7 +158,7 @@ class Renderer:
             return "browser: the page stays empty. If its content comes late, name that in render.selector"
         return None
 
-    async def finish(self, entry: Queued, result: Result, stored: Copy | None) -> None:
+    async def finish(self, entry: Queued, result: Result, stored: Capture | None) -> None:
         """Renders the page of a good response if it needs that, and puts what came of it into the result."""
         response = result.response
         assert response
@@ -200,6 +202,6 @@ class Renderer:
         self._experience.learn(
             entry.url, looks_empty=is_empty or _lacks(html, self._rendering.selector), has_gained=gained
         )
-        self._line.host.renders = self._experience.dump()
+        self._slot.host.renders = self._experience.dump()
         if gained or self._is_always or browsing.led_to or "#" in entry.url:
             response.rendered = rendered

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple, Protocol
 
 from playwright.async_api import BrowserContext, CDPSession, Error, Page
 
+from crawltune.config.table import Rendering
 from crawltune.errors import CrawlError
 from crawltune.fetch.browser.messages import Answer, Asked
 from crawltune.model.values import Json
-from crawltune.settings.table import Rendering
 from crawltune.urls.normalize import origin_of
 
 PATIENCE = 2.5  # seconds after the last news, for which timers and changes of the page are waited for

@@ -15,22 +15,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from crawltune import batches
+from crawltune.config import Settings
+from crawltune.config.user_code import call_on_url, shipped_function, with_optional
 from crawltune.engines.contract import COMBINE, Job, Shuffle, Task
 from crawltune.engines.packing import pack
 from crawltune.engines.params import Params, WorkParams, count_output, tables_of
-from crawltune.fetch.queues import shared_queues
+from crawltune.fetch.politeness.queues import shared_queues
 from crawltune.model.files import DataFile, Layer, ListFile, PageFile
 from crawltune.model.host import Host
 from crawltune.model.profile import HostGroup
 from crawltune.model.values import Int32
 from crawltune.policy import due
 from crawltune.policy.hosts import enter_run
-from crawltune.policy.outages import Outages
+from crawltune.policy.outages import OutagePolicy
 from crawltune.policy.quotas import UNKNOWN_LATENCY
-from crawltune.settings import Settings
-from crawltune.settings.user_code import call_on_url, shipped_function, with_optional
-from crawltune.stages.generate.bar import Bar
 from crawltune.stages.generate.selection import (
     CANDIDATE,
     ORDER,
@@ -41,15 +39,17 @@ from crawltune.stages.generate.selection import (
     Shortlist,
     keep_best,
 )
+from crawltune.stages.generate.threshold import Threshold
 from crawltune.storage import parquet
-from crawltune.storage.files import Files
-from crawltune.storage.hosts import SMALL_COLUMNS
-from crawltune.storage.manifest import segment_folder
-from crawltune.storage.merging import Mask
-from crawltune.storage.pages import DuePart
-from crawltune.storage.parts import Sieve
+from crawltune.storage.catalog.manifest import segment_folder
+from crawltune.storage.fs import Files
 from crawltune.storage.records import schema_of, to_records
 from crawltune.storage.schemas import FETCH_LIST, HOST, WEBPAGE, buckets_of, part_of
+from crawltune.storage.tables.hosts import SMALL_COLUMNS
+from crawltune.storage.tables.merging import Mask
+from crawltune.storage.tables.pages import DuePart
+from crawltune.storage.tables.parts import Sieve
+from crawltune.support import batches
 from crawltune.urls.domains import domain_of
 
 _COLUMNS = (*due.COLUMNS, "score", "url_hash")
@@ -59,7 +59,7 @@ _SIFTED_BY = part_of(WEBPAGE, ("next_fetch_time", "score", "url_hash")).append(
 _JUDGED_ROWS = 8192  # fewer would not be worth comparing with the shortlist
 _SCORER = "scoring.function"
 _HOST = part_of(HOST, SMALL_COLUMNS)
-_OF_HOST = ("until", "is_held", "signs_on", "latency", "delay", "pages")
+_OF_HOST = ("until", "is_suspended", "signs_on", "latency", "delay", "pages")
 _LISTED = pa.schema([("list", pa.int32()), *FETCH_LIST])
 
 
@@ -116,18 +116,20 @@ def _known_hosts(task: _SelectTask, bucket: int) -> pa.Table:
     for place, host in zip(paused, to_records(Host, hosts.take(paused)), strict=True):
         enter_run(host, task.params.setup.run.number)
         until[place] = max(host.paused_until, host.next_request_time - host.delay)
-    outages = Outages.of(task.params.setup.run, task.params.setup.settings)
-    is_held = np.zeros(len(hosts), bool)
+    outages = OutagePolicy.of(task.params.setup.run, task.params.setup.settings)
+    is_suspended = np.zeros(len(hosts), bool)
     troubled = np.flatnonzero(pc.is_valid(hosts["outage"]))
-    is_held[troubled] = [outages.held_until(host) is not None for host in to_records(Host, hosts.take(troubled))]
-    return hosts.append_column("until", [until]).append_column("is_held", [is_held])
+    is_suspended[troubled] = [
+        outages.suspended_until(host) is not None for host in to_records(Host, hosts.take(troubled))
+    ]
+    return hosts.append_column("until", [until]).append_column("is_suspended", [is_suspended])
 
 
-def _is_held(pages: pa.Table, hosts: pa.Table) -> pa.Array:
-    """On a bad day, only the way back from a sign-on host is open."""
+def _is_suspended(pages: pa.Table, hosts: pa.Table) -> pa.Array:
+    """In an outage, only the way back from a sign-on host is open."""
     is_way_back = pc.and_(pc.and_(pages["seed"], pc.is_null(pages["signature"])), pc.is_valid(pages["redirects"]))
     passes = pc.and_(is_way_back, pc.fill_null(hosts["signs_on"], False))
-    return pc.and_not(pc.fill_null(hosts["is_held"], False), passes)
+    return pc.and_not(pc.fill_null(hosts["is_suspended"], False), passes)
 
 
 def _eligibility(params: SelectParams) -> due.Eligibility:
@@ -188,8 +190,8 @@ def _sieve(task: _SelectTask, shortlist: Shortlist) -> Sieve:
         passes = (rows["next_fetch_time"].to_numpy() <= task.params.horizon) | (
             task.params.setup.run.refetch is not None
         )
-        if passes.any() and (bar := _bar(task, shortlist)):
-            is_good = bar.passes(
+        if passes.any() and (threshold := _threshold(task, shortlist)):
+            is_good = threshold.passes(
                 rows["host"].combine_chunks(), 0.0 - rows["score"].to_numpy(), rows["url_hash"].to_numpy()
             )
             task.counters["due_records"] += int((passes & ~is_good).sum())
@@ -199,13 +201,13 @@ def _sieve(task: _SelectTask, shortlist: Shortlist) -> Sieve:
     return sieve
 
 
-def _bar(task: _SelectTask, shortlist: Shortlist) -> Bar | None:
+def _threshold(task: _SelectTask, shortlist: Shortlist) -> Threshold | None:
     """The user's function may put any URL first."""
-    return None if task.params.setup.settings.rounds.scorer else shortlist.bar
+    return None if task.params.setup.settings.rounds.scorer else shortlist.threshold
 
 
 def _hopeful(task: _SelectTask, splits: list[DuePart], shortlist: Shortlist) -> Iterator[tuple[int, pa.Table]]:
-    """Rows with their bucket. The small layers come first: they raise the bar, which often spares the large ones."""
+    """Rows with their bucket. The small layers come first: their threshold often spares reading the large ones."""
     table = tables_of(task).pages
     paths = {path for split in splits for path in split.paths}
     listed = [file for file in task.params.setup.tables.webpage if file.path in paths]
@@ -213,7 +215,7 @@ def _hopeful(task: _SelectTask, splits: list[DuePart], shortlist: Shortlist) -> 
     def rows_of(file: PageFile) -> Iterator[pa.Table]:
         if file.layer == Layer.WHOLE:
             return table.read(file, _COLUMNS)
-        if file.best and (bar := _bar(task, shortlist)) and bar.stops(file.best):
+        if file.best and (threshold := _threshold(task, shortlist)) and threshold.stops(file.best):
             return iter(())
         return table.sift(file, _COLUMNS, _SIFTED_BY, _sieve(task, shortlist))
 
@@ -236,8 +238,8 @@ def _find_due(task: _SelectTask, splits: list[DuePart]) -> Iterator[pa.Table]:
         hosts = known.select(_OF_HOST).take(pc.index_in(pages["host"], known["host"]))
         times = eligibility.judge(pages, hosts["pages"]).available_from
         times = np.maximum(times, pc.fill_null(hosts["until"], 0.0).to_numpy())
-        if pc.any(known["is_held"]).as_py():
-            times = np.where(_is_held(pages, hosts), np.inf, times)
+        if pc.any(known["is_suspended"]).as_py():
+            times = np.where(_is_suspended(pages, hosts), np.inf, times)
         ready = times <= params.now
         wake = float(times[~ready].min(initial=wake))
         task.counters.update(dict.fromkeys(("due_records", "ready_records"), int(ready.sum())))
@@ -309,4 +311,4 @@ def _write_list(task: Task[Params, ListFile], number: int, rows: Iterator[pa.Tab
 
 GENERATE_A = Job("GenerateA", _find_due, Shuffle(CANDIDATE, "group", ORDER, _select, _keep_best))
 # Hosts take turns in a list, so a fetch that reads only its start already has work for all of them.
-GENERATE_B = Job("GenerateB", _assign, Shuffle(_LISTED, "list", ("turn", "host"), _write_list))
+GENERATE_B = Job("GenerateB", _assign, Shuffle(_LISTED, "list", ("host_rank", "host"), _write_list))

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from crawltune.config import Settings
+from crawltune.config.table import QUOTA_SECONDS
 from crawltune.engines.context import Context
 from crawltune.engines.contract import MAPS
 from crawltune.engines.params import Params, Setup
 from crawltune.model.files import ListFile
 from crawltune.model.run import Run
 from crawltune.policy.due import JUDGED_BY, Eligibility
-from crawltune.settings import Settings
-from crawltune.settings.table import QUOTA_SECONDS
-from crawltune.stages.generate.cut import GENERATE_CUT
+from crawltune.stages.generate.cutoff import GENERATE_CUT
 from crawltune.stages.generate.jobs import (
     GENERATE_A,
     GENERATE_B,
@@ -28,10 +28,10 @@ from crawltune.stages.generate.jobs import (
     Wake,
     write_plan,
 )
-from crawltune.storage.lists import urls_by_host
-from crawltune.storage.manifest import Segment, Stage
-from crawltune.storage.pages import DuePart
-from crawltune.storage.snapshot import Snapshot
+from crawltune.storage.catalog.fetch_lists import urls_by_host
+from crawltune.storage.catalog.manifest import Segment, Stage
+from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.storage.tables.pages import DuePart
 
 RETRY_WAIT = 30.0  # how long a run waits for a retry or a paused host when nothing else is due
 REDUCERS_PER_PART = 8  # that select among as many URLs as a part of the table holds
@@ -112,7 +112,7 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     with context.writer.commit() as draft:
         assert draft.run
         draft.segments.append(segment)
-        draft.run.is_cut |= segment.urls >= setup.run.top_n or segment.urls < found.counters["ready_records"]
+        draft.run.is_capped |= segment.urls >= setup.run.top_n or segment.urls < found.counters["ready_records"]
     context.writer.sweep(f"{segment.folder}/lists", segment.paths)
     return None
 

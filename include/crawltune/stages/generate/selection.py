@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crawltune import batches
 from crawltune.model.profile import HostGroup
 from crawltune.policy import quotas
-from crawltune.stages.generate.bar import Bar
+from crawltune.stages.generate.threshold import Threshold
 from crawltune.storage.schemas import FETCH_LIST
+from crawltune.support import batches
 
 SHORTLIST_ROWS = 200_000  # a longer one would cost more to compare with than it saves
 # Equal scores go by hash: in the order of their URLs, a round would hold few hosts, and wait on them.
@@ -29,7 +29,7 @@ CANDIDATE = pa.schema([
 ])
 # fmt: on
 RANKED = CANDIDATE.append(pa.field("late", pa.float64()))
-TALLIED = ("host", "rank", "turn", "latency", "delay", "needs_robots")
+TALLIED = ("host", "rank", "host_rank", "latency", "delay", "needs_robots")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Limits:
         return self.host_cap > 0 or self.has_budget
 
 
-def _turns(candidates: pa.Table, seen: Counter[str]) -> NDArray[np.int64]:
+def _host_ranks(candidates: pa.Table, seen: Counter[str]) -> NDArray[np.int64]:
     """Each row's place among its host's, counting on from `seen`, which is updated."""
     hosts = candidates["host"].combine_chunks().dictionary_encode()
     codes = hosts.indices.to_numpy()
@@ -54,29 +54,29 @@ def _turns(candidates: pa.Table, seen: Counter[str]) -> NDArray[np.int64]:
     sizes = np.bincount(codes, minlength=len(names))
     before = np.array([seen[host] for host in names], np.int64)
     seen.update(dict(zip(names, sizes.tolist(), strict=True)))
-    turns = np.empty(len(codes), np.int64)
-    turns[order] = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes - before, sizes)
-    return turns
+    host_ranks = np.empty(len(codes), np.int64)
+    host_ranks[order] = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes - before, sizes)
+    return host_ranks
 
 
 def _within_budget(candidates: pa.Table, seen: Counter[str]) -> pa.Table:
     is_charged = pc.is_valid(candidates["room"]).to_numpy(zero_copy_only=False)
     charged = candidates.filter(is_charged)
     kept = ~is_charged
-    kept[is_charged] = _turns(charged, seen) < charged["room"].to_numpy()
+    kept[is_charged] = _host_ranks(charged, seen) < charged["room"].to_numpy()
     return candidates.filter(kept)
 
 
 def _within_cap(candidates: pa.Table, seen: Counter[str], charged: Counter[str], limits: Limits) -> pa.Table:
-    """Sorted candidates with their turns and their lateness, less those beyond their host's budget or cap."""
+    """Sorted candidates with their host_ranks and their lateness, less those beyond their host's budget or cap."""
     if limits.has_budget:
         candidates = _within_budget(candidates, charged)
-    turns = _turns(candidates, seen)
+    host_ranks = _host_ranks(candidates, seen)
     costs = pc.add(candidates["latency"], candidates["delay"]).to_numpy()
-    late = quotas.lateness(turns, costs, limits.quota_seconds or np.inf)
-    others = [name for name in candidates.schema.names if name != "turn"]
-    table = candidates.select(others).append_column("turn", [turns]).append_column("late", [late])
-    return table.filter(turns < limits.host_cap) if limits.host_cap > 0 else table
+    late = quotas.lateness(host_ranks, costs, limits.quota_seconds or np.inf)
+    others = [name for name in candidates.schema.names if name != "host_rank"]
+    table = candidates.select(others).append_column("host_rank", [host_ranks]).append_column("late", [late])
+    return table.filter(host_ranks < limits.host_cap) if limits.host_cap > 0 else table
 
 
 def _within_room(candidates: Iterable[pa.Table], room: int) -> Iterator[pa.Table]:
@@ -92,15 +92,15 @@ def keep_best(candidates: pa.Table, limits: Limits) -> pa.Table:
     if not limits.are_by_host and len(candidates) <= top_n:
         return candidates
     if not limits.are_by_host and not limits.quota_seconds:
-        # Finding the cut by numbers alone spares sorting the many URLs below it.
+        # Finding the cutoff by numbers alone spares sorting the many URLs below it.
         rank = candidates["rank"].to_numpy()
         tie = candidates["url_hash"].to_numpy()
-        cut = np.partition(rank, top_n - 1)[top_n - 1]
-        left = top_n - int((rank < cut).sum())
-        last_tie = np.partition(tie[rank == cut], left - 1)[left - 1]
-        return candidates.filter((rank < cut) | ((rank == cut) & (tie <= last_tie)))
+        cutoff = np.partition(rank, top_n - 1)[top_n - 1]
+        left = top_n - int((rank < cutoff).sum())
+        last_tie = np.partition(tie[rank == cutoff], left - 1)[left - 1]
+        return candidates.filter((rank < cutoff) | ((rank == cutoff) & (tie <= last_tie)))
     allowed = _within_cap(batches.sort(candidates, ORDER), Counter(), Counter(), limits)
-    # The best by score stay too, to tell how much the quotas put off.
+    # The best by score stay too, to tell how much the quotas deferred.
     kept = np.arange(len(allowed)) < top_n
     kept[np.argsort(allowed["late"].to_numpy(), kind="stable")[:top_n]] = True
     return allowed.filter(kept)
@@ -112,22 +112,22 @@ class Shortlist:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._best: pa.Table | None = None
-        self._bar: Bar | None = None
+        self._threshold: Threshold | None = None
 
     @property
-    def bar(self) -> Bar | None:
-        if self._bar is None and self._best:
+    def threshold(self) -> Threshold | None:
+        if self._threshold is None and self._best:
             limits = self._limits
             allowed = _within_cap(batches.sort(self._best, ORDER), Counter(), Counter(), limits)
-            self._bar = Bar.of(allowed, limits.top_n, limits.host_cap, limits.quota_seconds)
-        return self._bar
+            self._threshold = Threshold.of(allowed, limits.top_n, limits.host_cap, limits.quota_seconds)
+        return self._threshold
 
     def add(self, contenders: pa.Table) -> pa.Table:
         """The rows that survive. Their column `row` must be 0 or more."""
         pool = contenders if self._best is None else pa.concat_tables([self._best, contenders])
         kept = keep_best(pool, self._limits).select(contenders.schema.names)
         if len(kept) <= SHORTLIST_ROWS:
-            self._bar = None
+            self._threshold = None
             self._best = kept.set_column(kept.schema.get_field_index("row"), "row", pa.repeat(-1, len(kept)))
         return kept.filter(pc.greater_equal(kept["row"], 0))
 
@@ -154,7 +154,7 @@ class Selection:
         self._hosts: dict[str, tuple[float, float, bool]] = {}
 
     def _note_hosts(self, taken: pa.Table) -> pa.Table:
-        firsts = taken.filter(pc.equal(taken["turn"], 0)).select(["host", "latency", "delay", "needs_robots"])
+        firsts = taken.filter(pc.equal(taken["host_rank"], 0)).select(["host", "latency", "delay", "needs_robots"])
         self._hosts.update({host: (a, b, c) for host, a, b, c in batches.rows(firsts)})
         return taken
 

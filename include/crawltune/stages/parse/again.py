@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from crawltune import batches
 from crawltune.engines.context import Context
 from crawltune.model.files import ParsedFile, WarcFile
 from crawltune.stages.parse.job import parse_parts
 from crawltune.storage import parquet
-from crawltune.storage.in_use import attempts_in_use, pages_by_round
-from crawltune.storage.manifest import Segment
+from crawltune.storage.catalog.manifest import Segment
+from crawltune.storage.history.in_use import attempts_in_use, pages_by_round
 from crawltune.storage.schemas import FETCHED
+from crawltune.support import batches
 
 
 def _parse_copies(context: Context, segment: Segment, pages: pa.Table) -> list[ParsedFile]:

@@ -10,7 +10,6 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune import batches
 from crawltune.engines.context import Context, Done
 from crawltune.engines.contract import MAPS, Job, Task
 from crawltune.engines.params import Params, count_output, tables_of
@@ -24,10 +23,11 @@ from crawltune.parse.parsers import Parsers
 from crawltune.policy.outages import settled
 from crawltune.stages.parse.page_reader import PageReader
 from crawltune.storage import parquet
-from crawltune.storage.hosts import SMALL_COLUMNS
-from crawltune.storage.manifest import Segment, Stage, segment_folder
+from crawltune.storage.catalog.manifest import Segment, Stage, segment_folder
 from crawltune.storage.records import to_records, to_table
 from crawltune.storage.schemas import FETCHED, HOST
+from crawltune.storage.tables.hosts import SMALL_COLUMNS
+from crawltune.support import batches
 from crawltune.urls.domains import Scope, scope_of
 from crawltune.urls.homes import Homes, is_part
 from crawltune.urls.outlinks import LinkResolver
@@ -53,7 +53,7 @@ _Task = Task[_Params, ParsedFile]
 
 
 def _visited(task: _Task) -> list[Host]:
-    """Those that the round has brought into the scope, or that have a bad day."""
+    """Those that the round has brought into the scope, or that are in an outage."""
     matters = pc.field("in_scope") | pc.field("outage").is_valid()
     tables = (t for file in task.params.visited for t in parquet.read(task.files, file.path, HOST, SMALL_COLUMNS))
     return [host for table in tables for host in to_records(Host, table.filter(matters))]

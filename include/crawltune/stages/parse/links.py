@@ -8,13 +8,13 @@ from contextlib import suppress
 import ada_url
 from msgspec import to_builtins
 
+from crawltune.config import Settings
 from crawltune.model.fetching import Attempt
 from crawltune.model.parsed import Note, ParsedPage
-from crawltune.parse import listings
-from crawltune.parse.controls import controls_in
-from crawltune.parse.document import Document
+from crawltune.parse.document import Document, Sitemap
+from crawltune.parse.extract.controls import controls_in
+from crawltune.parse.formats import sitemaps
 from crawltune.policy.outcomes import MAX_REDIRECTS
-from crawltune.settings import Settings
 from crawltune.urls.actions import ACTS, link_acts
 from crawltune.urls.domains import twin_of
 from crawltune.urls.homes import home_of, whole_site
@@ -112,15 +112,15 @@ class LinkReader:
         self._noted = set() if len(self._noted) > CACHE_ENTRIES else self._noted
         self._noted.update(page.assets)
 
-    def listed_links(self, page: ParsedPage, listing: listings.Listing) -> dict[str, str]:
+    def listed_links(self, page: ParsedPage, sitemap: Sitemap) -> dict[str, str]:
         """Filters say which pages are wanted, so an index's sitemaps pass them by."""
         level = page.sitemap = page.sitemap or 1
         links: dict[str, str] = {}
-        is_index = listing.is_index
-        if is_index and level >= listings.MAX_NESTING:
-            page.error = f"not followed: sitemaps nest at most {listings.MAX_NESTING} deep"
+        is_index = sitemap.is_index
+        if is_index and level >= sitemaps.MAX_NESTING:
+            page.error = f"not followed: sitemaps nest at most {sitemaps.MAX_NESTING} deep"
             return links
-        for entry in listing.entries:
+        for entry in sitemap.entries:
             url = self._resolved(page.url, entry.href, anywhere=is_index, filtered=not is_index)
             if url and url != page.url and url not in links:
                 links[url] = entry.title

@@ -1,4 +1,4 @@
-"""Turns one try, as the fetch journalled it, into a row of the round's parse table."""
+"""Turns one attempt, as the fetch journalled it, into a row of the round's parse table."""
 
 from __future__ import annotations
 
@@ -10,34 +10,34 @@ from typing import IO
 
 from msgspec.structs import replace
 
+from crawltune.config import Settings
 from crawltune.errors import CrawlError
-from crawltune.fetch.robots import product_token
+from crawltune.fetch.politeness.robots import product_token
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.host import Host
 from crawltune.model.parsed import Note, ParsedPage
-from crawltune.parse.content import Content, difference
+from crawltune.parse.decode.volatile import without_volatile
+from crawltune.parse.diff.compare import Content, difference
 from crawltune.parse.document import Document, Wanted
-from crawltune.parse.headers import add_header_links
-from crawltune.parse.html import whole_words
+from crawltune.parse.extract.shells import LONG_TEXT, looks_empty
+from crawltune.parse.formats.headers import add_header_links
+from crawltune.parse.formats.html import whole_words
 from crawltune.parse.parsers import Parsers
 from crawltune.parse.reading import HTML_TYPES, body_limit, media_type, robots_directives
-from crawltune.parse.shells import LONG_TEXT, looks_empty
-from crawltune.parse.stamps import without_stamps
+from crawltune.policy.fingerprints import NOTICE_BYTES, WordChange, stands_in, words_of
 from crawltune.policy.opic import cash_to_pass
-from crawltune.policy.outages import held_reason, leads_into_trouble
-from crawltune.policy.signs import NOTICE_BYTES, Sighting, stands_in, words_of
+from crawltune.policy.outages import leads_into_outage, outage_reason
 from crawltune.policy.transitions import is_unchanged
 from crawltune.policy.traps import gist_of, own_words
-from crawltune.settings import Settings
 from crawltune.stages.parse.links import LinkReader, add_note, base_of
-from crawltune.storage import warc
+from crawltune.storage.archive import warc
+from crawltune.storage.archive.texts import StoredResponse, TextStore
 from crawltune.storage.schemas import text_hash
-from crawltune.storage.texts import StoredResponse, TextStore
+from crawltune.support.words import printable
 from crawltune.urls.domains import host_names
 from crawltune.urls.outlinks import LinkResolver
 from crawltune.urls.patterns import is_generated, leads_further
-from crawltune.words import printable
 
 _VALIDATOR = re.compile(r"[ -~]{1,1024}")  # it goes back into a header
 _FRUITLESS = (Outcome.REDIRECT, Outcome.GONE, Outcome.BLOCKED)
@@ -146,8 +146,8 @@ class PageReader:
         self, page: ParsedPage, attempt: Attempt, response: StoredResponse, content: Content, *, follows: bool
     ) -> dict[str, str]:
         document = content.document
-        if document.listing and not attempt.asset:
-            return self._links.listed_links(page, document.listing)
+        if document.sitemap and not attempt.asset:
+            return self._links.listed_links(page, document.sitemap)
         base = base_of(attempt, document)
         if self._settings.scope.assets:
             is_style = attempt.asset and content.kind == "text/plain" and ".css" in attempt.url
@@ -166,7 +166,7 @@ class PageReader:
         if len(body) >= NOTICE_BYTES or (attempt.old_signature and not is_other_body):
             return False
         old = self._texts.response(attempt.copy_file, attempt.copy_offset, NOTICE_BYTES)
-        page = Sighting(attempt.url, words_of(old.body if old else b""), words_of(body))
+        page = WordChange(attempt.url, words_of(old.body if old else b""), words_of(body))
         return stands_in(page, host.outage_notice)
 
     def _may_be_trapped(self, page: ParsedPage, attempt: Attempt) -> bool:
@@ -174,7 +174,7 @@ class PageReader:
         is_page = self._settings.scope.most_alike and not (page.sitemap or attempt.asset)
         return bool(is_page and (is_generated(page.url) or leads_further(page.url, page.outlinks or ())))
 
-    def _with_content(self, page: ParsedPage, attempt: Attempt, stored: warc.Copy) -> ParsedPage:
+    def _with_content(self, page: ParsedPage, attempt: Attempt, stored: warc.Capture) -> ParsedPage:
         lines, body, cut = response = StoredResponse.of(stored, body_limit(self._settings, page.sitemap))
         headers = dict(lines)
         signature = stored.digest if body == stored.body else warc.digest(body)
@@ -182,7 +182,7 @@ class PageReader:
         is_other_body = bool(attempt.old_signature) and not is_unchanged(attempt.old_signature, signature)
         if (host := self._troubled.get(page.host)) and self._stands_in(attempt, body, host, is_other_body):
             outcome = Outcome.RETRY if host.outage_partial else Outcome.DEFERRED
-            return replace(page, outcome=outcome, error=held_reason(host), failure_kind=FailureKind.NOTICE)
+            return replace(page, outcome=outcome, error=outage_reason(host), failure_kind=FailureKind.NOTICE)
         if is_other_body and len(body) < 100 and not body.strip():
             return replace(page, outcome=Outcome.RETRY, error=f"HTTP {page.http_status} with an empty body")
         content = self._content(attempt, response)
@@ -215,7 +215,7 @@ class PageReader:
         page.encoding = document.encoding
         page.language = document.language
         page.noindex = "noindex" in directives
-        page.truncated |= cut or document.is_cut
+        page.truncated |= cut or document.is_truncated
         page.signature = signature
         page.etag = _validator(headers.get("etag", ""))
         page.last_modified = _validator(headers.get("last-modified", ""))
@@ -224,7 +224,7 @@ class PageReader:
         page.cash_passed = cash_to_pass(attempt.cash, len(links), page.same_content)
         if self._may_be_trapped(page, attempt):
             said = f"{page.title or ''} {page.text or f'{len(body)}B'}"
-            page.likeness, page.words = gist_of(own_words(page.url, said, without_stamps))
+            page.word_set_hash, page.words = gist_of(own_words(page.url, said, without_volatile))
         if attempt.refetch and not attempt.old_signature and self._is_first:  # it is back, so its links may be too
             for url in links:
                 add_note(page, Note(url, look_again=True))
@@ -232,7 +232,7 @@ class PageReader:
 
     def _with_response(self, page: ParsedPage, attempt: Attempt, file: IO[bytes]) -> ParsedPage:
         file.seek(attempt.warc_offset or 0)
-        if not (stored := warc.read_copy(io.BytesIO(file.read(attempt.warc_length or 0)))):
+        if not (stored := warc.read_capture(io.BytesIO(file.read(attempt.warc_length or 0)))):
             return replace(page, outcome=Outcome.RETRY, error=f"its response is damaged in {page.warc_file}")
         try:
             return self._with_content(copy(page), attempt, stored)
@@ -248,12 +248,14 @@ class PageReader:
         page = _unread(attempt, warc_file)
         if attempt.outcome == Outcome.REDIRECT or (attempt.outcome == Outcome.DEFERRED and attempt.location):
             self._links.read_redirect(page, attempt)
-            if (host := self._troubled.get(page.host)) and leads_into_trouble(attempt, host) and not host.signs_on:
-                page = replace(page, outlinks=None, anchors=None, notes=None, cash_passed=0.0, error=held_reason(host))
+            if (host := self._troubled.get(page.host)) and leads_into_outage(attempt, host) and not host.signs_on:
+                page = replace(
+                    page, outlinks=None, anchors=None, notes=None, cash_passed=0.0, error=outage_reason(host)
+                )
         elif attempt.outcome == Outcome.SUCCESS:
             page = self._with_response(page, attempt, file)
         if page.outcome in _FRUITLESS and is_generated(page.url) and self._may_be_trapped(page, attempt):
-            page.likeness, page.words = gist_of([page.outcome, (page.redirect_to or "").partition("?")[0]])
+            page.word_set_hash, page.words = gist_of([page.outcome, (page.redirect_to or "").partition("?")[0]])
         if self._resolver.slow_links and not page.error:
             page.error = "links were dropped: a rule's pattern takes too long on them"
         if attempt.sitemaps:

@@ -1,0 +1,136 @@
+"""Puts a crawl's settings together: defaults, then its file, then single values."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from crawltune.config import table
+from crawltune.config.checks import checked
+from crawltune.config.table import FIELD_PREFIX, FUNCTION_SETTINGS, RULE_FILES, SETTINGS
+from crawltune.errors import BadInputError, describe
+from crawltune.model.values import Value
+from crawltune.support import textfile
+from crawltune.support.textfile import expanded
+
+MAX_FILE_BYTES = 16 << 20
+_TOML_SLIPS = (
+    ("[“”‘’]", 'Use straight quotes (").'),
+    (r"=\s*\d+,\d", "Write numbers with a decimal point, and without separators."),
+    (r'"[^"]*\\', "Put text with backslashes in single quotes."),
+    (r"=\s*(True|TRUE|False|FALSE)", "Write true and false in lower case."),
+    (r"=\s*[A-Za-z/]", "Put text in quotes."),
+    (r"^[^=]*:", "Write name = value."),
+)
+
+
+class Settings:
+    """A crawl's values, by section: `settings.politeness.delay`."""
+
+    def __init__(self, given: Mapping[str, Value] | None = None, ignored: tuple[str, ...] = ()) -> None:
+        self.given = dict(given or {})  # what the user chose, already checked
+        self.ignored = ignored  # properties of a nutch-site.xml that have no effect here
+        self.politeness = table.Politeness(self.given)
+        self.requests = table.Requests(self.given)
+        self.access = table.Access(self.given)
+        self.rendering = table.Rendering(self.given)
+        self.scope = table.Scope(self.given)
+        self.rounds = table.Rounds(self.given)
+        self.failures = table.Failures(self.given)
+        self.parsing = table.Parsing(self.given)
+        self.index = table.Index(self.given)
+        self.storage = table.Storage(self.given)
+        self.engines = table.Engines(self.given)
+        self.tuning = table.Tuning(self.given)
+        self.hadoop = table.Hadoop(self.given)
+        self.airflow = table.Airflow(self.given)
+
+    def __getitem__(self, name: str) -> Value:
+        """For code that is given a setting's name."""
+        value: Value = SETTINGS[name].value_in(self.given)
+        return value
+
+    @property
+    def selectors(self) -> dict[str, str]:
+        return {k.removeprefix(FIELD_PREFIX): str(v) for k, v in self.given.items() if k.startswith(FIELD_PREFIX)}
+
+    def source(self, name: str) -> str:
+        """The text of the file that a setting names. A task, and a crawl that is repeated, are given it."""
+        path = str(self[name])
+        if name in FUNCTION_SETTINGS:
+            path = path.rpartition(":")[0] if ".py:" in path else ""
+        given = self.given.get(f"{name}.source")
+        return str(given) if given is not None else read_text(path, name) if path else ""
+
+    def for_tasks(self) -> dict[str, Value]:
+        """What may travel with a job. The metadata store's URL can hold a password, and no task needs it."""
+        from_variables = {name: self[name] for name in ("http.auth.file", "http.proxy.password") if self[name]}
+        # Workers may lack the file.
+        sources = {f"{name}.source": self.source(name) for name in FUNCTION_SETTINGS if ".py:" in str(self[name])}
+        kept_back = ("metadata.url", "index.proxy", *(f"{name}.source" for name in RULE_FILES))
+        given = {name: value for name, value in self.given.items() if name not in kept_back}
+        return from_variables | sources | given
+
+
+def read_text(path: str | Path, what: str) -> str:
+    """A small file that the user named."""
+    try:
+        with expanded(path).open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BadInputError(f"Cannot read the {what} {describe(error)}.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise BadInputError(f"The {what} {path} is larger than {MAX_FILE_BYTES >> 20} MiB.")
+    return textfile.decode(data, str(path))
+
+
+def _flattened(toml: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """TOML reads a dotted name as nested tables."""
+    for key, value in toml.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _values(toml: Mapping[str, object], origin: str, base: Path) -> Iterator[tuple[str, Value]]:
+    for name, raw in _flattened(toml):
+        value = checked(name, raw, origin)
+        is_path = (name in SETTINGS and SETTINGS[name].is_path) or (name in FUNCTION_SETTINGS and ".py:" in str(value))
+        if isinstance(value, str) and value and is_path and "://" not in value:
+            value = str((base / expanded(value)).absolute())
+        yield name, value
+
+
+def _toml(text: str, name: str) -> dict[str, object]:
+    try:
+        # Web pages and word processors indent with no-break spaces.
+        return tomllib.loads(re.sub(r"(?m)^[ \t\xa0]+|(?<==)\xa0|\xa0(?==)|\xa0+$", " ", text))
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        hint = next((advice for pattern, advice in _TOML_SLIPS if re.search(pattern, line)), "")
+        raise BadInputError(f"The {name} is not valid TOML: {error}. {hint}".strip()) from None
+
+
+def read_toml(file: str | Path, what: str) -> dict[str, object]:
+    return _toml(read_text(file, what), f"{what} {file}")
+
+
+def values_in(file: str | Path, toml: Mapping[str, object]) -> dict[str, Value]:
+    """The checked settings of a table that was read from `file`."""
+    return dict(_values(toml, f" in {file}", expanded(file).parent))
+
+
+def load_settings(file: str | None = None, overrides: Mapping[str, object] | None = None) -> Settings:
+    toml: Mapping[str, object] = {}
+    ignored: list[str] = []
+    if file and (text := read_text(file, "settings file")).lstrip().startswith("<"):
+        from crawltune.config.nutch_site import read_properties
+
+        toml, ignored = read_properties(text, file)
+    elif file:
+        toml = _toml(text, f"settings file {file}")
+    return Settings(values_in(file or "", toml) | dict(_values(overrides or {}, "", Path())), tuple(ignored))

@@ -1,0 +1,1 @@
+"""What leaves a crawl: each page's content, for exports, indexes and destinations."""

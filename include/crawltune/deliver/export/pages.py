@@ -1,0 +1,164 @@
+"""Known URLs with the text of their last good copies, as a stream."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune.config import Settings
+from crawltune.config.table import FIELD_PREFIX
+from crawltune.errors import BadInputError
+from crawltune.model.values import Json
+from crawltune.policy.changes import changes_since
+from crawltune.policy.due import IS_LIVE, IS_PAGE
+from crawltune.storage.archive.texts import POINTERS
+from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.storage.schemas import CHANGE, PARSED, WEBPAGE
+from crawltune.support import batches
+from crawltune.support.words import iso_time
+
+# fmt: off
+FIELDS = (
+    "url", "status", "http_status", "title", "text", "encoding", "score", "fetch_time", "next_fetch_time",
+    "duplicate_of", "metadata", "error", "redirect_to", "content_type", "language", "truncated", "signature",
+    "warc_file", "warc_offset", "canonical", "noindex", "fetch_interval", "change_time", "fields",
+)
+# fmt: on
+CONTENT = ("main_text", "markdown", "structured")
+NEAR = "near_duplicate_of"
+MARKS = ("rendered", "asset")
+ON_DEMAND = (*CONTENT, NEAR, *MARKS)  # they come only if they are named
+OBJECTS = ("metadata", "fields", "structured")  # as JSON in a table
+_FOR_FILTERS = (
+    "url",
+    "host",
+    "status",
+    "score",
+    "change_time",
+    "first_copy_time",
+    "sitemap",
+    "asset",
+    "rejected",
+    "signature",
+    *POINTERS,
+    "content_type",
+)
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class ExportQuery:
+    """Which URLs, and which of their fields. What is empty chooses all."""
+
+    statuses: Sequence[str] = ()
+    hosts: Sequence[str] = ()
+    pattern: str | None = None
+    min_score: float | None = None
+    changed_since: float | None = None
+    fields: Sequence[str] = ()
+
+    @property
+    def own_fields(self) -> list[str]:
+        return [name for name in self.fields if name.startswith(FIELD_PREFIX) and name != FIELD_PREFIX]
+
+    @property
+    def schema(self) -> pa.Schema:
+        known = (*FIELDS, *(() if self.changed_since is None else ("change",)))
+        if unknown := [name for name in self.fields if name not in known + ON_DEMAND and name not in self.own_fields]:
+            choices = ", ".join(known + ON_DEMAND)
+            raise BadInputError(f"There is no field {unknown[0]!r}. Choose from {choices}, or your own as fields.NAME.")
+        every = {field.name: field for schema in (CHANGE, PARSED, WEBPAGE) for field in schema}
+        return pa.schema([every.get(name, (name, pa.string())) for name in dict.fromkeys(self.fields or known)])
+
+    @property
+    def _shown(self) -> pc.Expression:
+        """What is no live page comes only with a status that says so, and a copy that is excluded only as gone."""
+        if self.changed_since is not None and not self.statuses:
+            return pc.scalar(True)
+        if self.statuses or not self.fields or "status" in self.fields:
+            return pc.field("rejected").is_null() | pc.field("signature").is_null()
+        return IS_LIVE & (pc.field("sitemap").is_null() if "asset" in self.fields else IS_PAGE)
+
+    def apply(self, pages: pa.Table) -> pa.Table:
+        pages = pages.filter(self._shown)
+        for column, values in (("status", self.statuses), ("host", self.hosts)):
+            pages = pages.filter(pc.field(column).isin(list(values))) if values else pages
+        if self.pattern:
+            pages = pages.filter(pc.match_substring_regex(pages["url"], self.pattern))
+        if self.min_score is not None:
+            pages = pages.filter(pc.field("score") >= self.min_score)
+        return pages if self.changed_since is None else changes_since(pages, self.changed_since)
+
+
+def _with_own_fields(rows: pa.Table, names: list[str]) -> pa.Table:
+    """Each value as JSON."""
+    fields = [json.loads(each or "{}") for each in rows["fields"].to_pylist()]
+    for name in names:
+        values = (each.get(name.removeprefix(FIELD_PREFIX)) for each in fields)
+        rows = rows.append_column(name, pa.array((None if v is None else json.dumps(v) for v in values), pa.string()))
+    return rows
+
+
+def with_plain_fields(rows: pa.Table) -> pa.Table:
+    """For a reader of columns: a field that is text stands as it is, and any other as JSON."""
+    for name in (name for name in rows.schema.names if name.startswith(FIELD_PREFIX)):
+        values = [json.loads(each) if each and each[0] == '"' else each for each in rows[name].to_pylist()]
+        rows = batches.with_columns(
+            rows, **{name: pa.array([v and v.encode(errors="replace") for v in values], pa.string())}
+        )
+    return rows
+
+
+def tables(snapshot: Snapshot, query: ExportQuery, settings: Settings, engine: str = "local") -> Iterator[pa.Table]:
+    """`engine` finds the near-duplicates."""
+    schema = query.schema
+    names = schema.names
+    has_content = not set(CONTENT).isdisjoint(names)
+    read = {*names, *["text"] * has_content, *["fields"] * bool(query.own_fields)}
+    columns = [name for name in WEBPAGE.names if name in (*_FOR_FILTERS, *names)]
+    pages = snapshot.pages.scan(columns, snapshot.pages.buckets_for(query.hosts) or None)
+    from_text = [name for name in PARSED.names if name in read and name not in WEBPAGE.names]
+    stream = snapshot.texts.join(map(query.apply, pages), from_text)
+    if has_content:
+        from crawltune.deliver.export.content import with_content
+
+        stream = with_content(snapshot, settings, stream, names)
+    if query.own_fields:
+        stream = (_with_own_fields(rows, list(dict.fromkeys(query.own_fields))) for rows in stream)
+    if NEAR in names:
+        from crawltune.deliver.export.near_duplicates import near_duplicates
+
+        originals = near_duplicates(snapshot, settings, engine)
+        stream = (
+            rows.append_column(NEAR, pa.array(map(originals.get, rows["url"].to_pylist()), pa.string()))
+            for rows in stream
+        )
+    if marks := [name for name in MARKS if name in names]:
+        stream = (batches.with_columns(rows, **{n: pc.fill_null(rows[n], False) for n in marks}) for rows in stream)
+    return (batches.conform(rows, schema) for rows in stream)
+
+
+def as_record(row: Json) -> Json:
+    """With times in ISO 8601, and JSON as objects."""
+    for name, value in row.items():
+        if name in OBJECTS:
+            row[name] = json.loads(value or "{}")
+        elif name.startswith(FIELD_PREFIX):
+            row[name] = value and json.loads(value)
+        elif name.endswith("_time"):
+            row[name] = iso_time(value)
+    return row
+
+
+def as_records(stream: Iterator[pa.Table]) -> Iterator[Json]:
+    for table in stream:
+        for batch in table.to_batches(_ROWS_AT_ONCE):
+            yield from map(as_record, batch.to_pylist())
+
+
+def records(snapshot: Snapshot, query: ExportQuery | None = None) -> Iterator[Json]:
+    return as_records(tables(snapshot, query or ExportQuery(), Settings()))

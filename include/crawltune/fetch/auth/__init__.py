@@ -1,0 +1,1 @@
+"""Credentials and cookies, and where they may go."""

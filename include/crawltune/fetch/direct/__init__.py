@@ -1,1 +1,0 @@
-"""Plain GET requests, made with little but a socket and the llhttp parser."""

@@ -1,0 +1,113 @@
+"""Opens connections, keeps them for their hosts, and writes the requests."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import math
+import re
+import socket
+import ssl
+from functools import cache
+
+import aiohappyeyeballs
+
+from crawltune.config import Settings
+from crawltune.errors import CrawlError
+from crawltune.fetch.http import response as r
+from crawltune.fetch.http.connection import Connection
+from crawltune.fetch.http.response import Call, FetchError, Response
+from crawltune.support.certificates import tls_context
+
+HEAD_START = 0.25  # seconds that an address has before the next is tried beside it
+_PLAIN_URL = re.compile(r"(https?://([\w.-]+|\[[\da-f:.]+\])(?::(\d+))?)(/[!\"$-~]*)", re.ASCII)
+
+
+@cache
+def _trusting_all() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context
+
+
+def _not_connected(error: OSError | UnicodeError) -> Exception:
+    if isinstance(error, UnicodeError):
+        return FetchError(r.NO_ADDRESS)
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return r.bad_certificate(getattr(error, "verify_message", "not trusted"))
+    if isinstance(error, ssl.SSLError):
+        return FetchError(r.NO_HANDSHAKE)
+    if error.errno in (errno.EMFILE, errno.ENFILE):  # this machine's fault, for which no URL should be charged
+        return CrawlError(r.NO_FILES)
+    if isinstance(error, TimeoutError):
+        return FetchError(r.NO_ANSWER)
+    return FetchError(r.REFUSED if error.errno == errno.ECONNREFUSED else r.UNREACHABLE)
+
+
+class DirectProtocol:
+    def __init__(self, settings: Settings) -> None:
+        requests = settings.requests
+        self._time_limit = requests.time_limit if requests.time_limit > 0 else math.inf
+        self._patience = requests.timeout_ms / 1000 or math.inf
+        self._verifies = requests.check_certificates
+        self._kept: dict[str, dict[str, list[Connection]]] = {}  # by host and origin
+
+    async def _connect(self, call: Call, name: str, port: str | None) -> Connection:
+        is_secure = call.url.startswith("https")
+        number = int(port or (443 if is_secure else 80))
+        places = [
+            (socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_STREAM, 0, "", (address, number))
+            for address in call.addresses
+        ]
+        context = (tls_context() if self._verifies else _trusting_all()) if is_secure else None
+        seconds = min(self._patience, self._time_limit)
+        try:
+            async with asyncio.timeout(seconds if seconds < math.inf else None):
+                opened = await aiohappyeyeballs.start_connection(places, happy_eyeballs_delay=HEAD_START)
+                _, connection = await asyncio.get_running_loop().create_connection(
+                    Connection, sock=opened, ssl=context, server_hostname=name.strip("[].") if context else None
+                )
+        except (OSError, UnicodeError) as error:
+            raise _not_connected(error) from None
+        return connection
+
+    def _idle(self, host: str, origin: str) -> Connection | None:
+        kept = self._kept.get(host, {}).get(origin)
+        while kept:
+            if (connection := kept.pop()).is_usable:
+                return connection
+            connection.close()
+        return None
+
+    async def get(self, call: Call) -> Response | None:
+        """None, with nothing sent, for a call that needs more than a plain GET. Raises FetchError."""
+        if call.proxy or call.upload or not (parts := _PLAIN_URL.fullmatch(call.url)):
+            return None
+        origin, name, port, target = parts.groups()
+        headers = {"Host": origin.partition("//")[2], **call.headers}
+        if not call.keep_alive:
+            headers["Connection"] = "close"
+        lines = [f"GET {target} HTTP/1.1", *map(": ".join, headers.items())]
+        if not "".join(lines).isprintable() or len(set(map(str.lower, headers))) < len(headers):
+            return None
+        deadline = asyncio.get_running_loop().time() + self._time_limit
+        connection = (self._idle(call.host, origin) if call.keep_alive else None) or await self._connect(
+            call, name, port
+        )
+        try:
+            return await connection.ask("\r\n".join((*lines, "\r\n")).encode(), call.body, self._patience, deadline)
+        finally:
+            if call.keep_alive and connection.is_usable:
+                self._kept.setdefault(call.host, {}).setdefault(origin, []).append(connection)
+            else:
+                connection.close()
+
+    def release(self, host: str) -> None:
+        for kept in self._kept.pop(host, {}).values():
+            for connection in kept:
+                connection.close()
+
+    def close(self) -> None:
+        for host in list(self._kept):
+            self.release(host)

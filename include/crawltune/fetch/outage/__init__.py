@@ -1,0 +1,1 @@
+"""Tells a host's outage from the loss of single pages, while it is fetched."""

@@ -1,0 +1,54 @@
+"""Remove: takes URLs out of the tables, with the links from and to them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crawltune.engines.context import Context
+from crawltune.engines.contract import Job, Task
+from crawltune.engines.params import Params, count_written, tables_of
+from crawltune.model.files import TableFiles
+from crawltune.storage.catalog.removals import without_removed
+from crawltune.storage.history.changes import forget_changes
+from crawltune.storage.tables.buckets import Bucket
+
+
+def _remove(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
+    setup = task.params.setup
+    removal = setup.rules.removed
+    tables = tables_of(task)
+
+    def links(bucket: int) -> Iterator[pa.Table]:
+        return (
+            without_removed(without_removed(t, removal), removal, "source") for t in tables.links.scan(None, [bucket])
+        )
+
+    for split in splits:
+        task.counters["input_records"] += split.rows
+        pages = (without_removed(rows, removal) for rows in tables.pages.scan(None, [split.bucket]))
+        written = TableFiles(
+            count_written(task, tables.pages.replace(split.bucket, pages, task.attempt, setup.run.number))
+        )
+        if tables.links.files_of(split.bucket):
+            written.link.append(tables.links.write(split.bucket, links(split.bucket), task.attempt))
+        if split.bucket in tables.hosts.buckets_for(removal.hosts):
+            stays = ~pc.field("host").isin(list(removal.hosts))
+            hosts = (rows.filter(stays) for rows in tables.hosts.scan(None, [split.bucket]))
+            written.host.append(tables.hosts.write(split.bucket, hosts, task.attempt))
+        task.outputs.append(written)
+
+
+REMOVE = Job("Remove", _remove)
+
+
+def remove(context: Context) -> None:
+    """All that the rules count as removed."""
+    params = Params(context.setup(context.writer.manifest.last_round))
+    written = context.submit(REMOVE, params, context.writer.snapshot.pages.buckets).outputs
+    with context.writer.commit() as draft:
+        draft.tables.replace(written)
+    forget_changes(context.writer.files, partial(without_removed, removal=context.rules.removed))

@@ -1,0 +1,1 @@
+"""Whether two copies of a page say the same, and their diff."""

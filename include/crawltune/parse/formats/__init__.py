@@ -1,0 +1,1 @@
+"""A parser for each type of body."""

@@ -1,0 +1,1 @@
+"""UpdateDB: applies a round's outcomes and links to the tables."""

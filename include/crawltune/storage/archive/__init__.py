@@ -1,0 +1,1 @@
+"""Stored responses and their text: WARC files, the fetch journal and parse files."""

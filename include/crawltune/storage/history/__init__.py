@@ -1,0 +1,1 @@
+"""What earlier runs found, and which of their records are still in use."""

@@ -1,0 +1,1 @@
+"""The `webpage`, `host` and `link` tables."""

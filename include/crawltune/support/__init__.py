@@ -1,0 +1,1 @@
+"""What any program needs: Arrow streams, certificates, processes, text files and phrases."""
