@@ -9,10 +9,10 @@ import pytest
 from crawltune.config import load_settings
 from crawltune.fetch.politeness.robots import Robots, robots_text
 from crawltune.parse.decode.charset import to_utf8
-from crawltune.parse.reading import parse_document
 from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.rulefiles import parse_filter, parse_rewrites
 from crawltune.urls.rules import UrlRules
+from tests.parse.reading import parse_document
 
 SETS = Path(__file__).resolve().parents[2] / "shared" / "conformance"
 

@@ -1,4 +1,4 @@
-"""Runs a crawl, and reads one as Arrow. docs/data.md has an example."""
+"""Runs a crawl, and reads one as Arrow. docs/python.md has examples."""
 
 from __future__ import annotations
 
@@ -11,19 +11,25 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from crawltune.config import Settings, load_settings
-from crawltune.config.resolver import Asked, Given, for_reading, resolve
-from crawltune.config.table import ENGINES, TUNING_MODES
+from crawltune.config.resolver import Given, asked_for, for_reading, resolve
+from crawltune.config.table import ENGINES, SCOPE_PARAMS, TUNING_MODES
 from crawltune.crawl import open_crawl
 from crawltune.deliver.export import pages as export
+from crawltune.deliver.export.own_fields import typed, typed_schema
 from crawltune.engines.start import start_engine
 from crawltune.errors import BadInputError, CrawlError
+from crawltune.model.page import Status
+from crawltune.model.values import Json
+from crawltune.report.failures import Failure, failed_rows, failures_in
 from crawltune.report.progress import LineObserver
 from crawltune.seeds.seedlist import SeedList
 from crawltune.seeds.stored import StoredSeeds
 from crawltune.storage import parquet
 from crawltune.storage.catalog import folder
 from crawltune.storage.fs import open_files
+from crawltune.storage.history.changes import read_changes
 from crawltune.support import batches
+from crawltune.urls.normalize import host_named
 
 __all__ = ["BadInputError", "CrawlError", "Results", "crawl", "read"]
 
@@ -33,6 +39,10 @@ Place = str | os.PathLike[str]
 def _reader(tables: Iterator[pa.Table], schema: pa.Schema) -> pa.RecordBatchReader:
     stored = parquet.stored_schema(schema)
     return batches.reader((parquet.stored(table, schema, stored) for table in tables), stored)
+
+
+def _listed(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 class Results:
@@ -50,14 +60,38 @@ class Results:
             raise BadInputError(f"There is no table {name!r}. Choose from {', '.join(tables)}.")
         return _reader(tables[name].scan(), tables[name].schema)
 
-    def pages(self, *, fields: Sequence[str] = (), changed_since: datetime | None = None) -> pa.RecordBatchReader:
+    def pages(
+        self,
+        *,
+        fields: Sequence[str] = (),
+        status: str | Sequence[str] = (),
+        host: str | Sequence[str] = (),
+        match: str | None = None,
+        min_score: float | None = None,
+        changed_since: datetime | None = None,
+    ) -> pa.RecordBatchReader:
         """What `crawltune export` writes, text included."""
         if isinstance(fields, str) or not isinstance(changed_since, datetime | None):
             raise BadInputError("fields must be a list of names, and changed_since a datetime.")
+        if unknown := set(_listed(status)) - set(Status):
+            raise BadInputError(f"There is no status {min(unknown)!r}. Choose from {', '.join(Status)}.")
+        if match and (fault := batches.pattern_fault(match)):
+            raise BadInputError(f"match: {fault}")
         since = changed_since.replace(tzinfo=changed_since.tzinfo or UTC).timestamp() if changed_since else None
-        query = export.ExportQuery(fields=fields, changed_since=since)
-        tables = export.tables(folder.snapshot(self._files), query, for_reading(self._files, Settings()))
-        return _reader(map(export.with_plain_fields, tables), query.schema)
+        query = export.ExportQuery(_listed(status), [*map(host_named, _listed(host))], match, min_score, since, fields)
+        snapshot = folder.snapshot(self._files)
+        schema = typed_schema(snapshot, query.schema)
+        tables = export.tables(snapshot, query, for_reading(self._files, Settings()))
+        return _reader((typed(rows, schema) for rows in tables), schema)
+
+    def changes(self, *, run: int | None = None) -> Iterator[Json]:
+        """A record for each line of `crawltune changes --json`."""
+        return export.as_records(read_changes(folder.snapshot(self._files), run))
+
+    def failures(self) -> Iterator[Failure]:
+        """A record for each line of `crawltune failures --json`."""
+        snapshot = folder.snapshot(self._files)
+        return (failure for rows in failed_rows(snapshot) for failure in failures_in(snapshot, rows))
 
 
 def read(directory: Place) -> Results:
@@ -71,30 +105,40 @@ def crawl(
     depth: int | None = None,
     rounds: int | None = None,
     top_n: int | None = None,
+    scope: str | None = None,
+    include: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+    max_pages: int | None = None,
+    render: str | None = None,
+    assets: bool | None = None,
     add_days: float = 0.0,
+    refetch: bool = False,
+    refetch_matching: str | None = None,
     index: bool | None = None,
     engine: str | None = None,
     tune: str | None = None,
     config: Place | None = None,
     settings: Mapping[str, object] | None = None,
-    unset: Sequence[str] = (),
+    unset: str | Sequence[str] = (),
     trust: bool = False,
 ) -> Results:
     """Does what `crawltune crawl` does. Progress goes to the logger `crawltune`.
 
-    What is None, the seeds included, stays as the crawl has stored it.
+    What is None, the seeds included, stays as the crawl has stored it. In `settings`, an object may stand for the
+    name of a plug-in.
     """
     if engine not in (None, *ENGINES) or tune not in (None, *TUNING_MODES):
         raise BadInputError(f"engine must be one of {', '.join(ENGINES)}, and tune one of {', '.join(TUNING_MODES)}.")
-    if any(count is not None and count < 1 for count in (depth, rounds, top_n)):
-        raise BadInputError("depth, rounds and top_n must be at least 1.")
-    if not abs(add_days) <= 36_500:
-        raise BadInputError("add_days must be a number of days within 100 years.")
+    if any(count is not None and not (isinstance(count, int) and count >= 1) for count in (depth, rounds, top_n)):
+        raise BadInputError("depth, rounds and top_n must be whole numbers, and at least 1.")
+    asked = asked_for(add_days, refetch, refetch_matching)
+    flags = zip(SCOPE_PARAMS.values(), (scope, include, exclude, max_pages, render, assets), strict=True)
+    named = {name: value for name, value in flags if value is not None}
     options = {"depth": depth, "rounds": rounds, "top_n": top_n, "index": index, "engine": engine, "tune": tune}
     given = Given(
-        load_settings(os.fspath(config) if config else None, settings).given,
+        load_settings(os.fspath(config) if config else None, {**(settings or {}), **named}).given,
         {name: value for name, value in options.items() if value is not None},
-        [unset] if isinstance(unset, str) else unset,
+        _listed(unset),
         trust,
     )
     resolved = resolve(open_files(os.fspath(directory)), given)
@@ -107,7 +151,7 @@ def crawl(
         closing(start_engine(resolved.options.engine, values)) as started,
         open_crawl(files, values, started, observer, seeds=seed_list, tune=resolved.options.tune) as opened,
     ):
-        result = opened.run_to_end(resolved, seed_list, Asked(add_days))
+        result = opened.run_to_end(resolved, seed_list, asked)
     if result.failure:
         raise CrawlError(result.failure)
     return Results(directory)

@@ -9,13 +9,12 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from crawltune import plugins
 from crawltune.config import Settings
 from crawltune.config.resolver import Asked, Config, require_index_proxy
 from crawltune.config.stored import StoredConfig, read_stored, write_stored
-from crawltune.config.table import FUNCTION_SETTINGS
 from crawltune.config.trust import reading_now, reads_otherwise, storable, vouch_for
-from crawltune.config.user_code import user_function
-from crawltune.deliver.index.writers import check_index_settings
+from crawltune.deliver.index.destinations import check_index_settings
 from crawltune.engines.context import JOB_TYPES, Context, Observer
 from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
@@ -376,16 +375,15 @@ def check_input(files: Files, settings: Settings, engine: Engine) -> UrlRules:
     engine.check(files)
     check_index_settings(settings)
     check_bundles()
-    if settings.selectors:
+    if settings.selectors or settings.parsing.links:
         from crawltune.parse.extract.fields import check_selectors
 
-        check_selectors(settings.selectors)
+        check_selectors(settings.selectors, settings.parsing.links)
     if engine.name == "local":  # on a cluster these may exist only on the workers
         Access(settings.access.auth_file)
         if settings.rendering.is_on:
             find_browser(settings)
-        for name in filter(settings.__getitem__, FUNCTION_SETTINGS):
-            user_function(settings, name)
+    plugins.check(settings, in_tasks=engine.name == "local", in_driver=True)
     return UrlRules.from_settings(settings)
 
 

@@ -288,7 +288,7 @@ def test_a_stopped_crawl_completes_its_depth_whatever_its_id(world):
 
 def test_a_stop_after_the_last_round_holds_up_no_later_run(world):
     conf = {"crawl_id": "late", "seeds": [world.web.url("/late/", DEEP)]}
-    first = world.api.trigger("crawl", **conf, depth=1, settings={"storage.lease.period": 900})
+    first = world.api.trigger("crawl", **conf, depth=1)
     wait_until(
         lambda: (
             (world.root / "late/runs").is_dir()
@@ -298,7 +298,8 @@ def test_a_stop_after_the_last_round_holds_up_no_later_run(world):
         0.05,
     )
     world.api.call("PATCH", "dags", "crawl", "dagRuns", first, body={"state": "failed"})
-    assert world.api.end_of("crawl", world.api.trigger("crawl", **conf), 200) == "success"
+    assert world.api.end_of("crawl", second := world.api.trigger("crawl", **conf)) == "success"
+    assert "Waiting:" not in world.api.log("crawl", second, "take_turn")
     assert len(titles(world, "late")) == 1
 
 

@@ -9,11 +9,14 @@ from pathlib import Path
 import pytest
 import requests
 
+from crawltune import api
 from crawltune.storage.fs import open_files
 from dev.dag_runner import run_chain
 from dev.web import page, serve
 from dev.web.sites import wide_sites
 from tests.crawl.test_content import near_duplicates, near_site
+from tests.crawl.test_plugins import OWN as OWN_PLUGINS
+from tests.crawl.test_plugins import note
 from tests.crawl.test_scope import numbered, own_functions
 from tests.crawling import COMMAND, NO_DELAY, Folder, comparable, json_lines, run, wait_until
 
@@ -147,6 +150,20 @@ def test_own_fields_are_extracted_and_pages_are_indexed(hdfs_folder, tmp_path):
         run(*stage, *where)
     assert [each["fields"] for each in json_lines("export", *where)] == [{"name": "Herons", "letters": 6}]
     assert web.url() in run("search", "heron", *where).stdout
+
+
+def test_a_parser_and_a_closure_run_on_the_workers(hdfs_folder, tmp_path):
+    (code := tmp_path / "own.py").write_text(OWN_PLUGINS)
+    word = "captured"
+    settings = {"parser.plugins": f"{code}:Notes", "parser.steps": lambda content: content.fields.update(word=word)}
+    with serve({"127.0.0.1": {"/": note("Herons")}}) as web:
+        results = api.crawl([web.url()], hdfs_folder, engine="hadoop", rounds=1, tune="off", settings=settings)
+        rows = results.pages(fields=["main_text", "fields.size", "fields.word"]).read_all().to_pylist()
+        assert rows == [{"main_text": "Herons", "fields.size": 6, "fields.word": word}]
+        run("generate", "--dir", hdfs_folder, "--unset", "parser.steps", "--engine", "local", "--refetch")
+        web.clear()
+        said = run("fetch", "--dir", hdfs_folder, "-D", "parser.steps=absent:step", *ON_HADOOP, expect=2).stderr
+        assert ("Cannot load absent:step (parser.steps)" in said, web.paths()) == (True, [])
 
 
 def test_a_folder_on_a_disk_is_refused_before_it_is_made(hadoop, tmp_path):

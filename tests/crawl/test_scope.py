@@ -121,5 +121,5 @@ def test_the_users_functions_filter_and_order(folder, tmp_path):
         assert live(folder.crawl(web.url(), settings=own_functions(tmp_path))) == {"/", "/9", "/7", "/6"}
         assert "rejected by your function" in folder.summary()
         broken = ("-D", f"urlfilter.function={tmp_path}/own.py:broken")
-        said = run("crawl", web.url(), "--dir", tmp_path / "other", *NO_DELAY, *broken, expect=1).stderr
-    assert f"urlfilter.function failed on {web.url('/0')}: ZeroDivisionError" in said
+        said = run("crawl", web.url(), "--dir", tmp_path / "other", *NO_DELAY, *broken).stderr
+    assert "own.py:broken (urlfilter.function) failed with ZeroDivisionError" in said

@@ -1,21 +1,20 @@
 """Which differences between two copies of a page are a change."""
 
-from functools import partial
-
 import pytest
 
-from crawltune.parse.diff.compare import Content, difference
-from crawltune.parse.document import Wanted
-from crawltune.parse.extract.main.extraction import main_content
-from crawltune.parse.reading import parse_document
+from crawltune.config import Settings
+from crawltune.parse.pipeline import Pipeline
+from tests.parse.reading import response
 from tests.prose import prose
 
+PIPELINE = Pipeline(Settings({"parser.timeout": 0}), sandbox_all=False)
 
-def content(html):
-    arguments = (html.encode(), "text/html; charset=utf-8")
-    return Content(
-        "text/html", parse_document(*arguments), partial(main_content, *arguments, Wanted(for_comparing=True))
-    )
+
+def content(body, content_type="text/html; charset=utf-8"):
+    return PIPELINE.read(response(body.encode(), content_type))
+
+
+difference = PIPELINE.difference
 
 
 def compare(layout, old, new):
@@ -118,3 +117,19 @@ def test_the_diff_shows_the_title_and_the_lines_that_changed():
 
 def test_a_page_that_defeats_extraction_is_compared_by_its_whole_text():
     assert "+Two." in compare("<span>" * 3000 + "Start. @", "One.", "Two.")
+
+
+@pytest.mark.parametrize(
+    ("new", "has_changed"),
+    [
+        ('{"stock": [4], "part": "bell"}', False),
+        ('{ "part" : "bell",\n"stock" : [ 4 ] }', False),
+        ('{"part": "bell", "stock": [3]}', True),
+        ('{"part": "bell", "stock": ["4"]}', True),
+        ('{"part": "bell", "sold": [4]}', True),
+        ('{"part": "bell", "stock": [4], "note": null}', True),
+    ],
+)
+def test_json_changes_with_its_data_and_not_with_its_layout(new, has_changed):
+    copies = (content(each, "application/json") for each in ('{"part": "bell", "stock": [4]}', new))
+    assert (difference(*copies) is not None) == has_changed

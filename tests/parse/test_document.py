@@ -2,9 +2,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from crawltune.parse.document import Document
-from crawltune.parse.reading import media_type, parse_document, robots_directives
+from crawltune.model.document import Document
+from crawltune.parse.reading import media_type, robots_directives
 from tests.conftest import examples
+from tests.parse.reading import parse_document
 
 MARKUP = (
     "< </ > /> = \" ' <!-- --> <a <p> <svg> <title> <script> <template> <frameset> <table> <select> <base <meta <img "

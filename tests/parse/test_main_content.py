@@ -1,13 +1,13 @@
 """Main text, Markdown and structured data of single pages."""
 
-import json
 import random
 
 import pytest
 
-from crawltune.parse.document import Wanted
+from crawltune.model.document import Wanted
 from crawltune.parse.extract.main.extraction import main_content
 from crawltune.parse.extract.main.template import recurring_lines
+from tests.parse.reading import response
 from tests.prose import prose
 
 STORY = f"<h1>Tides</h1><p>{prose(1)}</p><p>{prose(2)}</p>"
@@ -16,7 +16,9 @@ LINKS = "<ul>" + "".join(f'<li><a href="/{n}">Elsewhere {n}</a></li>' for n in r
 
 
 def read(html, **wanted):
-    return main_content(html.encode(), "text/html; charset=utf-8", Wanted(url="http://a.test/docs/page", **wanted))
+    return main_content(
+        response(html.encode(), "text/html; charset=utf-8"), Wanted(url="http://a.test/docs/page", **wanted)
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def test_structured_data_is_read_as_sites_write_it():
     ]
     html = "".join(f'<script type="application/LD+json">{block}</script>' for block in blocks)
     html += '<meta property="og:title" content="T"><meta name="Description" content=" D ">'
-    assert json.loads(read(html, structured=True).structured) == {
+    assert read(html, structured=True).structured == {
         "json_ld": [{"@type": "A", "n": None}, {"@type": "B"}, {"t": "x\ny"}],
         "opengraph": {"title": "T"},
         "description": "D",

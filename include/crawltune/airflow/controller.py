@@ -109,7 +109,11 @@ def _kept_on_one_worker(session: Session) -> Iterator[str]:
     if session.files.local_path(""):
         return
     settings = with_metadata_store(session.settings)
-    if session.options.index and settings.index.writer == "tantivy" and not settings.index.path:
+    if (
+        session.options.index
+        and settings.index.writer == "tantivy"
+        and not (settings.index.path or settings.index.destination)
+    ):
         yield "Warning: the index will lie in one worker's home. Set index.path to a shared folder, or use a server."
     if not settings.storage.metadata_url:
         yield f"Warning: profiles will lie in one worker's home. Add the connection {METADATA_CONNECTION}."

@@ -65,6 +65,8 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "tune": (Literal[TUNING_MODES], f"one of {', '.join(TUNING_MODES)}"),
     "index": (bool, "true or false"),
     "refetch": (bool, "true or false"),
+    "refetch_matching": (str, "a regular expression"),
+    "add_days": (float, "a number of days"),
     "unset": (list[str], 'a list of names, such as ["depth"]'),
     "fields": (dict, "a table"),
     "settings": (dict, "a table"),

@@ -9,7 +9,7 @@ from typing import Any
 
 from airflow.sdk import Param
 
-from crawltune.config.resolver import OPTIONS
+from crawltune.config.resolver import OPTIONS, Asked, asked_for
 from crawltune.config.table import DEFAULT_TOP_N, ENGINES, RENDER_MODES, SCOPE_PARAMS, SCOPES, TUNING_MODES
 from crawltune.model.run import Interval
 from crawltune.model.values import Json
@@ -38,6 +38,8 @@ class RoundParams:
     tune: str
     index: bool
     refetch: bool
+    refetch_matching: str | None
+    add_days: float | None
     settings: Mapping[str, object] | None
     unset: list[str] | None
     chain: str | None
@@ -66,6 +68,12 @@ class RoundParams:
     def as_settings(self) -> dict[str, object]:
         values = {setting: getattr(self, name) for name, setting in _SETTINGS.items() if self._is_given(name)}
         return {setting: value for setting, value in values.items() if value is not None}
+
+    @property
+    def asked(self) -> Asked:
+        return asked_for(self.add_days or 0.0, self.refetch, self.refetch_matching)._replace(
+            interval=self.data_interval
+        )
 
     @property
     def data_interval(self) -> Interval | None:
@@ -116,6 +124,9 @@ def crawl_params() -> dict[str, Param]:
                        enum=list(TUNING_MODES)),
         "index": _field(False, "boolean", "Index", "Bring the search index up to date when the crawl has ended."),
         "refetch": _field(False, "boolean", "Refetch", "Download every known URL again, due or not."),
+        "refetch_matching": _field(None, ["string", "null"], "Refetch matching",
+                                   "Download again the known URLs that match this regular expression."),
+        "add_days": _field(None, ["number", "null"], "Add days", "Also fetch what falls due in so many days."),
         "settings": _field({}, ["object", "null"], "Settings",
                            'Such as {"http.agent.name": "examplebot"}. `crawltune settings` lists them.'),
         "unset": _field(None, ["array", "null"], "Unset",

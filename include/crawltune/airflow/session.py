@@ -18,7 +18,7 @@ from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import read_definition
 from crawltune.airflow.params import RoundParams, defaults
 from crawltune.config import Settings, load_settings
-from crawltune.config.resolver import Asked, Config, Given, resolve
+from crawltune.config.resolver import Config, Given, resolve
 from crawltune.config.stored import Options
 from crawltune.errors import CrawlError
 from crawltune.model.values import Conf, Json
@@ -164,8 +164,7 @@ class Session:
                 if seeds is None:
                     crawl.expect_run(self.chain)
                 else:
-                    refetch = "" if params.refetch else None
-                    crawl.start_run(self.config, seeds, Asked(0.0, refetch, params.data_interval, self.chain))
+                    crawl.start_run(self.config, seeds, params.asked._replace(name=self.chain))
                     dag_id, run_id = params.parent or (self._task.dag_id, self._task.run_id)
                     add_to_note(self.files, crawl.run.number, dag_id=dag_id, run_id=run_id, failure=None)
                 yield crawl

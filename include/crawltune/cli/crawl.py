@@ -47,6 +47,7 @@ def crawl(seeds: str | None, files: Files, given: Given, add_days: float, refetc
     if result.failure:
         raise CrawlError(result.failure)
     where = repeated_options(files, config.settings)
-    other = "search WORDS" if config.options.index and not config.settings.index.url else "frontier"
+    is_embedded = not (config.settings.index.url or config.settings.index.destination)
+    other = "search WORDS" if config.options.index and is_embedded else "frontier"
     other = "changes" if result.number > 1 and result.changes else other
     say(f"Next: crawltune export {where} > pages.jsonl\n  or: crawltune {other} {where}")

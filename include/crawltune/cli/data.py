@@ -100,6 +100,7 @@ def export(
     **only: Any,
 ) -> None:
     """Write every known URL, with its text, as JSON Lines, CSV or Parquet; or the stored pages as WACZ."""
+    from crawltune.deliver.export.own_fields import typed_schema
     from crawltune.deliver.export.pages import ExportQuery, tables
     from crawltune.support.batches import keep_pandas_out
 
@@ -112,7 +113,9 @@ def export(
             is_file = output is not None and (output.is_file() or not output.exists())
             write_wacz(snapshot(files), query, file, output.resolve().parent if output and is_file else None)
     else:
-        _write(tables(snapshot(files), query, settings, engine), query.schema, form, output)
+        crawl = snapshot(files)
+        schema = typed_schema(crawl, query.schema) if form == "parquet" else query.schema
+        _write(tables(crawl, query, settings, engine), schema, form, output)
 
 
 @click.command()

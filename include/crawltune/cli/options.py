@@ -138,12 +138,9 @@ def pattern(_: click.Context, __: click.Parameter, value: str | None) -> str | N
 
 
 def host_name(text: str) -> str:
-    from crawltune.urls.normalize import RejectedError, host_of, normalize
+    from crawltune.urls.normalize import host_named
 
-    try:
-        return host_of(normalize(text if "://" in text else f"http://{text}"))
-    except RejectedError:
-        raise BadInputError(f"{text!r} is not a host's name.") from None
+    return host_named(text)
 
 
 def with_refetch(command: Command) -> Command:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from crawltune.config import table
 from crawltune.config.checks import checked
+from crawltune.config.code import BETWEEN_SOURCES, DESTINATION, PICKLED, Code, code_of, names_in
 from crawltune.config.table import FIELD_PREFIX, FUNCTION_SETTINGS, RULE_FILES, SETTINGS
 from crawltune.errors import BadInputError, describe
 from crawltune.model.values import Value
@@ -58,20 +59,34 @@ class Settings:
 
     def source(self, name: str) -> str:
         """The text of the file that a setting names. A task, and a crawl that is repeated, are given it."""
-        path = str(self[name])
+        if (given := self.given.get(f"{name}.source")) is not None:
+            return str(given)
         if name in FUNCTION_SETTINGS:
-            path = path.rpartition(":")[0] if ".py:" in path else ""
-        given = self.given.get(f"{name}.source")
-        return str(given) if given is not None else read_text(path, name) if path else ""
+            return BETWEEN_SOURCES.join(_source_of(Code(name, each)) for each in names_in(self[name]))
+        return read_text(str(self[name]), name) if self[name] else ""
+
+    def code(self, name: str) -> tuple[Code, ...]:
+        """What one of FUNCTION_SETTINGS names."""
+        sources = self.source(name).split(BETWEEN_SOURCES)
+        return tuple(Code(name, *each) for each in zip(names_in(self[name]), sources, strict=False))
 
     def for_tasks(self) -> dict[str, Value]:
         """What may travel with a job. The metadata store's URL can hold a password, and no task needs it."""
         from_variables = {name: self[name] for name in ("http.auth.file", "http.proxy.password") if self[name]}
         # Workers may lack the file.
-        sources = {f"{name}.source": self.source(name) for name in FUNCTION_SETTINGS if ".py:" in str(self[name])}
-        kept_back = ("metadata.url", "index.proxy", *(f"{name}.source" for name in RULE_FILES))
-        given = {name: value for name, value in self.given.items() if name not in kept_back}
-        return from_variables | sources | given
+        sources = {f"{name}.source": self.source(name) for name in FUNCTION_SETTINGS if self[name]}
+        kept_back = ("metadata.url", "index.proxy", *(f"{n}.source" for n in (*RULE_FILES, DESTINATION)))
+        given = {name: value for name, value in (sources | self.given).items() if name not in kept_back}
+        return from_variables | given
+
+
+def _source_of(code: Code) -> str:
+    if code.name.startswith(f"{PICKLED}:"):
+        raise BadInputError(
+            f"{code.label} was given as a Python object, which a crawl cannot store. "
+            f"Give it again, name it as file.py:name, or use --unset {code.setting}."
+        )
+    return read_text(code.path, code.setting) if code.path else ""
 
 
 def read_text(path: str | Path, what: str) -> str:
@@ -89,17 +104,35 @@ def read_text(path: str | Path, what: str) -> str:
 def _flattened(toml: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     """TOML reads a dotted name as nested tables."""
     for key, value in toml.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and prefix + key not in FUNCTION_SETTINGS:
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
 
+def _code_values(name: str, raw: object, origin: str, base: Path) -> Iterator[tuple[str, Value]]:
+    """From Python, an object may stand in the place of its name."""
+    found = []
+    for item in list(raw) if isinstance(raw, list | tuple) and SETTINGS[name].is_list else [raw]:
+        if not isinstance(item, Value | None):
+            found.append(code_of(name, item))
+            continue
+        for code in (Code(name, each) for each in names_in(checked(name, item, origin))):
+            found.append(Code(name, str((base / expanded(code.name)).absolute())) if code.path else code)
+    if len(found) > 1 and not SETTINGS[name].is_list:
+        raise BadInputError(f"The setting {name}{origin} takes one name, not {len(found)}.")
+    yield name, ",".join(code.name for code in found)
+    if any(code.source for code in found):
+        yield f"{name}.source", BETWEEN_SOURCES.join(code.source or _source_of(code) for code in found)
+
+
 def _values(toml: Mapping[str, object], origin: str, base: Path) -> Iterator[tuple[str, Value]]:
     for name, raw in _flattened(toml):
+        if name in FUNCTION_SETTINGS:
+            yield from _code_values(name, raw, origin, base)
+            continue
         value = checked(name, raw, origin)
-        is_path = (name in SETTINGS and SETTINGS[name].is_path) or (name in FUNCTION_SETTINGS and ".py:" in str(value))
-        if isinstance(value, str) and value and is_path and "://" not in value:
+        if isinstance(value, str) and value and name in SETTINGS and SETTINGS[name].is_path and "://" not in value:
             value = str((base / expanded(value)).absolute())
         yield name, value
 

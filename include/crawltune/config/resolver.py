@@ -23,7 +23,7 @@ F = TypeVar("F", bound=CrawlFiles)
 OPTIONS = Options.__struct_fields__
 # Settings that some commands have no use for, and so need not be trusted with.
 FOR_FETCHING = ("http.proxy.", "http.private.", "http.requests.", "render.")
-FOR_CRAWLING = (*FOR_FETCHING, *FUNCTION_SETTINGS)
+FOR_CRAWLING = (*FOR_FETCHING, *(name for name in FUNCTION_SETTINGS if not name.startswith("index.")))
 _SCOPE = ("urlfilter.scope", "db.ignore.external.links", "db.ignore.external.links.mode")
 _SHORT_NAMES = {name: (setting,) for name, setting in SCOPE_PARAMS.items()} | {"scope": _SCOPE}
 _SHORT_NAMES["delay"] = ("fetcher.server.delay",)
@@ -48,6 +48,18 @@ class Asked(NamedTuple):
     refetch: str | None = None
     interval: Interval | None = None
     name: str = ""
+
+
+def asked_for(add_days: float, refetch: bool, refetch_matching: str | None) -> Asked:
+    """From the options that every front has."""
+    if not abs(add_days) <= 36_500:
+        raise BadInputError("add_days must be a number of days within 100 years.")
+    if refetch_matching:
+        from crawltune.support.batches import pattern_fault
+
+        if fault := pattern_fault(refetch_matching):
+            raise BadInputError(f"refetch_matching: {fault}")
+    return Asked(add_days, refetch_matching or ("" if refetch else None))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from crawltune.config.code import NAME
 from crawltune.config.setting import Section, Setting
 from crawltune.model.values import CENTURY, DAY
 
@@ -26,7 +27,7 @@ ENGINES = ("local", "hadoop")
 HADOOP_PREFIXES = ("mapreduce.", "yarn.")  # any setting named so is passed to Hadoop
 FIELD_PREFIX = "fields."  # any setting named so holds a CSS selector or a JSONPath
 _HEADER_TEXT = (r"[ -~]+", "printable ASCII")
-_FUNCTION = (r"(?:[\w.]+|.+\.py):\w+", "a function's name in the form module:function or file.py:function")
+_FUNCTION = (rf"(?:{NAME})(?:\s*,\s*(?:{NAME}))*", "a name in the form file.py:name or module:name, or an entry point")
 
 
 # fmt: off
@@ -144,8 +145,7 @@ class Scope(Section):
         "The most pages that the crawl holds. One that is gone frees its place. 0: no limit.", low=0, high=10**15)
     function = Setting(
         "urlfilter.function", "", "",
-        "`file.py:function` or `module:function`, which gets a URL and says "
-        "[whether to take it](scope.md#your-own-functions).",
+        "Your [URL filter](extending.md#a-url-filter), which gets a URL and says whether to take it.",
         pattern=_FUNCTION)
     obeys_nofollow = Setting("parser.obey.nofollow", False, "", "Leave out links that have `rel=nofollow`.")
     own_hosts = Setting(
@@ -218,8 +218,7 @@ class Rounds(Section):
     seed_score = Setting("db.score.injected", 1.0, "", "A seed's first score.", low=0, high=1e6, nutch=True)
     scorer = Setting(
         "scoring.function", "", "",
-        "`file.py:function` or `module:function`, which gets a due URL and returns "
-        "[its priority](scope.md#your-own-functions).", pattern=_FUNCTION)
+        "Your [scorer](extending.md#a-scorer), which gets a due URL and returns its priority.", pattern=_FUNCTION)
     default_interval = Setting(
         "db.fetch.interval.default", 30 * DAY, "s", "The time from a page's first fetch until it is due again.",
         low=0, high=CENTURY, nutch=True)
@@ -291,8 +290,17 @@ class Parsing(Section):
     timeout = Setting("parser.timeout", 30.0, "s", "The limit on parsing one document. Below 0.1: none.", nutch=True)
     extractor = Setting(
         "parser.extractor", "", "",
-        "`file.py:function` or `module:function`, which gets a Beautiful Soup tree and returns "
-        "[fields](content.md#your-own-fields).", pattern=_FUNCTION)
+        "Your [function](extending.md#a-step) that gets a Beautiful Soup tree and returns fields.", pattern=_FUNCTION)
+    plugins = Setting(
+        "parser.plugins", "", "", "Your [parsers](extending.md#a-parser), separated by commas.",
+        pattern=_FUNCTION, is_list=True)
+    steps = Setting(
+        "parser.steps", "", "",
+        "Your [steps](extending.md#a-step), separated by commas. They edit each page's content, in this order.",
+        pattern=_FUNCTION, is_list=True)
+    links = Setting(
+        "parser.links", "", "",
+        "A JSONPath for [JSON bodies](json.md), or a CSS selector for HTML, whose matches are further links.")
     similarity = Setting(
         "dedup.near.similarity", 0.65, "",
         "The share of their word triples that [near-duplicates](content.md#near-duplicates) have in common.",
@@ -303,6 +311,9 @@ class Index(Section):
     writer = Setting(
         "index.writer", "tantivy", "", "Where `index` sends documents. `search` reads only the first.",
         choices=("tantivy", "opensearch", "elasticsearch", "solr"))
+    destination = Setting(
+        "index.destination", "", "",
+        "Your [destination](extending.md#a-destination), which takes the place of `index.writer`.", pattern=_FUNCTION)
     url = Setting(
         "index.url", "", "URL",
         "A server's index or core: `http://host:9200/pages`, `http://host:8983/solr/pages`. Its password goes "

@@ -15,6 +15,7 @@ from crawltune.config.table import FIELD_PREFIX, FUNCTION_SETTINGS, HADOOP_PREFI
 from crawltune.model.values import Value
 
 _FOR_ONE_RUN = ("db.fetch.outage.believed", "storage.root", "storage.crawl.id")
+_OBJECTS = tuple(f"{name}.source" for name in FUNCTION_SETTINGS)  # pickled, with whatever they have captured
 _HOLDS_PASSWORD = re.compile(r"://[^/]*:[^/]*@|(?i:password|passwd|secret|token|credential|key)\w*=")
 _NAMES_SECRET = re.compile(r"(?i)password|secret|token|credential|\.key\b|\.env\b")
 _REACHING = ("hadoop.", "http.proxy.", "http.private.", "metadata.", "index.url", "index.proxy")
@@ -41,20 +42,20 @@ def is_secret(name: str, value: Value) -> bool:
         return True
     if name == "index.proxy":
         return "@" in str(value)
-    may_hold_one = not name.startswith(_READING)
+    may_hold_one = not name.startswith((*_READING, *FUNCTION_SETTINGS))
     return (name in SETTINGS and SETTINGS[name].secret) or bool(may_hold_one and _HOLDS_PASSWORD.search(str(value)))
 
 
 def storable(values: Mapping[str, Value]) -> tuple[dict[str, Value], list[str]]:
     """Those that a crawl keeps, and the names of those that are secret."""
-    given = {name: value for name, value in values.items() if name not in _FOR_ONE_RUN}
+    given = {name: value for name, value in values.items() if name not in _FOR_ONE_RUN + _OBJECTS}
     secrets = sorted(name for name, value in given.items() if is_secret(name, value))
     return {name: value for name, value in given.items() if name not in secrets}, secrets
 
 
 def reading(values: Mapping[str, Value]) -> dict[str, Value]:
     """Those that decide the fields and links of a parsed page."""
-    return {name: value for name, value in values.items() if name.startswith(_READING)}
+    return {name: value for name, value in values.items() if name.startswith(_READING) and name not in _OBJECTS}
 
 
 def reading_now(settings: Settings) -> dict[str, Value]:

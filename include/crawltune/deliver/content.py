@@ -1,23 +1,28 @@
-"""The main content of stored pages. It is made from their responses when it is asked for."""
+"""The content of stored pages. Its main parts are made from their responses when they are asked for."""
 
 from __future__ import annotations
 
+import json
 import threading
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import convert
 
 from crawltune.config import Settings
+from crawltune.model.document import Content, Wanted
 from crawltune.model.page import LIVE, Page
-from crawltune.parse.document import MainContent, Wanted
+from crawltune.model.parsed import CONTENT_COLUMNS, OwnContent, ParsedPage
 from crawltune.parse.extract.main.template import LEAST_SAMPLED, SAMPLED, recurring_lines
-from crawltune.parse.parsers import Parsers
-from crawltune.parse.reading import HTML_TYPES, PDF
+from crawltune.parse.pipeline import Pipeline
+from crawltune.parse.reading import HTML_TYPES, PDF, response_of
 from crawltune.storage.catalog.snapshot import Tables
+from crawltune.storage.records import to_records
 from crawltune.storage.schemas import WEBPAGE, part_of
 from crawltune.support import batches
 
@@ -44,17 +49,18 @@ class Contents:
         self._limit = settings.requests.content_limit
         self._settings = Settings({"parser.timeout": settings.parsing.timeout})  # none of the user's code is loaded
         self._is_sandboxed = sandboxed
-        self._parsers: dict[int, Parsers] = {}
+        self._pipelines: dict[int, Pipeline] = {}
         self._samples = lru_cache(None)(self._read_samples)
         self._template = lru_cache(KEPT_TEMPLATES)(self._find_template)
         self._sampling = threading.Lock()
 
-    def _extract(self, path: str | None, offset: int | None, wanted: Wanted) -> MainContent:
-        if not (response := self._tables.texts.response(path, offset, self._limit)):
-            return MainContent()
-        if (thread := threading.get_ident()) not in self._parsers:
-            self._parsers[thread] = Parsers(self._settings, sandbox_all=self._is_sandboxed)
-        return self._parsers[thread].main(response.body, dict(response.headers).get("content-type", ""), wanted)
+    def _completed(self, content: Content, path: str | None, offset: int | None, wanted: Wanted) -> Content:
+        if not (stored := self._tables.texts.response(path, offset, self._limit)):
+            return content
+        if (thread := threading.get_ident()) not in self._pipelines:
+            self._pipelines[thread] = Pipeline(self._settings, sandbox_all=self._is_sandboxed)
+        response = response_of(wanted.url, stored.body, dict(stored.headers))
+        return self._pipelines[thread].completed(content, response, wanted)
 
     def _read_samples(self, bucket: int) -> tuple[pa.Table, dict[str, int]]:
         """The pages that are drawn, and their number for each host that has enough."""
@@ -75,21 +81,27 @@ class Contents:
             return frozenset()
         own = drawn.slice(bisect_left(drawn["host"], host, key=str), counts[host])
         places = batches.rows(own.select(["warc_file", "warc_offset"]))
-        return recurring_lines([self._extract(path, offset, _LINES).lines for path, offset in places])
+        return recurring_lines([self._completed(Content(), path, offset, _LINES).lines for path, offset in places])
 
-    def of(self, page: Page, wanted: Wanted = _LINES) -> MainContent:
-        """It is empty where the whole text is the best there is."""
-        if not page.warc_file or page.content_type == PDF or page.sitemap or page.asset:
-            return MainContent()
-        recurring = self._template(page.host) if page.content_type in HTML_TYPES else frozenset()
-        return self._extract(page.warc_file, page.warc_offset, replace(wanted, url=page.url, recurring=recurring))
-
-    def text_of(self, page: Page) -> str:
-        if lines := self.of(page).lines:
-            return "\n".join(lines)
-        copy = self._tables.texts.copy_of(page, ["url", "text"])
-        return (copy and copy.text) or ""
+    def of(self, page: Page, copy: ParsedPage | None = None, wanted: Wanted = _LINES) -> Content:
+        """`copy` holds CONTENT_COLUMNS. Without it, that is looked up."""
+        copy = copy or self._tables.texts.copy_of(page, ["url", *CONTENT_COLUMNS]) or ParsedPage(page.url)
+        content = Content([], copy.title, copy.text, copy.language, json.loads(copy.fields or "{}"))
+        if copy.own_content:
+            own = convert(json.loads(copy.own_content), OwnContent)
+            content.lines, content.markdown, content.structured = own.lines, own.markdown, own.structured
+        elif page.warc_file and not (page.content_type == PDF or page.sitemap or page.asset):
+            recurring = self._template(page.host) if page.content_type in HTML_TYPES else frozenset()
+            wanted = replace(wanted, url=page.url, recurring=recurring)
+            content = self._completed(content, page.warc_file, page.warc_offset, wanted)
+        content.markdown = (content.markdown or content.plain_markdown()) if wanted.markdown else None
+        return content
 
     def close(self) -> None:
-        for parsers in self._parsers.values():
-            parsers.close()
+        for pipeline in self._pipelines.values():
+            pipeline.close()
+
+
+def copies_in(rows: pa.Table) -> Iterator[tuple[Page, ParsedPage]]:
+    """Of pages that have been joined with CONTENT_COLUMNS."""
+    return zip(to_records(Page, rows), to_records(ParsedPage, rows.select(["url", *CONTENT_COLUMNS])), strict=True)

@@ -14,13 +14,14 @@ import msgspec
 
 from crawltune.config import Settings
 from crawltune.config.table import FETCH_THREADS, HADOOP_PREFIXES, QUOTA_SECONDS
-from crawltune.engines.contract import COMBINE, Engine, Job, JobResult, S, Submission, T, Watcher
+from crawltune.engines.contract import COMBINE, WARNED, Engine, Job, JobResult, S, Submission, T, Watcher
 from crawltune.engines.params import P, Setup
 from crawltune.errors import CrawlError, JobError, is_out_of_space
 from crawltune.model.profile import Profile, Workload
 from crawltune.model.run import Run
 from crawltune.model.values import Conf, Json
 from crawltune.storage.catalog.folder import Writer
+from crawltune.support.words import counted, printable
 from crawltune.urls.rules import UrlRules
 
 # fmt: off
@@ -137,11 +138,26 @@ class Context:
                     raise
                 self.observer.say(f"Warning: {error}\nTrying {job.name} again on its last good conf.")
                 continue
+            for warning in _take_warnings(result):
+                self.observer.say(warning)
             result.details |= {"resources": asdict(self.engine.resources()), **_findings(result)}
             self.advisor.record(profile, time.perf_counter() - start, result)
             if earlier:  # only now is the tuned value known to be at fault
                 self.advisor.fall_back(round_number, job.name)
             return Done(job.read_outputs(result.outputs), result.counters)
+
+
+def _take_warnings(result: JobResult) -> list[str]:
+    """They are no part of the job's profile."""
+    examples: dict[str, str] = {}
+    counts = Counter[str]()
+    for task in result.tasks:
+        for matter, example in task.findings.pop(WARNED, ()):
+            examples.setdefault(matter, example)
+            counts[matter] += task.counters.pop(WARNED + matter)
+    return [
+        printable(f"Warning: {each} on {counted(counts[each], 'URL')}, such as {examples[each]}") for each in counts
+    ]
 
 
 def _findings(result: JobResult) -> Json:

@@ -36,6 +36,8 @@ COMBINE = "job.combine"
 LOADING = "loading"  # a timer for what a process does only once, such as imports
 IN_BROWSER = "browser"  # a timer: the CPU seconds of the browser that a fetch task drives
 
+WARNED = "warned: "
+
 
 @dataclass
 class Task(Generic[P, T]):
@@ -55,6 +57,12 @@ class Task(Generic[P, T]):
     @property
     def is_retry(self) -> bool:
         return not self.attempt.endswith("-0")
+
+    def warn(self, matter: str, example: str) -> None:
+        """The driver tells each matter once, with its count."""
+        if not self.counters[WARNED + matter]:
+            self.findings.setdefault(WARNED, []).append([matter, example[:500].encode(errors="replace").decode()])
+        self.counters[WARNED + matter] += 1
 
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:

@@ -9,9 +9,8 @@ import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
+from crawltune import plugins
 from crawltune.config import Settings
-from crawltune.config.table import FUNCTION_SETTINGS
-from crawltune.config.user_code import shipped_function
 from crawltune.engines.contract import Engine, Job, Shuffle, Submission, Task, Watcher
 from crawltune.errors import CrawlError
 from crawltune.fetch.auth.access import Access
@@ -42,8 +41,7 @@ class Worker(Struct):
 def _fault(settings: Settings) -> str | None:
     try:
         Access(settings.access.auth_file)
-        for name in filter(settings.__getitem__, FUNCTION_SETTINGS):
-            shipped_function(name, str(settings[name]), settings.source(name))
+        plugins.check(settings, in_tasks=True, in_driver=False)
         if settings.rendering.is_on:
             find_browser(settings)
     except CrawlError as error:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from crawltune.config.stored import StoredConfig, read_stored
-from crawltune.deliver.index.writers import make_writer
+from crawltune.deliver.index.destinations import make_destination
 from crawltune.engines.context import Context
 from crawltune.errors import BadInputError
 from crawltune.maintenance import prune, remove, repair
@@ -57,8 +57,8 @@ def _purge_index(crawl: Crawl) -> None:
     if _UNPURGED in files.names(""):
         from crawltune.deliver.index.embedded import TantivyWriter
 
-        writer = make_writer(files, crawl.manifest.id, crawl.context.settings)
-        if isinstance(writer, TantivyWriter) and writer.target in crawl.manifest.indexes:
+        writer = make_destination(files, crawl.manifest.id, crawl.context.settings)
+        if isinstance(writer, TantivyWriter) and writer.name in crawl.manifest.indexes:
             writer.clear()
             crawl.index()
             files.delete(_UNPURGED)
@@ -77,7 +77,7 @@ def remove_urls(crawl: Crawl, removal: Removal) -> list[str]:
     set_removal(crawl, crawl.context.rules.removed.plus(removal))
     remove.remove(crawl.context)
     dedup.dedup(crawl.context, crawl.manifest.last_round)
-    target = make_writer(crawl.context.writer.files, crawl.manifest.id, crawl.context.settings).target
+    target = make_destination(crawl.context.writer.files, crawl.manifest.id, crawl.context.settings).name
     if crawl.manifest.indexes:
         crawl.context.writer.files.publish(_UNPURGED, b"", replace=True)
     if target in crawl.manifest.indexes:

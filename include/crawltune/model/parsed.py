@@ -4,7 +4,9 @@ from msgspec import Struct
 
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Outcome
-from crawltune.model.values import Int32, Time
+from crawltune.model.values import Int32, Json, Time
+
+CONTENT_COLUMNS = ("title", "text", "language", "fields", "own_content")  # what a page's content starts from
 
 
 class ParsedPage(Struct, gc=False):
@@ -51,6 +53,15 @@ class ParsedPage(Struct, gc=False):
     shell: bool | None = None  # it was not rendered, and looks as if scripts were to fill it
     assets: list[str] | None = None
     words: list[int] | None = None  # a sample of hashes, beside `word_set_hash`
+    own_content: str | None = None  # an OwnContent, as JSON
+
+
+class OwnContent(Struct, omit_defaults=True):
+    """What the user's parser or steps made of a page. It is stored, since a reader runs none of their code."""
+
+    lines: list[str] = []
+    markdown: str | None = None
+    structured: Json = {}
 
 
 class Note(Struct, gc=False, omit_defaults=True):

@@ -1,18 +1,20 @@
-"""Chooses how to read a body, from its declared type and its first bytes."""
+"""What a body is, from its declared type and its first bytes."""
 
 from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 import numpy as np
 
 from crawltune.config import Settings
-from crawltune.parse.decode.charset import to_utf8, with_encoded_query
+from crawltune.model.document import Document, Response
+from crawltune.parse.decode.charset import to_utf8
 from crawltune.parse.decode.compression import decompress
-from crawltune.parse.document import Document
 from crawltune.parse.formats import sitemaps
-from crawltune.parse.formats.html import parse_html, squeeze
+from crawltune.parse.formats.json import JsonParser, data_in
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 PDF = "application/pdf"
@@ -31,6 +33,7 @@ _XHTML_ROOT = re.compile(rb"(?s)(?>\xef\xbb\xbf|\s+|<\?.*?\?>|<!--.*?-->)*+<(?:!
 _BLANK = b"\xef\xbb\xbf\0 \t\r\n"
 _MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"ID3", b"MZ")
 _WRITTEN_URL = re.compile(r"""https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)\]}]""")
+_LOOKS_LIKE_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
 _GZIP = b"\x1f\x8b"
 
 
@@ -55,6 +58,13 @@ def _is_binary(head: bytes, content_type: str) -> bool:
     return head.startswith(_MAGIC) or ("utf-16" not in content_type.lower() and len(controls) > len(head) / 20)
 
 
+def _is_json(body: bytes) -> bool:
+    try:
+        return bool(data_in(Response("", body)))
+    except ValueError:
+        return False
+
+
 def media_type(content_type: str, body: bytes) -> str:
     declared = content_type.partition(";")[0].partition(",")[0].strip().lower()
     if pdf_start(body, declared) is not None:
@@ -66,6 +76,8 @@ def media_type(content_type: str, body: bytes) -> str:
         return "application/xhtml+xml"
     if declared in (*HTML_TYPES, "text/plain") and not _HTML_START.match(head) and _is_binary(head, content_type):
         return "application/octet-stream"
+    if declared in (*_UNTOLD, "text/html", "text/plain") and _LOOKS_LIKE_JSON.match(head) and _is_json(body):
+        return "application/json"  # a script that sets no type
     if declared not in _UNTOLD:
         return declared
     if _LOOKS_LIKE_HTML.match(head):
@@ -73,29 +85,41 @@ def media_type(content_type: str, body: bytes) -> str:
     return "application/octet-stream" if declared or _BINARY.search(head) else "text/plain"
 
 
+def response_of(url: str, body: bytes, headers: dict[str, str]) -> Response:
+    return Response(url, body, media_type(headers.get("content-type", ""), body), headers)
+
+
+def is_among(kind: str, patterns: Iterable[str]) -> bool:
+    return any(kind == each or ("*" in each and fnmatchcase(kind, each)) for each in patterns)
+
+
+def is_json(kind: str) -> bool:
+    return is_among(kind, JsonParser.media_types)
+
+
 def written_links(text: str) -> list[tuple[str, str]]:
     return [(url, "") for url in _WRITTEN_URL.findall(text)]
 
 
-def _unpacked(body: bytes, limit: int) -> bytes:
+def unpacked(body: bytes, limit: int) -> bytes:
     try:
         return decompress(body, "gzip", limit)[0]
     except ValueError:
         return b""
 
 
-def _as_sitemap(body: bytes, content_type: str, is_sitemap: bool) -> Document | None:
+def _sitemap_head(body: bytes) -> str:
+    head = unpacked(body, sitemaps.SNIFF_BYTES)
+    return head.decode("utf-16" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+
+
+def is_sitemap(body: bytes, is_named_so: bool) -> bool:
     """Sitemaps and feeds come under every type, so their first bytes decide."""
     if _HTML_START.match(body):
-        return None
-    is_packed = body.startswith(_GZIP)
-    head = _unpacked(body, sitemaps.SNIFF_BYTES)
-    start = head.decode("utf-16" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
-    is_text = (is_sitemap or is_packed) and start.lstrip().startswith(("http://", "https://", "#"))
-    if not (is_text or sitemaps.is_sitemap_or_feed(start)):
-        return None
-    utf8, encoding = to_utf8(_unpacked(body, sitemaps.MAX_BYTES), content_type)
-    return Document(encoding=encoding, sitemap=sitemaps.parse_sitemap(utf8.decode(errors="replace")))
+        return False
+    start = _sitemap_head(body)
+    is_text = (is_named_so or body.startswith(_GZIP)) and start.lstrip().startswith(("http://", "https://", "#"))
+    return is_text or sitemaps.is_sitemap_or_feed(start)
 
 
 def within_tag_limit(utf8: bytes) -> bytes:
@@ -111,52 +135,11 @@ def is_office(body: bytes) -> bool:
     return body.startswith(b"\xd0\xcf\x11\xe0")
 
 
-def utf8_of(body: bytes, content_type: str, kind: str) -> tuple[bytes, str]:
-    """For HTML or plain text. The second is the encoding that it had."""
-    utf8, encoding = to_utf8(body, content_type, is_html=kind in HTML_TYPES)
+def utf8_of(response: Response) -> tuple[bytes, str]:
+    """The second is the encoding that it had."""
+    kind = response.media_type
+    utf8, encoding = to_utf8(response.body, response.content_type, is_html=kind in HTML_TYPES)
     return _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", utf8) if kind == "application/xhtml+xml" else utf8, encoding
-
-
-def _parse_markup(utf8: bytes, parser: str, obeys_nofollow: bool) -> Document:
-    read = parse_html
-    if parser == "soup":
-        from crawltune.parse.formats.soup import parse_with_soup as read
-    content = read(kept := within_tag_limit(utf8), obeys_nofollow)
-    content.is_truncated = len(kept) < len(utf8)
-    return content
-
-
-def parse_document(
-    body: bytes, content_type: str, is_sitemap: bool = False, parser: str = "fast", obeys_nofollow: bool = False
-) -> Document:
-    """A type that has no parser gives no title, text or links. Only a PDF or an office file can raise an error."""
-    if listing := _as_sitemap(body, content_type, is_sitemap):
-        return listing
-    kind = media_type(content_type, body)
-    if kind == PDF and not is_office(body):
-        from crawltune.parse.formats.pdf import parse_pdf
-
-        content = parse_pdf(body[pdf_start(body, PDF) :])
-        content.links += written_links(content.text or "")
-        return content
-    if is_office(body):
-        from crawltune.parse.formats.office import parse_office
-
-        return parse_office(body)
-    if kind not in (*HTML_TYPES, "text/plain"):
-        return Document()
-    utf8, encoding = utf8_of(body, content_type, kind)
-    content = (
-        _parse_markup(utf8, parser, obeys_nofollow)
-        if kind in HTML_TYPES
-        else Document(text=squeeze(utf8.decode(errors="replace")))
-    )
-    content.encoding = encoding
-    if kind == "text/plain":
-        content.links = written_links(content.text or "")
-    if encoding != "UTF-8":
-        content.links = [(with_encoded_query(href, encoding), anchor) for href, anchor in content.links]
-    return content
 
 
 def robots_directives(content: Document, headers: list[str], agent: str) -> set[str]:

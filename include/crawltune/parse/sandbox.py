@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
+from crawltune.plugins import PluginError
 from crawltune.support.processes import end_with_parent, python_command
 
 MEMORY_BYTES = 1 << 30
@@ -64,6 +65,8 @@ class Sandbox:
             raise ExhaustedError(
                 "it takes longer than parser.timeout" if timed_out else "it crashed its parser"
             ) from None
+        if isinstance(value, PluginError):
+            raise value
         if failure:
             raise (ExhaustedError if failure.startswith(_LIMITS) else SandboxError)(failure)
         return value  # type: ignore[no-any-return]
@@ -93,6 +96,8 @@ def main() -> None:
             try:
                 with deadline(seconds):
                     reply = "", function(*arguments)
+            except PluginError as error:
+                reply = "", error
             except Exception as error:
                 reply = f"{type(error).__name__}: {error}".removesuffix(": "), None
             connection.send(reply)

@@ -88,7 +88,7 @@ def record_page(files: Files, settings: Settings, url: str) -> str:
         raise BadInputError(f"The crawl does not know {url!r:.200}.")
     copy = snapshot.texts.copy_of(page) or ParsedPage(url)
     with closing(Contents(snapshot, settings, sandboxed=True)) as contents:
-        text = "\n".join(contents.of(page).lines) or copy.text or ""
+        text = contents.of(page, copy).main_text
     inlinks = snapshot.links.look_up(url)
     outlinks = list(zip(copy.outlinks or (), copy.anchors or (), strict=True))
     return _view(

@@ -20,6 +20,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
+from crawltune import plugins
 from crawltune.config.table import FETCH_THREADS
 from crawltune.engines.context import Context
 from crawltune.engines.contract import IN_BROWSER, LOADING, Job, Task
@@ -60,6 +61,7 @@ class _Fetched(Struct):
 class _Params(Params):
     seed_origins: list[str] = []  # only if the crawl has credentials
     session_key: str = ""
+    checks_plugins: bool = False  # a cluster's workers may have libraries that the driver lacks, or lack some
 
 
 _Task = Task[_Params, _Fetched]
@@ -298,6 +300,7 @@ def _fetch(task: _Task, splits: list[ListFile]) -> None:
     import uvloop
 
     setup = task.params.setup
+    plugins.check(setup.settings, in_tasks=task.params.checks_plugins, in_driver=False)
     for split in splits:
         if setup.settings.rendering.is_on:
             from crawltune.fetch.browser.kept import with_browser
@@ -312,7 +315,7 @@ FETCH = Job("Fetch", _fetch, exclusive=True)
 
 
 def fetch(context: Context, segment: Segment) -> None:
-    params = _Params(context.setup(segment.round))
+    params = _Params(context.setup(segment.round), checks_plugins=context.engine.name != "local")
     access = context.settings.access
     if access.auth_file or access.session:
         params.seed_origins = seed_origins(context.writer.snapshot)

@@ -1,6 +1,6 @@
 """Index. A map compares a bucket with what the index was last sent; a reduce adds the pages' main text.
 
-The driver hands the documents to the writer, and only then commits what was sent.
+The driver hands the documents to the destination, and only then commits what was sent.
 """
 
 from __future__ import annotations
@@ -15,15 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from crawltune.deliver.content import Contents
-from crawltune.deliver.index.documents import MAX_ANCHORS, IndexDocument, Written
-from crawltune.deliver.index.writers import make_writer
+from crawltune.deliver.content import Contents, copies_in
+from crawltune.deliver.index.destinations import make_destination
+from crawltune.deliver.index.sending import Prepared, content_json, send
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import WorkParams, count_output, tables_of
 from crawltune.errors import CrawlError
+from crawltune.model.document import Wanted
 from crawltune.model.files import DataFile
 from crawltune.model.page import LIVE, Page
+from crawltune.model.parsed import CONTENT_COLUMNS
 from crawltune.model.values import Time
 from crawltune.parse.reading import HTML_TYPES, PDF
 from crawltune.policy.similarity import agree
@@ -37,6 +39,7 @@ from crawltune.storage.tables.pages import PageTable
 from crawltune.support import batches
 from crawltune.support.words import counted
 
+MAX_ANCHORS = 50  # the commonest distinct ones
 _DELETE = ""  # the key of documents that need no text
 _READ_IN_FORMAT_1 = (*HTML_TYPES, PDF, "text/plain")
 _ROWS = 16_384
@@ -81,7 +84,7 @@ class _SentFile(Struct, tag=True):
 
 
 class _Documents(DataFile, tag=True):
-    """For the writer."""
+    """For the destination."""
 
 
 _Task = Task[_Params, _SentFile | _Documents]
@@ -175,36 +178,40 @@ def _find_changes(task: _Task, splits: list[Bucket]) -> Iterator[pa.Table]:
 
 def _documents(task: _Task, contents: Contents, table: PageTable, rows: pa.Table) -> pa.Table:
     """A page whose content agrees with its canonical page's is deleted, so that the index holds the two as one."""
-    least = task.params.setup.settings.parsing.similarity
-    texts, digests = [], rows["digest"].to_pylist()
-    for number, (page, whole) in enumerate(zip(to_records(Page, rows), rows["text"].to_pylist(), strict=True)):
-        texts.append("\n".join(contents.of(page).lines) or whole)
+    settings = task.params.setup.settings
+    is_own = bool(settings.index.destination)  # the built-in ones take the main text alone
+    wanted = Wanted(markdown=is_own, structured=is_own)
+    made, digests = [], rows["digest"].to_pylist()
+    for number, (page, copy) in enumerate(copies_in(rows)):
+        content = contents.of(page, copy, wanted)
+        content.text = content.text if is_own or not any(content.lines) else None
+        made.append(content_json(content))
         if (
             page.canonical
             and (named := table.get(page.canonical))
-            and agree(texts[-1] or "", contents.text_of(named), least)
+            and agree(content.main_text, contents.of(named).main_text, settings.parsing.similarity)
         ):
             digests[number] = None
     task.counters["deletes"] += digests.count(None)
-    anchors = pa.array(map(json.loads, rows["anchors"].to_pylist()), pa.list_(pa.string()))
-    made = {"anchors": anchors, "text": pa.array(texts, pa.string()), "digest": pa.array(digests, pa.string())}
-    return batches.beside(rows, pa.table(made))
+    return batches.beside(
+        rows, pa.table({"content": pa.array(made, pa.string()), "digest": pa.array(digests, pa.string())})
+    )
 
 
 def _write_documents(task: _Task, _: str, pending: Iterator[pa.Table]) -> None:
     tables = tables_of(task)
     with closing(Contents(tables, task.params.setup.settings, sandboxed=task.is_retry)) as contents:
-        rows = tables.texts.join_sorted(pending, ("title", "text", "language", "fields"))
+        rows = tables.texts.join_sorted(pending, CONTENT_COLUMNS)
         documents = (_documents(task, contents, tables.pages, each) for each in rows)
         path = f"{task.params.folder}/{task.attempt}-{len(task.outputs)}.parquet"
-        file = count_output(task, parquet.write(task.files, path, schema_of(IndexDocument), documents))
+        file = count_output(task, parquet.write(task.files, path, schema_of(Prepared), documents))
     task.outputs.append(_Documents(file.path, file.rows, file.bytes))
 
 
 INDEX = Job("Index", _find_changes, Shuffle(schema_of(_Pending), "text_file", ("text_row",), _write_documents))
 
 
-def _mark(sent: dict[str, str]) -> str:
+def _checkpoint(sent: dict[str, str]) -> str:
     return hashlib.sha256(repr(sorted(sent.items())).encode()).hexdigest()
 
 
@@ -226,43 +233,44 @@ def _listed(reasons: dict[str, str]) -> str:
     return "".join(f"\n  {line}" for line in lines + more)
 
 
-def _warnings(target: str, written: Written) -> Iterator[str]:
-    if found := written.set_aside:
-        count = counted(len(found), "document")
-        yield f"Warning: {target} holds values of {count} only as text, in `unmapped`:{_listed(found)}"
-    if found := written.refused:
-        count = counted(len(found), "document")
-        yield f"Warning: {target} refused {count}, which the next `index` offers again:{_listed(found)}"
+def _warnings(name: str, refused: dict[str, str], set_aside: dict[str, str]) -> Iterator[str]:
+    if set_aside:
+        count = counted(len(set_aside), "document")
+        yield f"Warning: {name} holds values of {count} only as text, in `unmapped`:{_listed(set_aside)}"
+    if refused:
+        count = counted(len(refused), "document")
+        yield f"Warning: {name} refused {count}, which the next `index` offers again:{_listed(refused)}"
 
 
 def index(context: Context, *, everything: bool) -> None:
     files = context.writer.files
     manifest = context.writer.manifest
-    writer = make_writer(files, manifest.id, context.settings)
-    known = manifest.indexes.get(writer.target, IndexState())
-    is_empty = writer.open(_mark(known.sent))
+    destination = make_destination(files, manifest.id, context.settings)
+    name = destination.name
+    known = manifest.indexes.get(name, IndexState())
+    is_empty = destination.open(_checkpoint(known.sent))
     state = IndexState({} if is_empty else known.sent, not is_empty and (everything or known.unsure))
     with context.writer.commit() as draft:
-        draft.indexes[writer.target] = IndexState(state.sent, unsure=True)
+        draft.indexes[name] = IndexState(state.sent, unsure=True)
     with context.work_folder() as folder:
         params = _Params(context.setup(manifest.last_round), folder, state, everything)
         done = context.submit(INDEX, params, context.writer.snapshot.pages.buckets)
         now_sent = {str(each.bucket): each.path for each in done.outputs if isinstance(each, _SentFile)}
         parts = [each for each in done.outputs if isinstance(each, _Documents)]
-        tables = (rows for part in parts for rows in parquet.read(files, part.path, schema_of(IndexDocument), rows=256))
-        documents = (document for rows in tables for document in to_records(IndexDocument, rows))
-        written = writer.write(documents, _mark(now_sent))
+        tables = (rows for part in parts for rows in parquet.read(files, part.path, schema_of(Prepared), rows=256))
+        prepared = (row for rows in tables for row in to_records(Prepared, rows))
+        refused = send(destination, prepared, context.settings.index.batch_size)
+        destination.commit(_checkpoint(now_sent))
     deleted = done.counters["deletes"]
-    refused = len(written.refused)
-    sent = sum(part.rows for part in parts) - deleted - refused
-    if is_empty and not sent and refused > 1:
-        raise CrawlError(f"{writer.target} refused every document. Check its schema:{_listed(written.refused)}")
+    sent = sum(part.rows for part in parts) - deleted - len(refused)
+    if (is_empty or not state.sent) and not sent and len(refused) > 1:
+        raise CrawlError(f"{name} refused every document. Check its schema:{_listed(refused)}")
     if refused:
-        _note_refusals(files, now_sent.values(), list(written.refused))
+        _note_refusals(files, now_sent.values(), list(refused))
     with context.writer.commit() as draft:
-        draft.indexes[writer.target] = IndexState(now_sent, unsure=False)
+        draft.indexes[name] = IndexState(now_sent, unsure=False)
     context.writer.sweep(SENT_FOLDER, [path for each in draft.indexes.values() for path in each.sent.values()])
-    for warning in _warnings(writer.target, written):
+    for warning in _warnings(name, refused, getattr(destination, "set_aside", {})):
         context.observer.say(warning)
-    counts = f"{sent:,} sent to {writer.target}, {deleted:,} deleted" + (f", {refused:,} refused" if refused else "")
+    counts = f"{sent:,} sent to {name}, {deleted:,} deleted" + (f", {len(refused):,} refused" if refused else "")
     context.observer.say(f"index: {counts}")

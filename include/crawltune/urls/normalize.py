@@ -7,6 +7,8 @@ import string
 
 import ada_url
 
+from crawltune.errors import BadInputError
+
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})?")
 
@@ -46,3 +48,11 @@ def host_of(url: str) -> str:
     """The host name of a normalised URL; an IPv6 address keeps its brackets."""
     authority = url.split("/", 3)[2]
     return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
+
+
+def host_named(text: str) -> str:
+    """By a user, who may have typed a URL."""
+    try:
+        return host_of(normalize(text if "://" in text else f"http://{text}"))
+    except RejectedError:
+        raise BadInputError(f"{text!r} is not a host's name.") from None

@@ -12,8 +12,9 @@ from pathlib import Path
 import regex
 
 from crawltune.config import Settings
-from crawltune.config.user_code import call_on_url, shipped_function
+from crawltune.config.code import Code
 from crawltune.model.removal import Removal
+from crawltune.plugins import PluginError, UrlFilter, loaded
 from crawltune.urls.folders import lies_in
 from crawltune.urls.globs import Glob
 from crawltune.urls.normalize import RejectedError, host_of, normalize
@@ -32,6 +33,10 @@ _BY_NAME = ("db.max.outlink.length", "db.max.segment.repeats", "urlfilter.includ
 
 class SlowRuleError(RejectedError):
     pass
+
+
+class FailedFilterError(RejectedError):
+    """It says nothing about the URL, so it keeps a new one out, and leaves a stored one in."""
 
 
 def _ignore(_: str) -> None:
@@ -93,8 +98,8 @@ class UrlRules:
             return False
         try:
             self.admit(url, is_seed=is_seed) if rewrite else self._filter(url, _ignore, is_seed)
-        except (RejectedError, TimeoutError):
-            return False
+        except (RejectedError, TimeoutError) as reason:
+            return isinstance(reason, FailedFilterError)
         return True
 
     @cached_property
@@ -218,7 +223,17 @@ class UrlRules:
         if include and not is_seed and not any(glob.matches(url) for glob in include):
             raise RejectedError(f"it does not match {' or '.join(self.include)} (--include)")
         self._filter_by_rules(url, note)
-        if self.function and not call_on_url(shipped_function(_FUNCTION, *self.function), _FUNCTION, url):
+        if self.function:
+            self._filter_by_plugin(Code(_FUNCTION, *self.function), url, note)
+
+    def _filter_by_plugin(self, code: Code, url: str, note: Callable[[str], None]) -> None:
+        accepts: UrlFilter = loaded(code)
+        try:
+            is_accepted = bool(accepts(url))
+        except Exception as error:
+            note(str(failure := PluginError.of(code, error)))
+            raise FailedFilterError(failure.summary) from None
+        if not is_accepted:
             raise RejectedError(f"rejected by your function ({_FUNCTION})")
 
     def _filter_by_rules(self, url: str, note: Callable[[str], None]) -> None:

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
 
 import pyarrow as pa
 
 from crawltune.config import Settings
-from crawltune.deliver.content import Contents
+from crawltune.deliver.content import Contents, copies_in
 from crawltune.engines.local import usable_cores
-from crawltune.model.page import Page
-from crawltune.parse.document import MainContent, Wanted
+from crawltune.model.document import Content, Wanted
 from crawltune.storage.catalog.snapshot import Snapshot
-from crawltune.storage.records import to_records
 from crawltune.support import batches
 
 _PAGES_AT_ONCE = 256
 
 
-def _row(content: MainContent, text: str | None) -> tuple[str | None, str | None, str | None]:
-    main_text = "\n".join(content.lines) or text
-    return main_text, content.markdown or (main_text and main_text.replace("<", "&lt;")), content.structured
+def _row(content: Content) -> tuple[str | None, str | None, str | None]:
+    structured = json.dumps(content.structured) if content.structured else None
+    return content.main_text or content.text, content.markdown or content.text, structured
 
 
 def with_content(
@@ -39,7 +37,7 @@ def with_content(
                 continue
             for start in range(0, len(table), _PAGES_AT_ONCE):
                 rows = table.slice(start, _PAGES_AT_ONCE)
-                found = threads.map(partial(contents.of, wanted=wanted), to_records(Page, rows))
-                columns = zip(*map(_row, found, rows["text"].to_pylist()), strict=True)
+                found = threads.map(lambda pair: contents.of(pair[0], pair[1], wanted), copies_in(rows))
+                columns = zip(*map(_row, found), strict=True)
                 made = [pa.array(column, pa.string()) for column in columns]
                 yield batches.beside(rows, pa.table(made, ["main_text", "markdown", "structured"]))

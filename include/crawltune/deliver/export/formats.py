@@ -11,7 +11,8 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from crawltune.deliver.export.pages import as_records, with_plain_fields
+from crawltune.deliver.export.own_fields import typed
+from crawltune.deliver.export.pages import as_records
 from crawltune.storage import parquet
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
@@ -43,7 +44,7 @@ def write_tables(tables: Iterator[pa.Table], schema: pa.Schema, form: str, outpu
     if form == "parquet":
         with parquet.writing_to(output, schema) as add:
             for table in tables:
-                add(with_plain_fields(table))
+                add(typed(table, schema))
     elif form == "csv":
         text = io.TextIOWrapper(output, "utf-8", errors="replace", newline="")
         # Quoted, so that a spreadsheet which splits at semicolons finds no formula in the middle of a cell.

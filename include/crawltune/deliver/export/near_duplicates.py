@@ -83,7 +83,7 @@ def _sketch(task: _Task, splits: list[_Share]) -> Iterator[pa.Table]:
                 task.counters["input_records"] += len(own)
                 groups = max(BANDS, task.params.buckets)
                 if found := [
-                    row for page in to_records(Page, own) for row in _bands(page, reader.text_of(page), groups)
+                    row for page in to_records(Page, own) for row in _bands(page, reader.of(page).main_text, groups)
                 ]:
                     yield pa.table(list(map(list, zip(*found, strict=True))), schema=_BAND)
 

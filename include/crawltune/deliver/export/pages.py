@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 
 from crawltune.config import Settings
 from crawltune.config.table import FIELD_PREFIX
+from crawltune.deliver.export import own_fields
 from crawltune.errors import BadInputError
+from crawltune.model.parsed import CONTENT_COLUMNS
 from crawltune.model.values import Json
 from crawltune.policy.changes import changes_since
 from crawltune.policy.due import IS_LIVE, IS_PAGE
@@ -94,31 +96,12 @@ class ExportQuery:
         return pages if self.changed_since is None else changes_since(pages, self.changed_since)
 
 
-def _with_own_fields(rows: pa.Table, names: list[str]) -> pa.Table:
-    """Each value as JSON."""
-    fields = [json.loads(each or "{}") for each in rows["fields"].to_pylist()]
-    for name in names:
-        values = (each.get(name.removeprefix(FIELD_PREFIX)) for each in fields)
-        rows = rows.append_column(name, pa.array((None if v is None else json.dumps(v) for v in values), pa.string()))
-    return rows
-
-
-def with_plain_fields(rows: pa.Table) -> pa.Table:
-    """For a reader of columns: a field that is text stands as it is, and any other as JSON."""
-    for name in (name for name in rows.schema.names if name.startswith(FIELD_PREFIX)):
-        values = [json.loads(each) if each and each[0] == '"' else each for each in rows[name].to_pylist()]
-        rows = batches.with_columns(
-            rows, **{name: pa.array([v and v.encode(errors="replace") for v in values], pa.string())}
-        )
-    return rows
-
-
 def tables(snapshot: Snapshot, query: ExportQuery, settings: Settings, engine: str = "local") -> Iterator[pa.Table]:
     """`engine` finds the near-duplicates."""
     schema = query.schema
     names = schema.names
     has_content = not set(CONTENT).isdisjoint(names)
-    read = {*names, *["text"] * has_content, *["fields"] * bool(query.own_fields)}
+    read = {*names, *(CONTENT_COLUMNS if has_content else ()), *["fields"] * bool(query.own_fields)}
     columns = [name for name in WEBPAGE.names if name in (*_FOR_FILTERS, *names)]
     pages = snapshot.pages.scan(columns, snapshot.pages.buckets_for(query.hosts) or None)
     from_text = [name for name in PARSED.names if name in read and name not in WEBPAGE.names]
@@ -128,7 +111,7 @@ def tables(snapshot: Snapshot, query: ExportQuery, settings: Settings, engine: s
 
         stream = with_content(snapshot, settings, stream, names)
     if query.own_fields:
-        stream = (_with_own_fields(rows, list(dict.fromkeys(query.own_fields))) for rows in stream)
+        stream = (own_fields.with_columns(rows, list(dict.fromkeys(query.own_fields))) for rows in stream)
     if NEAR in names:
         from crawltune.deliver.export.near_duplicates import near_duplicates
 

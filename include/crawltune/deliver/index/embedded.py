@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,8 +14,8 @@ import tantivy
 
 from crawltune.config import Settings
 from crawltune.config.trust import state_folder
-from crawltune.deliver.index.documents import IndexDocument, Written
 from crawltune.deliver.index.index_folder import explaining, share, stand_in
+from crawltune.model.document import StoredPage
 from crawltune.storage.fs import Files
 
 WORDS = "words"
@@ -23,7 +24,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
 _TOKEN = rf"[{_UNSPACED}]|[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}]]+"
 _KEPT = ("url", "host", "language", "content_type", "digest", "metadata", "fields")
 _HEAP_BYTES = 200_000_000
-_MARK = "crawltune.mark"
+_CHECKPOINT = "crawltune.mark"
 
 
 def index_path(files: Files, crawl_id: str, settings: Settings) -> Path:
@@ -78,18 +79,22 @@ def open_index(path: Path) -> tantivy.Index:
         return _open_read_only(path)
 
 
-def _entry(document: IndexDocument) -> tantivy.Document:
+def _entry(page: StoredPage) -> tantivy.Document:
     entry = tantivy.Document()
-    anchors = document.anchors or []
-    path = re.sub(r"\.\w{2,5}$", "", unquote(document.url.split("/", 3)[3]))
-    texts = [*((name, getattr(document, name)) for name in (*_KEPT, "title", "text")), ("path", path)]
+    content, anchors = page.content, page.anchors
+    path = re.sub(r"\.\w{2,5}$", "", unquote(page.url.split("/", 3)[3]))
+    texts = [(name, getattr(page, name)) for name in ("url", "host", "content_type", "digest")]
+    texts += [("title", content.title), ("text", content.main_text), ("language", content.language), ("path", path)]
+    texts += [
+        (name, json.dumps(each)) for name, each in (("metadata", page.metadata), ("fields", content.fields)) if each
+    ]
     # What the page is called: a query that is just that, and no more, wants this page.
-    names = {name_key(each) for each in (document.title or "", path.rstrip("/").rpartition("/")[2], *anchors[:3])}
+    names = {name_key(each) for each in (content.title or "", path.rstrip("/").rpartition("/")[2], *anchors[:3])}
     for name, text in (*texts, *(("anchors", each) for each in anchors), *(("names", each) for each in names)):
         if text:
             entry.add_text(name, text)
-    entry.add_float("fetch_time", document.fetch_time)
-    entry.add_float("boost", document.boost)
+    entry.add_float("fetch_time", page.fetch_time.timestamp())
+    entry.add_float("boost", page.boost)
     return entry
 
 
@@ -100,7 +105,8 @@ class TantivyWriter:
         self._path = path
         self._is_per_machine = is_per_machine
         self._is_behind = False
-        self.target = "the embedded index" + ("" if is_default else f" in {path}")
+        self._writer: tantivy.IndexWriter | None = None
+        self.name = "the embedded index" + ("" if is_default else f" in {path}")
 
     @contextmanager
     def _writing(self) -> Iterator[tantivy.Index]:
@@ -111,10 +117,10 @@ class TantivyWriter:
         finally:
             share(self._path)
 
-    def open(self, mark: str) -> bool:
+    def open(self, checkpoint: str) -> bool:
         with self._writing() as index:
             with suppress(FileNotFoundError):
-                self._is_behind = self._is_per_machine and (self._path / _MARK).read_text() != mark
+                self._is_behind = self._is_per_machine and (self._path / _CHECKPOINT).read_text() != checkpoint
             return self._is_behind or not index.searcher().num_docs
 
     def clear(self) -> None:
@@ -126,23 +132,32 @@ class TantivyWriter:
             writer.garbage_collect_files()
             writer.wait_merging_threads()
 
-    def write(self, documents: Iterable[IndexDocument], mark: str) -> Written:
-        # An error in reading the documents is no fault of the index, so each step is explained by itself.
-        step = partial(explaining, self._path, is_writing=True)
-        with self._writing() as index:
-            writer = index.writer(_HEAP_BYTES, 2)
-            if self._is_behind:
-                writer.delete_all_documents()
-        for document in documents:
-            with step():
-                writer.delete_documents_by_term("url", document.url)
-                if document.digest:
-                    writer.add_document(_entry(document))
-        with step():
+    def _begun(self) -> tantivy.IndexWriter:
+        if not self._writer:
+            with self._writing() as index:
+                self._writer = index.writer(_HEAP_BYTES, 2)
+                if self._is_behind:
+                    self._writer.delete_all_documents()
+        return self._writer
+
+    def write(self, pages: Sequence[StoredPage]) -> None:
+        self.delete([page.url for page in pages])
+        with explaining(self._path, is_writing=True):
+            for page in pages:
+                self._begun().add_document(_entry(page))
+
+    def delete(self, urls: Sequence[str]) -> None:
+        writer = self._begun()
+        with explaining(self._path, is_writing=True):
+            for url in urls:
+                writer.delete_documents_by_term("url", url)
+
+    def commit(self, checkpoint: str) -> None:
+        writer, self._writer = self._begun(), None
+        with explaining(self._path, is_writing=True):
             writer.commit()
             share(self._path)
             writer.wait_merging_threads()
             share(self._path)
             if self._is_per_machine:
-                (self._path / _MARK).write_text(mark)
-        return Written()
+                (self._path / _CHECKPOINT).write_text(checkpoint)

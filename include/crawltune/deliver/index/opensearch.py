@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from http import HTTPStatus
 
 from crawltune.deliver.index import mapping
-from crawltune.deliver.index.documents import IndexDocument, Written, document_id
-from crawltune.deliver.index.server import PASSING, Server, plain_fields, to_json
+from crawltune.deliver.index.server import PASSING, Entries, Server, document_id, plain_fields, to_json
+from crawltune.model.document import StoredPage
 from crawltune.model.values import Json
-
-_Sources = dict[str, Json | None]  # by URL. None deletes it
 
 
 def _lines(url: str, source: Json | None) -> bytes:
@@ -22,9 +20,10 @@ def _lines(url: str, source: Json | None) -> bytes:
 class BulkWriter:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self.target = server.url
+        self.name = server.url
+        self.set_aside = server.set_aside
 
-    def open(self, mark: str) -> bool:
+    def open(self, checkpoint: str) -> bool:
         status, answer = self._server.call("GET", "/_count", allow=(404,))
         if status == 404:
             self._server.call("PUT", "", {"mappings": mapping.MAPPINGS})
@@ -39,7 +38,7 @@ class BulkWriter:
         if len(indexes) == 1 and (upgrade := mapping.upgrade_of(indexes[0])):
             self._server.call("PUT", "/_mapping", upgrade, allow=(400, 403))
 
-    def _errors(self, sources: _Sources) -> dict[str, Json]:
+    def _errors(self, sources: Entries) -> dict[str, Json]:
         """Sends them, and returns why each that the server does not take was refused."""
         errors = {}
         for _ in self._server.attempts():
@@ -56,14 +55,13 @@ class BulkWriter:
                 return errors
         raise self._server.failure(f"stays too busy or too full for {len(sources):,} documents")
 
-    def _send(self, batch: list[IndexDocument]) -> None:
-        sources: _Sources = {each.url: plain_fields(each) if each.digest else None for each in batch}
+    def _send(self, sources: Entries) -> None:
         reasons: dict[str, object] = {}  # of each one's first refusal
         while sources:
             errors = self._errors(sources)
             for url in reasons.keys() & (sources.keys() - errors.keys()):
                 self._server.note_set_aside(url, reasons[url])
-            again: _Sources = {}
+            again: Entries = {}
             for url, error in errors.items():
                 reasons.setdefault(url, error.get("reason"))
                 if (source := sources[url]) and mapping.set_aside(source, error):
@@ -72,7 +70,11 @@ class BulkWriter:
                     self._server.refuse(url, reasons[url])
             sources = again
 
-    def write(self, documents: Iterable[IndexDocument], mark: str) -> Written:
-        written = self._server.send_all(documents, self._send)
+    def write(self, pages: Sequence[StoredPage]) -> dict[str, str]:
+        return self._server.send_all({page.url: plain_fields(page) for page in pages}, self._send)
+
+    def delete(self, urls: Sequence[str]) -> None:
+        self._server.send_all(dict.fromkeys(urls), self._send)
+
+    def commit(self, checkpoint: str) -> None:
         self._server.call("POST", "/_refresh")
-        return written

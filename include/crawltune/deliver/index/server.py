@@ -2,39 +2,45 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from typing import Any
 
 import requests
-from msgspec.structs import asdict, astuple
 
 from crawltune.config import Settings
-from crawltune.deliver.index.documents import IndexDocument, Written
 from crawltune.errors import CrawlError
+from crawltune.model.document import StoredPage
 from crawltune.model.values import Json
 from crawltune.support.certificates import direct_session
 
 BATCH_BYTES = 4 << 20
-_NAMES_BYTES = 300  # a document's field names, and its line of instructions
+_NAMES_BYTES = 300  # a document's line of instructions
 TIMEOUT = (10, 120)  # seconds to connect, and to answer
 FIRST_WAIT = 0.5
 PASSING = (429, 502, 503, 504)
 _AGAIN = "Run `crawltune index` again when that is mended, and it will catch up."
 
+Entries = dict[str, Json | None]  # by URL. None deletes it
 
-def plain_fields(document: IndexDocument) -> Json:
+
+def document_id(url: str) -> str:
+    """The URL, unless it is longer than OpenSearch allows an id to be."""
+    return url if len(url) <= 512 else f"sha256:{hashlib.sha256(url.encode()).hexdigest()}"
+
+
+def plain_fields(page: StoredPage) -> Json:
     """As JSON wants them, without the empty ones."""
-    when = datetime.fromtimestamp(document.fetch_time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    objects = {name: json.loads(getattr(document, name) or "{}") for name in ("metadata", "fields")}
-    return {
-        name: value
-        for name, value in (asdict(document) | objects | {"fetch_time": when}).items()
-        if value or value == 0
+    content = page.content
+    fields = {
+        name: getattr(page, name) for name in ("url", "host", "content_type", "metadata", "anchors", "digest", "boost")
     }
+    fields |= {"title": content.title, "text": content.main_text, "language": content.language}
+    fields |= {"fields": content.fields, "fetch_time": page.fetch_time.strftime("%Y-%m-%dT%H:%M:%SZ")}
+    return {name: value for name, value in fields.items() if value or value == 0}
 
 
 class RefusedError(Exception):
@@ -52,13 +58,13 @@ def to_json(value: object) -> bytes:
 class Server:
     def __init__(self, settings: Settings, headers: dict[str, str]) -> None:
         self.url = settings.index.url.rstrip("/")
-        self._size = settings.index.batch_size
         self._retries = settings.index.retries
         self._most_bytes = BATCH_BYTES
         self._session = direct_session()
         self._session.proxies = dict.fromkeys(("http", "https"), settings.index.proxy) if settings.index.proxy else {}
         self._session.headers.update(headers)
-        self._written = Written()
+        self._refused: dict[str, str] = {}
+        self.set_aside: dict[str, str] = {}  # pages that it took, with some of their values as plain text
 
     def failure(self, reason: str) -> CrawlError:
         return CrawlError(f"The index server {self.url} {reason}. {_AGAIN}")
@@ -103,39 +109,40 @@ class Server:
             raise RefusedError(error.get("msg") or error.get("reason") if isinstance(error, dict) else error)
         return answer
 
-    def _batches(self, documents: Iterable[IndexDocument]) -> Iterator[list[IndexDocument]]:
-        batch: list[IndexDocument] = []
+    def _batches(self, entries: Entries) -> Iterator[list[str]]:
+        batch: list[str] = []
         size = 0
-        for document in documents:
-            own = len(to_json(astuple(document))) + _NAMES_BYTES
-            if batch and (len(batch) == self._size or size + own > self._most_bytes):
+        for url, entry in entries.items():
+            own = len(to_json(entry or url)) + _NAMES_BYTES
+            if batch and size + own > self._most_bytes:
                 yield batch
                 batch = []
                 size = 0
-            batch.append(document)
+            batch.append(url)
             size += own
         if batch:
             yield batch
 
-    def send_all(self, documents: Iterable[IndexDocument], send: Callable[[list[IndexDocument]], None]) -> Written:
-        """Halving a batch that is refused as a whole finds the documents at fault."""
-        self._written = Written()
-        for whole in self._batches(documents):
+    def send_all(self, entries: Entries, send: Callable[[Entries], None]) -> dict[str, str]:
+        """Returns the reasons for refusals. Halving a batch that is refused as a whole finds the documents at fault."""
+        self._refused = {}
+        for whole in self._batches(entries):
             waiting = [whole]
             while waiting:
+                batch = waiting.pop()
                 try:
-                    send(batch := waiting.pop())
+                    send({url: entries[url] for url in batch})
                 except RefusedError as reason:
                     if len(batch) > 1:
                         waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
-                    elif batch[0].digest:
-                        self.refuse(batch[0].url, reason)
+                    elif entries[batch[0]]:
+                        self.refuse(batch[0], reason)
                     else:
-                        raise self.failure(f"refuses to delete {batch[0].url}: {_shown(reason)}") from None
-        return self._written
+                        raise self.failure(f"refuses to delete {batch[0]}: {_shown(reason)}") from None
+        return self._refused
 
     def refuse(self, url: str, reason: object) -> None:
-        self._written.refused[url] = _shown(reason)
+        self._refused[url] = _shown(reason)
 
     def note_set_aside(self, url: str, reason: object) -> None:
-        self._written.set_aside[url] = _shown(reason)
+        self.set_aside[url] = _shown(reason)

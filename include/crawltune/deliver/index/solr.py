@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from crawltune.deliver.index.documents import IndexDocument, Written, document_id
-from crawltune.deliver.index.server import Server, plain_fields
+from crawltune.deliver.index.server import Entries, Server, document_id, plain_fields
+from crawltune.model.document import StoredPage
 from crawltune.model.values import Json
 
 _SUFFIXES = {"title": "t", "text": "t", "anchors": "txt", "fetch_time": "dt", "boost": "f"}
 
 
-def _entry(document: IndexDocument) -> Json:
-    fields = plain_fields(document)
-    entry: Json = {"id": document_id(document.url)}
+def _entry(page: StoredPage) -> Json:
+    fields = plain_fields(page)
+    entry: Json = {"id": document_id(page.url)}
     for group in ("metadata", "fields"):
         for name, value in fields.pop(group, {}).items():
             values = [each for each in (value if isinstance(value, list) else [value]) if each is not None]
@@ -27,18 +27,20 @@ def _entry(document: IndexDocument) -> Json:
 class SolrWriter:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self.target = server.url
+        self.name = server.url
 
-    def open(self, mark: str) -> bool:
+    def open(self, checkpoint: str) -> bool:
         return not self._server.call("GET", "/select?q=*:*&rows=0&wt=json")[1]["response"]["numFound"]
 
-    def _send(self, batch: list[IndexDocument]) -> None:
-        if gone := [document_id(each.url) for each in batch if not each.digest]:
-            self._server.post("/update?wt=json", {"delete": gone})
-        if live := [_entry(each) for each in batch if each.digest]:
-            self._server.post("/update?wt=json", live)
+    def write(self, pages: Sequence[StoredPage]) -> dict[str, str]:
+        entries: Entries = {page.url: _entry(page) for page in pages}
+        return self._server.send_all(entries, lambda batch: self._update(list(batch.values())))
 
-    def write(self, documents: Iterable[IndexDocument], mark: str) -> Written:
-        written = self._server.send_all(documents, self._send)
+    def delete(self, urls: Sequence[str]) -> None:
+        self._server.send_all(dict.fromkeys(urls), lambda batch: self._update({"delete": [*map(document_id, batch)]}))
+
+    def _update(self, body: object) -> None:
+        self._server.post("/update?wt=json", body)
+
+    def commit(self, checkpoint: str) -> None:
         self._server.call("POST", "/update?wt=json", {"commit": {}})
-        return written

@@ -21,13 +21,13 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from crawltune.config import Settings
-from crawltune.config.user_code import user_function
 from crawltune.errors import CrawlError
 from crawltune.fetch.auth.cookies import merged
 from crawltune.fetch.http import response as r
 from crawltune.fetch.http.connections import MOST_KEPT
 from crawltune.fetch.http.response import Call, FetchError, Response
 from crawltune.model.failure import Failure
+from crawltune.plugins import load
 from crawltune.support.certificates import use_trust
 
 # The first that fits anything in the chain of causes names the failure.
@@ -112,7 +112,7 @@ _POOLS = {"http": _watched(urllib3.HTTPConnectionPool), "https": _watched(urllib
 
 
 def _users_session(settings: Settings) -> requests.Session:
-    session = user_function(settings, "http.requests.session")()
+    session = load(*settings.code("http.requests.session"))()
     if not isinstance(session, requests.Session):
         raise CrawlError(f"{settings.access.session} must return a requests.Session.")
     return _prepared(session, settings)

@@ -1,28 +1,18 @@
-"""What a response says, and how that differs from what another said."""
+"""How one copy's content differs from another's."""
 
 from __future__ import annotations
 
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
+from crawltune.model.document import Content
 from crawltune.parse.decode.volatile import without_volatile
-from crawltune.parse.document import Document, MainContent
 
 MAX_DIFF = 100_000  # characters
 _MATCHED_LINES = 2000  # matching more could take minutes
 _SENTENCE_END = re.compile(r"(?<=[.!?。]) ")
-
-
-@dataclass
-class Content:
-    kind: str
-    document: Document
-    main: Callable[[], MainContent]  # which takes time
-    fields: str | None = None  # JSON
-    error: str | None = None
 
 
 def _parts(lines: Iterable[str]) -> list[str]:
@@ -34,16 +24,15 @@ class _Version:
     """A copy's title and main content as lines, and the same as they are compared."""
 
     def __init__(self, content: Content) -> None:
-        main = content.main()
-        self.lines = [f"Title: {content.document.title or ''}"]
-        self.lines += _parts(main.lines) or _SENTENCE_END.split(content.document.text or "")
-        self._code = set(_parts(main.code))
-        self._others = _parts(main.others)
+        self.lines = [f"Title: {content.title or ''}"]
+        self.lines += _parts(content.lines) or _SENTENCE_END.split(content.text or "")
+        self._exact = set(_parts(content.exact))
+        self._others = _parts(content.others)
 
     def keys(self, shared: set[str]) -> tuple[list[str], Counter[str]]:
         """Those of the lines, and how often each occurs anywhere on the page."""
         keys = [
-            line if line in shared or line in self._code else without_volatile(line)
+            line if line in shared or line in self._exact else without_volatile(line)
             for line in self.lines + self._others
         ]
         return keys[: len(self.lines)], Counter(keys)
@@ -87,13 +76,10 @@ def _text_diff(old: _Version, new: _Version) -> str:
     return "" if one == other else _diff(old, new, old_keys, new_keys)
 
 
-def difference(old: Content, new: Content) -> str | None:
+def difference(old: Content, new: Content, *, is_whole: bool = True) -> str | None:
     """For two bodies that differ: None if they say the same, and else a diff, which may be empty."""
-    one, other = old.document, new.document
-    if one.sitemap or other.sitemap:
-        return None if one.sitemap == other.sitemap else ""
-    is_alike = (one.title, one.text) == (other.title, other.text)
+    is_alike = (old.title, old.text, old.lines) == (new.title, new.text, new.lines)
     diff = "" if is_alike else _text_diff(_Version(old), _Version(new))
     # Of a file that gives no text, or not all of it, only the bytes are known.
-    is_known = (one.text or one.title) and not (one.is_truncated or other.is_truncated)
+    is_known = (old.text or old.title) and is_whole
     return None if is_known and not diff and old.fields == new.fields else diff

@@ -54,7 +54,3 @@ def structured_data(tree: LexborHTMLParser) -> Json:
         if (attributes.get("name") or "").lower() == "description":
             description = description or value
     return {"json_ld": list(_json_ld(tree)), "opengraph": graph, "description": description}
-
-
-def structured_json(tree: LexborHTMLParser) -> str:
-    return json.dumps(structured_data(tree))

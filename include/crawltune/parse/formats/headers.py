@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from crawltune.parse.document import Document
+from crawltune.model.document import Document
 from crawltune.parse.formats.html import add_relation, refresh_target
 
 _ITEM = re.compile(r"""<([^<>]*+)>((?:"[^"]*+"|[^,<"])*+)""")

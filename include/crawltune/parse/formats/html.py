@@ -11,7 +11,7 @@ import numpy as np
 import turbohtml
 from turbohtml import Element, Namespace
 
-from crawltune.parse.document import Document
+from crawltune.model.document import Document
 from crawltune.parse.formats.blocks import for_text_and_links
 
 MAX_TITLE = 1000

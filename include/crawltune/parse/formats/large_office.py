@@ -11,7 +11,7 @@ from html import unescape
 from typing import IO
 from xml.parsers import expat
 
-from crawltune.parse.document import Document, MainContent, Wanted
+from crawltune.model.document import Content, Document, Wanted
 from crawltune.parse.formats.html import MAX_TITLE, squeeze
 
 HEAVY_BYTES = 12 << 20  # of XML. The usual reader needs some fifty times as much memory
@@ -94,10 +94,10 @@ def _table(rows: list[str]) -> str:
     return "\n".join("| {} |".format(line.replace("|", r"\|").replace("\t", " | ")) for line in lines)
 
 
-def workbook_content(body: bytes, wanted: Wanted) -> MainContent:
+def workbook_content(body: bytes, wanted: Wanted) -> Content:
     sheets, _ = _sheets(body)
     tables = (f"## {name}\n\n" * (len(sheets) > 1) + _table(rows) for name, rows in sheets.items())
-    return MainContent(_lines(sheets), markdown="\n\n".join(tables) if wanted.markdown else None)
+    return Content(_lines(sheets), markdown="\n\n".join(tables) if wanted.markdown else None)
 
 
 def _xml_start(part: IO[bytes], size: int) -> bytes:
@@ -135,8 +135,8 @@ def parse_start(body: bytes) -> Document:
     return content
 
 
-def start_content(body: bytes, wanted: Wanted) -> MainContent:
+def start_content(body: bytes, wanted: Wanted) -> Content:
     from crawltune.parse.formats.office import office_lines, office_markdown
 
     start = start_of(body)
-    return MainContent(office_lines(start), markdown=office_markdown(start) if wanted.markdown else None)
+    return Content(office_lines(start), markdown=office_markdown(start) if wanted.markdown else None)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import anydoc
 
-from crawltune.parse.document import Document
+from crawltune.model.document import Document
 from crawltune.parse.formats.html import MAX_TITLE, squeeze
 
 _Links = list[tuple[str, str]]

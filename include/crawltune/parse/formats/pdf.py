@@ -9,7 +9,7 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-from crawltune.parse.document import Document
+from crawltune.model.document import Document
 from crawltune.parse.formats.html import MAX_TITLE, squeeze
 
 MAX_TEXT = 16 << 20  # characters

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from crawltune.parse.document import Listed, Sitemap
+from crawltune.model.document import Listed, Sitemap
 
 MAX_BYTES = 64 << 20  # the sitemap protocol allows 50 MiB
 MAX_URLS = 200_000  # and 50,000 URLs

@@ -8,7 +8,7 @@ from functools import partial
 
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 
-from crawltune.parse.document import Document
+from crawltune.model.document import Document
 from crawltune.parse.formats.blocks import BLOCK_TAGS
 from crawltune.parse.formats.html import (
     MAX_TITLE,

@@ -16,7 +16,6 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from crawltune.config import Settings
-from crawltune.config.user_code import call_on_url, shipped_function, with_optional
 from crawltune.engines.contract import COMBINE, Job, Shuffle, Task
 from crawltune.engines.packing import pack
 from crawltune.engines.params import Params, WorkParams, count_output, tables_of
@@ -25,6 +24,7 @@ from crawltune.model.files import DataFile, Layer, ListFile, PageFile
 from crawltune.model.host import Host
 from crawltune.model.profile import HostGroup
 from crawltune.model.values import Int32
+from crawltune.plugins import PluginError, Scorer, with_optional
 from crawltune.policy import due
 from crawltune.policy.hosts import enter_run
 from crawltune.policy.outages import OutagePolicy
@@ -158,16 +158,21 @@ def _contenders(pages: pa.Table, hosts: pa.Table, settings: Settings) -> pa.Tabl
     )
 
 
-def _scored(contenders: pa.Table, settings: Settings) -> pa.Table:
-    """The user's function sets the order of fetching. The stored scores stay as they are."""
-    function = with_optional(shipped_function(_SCORER, settings.rounds.scorer, settings.source(_SCORER)), "score")
+def _scored(task: _SelectTask, contenders: pa.Table) -> pa.Table:
+    """The user's scorer sets the order of fetching. A URL on which it fails goes by its stored score."""
+    (code,) = task.params.setup.settings.code(_SCORER)
+    scorer: Scorer = with_optional(code, "score")
 
     def rank(url: str, score: float) -> float:
-        if not math.isfinite(priority := float(function(url, score))):
-            raise ValueError(f"it returned {priority}")
+        try:
+            if not math.isfinite(priority := float(scorer(url, score))):
+                raise ValueError(f"it returned {priority}")
+        except Exception as error:
+            task.warn(PluginError.of(code, error).summary, f"{url}: {error}")
+            priority = score
         return 0.0 - priority
 
-    ranks = [call_on_url(rank, _SCORER, url, -old) for url, old in batches.rows(contenders.select(["url", "rank"]))]
+    ranks = [rank(url, -old) for url, old in batches.rows(contenders.select(["url", "rank"]))]
     return batches.with_columns(contenders, rank=pa.array(ranks, pa.float64()))
 
 
@@ -246,7 +251,7 @@ def _find_due(task: _SelectTask, splits: list[DuePart]) -> Iterator[pa.Table]:
         contenders = _contenders(pages, hosts, setup.settings).append_column("row", [np.arange(len(pages))])
         contenders = contenders if ready.all() else contenders.filter(ready)
         if setup.settings.rounds.scorer:
-            contenders = _scored(contenders, setup.settings)
+            contenders = _scored(task, contenders)
         if task.conf.get(COMBINE, True):
             contenders = shortlist.add(contenders)
         entries = due.entries(pages.take(contenders["row"]), setup.run.refetch)

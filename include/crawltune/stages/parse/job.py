@@ -19,7 +19,7 @@ from crawltune.model.files import DataFile, ParsedFile, WarcFile
 from crawltune.model.host import Host
 from crawltune.model.parsed import ParsedPage
 from crawltune.model.profile import Workload
-from crawltune.parse.parsers import Parsers
+from crawltune.parse.pipeline import Pipeline
 from crawltune.policy.outages import settled
 from crawltune.stages.parse.page_reader import PageReader
 from crawltune.storage import parquet
@@ -86,13 +86,13 @@ def _attempts(task: _Task, split: _Range, troubled: dict[str, Host]) -> Iterator
                 yield counted
 
 
-def _parsed(task: _Task, splits: list[_Range], parsers: Parsers) -> Iterator[pa.Table]:
+def _parsed(task: _Task, splits: list[_Range], pipeline: Pipeline) -> Iterator[pa.Table]:
     setup = task.params.setup
     visited = _visited(task)
     troubled = {host.host: host for host in visited if host.outage and host.outage_run == setup.run.number}
     resolver = _resolver(setup.rules, *_scope(task, visited), setup.run.started)
     reader = PageReader(
-        setup.settings, resolver, parsers, tables_of(task).texts, troubled, is_again=task.params.is_again
+        setup.settings, resolver, pipeline, tables_of(task).texts, troubled, task.warn, is_again=task.params.is_again
     )
     rows: list[ParsedPage] = []
     size = 0
@@ -103,7 +103,7 @@ def _parsed(task: _Task, splits: list[_Range], parsers: Parsers) -> Iterator[pa.
                 if page.failure_kind == FailureKind.NOTICE:
                     task.counters[f"notices_{page.outcome}"] += 1
                 links = len(page.outlinks or ())
-                size += 500 + len(page.text or "") + 100 * links
+                size += 500 + len(page.text or "") + len(page.own_content or "") + 100 * links
                 task.counters["outlinks"] += links
                 task.advance(1)
                 if size >= GROUP_BYTES:
@@ -115,8 +115,8 @@ def _parsed(task: _Task, splits: list[_Range], parsers: Parsers) -> Iterator[pa.
 
 def _parse(task: _Task, splits: list[_Range]) -> None:
     path = f"{segment_folder(task.params.setup.round)}/parsed/{task.attempt}.parquet"
-    with closing(Parsers(task.params.setup.settings, sandbox_all=task.is_retry)) as parsers:
-        file = count_output(task, tables_of(task).texts.write(path, _parsed(task, splits, parsers)))
+    with closing(Pipeline(task.params.setup.settings, sandbox_all=task.is_retry)) as pipeline:
+        file = count_output(task, tables_of(task).texts.write(path, _parsed(task, splits, pipeline)))
     file.outlinks = task.counters["outlinks"]
     task.counters["input_records"] += file.rows
     task.outputs.append(file)

@@ -9,9 +9,9 @@ import ada_url
 from msgspec import to_builtins
 
 from crawltune.config import Settings
+from crawltune.model.document import Document, Sitemap
 from crawltune.model.fetching import Attempt
 from crawltune.model.parsed import Note, ParsedPage
-from crawltune.parse.document import Document, Sitemap
 from crawltune.parse.extract.controls import controls_in
 from crawltune.parse.formats import sitemaps
 from crawltune.policy.outcomes import MAX_REDIRECTS

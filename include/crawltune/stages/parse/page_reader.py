@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 import io
+import json
 import re
+from collections.abc import Callable
 from copy import copy
 from functools import lru_cache, partial
 from typing import IO
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from crawltune.config import Settings
 from crawltune.errors import CrawlError
 from crawltune.fetch.politeness.robots import product_token
+from crawltune.model.document import Content, Document
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.host import Host
-from crawltune.model.parsed import Note, ParsedPage
+from crawltune.model.parsed import Note, OwnContent, ParsedPage
 from crawltune.parse.decode.volatile import without_volatile
-from crawltune.parse.diff.compare import Content, difference
-from crawltune.parse.document import Document, Wanted
 from crawltune.parse.extract.shells import LONG_TEXT, looks_empty
 from crawltune.parse.formats.headers import add_header_links
 from crawltune.parse.formats.html import whole_words
-from crawltune.parse.parsers import Parsers
-from crawltune.parse.reading import HTML_TYPES, body_limit, media_type, robots_directives
+from crawltune.parse.pipeline import Parsed, Pipeline
+from crawltune.parse.reading import HTML_TYPES, body_limit, response_of, robots_directives
+from crawltune.plugins import PluginError
 from crawltune.policy.fingerprints import NOTICE_BYTES, WordChange, stands_in, words_of
 from crawltune.policy.opic import cash_to_pass
 from crawltune.policy.outages import leads_into_outage, outage_reason
@@ -78,14 +81,30 @@ def _tidy(anchor: str, longest: int) -> str:
     return (plain if plain.isprintable() else " ".join(printable(anchor).split()))[:longest]
 
 
+def _json(value: object) -> str | None:
+    return json.dumps(value) if value else None
+
+
+def _store_content(page: ParsedPage, parsed: Parsed) -> None:
+    content = parsed.content
+    page.title, page.text, page.language = content.title, content.text, content.language
+    page.encoding = parsed.document.encoding
+    page.fields = _json(content.fields)
+    page.fields_hash = text_hash(page.fields) if page.fields else None
+    page.error = str(parsed.failure or "") or parsed.document.error or page.error
+    if parsed.is_own:
+        page.own_content = json.dumps(to_builtins(OwnContent(content.lines, content.markdown, content.structured)))
+
+
 class PageReader:
     def __init__(
         self,
         settings: Settings,
         resolver: LinkResolver,
-        parsers: Parsers,
+        pipeline: Pipeline,
         texts: TextStore,
         troubled: dict[str, Host],
+        warn: Callable[[str, str], None],
         *,
         is_again: bool,
     ) -> None:
@@ -94,27 +113,26 @@ class PageReader:
         self._settings = settings
         self._resolver = resolver
         self._links = LinkReader(settings, resolver)
-        self._parsers = parsers
+        self._pipeline = pipeline
+        self._warn = warn
         self._texts = texts
         self._agent = product_token(settings.politeness.agent_name)
         self._own_hosts = host_names(settings.scope.own_hosts)
         # Menus repeat their anchors.
         self._tidy = lru_cache(4096)(partial(_tidy, longest=settings.scope.max_anchor_length))
 
-    def _content(self, attempt: Attempt, response: StoredResponse) -> Content:
-        headers = dict(response.headers)
-        content_type = headers.get("content-type", "")
-        kind = media_type(content_type, response.body)
+    def _parsed(self, attempt: Attempt, stored: StoredResponse) -> Parsed:
+        response = response_of(attempt.url, stored.body, dict(stored.headers))
         is_sitemap = bool(attempt.sitemap) or "sitemap" in attempt.url.rpartition("/")[2].lower()
-        document = self._parsers.document(response.body, content_type, kind, is_sitemap)
-        content = Content(
-            kind, document, partial(self._parsers.main, response.body, content_type, Wanted(for_comparing=True))
-        )
-        if self._parsers.has_fields and kind in HTML_TYPES:
-            content.fields, content.error = self._parsers.fields(response.body, content_type, attempt.url)
-        return content
+        try:
+            return self._pipeline.read(response, is_named_sitemap=is_sitemap, is_asset=bool(attempt.asset))
+        except PluginError as failure:
+            # Stored without content, the copy is parsed again as soon as the plug-in has been mended.
+            return Parsed(
+                response, Document(error=str(failure)), Content(), is_own=True, failure=failure, has_failed=True
+            )
 
-    def _compare(self, page: ParsedPage, attempt: Attempt, content: Content) -> None:
+    def _compare(self, page: ParsedPage, attempt: Attempt, parsed: Parsed) -> None:
         """The stored copy is read anew, so that a change of parser or settings is no change of the page."""
         response = self._texts.response(
             attempt.copy_file, attempt.copy_offset, body_limit(self._settings, attempt.sitemap)
@@ -122,14 +140,14 @@ class PageReader:
         if not response:
             return  # it is lost, and this one takes its place
         try:
-            page.diff = difference(old := self._content(attempt, response), content)
+            page.diff = self._pipeline.difference(old := self._parsed(attempt, response), parsed)
         except CrawlError:
             raise
         except Exception as error:  # the new copy may be the good one, so it is stored
             page.error = f"counts as changed, since it cannot be compared with its earlier copy: {_reason(error)}"
         else:
             page.same_content = page.diff is None
-            page.old_fields = None if page.same_content else old.fields
+            page.old_fields = None if page.same_content else _json(old.content.fields)
 
     def _directives(self, page: ParsedPage, document: Document, lines: list[tuple[str, str]]) -> set[str]:
         if page.host in self._own_hosts:
@@ -142,23 +160,21 @@ class PageReader:
         stored = self._texts.record(attempt.copy_file, attempt.copy_offset)
         return stored is not None and stored.rendered is not None
 
-    def _read_links(
-        self, page: ParsedPage, attempt: Attempt, response: StoredResponse, content: Content, *, follows: bool
-    ) -> dict[str, str]:
-        document = content.document
+    def _read_links(self, page: ParsedPage, attempt: Attempt, parsed: Parsed, *, follows: bool) -> dict[str, str]:
+        document, response = parsed.document, parsed.response
         if document.sitemap and not attempt.asset:
             return self._links.listed_links(page, document.sitemap)
         base = base_of(attempt, document)
         if self._settings.scope.assets:
-            is_style = attempt.asset and content.kind == "text/plain" and ".css" in attempt.url
-            kind = "text/css" if is_style else content.kind
-            named = self._parsers.assets(response.body, dict(response.headers).get("content-type", ""), kind)
+            is_style = attempt.asset and response.media_type == "text/plain" and ".css" in attempt.url
+            kind = "text/css" if is_style else response.media_type
+            named = self._pipeline.assets(response, kind)
             # A server may answer for any missing file with a page, whose relative paths would lead on and on.
-            is_stand_in = attempt.asset and content.kind in HTML_TYPES
+            is_stand_in = attempt.asset and response.media_type in HTML_TYPES
             self._links.note_assets(page, base, [] if is_stand_in else [*named, *(attempt.loaded or ())])
         if attempt.asset:
             return {}
-        routes = self._parsers.routes(response.body) if page.rendered else []
+        routes = self._pipeline.routes(response.body) if page.rendered else []
         routes += [(url, "") for url in attempt.led_to or ()]
         return self._links.links(page, attempt, document, base, routes, follows=follows)
 
@@ -174,6 +190,21 @@ class PageReader:
         is_page = self._settings.scope.most_alike and not (page.sitemap or attempt.asset)
         return bool(is_page and (is_generated(page.url) or leads_further(page.url, page.outlinks or ())))
 
+    def _keeping_copy(
+        self, page: ParsedPage, attempt: Attempt, parsed: Parsed, is_other_body: bool
+    ) -> ParsedPage | None:
+        """What the attempt counts as, if the stored copy is better than this one."""
+        if parsed.failure:
+            self._warn(parsed.failure.summary, f"{page.url}: {parsed.failure.detail}")
+        if parsed.has_failed and (attempt.old_signature or not self._is_first):
+            return replace(page, outcome=Outcome.RETRY, error=parsed.document.error)
+        is_page = parsed.response.media_type in HTML_TYPES and parsed.document.text
+        if is_other_body and attempt.sitemap and not attempt.feed and is_page:
+            return replace(page, outcome=Outcome.RETRY, error="a page was sent in place of the sitemap")
+        if is_other_body and not attempt.was_in_browser and self._would_empty(attempt, parsed.response.body):
+            return replace(page, outcome=Outcome.NOTMODIFIED, error=_KEPT_RENDERED)
+        return None
+
     def _with_content(self, page: ParsedPage, attempt: Attempt, stored: warc.Capture) -> ParsedPage:
         lines, body, cut = response = StoredResponse.of(stored, body_limit(self._settings, page.sitemap))
         headers = dict(lines)
@@ -185,35 +216,21 @@ class PageReader:
             return replace(page, outcome=outcome, error=outage_reason(host), failure_kind=FailureKind.NOTICE)
         if is_other_body and len(body) < 100 and not body.strip():
             return replace(page, outcome=Outcome.RETRY, error=f"HTTP {page.http_status} with an empty body")
-        content = self._content(attempt, response)
-        if (
-            is_other_body
-            and attempt.sitemap
-            and not attempt.feed
-            and content.kind in HTML_TYPES
-            and content.document.text
-        ):
-            return replace(page, outcome=Outcome.RETRY, error="a page was sent in place of the sitemap")
-        if is_other_body and not attempt.was_in_browser and self._would_empty(attempt, body):
-            return replace(page, outcome=Outcome.NOTMODIFIED, error=_KEPT_RENDERED)
+        parsed = self._parsed(attempt, response)
+        if kept := self._keeping_copy(page, attempt, parsed, is_other_body):
+            return kept
+        document, kind = parsed.document, parsed.response.media_type
         page.same_content = bool(attempt.old_signature) and not is_other_body
         if is_other_body:
-            self._compare(page, attempt, content)
-        document = content.document
+            self._compare(page, attempt, parsed)
         if "link" in headers or "refresh" in headers:
             add_header_links(document, lines)
         directives = self._directives(page, document, lines)
-        links = self._read_links(page, attempt, response, content, follows="nofollow" not in directives)
-        if len(document.text or "") < LONG_TEXT and content.kind in HTML_TYPES and not attempt.was_in_browser:
+        links = self._read_links(page, attempt, parsed, follows="nofollow" not in directives)
+        if len(document.text or "") < LONG_TEXT and kind in HTML_TYPES and not attempt.was_in_browser:
             page.shell = (not attempt.asset and looks_empty(body)) or None
-        page.content_type = content.kind
-        page.fields = content.fields
-        page.fields_hash = text_hash(content.fields) if content.fields else None
-        page.error = content.error or page.error
-        page.title = document.title
-        page.text = document.text
-        page.encoding = document.encoding
-        page.language = document.language
+        page.content_type = kind
+        _store_content(page, parsed)
         page.noindex = "noindex" in directives
         page.truncated |= cut or document.is_truncated
         page.signature = signature
@@ -236,7 +253,7 @@ class PageReader:
             return replace(page, outcome=Outcome.RETRY, error=f"its response is damaged in {page.warc_file}")
         try:
             return self._with_content(copy(page), attempt, stored)
-        except CrawlError:  # the user's URL filter has failed, which is not this page's fault
+        except CrawlError:  # a plug-in cannot be loaded, which is not this page's fault
             raise
         except Exception as error:  # whatever a page does to a parser, it costs only that page
             reason = f"cannot be parsed: {_reason(error)}"

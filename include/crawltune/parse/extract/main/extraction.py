@@ -7,13 +7,14 @@ from contextlib import suppress
 import ada_url
 from selectolax.lexbor import LexborHTMLParser
 
-from crawltune.parse.document import MainContent, Wanted
+from crawltune.model.document import Content, Response, Wanted
 from crawltune.parse.extract.main.choice import main_lines
 from crawltune.parse.extract.main.outline import Outline, outline_of
 from crawltune.parse.extract.main.template import without_recurring
-from crawltune.parse.extract.structured import structured_json
+from crawltune.parse.extract.structured import structured_data
 from crawltune.parse.extract.tree import plain_tree
-from crawltune.parse.reading import HTML_TYPES, is_office, media_type, utf8_of, within_tag_limit
+from crawltune.parse.formats.json import json_content
+from crawltune.parse.reading import HTML_TYPES, is_json, is_office, utf8_of, within_tag_limit
 
 _FORUM_TYPES = (b"DiscussionForumPosting", b"QAPage")  # of schema.org
 _LONGEST_ROW = 500  # characters. A longer row is part of a layout
@@ -39,9 +40,9 @@ def _base(tree: LexborHTMLParser, url: str) -> str:
     return url
 
 
-def _of_html(utf8: bytes, wanted: Wanted) -> MainContent:
+def _of_html(utf8: bytes, wanted: Wanted) -> Content:
     tree = plain_tree(utf8)
-    content = MainContent(structured=structured_json(tree) if wanted.structured else None)
+    content = Content(structured=structured_data(tree) if wanted.structured else {})
     try:
         outline = outline_of(tree, utf8)
     except RecursionError:
@@ -52,7 +53,7 @@ def _of_html(utf8: bytes, wanted: Wanted) -> MainContent:
     content.lines = _texts(outline, numbers)
     if wanted.for_comparing:
         content.others = _texts(outline, sorted(set(range(len(outline.lines))).difference(numbers)))
-        content.code = {line.text for line in outline.lines if line.tag == "pre"}
+        content.exact = {line.text for line in outline.lines if line.tag == "pre"}
     if wanted.markdown and numbers:
         from crawltune.parse.extract.main.markdown import markdown_of
 
@@ -60,14 +61,14 @@ def _of_html(utf8: bytes, wanted: Wanted) -> MainContent:
     return content
 
 
-def main_content(body: bytes, content_type: str, wanted: Wanted) -> MainContent:
-    if is_office(body):
+def main_content(response: Response, wanted: Wanted) -> Content:
+    """The parts of its content that the document lacks."""
+    if is_office(body := response.body):
         from crawltune.parse.formats.office import office_lines, office_markdown
 
-        return MainContent(office_lines(body), markdown=office_markdown(body) if wanted.markdown else None)
-    kind = media_type(content_type, body)
-    if kind in HTML_TYPES:
-        return _of_html(within_tag_limit(utf8_of(body, content_type, kind)[0]), wanted)
-    if kind == "text/plain":
-        return MainContent(utf8_of(body, content_type, kind)[0].decode(errors="replace").strip().splitlines())
-    return MainContent()
+        return Content(office_lines(body), markdown=office_markdown(body) if wanted.markdown else None)
+    if response.media_type in HTML_TYPES:
+        return _of_html(within_tag_limit(utf8_of(response)[0]), wanted)
+    if response.media_type == "text/plain":
+        return Content(utf8_of(response)[0].decode(errors="replace").strip().splitlines())
+    return json_content(response, wanted) if is_json(response.media_type) else Content()

@@ -1,22 +1,28 @@
-"""Chooses the writer that the settings name."""
+"""Chooses the destination that the settings name."""
 
 from __future__ import annotations
 
 from crawltune.config import Settings
-from crawltune.deliver.index.documents import IndexWriter
+from crawltune.config.code import DESTINATION
+from crawltune.deliver.index.own import OwnDestination
 from crawltune.errors import BadInputError
 from crawltune.fetch.auth.access import Access
+from crawltune.plugins import Destination
 from crawltune.storage.fs import Files
 
 
 def check_index_settings(settings: Settings) -> None:
+    if settings.index.destination and settings.index.url:
+        raise BadInputError("Give either index.destination or index.url. --unset takes away one that is stored.")
     if (settings.index.writer == "tantivy") == bool(settings.index.url):
         raise BadInputError(
             "An index server needs both settings: index.writer (opensearch, elasticsearch or solr) and index.url."
         )
 
 
-def make_writer(files: Files, crawl_id: str, settings: Settings) -> IndexWriter:
+def make_destination(files: Files, crawl_id: str, settings: Settings) -> Destination:
+    if settings.index.destination:
+        return OwnDestination(*settings.code(DESTINATION))
     if settings.index.writer == "tantivy":
         from crawltune.deliver.index.embedded import TantivyWriter, index_path
 
