@@ -18,7 +18,7 @@ HOME = "127.0.0.1"
 SITE = {
     "/": page("Home", "/a", "/held"),
     "/a": page("A"),
-    "/held": lambda request: Response(fault="hang") if request.count == 1 else page("SmallFiles"),
+    "/held": lambda request: Response(fault="hang") if request.count == 1 else page("Held"),
 }
 
 
@@ -43,7 +43,7 @@ def test_a_stop_leaves_no_process_and_loses_no_page(folder, stop, status):
         wait_until(lambda: not any(alive(each.pid) for each in workers))
         if status:
             run(*command)
-    assert sorted(each["title"] for each in folder.pages().values()) == ["A", "SmallFiles", "Home"]
+    assert sorted(each["title"] for each in folder.pages().values()) == ["A", "Held", "Home"]
 
 
 def test_a_crawl_works_when_its_starter_ignores_the_end_of_children(folder):

@@ -15,6 +15,7 @@ from crawltune.model.run import Interval
 from crawltune.model.values import Json
 
 _SETTINGS = SCOPE_PARAMS | {"delay": "fetcher.server.delay"}
+_EMPTY: tuple[object, ...] = (None, "", {})  # which a form may leave out
 _TEXT = {"type": "string"}
 
 
@@ -164,6 +165,6 @@ def defaults() -> Json:
 def of_run(context: Any) -> Json:
     """A DAG run's params. Its conf names only some of them if a program started it, and then each is meant."""
     params, conf = dict(context["params"]), context["dag_run"].conf or {}
-    is_form = all(name in conf for name in ("top_n", "scope", "engine", "tune"))
+    is_form = all(name in conf for name, value in defaults().items() if name in crawl_params() and value not in _EMPTY)
     named = [name for name, value in conf.items() if name in crawl_params() and value is not None]
     return params if is_form else params | {"named": named}
