@@ -15,7 +15,7 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 for path in pathlib.Path("dags").glob("*.py"):
     runpy.run_path(str(path.absolute()))
-print(sorted({"pyarrow", "aiohttp", "optuna", "duckdb", "psycopg2"} & sys.modules.keys()))
+print(sorted({"pyarrow", "httptools", "optuna", "duckdb", "psycopg2"} & sys.modules.keys()))
 """
 
 

@@ -31,7 +31,7 @@ def assert_no_trace(folder):
     assert BASIC.encode() not in everything
 
 
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_credentials_go_only_to_their_host(folder, tmp_path, protocol):
     (file := tmp_path / "auth.toml").write_text(
         f'["{HOME}"]\nusername = "reader"\npassword = "{SECRET}"\nheaders = {{x-key = "{SECRET}"}}'
@@ -46,7 +46,7 @@ def test_credentials_go_only_to_their_host(folder, tmp_path, protocol):
     assert_no_trace(folder)
 
 
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_a_proxy_gets_every_request_but_the_exceptions(folder, protocol):
     with serve({HOME: {}, OTHER: {"/": page("Direct")}, PROXY: lambda request: page("Proxied")}) as web:
         proxy = {"host": PROXY, "port": web.port, "username": "reader", "password": SECRET, "exception.list": OTHER}

@@ -193,4 +193,4 @@ def test_checks(tmp_path):
 def test_help_loads_no_heavy_library():
     code = "import json, sys, crawltune.cli.main; print(json.dumps(list(sys.modules)))"
     loaded = set(json.loads(subprocess.check_output([sys.executable, "-c", code])))
-    assert not loaded & {"pyarrow", "numpy", "duckdb", "aiohttp", "sqlalchemy", "airflow", "requests"}
+    assert not loaded & {"pyarrow", "numpy", "duckdb", "httptools", "sqlalchemy", "airflow", "requests"}

@@ -76,7 +76,7 @@ def test_a_bundle_that_is_missing_is_named(folder, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_a_host_that_is_done_gives_its_connections_place_to_another(tmp_path, protocol):
     """With 460 open files, there are places for 50 hosts. The slow ones come after those, and outlast them."""
     sizes = {host: 1 if number < 60 else 12 for number, host in enumerate(hosts(100))}
@@ -95,7 +95,7 @@ def test_a_host_that_is_done_gives_its_connections_place_to_another(tmp_path, pr
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_many_large_downloads_take_little_memory(tmp_path_factory, protocol):
     body = b"0123456789" * 1_000_000
     answer = Response(body, headers={"Content-Type": "application/octet-stream"}, wait=1)

@@ -22,7 +22,7 @@ def crawl(names, folder, tmp_path, seeds, *options):
     return folder.pages()
 
 
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_dead_names_cost_no_other_host(folder, tmp_path, protocol):
     live = {f"site{n}.test": f"127.20.1.{n + 1}" for n in range(150)}
     silent = dict.fromkeys(f"silent{n}.test" for n in range(140))

@@ -211,7 +211,7 @@ def test_rules_that_a_site_gave_outlast_a_firewall(folder):
     assert "/p1" not in web.paths()
 
 
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_a_proxy_that_wants_a_password_says_nothing_of_the_site(folder, protocol):
     site = Site(3)
     site.robots = Response("User-agent: *\nDisallow: /p1")

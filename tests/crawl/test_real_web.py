@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 HOME = "127.0.0.1"
 
 
-@pytest.fixture(params=["aiohttp", "requests"])
+@pytest.fixture(params=["builtin", "requests"])
 def protocol(request):
     return {"http.protocol": request.param}
 

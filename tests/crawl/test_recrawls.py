@@ -16,7 +16,7 @@ def statuses(web):
     return {hit.path: hit.status for hit in web.log if hit.path != "/robots.txt"}
 
 
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_only_what_changed_is_downloaded(folder, protocol):
     date = "Wed, 01 Jan 2020 00:00:00 GMT"
 

@@ -24,7 +24,7 @@ class Framed(Response):
         return "none" if name == "content-length" else super().header(name)
 
 
-@pytest.mark.parametrize("client", ["own", "aiohttp", "requests"])
+@pytest.mark.parametrize("client", ["own", "proxied", "requests"])
 def test_they_are_undone_for_the_parser_and_for_warc_tools(folder, client):
     site = {
         "/closed": Framed(gzip.compress(BODY), "gzip"),
@@ -34,7 +34,7 @@ def test_they_are_undone_for_the_parser_and_for_warc_tools(folder, client):
     }
     with serve({HOME: lambda request: site.get("/" + request.path.rpartition("/")[2])}) as web:
         proxy = {"http.proxy.host": HOME, "http.proxy.port": web.port}
-        settings = {"own": {}, "aiohttp": proxy, "requests": {"http.protocol": "requests"}}[client]
+        settings = {"own": {}, "proxied": proxy, "requests": {"http.protocol": "requests"}}[client]
         pages = folder.crawl(*map(web.url, site), settings=settings | {"http.timeout": 2000})
     assert [pages[path]["title"] for path in site] == ["Packed"] * 4
     assert [content for kind, *_, content in warc_records(folder) if kind == "response"] == [BODY] * 4

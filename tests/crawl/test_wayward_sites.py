@@ -165,7 +165,7 @@ def test_a_refusal_with_retry_after_is_a_pause(folder):
         assert folder.crawl(web.url())["/"]["title"] == "Home"
 
 
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_a_stream_takes_the_time_limit_once(folder, protocol):
     with serve({HOME: {"/": Response(b"x" * 99, headers={"Content-Type": "audio/aac"}, fault="drip")}}) as web:
         folder.crawl(web.url(), settings={"http.time.limit": 0.4, "http.protocol": protocol})

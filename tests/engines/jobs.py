@@ -136,10 +136,10 @@ SPILL = Job("Spill", emit_much, Shuffle(WIDE, "key", ("rank",), check_order))
 def locate(task, splits):
     import ssl
 
-    import aiohttp
     import duckdb
+    import httptools
 
-    modules = [os, ssl, pa, aiohttp, duckdb, sys.modules["crawltune"]]
+    modules = [os, ssl, pa, httptools, duckdb, sys.modules["crawltune"]]
     task.outputs.append({"places": [sys.executable, *(str(Path(module.__file__)) for module in modules)]})
 
 

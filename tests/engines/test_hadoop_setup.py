@@ -100,5 +100,5 @@ def test_the_submitting_client_dies_with_a_killed_driver(tmp_path):
 
 def test_the_archive_leaves_out_what_tasks_do_not_import():
     names = set(task_distributions())
-    assert {"pyarrow", "aiohttp", "yarl", "requests", "httptools", "aiohappyeyeballs", "turbohtml"} <= names
+    assert {"pyarrow", "requests", "httptools", "aiohappyeyeballs", "turbohtml"} <= names
     assert not names & {"apache-airflow", "sqlalchemy", "pandas", "pytest"}

@@ -40,7 +40,7 @@ def test_a_name_is_judged_by_what_it_resolves_to(given, names):
         assert asyncio.run(status_of(f"http://allowed.test:{web.port}/", settings, "allowed.test")) == 200
 
 
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_a_second_answer_from_dns_cannot_slip_past(protocol, names):
     answers = iter(["127.20.0.2"])
     names["shifty.test"] = lambda: next(answers, "127.0.0.1")

@@ -35,7 +35,7 @@ def test_answers_and_failures_are_remembered(names):
     assert asked == ["live", "dead"]
 
 
-@pytest.mark.parametrize("protocol", ["aiohttp", "requests"])
+@pytest.mark.parametrize("protocol", ["builtin", "requests"])
 def test_a_look_up_does_not_count_against_the_time_out(names, protocol):
     names["slow.test"] = lambda: threading.Event().wait(0.9) or "127.0.0.1"
     with serve({"127.0.0.1": {"/": page("Home")}}) as web:

@@ -16,7 +16,7 @@ from crawltune.errors import BadInputError
 from crawltune.model.values import Value
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_NUTCH_CLASSES = {"DefaultFetchSchedule": "fixed", "AdaptiveFetchSchedule": "adaptive"}
+_SYNONYMS = {"DefaultFetchSchedule": "fixed", "AdaptiveFetchSchedule": "adaptive", "aiohttp": "builtin"}
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _FINITE = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
@@ -29,7 +29,7 @@ def _from_text(setting: Setting[Any], text: str) -> object:
         return int(number) if (number := float(text)).is_integer() else number
     if setting.secret:
         return text
-    spelled = _NUTCH_CLASSES.get(text.strip().rpartition(".")[2], text.strip()).lower()
+    spelled = _SYNONYMS.get(text.strip().rpartition(".")[2], text.strip()).lower()
     return next((choice for choice in setting.choices if choice.lower() == spelled), text.strip())
 
 

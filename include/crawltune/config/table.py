@@ -97,10 +97,9 @@ class Access(Section):
         "http.proxy.exception.list", "", "",
         "Hosts that are asked directly, separated by commas. A star stands for any text: `*.example.org`.", nutch=True)
     protocol = Setting(
-        "http.protocol", "aiohttp", "",
-        "What makes the requests. With `aiohttp`, plain GETs go through crawltune's own, quicker client. `requests` "
-        "makes all of them, and forgives more.",
-        choices=("aiohttp", "requests"))
+        "http.protocol", "builtin", "",
+        "What makes the requests: crawltune's own client, or `requests`, which is slower and forgives more. "
+        "`aiohttp` is another name for `builtin`.", choices=("builtin", "requests"))
     session = Setting(
         "http.requests.session", "", "",
         "`file.py:function` or `module:function`, which returns your own `requests.Session`. "

@@ -7,20 +7,23 @@ from collections.abc import Sequence
 from contextlib import closing
 from fnmatch import fnmatchcase
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 from crawltune.config import Settings
 from crawltune.fetch.auth.access import Access
 from crawltune.fetch.auth.cookies import merged
 from crawltune.fetch.http.body import Body, Spool
-from crawltune.fetch.http.direct import DirectProtocol
+from crawltune.fetch.http.builtin import BuiltinProtocol
 from crawltune.fetch.http.dns import Names
 from crawltune.fetch.http.guard import AddressGuard, as_address
-from crawltune.fetch.http.response import NO_PROXY, PROXY_LOGIN, Call, FetchError, FetchProtocol, Response, Upload
+from crawltune.fetch.http.response import NO_PROXY, PROXY_LOGIN, Call, FetchError, Response, Upload
 from crawltune.parse.decode.compression import ACCEPTED
 from crawltune.storage.archive.warc import software
 from crawltune.urls.normalize import host_of
+
+if TYPE_CHECKING:
+    from crawltune.fetch.http.with_requests import RequestsProtocol
 
 SOFTWARE = software()
 
@@ -62,21 +65,16 @@ class HttpClient:
         self._names = Names()
         self._spool = Spool(scratch)
         self.is_lenient = settings.access.protocol == "requests" or bool(settings.access.session)
-        self._plain = DirectProtocol(settings)
-        self._libraries: dict[bool, FetchProtocol] = {}
+        self._builtin = BuiltinProtocol(settings)
+        self._requests: RequestsProtocol | None = None
 
-    def _library(self, is_lenient: bool) -> FetchProtocol:
-        """Each takes a quarter of a second to load, and most crawls need neither."""
-        if is_lenient not in self._libraries:
-            if is_lenient:
-                from crawltune.fetch.http.with_requests import RequestsProtocol
+    def _with_requests(self) -> RequestsProtocol:
+        """It takes a quarter of a second to load, and most crawls never need it."""
+        if not self._requests:
+            from crawltune.fetch.http.with_requests import RequestsProtocol
 
-                self._libraries[True] = RequestsProtocol(self._settings)
-            else:
-                from crawltune.fetch.http.with_aiohttp import AiohttpProtocol
-
-                self._libraries[False] = AiohttpProtocol(self._settings)
-        return self._libraries[is_lenient]
+            self._requests = RequestsProtocol(self._settings)
+        return self._requests
 
     async def _addresses(self, host: str) -> Sequence[str]:
         return [host.strip("[]")] if as_address(host) else await self._names.addresses(host)
@@ -118,7 +116,7 @@ class HttpClient:
             call = Call(url, host_of(url), sent, body, *route, keep_alive, upload)
             call.is_for_session = signed and self.access.is_for_session(url)
             lenient |= self.is_lenient
-            response = (None if lenient else await self._plain.get(call)) or await self._library(lenient).get(call)
+            response = (None if lenient else await self._builtin.get(call)) or await self._with_requests().get(call)
         if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
             raise FetchError(PROXY_LOGIN)
         if response.headers.get(b"transfer-encoding", b"chunked") != b"chunked":
@@ -128,11 +126,11 @@ class HttpClient:
         return response
 
     async def release(self, host: str) -> None:
-        self._plain.release(host)
-        for library in list(self._libraries.values()):
-            await library.release(host)
+        self._builtin.release(host)
+        if self._requests:
+            await self._requests.release(host)
 
     async def close(self) -> None:
-        self._plain.close()
-        for library in self._libraries.values():
-            await library.close()
+        self._builtin.close()
+        if self._requests:
+            await self._requests.close()

@@ -19,8 +19,9 @@ IDLE_SECONDS = 15  # servers and middleboxes drop older connections, often witho
 class _Reading:
     """One response on its way in. The parser calls the `on_` methods."""
 
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Body, *, is_head: bool) -> None:
         self.body = body
+        self._is_head = is_head
         self.status = 0  # until the final head is whole
         self.line = ""
         self.headers: list[tuple[bytes, bytes]] = []
@@ -84,10 +85,11 @@ class _Reading:
             self.status = status
             reason = self._reason.decode(errors="surrogateescape")
             self.line = f"HTTP/{self._parser.get_http_version()} {status} {reason}"
+            self.is_whole = self._is_head  # the parser cannot be told, and would wait for a body
 
     def on_body(self, piece: bytes) -> None:
         self._in_line = 0
-        if not self.body.is_full:
+        if not (self.is_whole or self.body.is_full):
             self.body.add(piece)
 
     def on_message_complete(self) -> None:
@@ -155,7 +157,7 @@ class Connection(asyncio.Protocol):
         """`patience` is the longest silence in seconds, and `deadline` is by the loop's clock. Raises FetchError."""
         if not self._transport:
             raise FetchError(r.CLOSED)
-        reading = self._reading = _Reading(body)
+        reading = self._reading = _Reading(body, is_head=request.startswith(b"HEAD "))
         self._done = self._loop.create_future()
         self._heard = self._loop.time()
         try:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from crawltune.fetch.http.body import Body
 from crawltune.model.failure import Failure, FailureKind
@@ -138,7 +138,7 @@ class Upload(NamedTuple):
 
 @dataclass(slots=True)
 class Call:
-    """One request."""
+    """One request. A protocol follows no redirect, and repeats nothing."""
 
     url: str
     host: str
@@ -149,15 +149,3 @@ class Call:
     keep_alive: bool = False
     upload: Upload | None = None
     is_for_session: bool = False  # it may have the credentials of the user's own session
-
-
-class FetchProtocol(Protocol):
-    """Redirects are not followed, and nothing is repeated."""
-
-    async def get(self, call: Call) -> Response:
-        """Raises FetchError."""
-
-    async def release(self, host: str) -> None:
-        """Close the connections that were kept for this host."""
-
-    async def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""The `requests` fetch protocol, in threads. It takes a user's session, and forgives more than aiohttp does."""
+"""The `requests` fetch protocol, in threads. It takes a user's session, and forgives more than llhttp does."""
 
 from __future__ import annotations
 
@@ -48,7 +48,8 @@ _current = threading.local()  # the request that this thread is making
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
-        error = error.__cause__ or error.__context__
+        wrapped = (each for each in error.args if isinstance(each, BaseException))  # as urllib3 has it in a tunnel
+        error = error.__cause__ or error.__context__ or next(wrapped, None)
 
 
 def _failure(error: Exception, otherwise: Failure) -> Exception:

@@ -1,9 +1,8 @@
-"""The client of plain GET requests, against servers that send given bytes."""
+"""The built-in client, against servers that send given bytes."""
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
 from itertools import pairwise
-from unittest import mock
 
 import pytest
 import uvloop
@@ -13,7 +12,6 @@ from hypothesis import strategies as st
 from crawltune.config import Settings
 from crawltune.fetch.http import response as r
 from crawltune.fetch.http.client import HttpClient, Route
-from crawltune.fetch.http.direct import DirectProtocol
 from crawltune.fetch.http.guard import AddressGuard
 from tests.conftest import examples
 
@@ -53,10 +51,10 @@ class Server:
 async def asking(server):
     client = HttpClient(Settings({}), AddressGuard(HOME))
 
-    async def get(path="/", limit=-1, headers=None, lenient=False):
+    async def get(path="/", limit=-1, headers=None, **options):
         url = f"http://{HOME}:{listener.sockets[0].getsockname()[1]}{path}"
         try:
-            return await client.get(url, Route([HOME], None), limit, headers or {}, keep_alive=True, lenient=lenient)
+            return await client.get(url, Route([HOME], None), limit, headers or {}, keep_alive=True, **options)
         except r.FetchError as error:
             return error.failure
         finally:
@@ -159,15 +157,13 @@ def test_a_line_break_in_a_request_never_reaches_the_wire(place, breaker, lenien
 
 @st.composite
 def responses(draw):
-    """What a server sends, and the body in it."""
+    """What a server sends, and the status, headers and body in it."""
     end = draw(st.sampled_from([b"\r\n", b"\n"]))
     status = draw(st.sampled_from([b"200 OK", b"200", b"404 Nicht m\xf6glich", b"301  Moved ", b"304 Not Modified"]))
     names = st.sampled_from([b"Set-Cookie", b"etag", b"X-A", b"Upgrade", b"Location"])
     values = st.lists(st.sampled_from([b"a", b" ", b"\t", b":", b"\xe9", b"\xc3\xa9", b"\x01"]), max_size=5)
-    lines = [
-        b"HTTP/1.1 " + status,
-        *(n + b":" + b"".join(v) for n, v in draw(st.lists(st.tuples(names, values), max_size=4))),
-    ]
+    fields = [(n, b"".join(v)) for n, v in draw(st.lists(st.tuples(names, values), max_size=4))]
+    lines = [b"HTTP/1.1 " + status, *map(b":".join, fields)]
     chunks = [] if status.startswith(b"304") else draw(st.lists(st.binary(min_size=1, max_size=30), max_size=3))
     sent = body = b"".join(chunks)
     framing = draw(st.sampled_from(["length", "chunks", "close"])) if chunks else "length"
@@ -177,18 +173,26 @@ def responses(draw):
         lines.append(b"Transfer-Encoding: chunked")
         sent = b"".join(b"%x\r\n%b\r\n" % (len(each), each) for each in chunks)
         sent += draw(st.sampled_from([b"0\r\n\r\n", b"0\r\nX-A: late\r\nX-B:\r\n\r\n"]))
-    return draw(st.sampled_from([b"", HINTS])) + end.join([*lines, b"", sent]), body
+    headers = {name.lower(): value.strip() for name, value in reversed(fields)}
+    return draw(st.sampled_from([b"", HINTS])) + end.join([*lines, b"", sent]), int(status[:3]), headers, body
 
 
 @seed(1)
 @settings(max_examples=examples(200), deadline=None)
 @given(responses(), st.sampled_from([-1, 10]), st.data())
-def test_the_result_is_aiohttps_however_the_bytes_are_split(response, limit, data):
-    sent, body = response
+def test_the_result_is_what_was_sent_however_the_bytes_are_split(response, limit, data):
+    sent, status, headers, body = response
     cuts = sorted(data.draw(st.sets(st.integers(0, len(sent)))) | {0, len(sent)})
     splits = [[sent[start:end] for start, end in pairwise(each)] for each in (cuts, range(len(sent) + 1))]
     ours, _ = fetch(*([*pieces, CLOSE] for pieces in ([sent], *splits)), limit=limit)
-    with mock.patch.object(DirectProtocol, "get", return_value=None):
-        theirs, _ = fetch([sent, CLOSE], limit=limit)
-    assert ours == theirs * 3
-    assert ours[0].body == (body if limit < 0 else body[:limit])
+    assert ours == ours[:1] * 3
+    framing = (b"content-length", b"transfer-encoding")
+    assert {name: value for name, value in ours[0].headers.items() if name not in framing} == headers
+    assert (ours[0].status, ours[0].body) == (status, body if limit < 0 else body[:limit])
+
+
+@pytest.mark.parametrize("rest", [b"Content-Length: 4\r\n\r\n", CHUNKED, b"\r\n", SIZED])
+def test_the_answer_to_head_has_no_body_whatever_its_headers_say(rest):
+    answers, server = fetch([HINTS, OK + rest], [OK + rest], upload=r.Upload("HEAD"))
+    assert [(each.status, each.body) for each in answers] == [(200, b"")] * 2
+    assert server.requests[0].startswith(b"HEAD / ")

@@ -1,4 +1,4 @@
-"""Opens connections, keeps them for their hosts, and writes the requests."""
+"""The built-in client: opens connections, keeps them for their hosts, and writes the requests."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from crawltune.config import Settings
 from crawltune.errors import CrawlError
 from crawltune.fetch.http import response as r
 from crawltune.fetch.http.connection import Connection
+from crawltune.fetch.http.proxy import Proxy
 from crawltune.fetch.http.response import Call, FetchError, Response
 from crawltune.support.certificates import tls_context
 
@@ -31,7 +32,7 @@ def _trusting_all() -> ssl.SSLContext:
     return context
 
 
-def _not_connected(error: OSError | UnicodeError) -> Exception:
+def _not_connected(error: OSError | UnicodeError, *, is_proxy: bool) -> Exception:
     if isinstance(error, UnicodeError):
         return FetchError(r.NO_ADDRESS)
     if isinstance(error, ssl.SSLCertVerificationError):
@@ -40,36 +41,43 @@ def _not_connected(error: OSError | UnicodeError) -> Exception:
         return FetchError(r.NO_HANDSHAKE)
     if error.errno in (errno.EMFILE, errno.ENFILE):  # this machine's fault, for which no URL should be charged
         return CrawlError(r.NO_FILES)
+    if is_proxy:
+        return FetchError(r.NO_PROXY)
     if isinstance(error, TimeoutError):
         return FetchError(r.NO_ANSWER)
     return FetchError(r.REFUSED if error.errno == errno.ECONNREFUSED else r.UNREACHABLE)
 
 
-class DirectProtocol:
+class BuiltinProtocol:
     def __init__(self, settings: Settings) -> None:
         requests = settings.requests
         self._time_limit = requests.time_limit if requests.time_limit > 0 else math.inf
         self._patience = requests.timeout_ms / 1000 or math.inf
         self._verifies = requests.check_certificates
+        self._proxy = Proxy.of(settings)
         self._kept: dict[str, dict[str, list[Connection]]] = {}  # by host and origin
 
     async def _connect(self, call: Call, name: str, port: str | None) -> Connection:
         is_secure = call.url.startswith("https")
         number = int(port or (443 if is_secure else 80))
+        first_port = self._proxy.port if call.proxy else number
         places = [
-            (socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_STREAM, 0, "", (address, number))
+            (socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_STREAM, 0, "", (address, first_port))
             for address in call.addresses
         ]
         context = (tls_context() if self._verifies else _trusting_all()) if is_secure else None
         seconds = min(self._patience, self._time_limit)
+        opened = None
         try:
             async with asyncio.timeout(seconds if seconds < math.inf else None):
                 opened = await aiohappyeyeballs.start_connection(places, happy_eyeballs_delay=HEAD_START)
+                if call.proxy and is_secure:
+                    await self._proxy.open_tunnel(opened, f"{name}:{number}")
                 _, connection = await asyncio.get_running_loop().create_connection(
                     Connection, sock=opened, ssl=context, server_hostname=name.strip("[].") if context else None
                 )
         except (OSError, UnicodeError) as error:
-            raise _not_connected(error) from None
+            raise _not_connected(error, is_proxy=bool(call.proxy) and not opened) from None
         return connection
 
     def _idle(self, host: str, origin: str) -> Connection | None:
@@ -81,14 +89,20 @@ class DirectProtocol:
         return None
 
     async def get(self, call: Call) -> Response | None:
-        """None, with nothing sent, for a call that needs more than a plain GET. Raises FetchError."""
-        if call.proxy or call.upload or not (parts := _PLAIN_URL.fullmatch(call.url)):
+        """None, with nothing sent, for a call with unusual characters in its URL or headers. Raises FetchError."""
+        if not (parts := _PLAIN_URL.fullmatch(call.url)):
             return None
         origin, name, port, target = parts.groups()
+        method, data = call.upload or ("GET", b"")
         headers = {"Host": origin.partition("//")[2], **call.headers}
+        if call.proxy and origin.startswith("http:"):
+            target = call.url
+            headers |= self._proxy.headers
+        if data or method == "POST":
+            headers["Content-Length"] = str(len(data))
         if not call.keep_alive:
             headers["Connection"] = "close"
-        lines = [f"GET {target} HTTP/1.1", *map(": ".join, headers.items())]
+        lines = [f"{method} {target} HTTP/1.1", *map(": ".join, headers.items())]
         if not "".join(lines).isprintable() or len(set(map(str.lower, headers))) < len(headers):
             return None
         deadline = asyncio.get_running_loop().time() + self._time_limit
@@ -96,7 +110,8 @@ class DirectProtocol:
             call, name, port
         )
         try:
-            return await connection.ask("\r\n".join((*lines, "\r\n")).encode(), call.body, self._patience, deadline)
+            request = "\r\n".join((*lines, "\r\n")).encode() + data
+            return await connection.ask(request, call.body, self._patience, deadline)
         finally:
             if call.keep_alive and connection.is_usable:
                 self._kept.setdefault(call.host, {}).setdefault(origin, []).append(connection)
