@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, convert
 
+from crawltune.config.headers import checked_headers
 from crawltune.config.setting import Setting
 from crawltune.config.table import FIELD_PREFIX, HADOOP_PREFIXES, SETTINGS
 from crawltune.errors import BadInputError
@@ -77,6 +78,11 @@ def checked(name: str, raw: object, origin: str) -> Value:
         close = difflib.get_close_matches(name.lower(), SETTINGS, n=1)
         hint = f"Did you mean {close[0]}?" if close else "`crawltune settings` lists them all."
         raise BadInputError(f"Unknown setting {name!r}{origin}. {hint}")
+    if name == "http.headers":
+        try:
+            return checked_headers(raw)
+        except ValueError as reason:
+            raise BadInputError(f"The setting {name}{origin} cannot send {reason}.") from None
     try:
         return _valid(setting, raw)
     except ValueError as wanted:

@@ -10,6 +10,7 @@ from crawltune.errors import BadInputError
 from crawltune.support.textfile import expanded
 
 _REFERENCE = re.compile(r"\$\{([^}$\s]+)\}")
+_LANGUAGE = "http.accept.language"
 _MAX_SUBSTITUTIONS = 20  # as in Hadoop
 # Nutch finds these on its class path, and ships them as templates.
 _STOCK_FILES = {"urlfilter.regex.file": "regex-urlfilter.txt", "urlnormalizer.regex.file": "regex-normalize.xml"}
@@ -51,7 +52,7 @@ def read_properties(text: str, file: str) -> tuple[dict[str, str], list[str]]:
     values = {}
     ignored = []
     for name in (name for name, value in properties.items() if value):
-        if name not in SETTINGS and not name.startswith((*HADOOP_PREFIXES, "fields.")):
+        if name not in (*SETTINGS, _LANGUAGE) and not name.startswith((*HADOOP_PREFIXES, "fields.")):
             ignored.append(name)
         elif (value := _expanded(name, properties, file)) != _STOCK_FILES.get(name):
             values[name] = value
@@ -59,4 +60,6 @@ def read_properties(text: str, file: str) -> tuple[dict[str, str], list[str]]:
             values[name] = present[0]
         else:
             ignored.append(f"{name} (no {value} lies beside this file)")
+    if language := values.pop(_LANGUAGE, None):
+        values["http.headers"] = f"{values.get('http.headers', '')}\nAccept-Language: {' '.join(language.split())}"
     return values, ignored

@@ -70,6 +70,13 @@ class Requests(Section):
         "http.enable.if.modified.since.header", True, "",
         "Ask for a stored page only if it has changed, with `If-None-Match` and `If-Modified-Since`.",
         nutch=True)
+    headers = Setting(
+        "http.headers", "", "",
+        "Headers for every request to every host, as lines or a list of `Name: value`. "
+        "Credentials are refused: they belong in `http.auth.file`.")
+    keeps_cookies = Setting(
+        "http.cookies", True, "",
+        "Keep the cookies that sites set, and send them back. A login from `http.auth.file` always keeps its own.")
     private_hosts = Setting(
         "http.private.hosts.allowed", "", "",
         "Host names and networks (`10.0.0.0/8`), separated by commas, that may be fetched although their "

@@ -144,6 +144,13 @@ class Login:
         return url, form, encoding
 
     async def _log_in(self, page: str) -> None:
+        self._slot.cookies.is_logging_in = True
+        try:
+            await self._submit_form(page)
+        finally:
+            self._slot.cookies.is_logging_in = False
+
+    async def _submit_form(self, page: str) -> None:
         session = self._session
         session.is_open = False
         self._cookies.forget()  # many sites show their form only to a stranger

@@ -93,6 +93,9 @@ class Cookies:
     def live(self, now: float) -> list[Cookie]:
         return [each for each in self._all() if each.is_live(now)]
 
+    def has(self, name: str) -> bool:
+        return any(each.name == name for each in self._all())
+
     def values(self, now: float) -> dict[str, str]:
         return {each.name: each.value for each in self.live(now)}
 

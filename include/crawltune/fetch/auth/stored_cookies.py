@@ -41,25 +41,30 @@ class TaskCookies:
 
 
 class HostCookies:
-    """A URL that gets credentials has the secret cookies too. Another scheme or port of its host has not."""
+    """A URL that gets credentials has the secret cookies too. Another scheme or port of its host has not.
 
-    def __init__(self, host: Host, task: TaskCookies) -> None:
+    Unless it `keeps_all`, it has only those that were set during a login, which the site may renew.
+    """
+
+    def __init__(self, host: Host, task: TaskCookies, *, keeps_all: bool = True) -> None:
+        self.keeps_all = keeps_all
+        self.is_logging_in = False
         self._host = host
         self._task = task
         self._access = access = task.access
         self._key = access.secret_of(host.host)
-        self._public = Cookies(host.host, task.public)
-        shared = task.of_session if access.has_only_session(host.host) else DomainCookies()
+        self._public = Cookies(host.host, task.public if keeps_all else DomainCookies())
+        shared = task.of_session if keeps_all and access.has_only_session(host.host) else DomainCookies()
         self.secret = Cookies(host.host, shared, secret=True)
         self.login_state: bytes | None = None
-        stored = _remembered(host)
+        stored = _remembered(host) if keeps_all else []
         if self._key:
             # Earlier releases stored a session's cookies in clear, and without a time.
             self.secret.add([each for each in stored if not each.time])
             stored = [each for each in stored if each.time]
             if host.host in access.logins:
                 self.login_state = task.unsealed(host)
-            elif state := task.unsealed(host):
+            elif keeps_all and (state := task.unsealed(host)):
                 self.secret.add(stored_cookies(state.decode()))
         self._public.add(stored)
 
@@ -71,7 +76,11 @@ class HostCookies:
         return merged(self.secret.header(url), public) if self._is_secret(url) else public
 
     def take(self, url: str, set_cookie: str) -> None:
-        (self.secret if self._is_secret(url) else self._public).take(url, set_cookie, time.time())
+        if not self._is_secret(url):
+            if self.keeps_all:
+                self._public.take(url, set_cookie, time.time())
+        elif self.keeps_all or self.is_logging_in or self.secret.has(set_cookie.partition("=")[0].strip()):
+            self.secret.take(url, set_cookie, time.time())
 
     def for_scripts(self, url: str) -> list[Cookie]:
         jars = (self._public, self.secret) if self._is_secret(url) else (self._public,)

@@ -13,6 +13,7 @@ import psutil
 from playwright.async_api import Browser, BrowserContext, Error, Playwright, async_playwright
 
 from crawltune.config import Settings
+from crawltune.config.headers import read_headers
 from crawltune.errors import CrawlError
 from crawltune.fetch.browser.cache import Cache
 from crawltune.fetch.browser.installed import find_browser
@@ -55,6 +56,13 @@ def _cause(error: Error) -> str:
     )
 
 
+def _locale(settings: Settings) -> str | None:
+    """Scripts choose their language by `navigator.language`, which should agree with the header."""
+    languages = read_headers(settings.requests.headers).get("Accept-Language", "")
+    first = re.match(r"(?i)[a-z]{2,3}(?:-[a-z]{4})?(?:-[a-z]{2})?\b", languages)
+    return first[0] if first else None
+
+
 class Chromium:
     """Starts when the first page needs it, and again after a crash."""
 
@@ -87,7 +95,10 @@ class Chromium:
                 timeout=1000 * START_SECONDS,
             )
             context = await self._browser.new_context(
-                user_agent=self._user_agent, service_workers="block", accept_downloads=False
+                user_agent=self._user_agent,
+                locale=_locale(self._settings),
+                service_workers="block",
+                accept_downloads=False,
             )
             await context.add_init_script(files(__package__).joinpath("page.js").read_text())
         except Error as error:

@@ -65,6 +65,7 @@ class Gate:
         self._slots = slots
         self._context = context
         self._login = login
+        self.keeps_cookies = context.settings.requests.keeps_cookies
         self._cache = cache
         self._places = asyncio.Semaphore(AT_ONCE)
         self._locks: dict[str, asyncio.Lock] = {}
@@ -100,9 +101,11 @@ class Gate:
     def _headers(self, asked: Asked, url: str) -> dict[str, str]:
         """The browser would send a host's cookies to all its ports, and the slot knows better."""
         headers = {name.title(): value for name, value in asked.headers.items() if not _OWN_HEADERS.fullmatch(name)}
+        # A script asks for the type that it can read.
+        headers |= {name: value for name, value in self._context.client.given_headers.items() if name != "Accept"}
         access = self._context.client.access
         is_barred = access.secret_of(self._host) and not (access.names(url) and access.names(self._url))
-        if host_of(url) != self._host or is_barred:
+        if host_of(url) != self._host or is_barred or not self.keeps_cookies:
             headers.pop("Cookie", None)
         return headers
 

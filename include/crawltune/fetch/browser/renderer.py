@@ -190,7 +190,7 @@ class Renderer:
         gained = has_gained(*_Words.of(html), *_Words.of(rendered))
         if any(without_route(url) == without_route(entry.url) for url in browsing.led_to):
             self._take_cookies(without_route(entry.url), shown)
-            browsing.reloads = bool(shown.cookies)
+            browsing.reloads = bool(shown.cookies) and gate.keeps_cookies
         stays_empty = not gained and (is_empty or "#" in entry.url) and not browsing.led_to
         if shortfall := self._shortfall(entry, shown, gate, stays_empty, stored):
             result.outcome = Outcome.RETRY

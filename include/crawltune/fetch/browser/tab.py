@@ -185,6 +185,8 @@ class Tab:
         self.pages += 1
         await asyncio.wait_for(self._wake(url), rendering.timeout + LAST_LOOK)
         load = self._load = _Load(document, gate)
+        if not gate.keeps_cookies:
+            await self._forget_cookies(url)
         for cookie in cookies:
             with suppress(Error):  # it refuses some that a server may set
                 await self._session.send("Network.setCookie", cookie)
@@ -205,6 +207,11 @@ class Tab:
             for task in (tasks := [reading, losing, *load.tasks]):
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _forget_cookies(self, url: str) -> None:
+        """Those that earlier pages have left for this one's scripts. Other tabs share the jar, so it is not emptied."""
+        for cookie in (await self._session.send("Network.getCookies", {"urls": [url]}))["cookies"]:
+            await self._session.send("Network.deleteCookies", {key: cookie[key] for key in ("name", "domain", "path")})
 
     async def rest(self) -> None:
         """Stops the page's scripts, which takes half the time of leaving it."""

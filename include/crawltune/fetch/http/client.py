@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 from crawltune.config import Settings
+from crawltune.config.headers import read_headers
 from crawltune.fetch.auth.access import Access
 from crawltune.fetch.auth.cookies import merged
 from crawltune.fetch.http.body import Body, Spool
@@ -57,10 +58,12 @@ class HttpClient:
         self.access = access or Access(settings.access.auth_file)
         self._proxy = _proxy_url(settings)
         self._direct = re.findall(r"[^\s,|]+", settings.access.proxy_exceptions.lower())
+        self.given_headers = read_headers(settings.requests.headers)
         self._headers = {
             "User-Agent": user_agent(settings),
             "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
             "Accept-Encoding": ACCEPTED,
+            **self.given_headers,
         }
         self._names = Names()
         self._spool = Spool(scratch)

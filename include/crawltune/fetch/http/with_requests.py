@@ -116,6 +116,8 @@ def _users_session(settings: Settings) -> requests.Session:
     session = user_function(settings, "http.requests.session")()
     if not isinstance(session, requests.Session):
         raise CrawlError(f"{settings.access.session} must return a requests.Session.")
+    if not settings.requests.keeps_cookies:
+        session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # it still sends those that it came with
     return _prepared(session, settings)
 
 
@@ -123,7 +125,7 @@ def _plain_session(settings: Settings, users: requests.Session | None) -> reques
     """Of the user's it has the way out and the trust. Not even its adapters, which may hold a client certificate."""
     session = requests.Session()
     session.trust_env = False
-    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # each host's line keeps its own
+    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # each host's slot keeps its own
     for scheme in _POOLS:
         session.mount(f"{scheme}://", HTTPAdapter(pool_connections=2 * MOST_KEPT, pool_maxsize=1))
     if users:
@@ -166,6 +168,7 @@ class RequestsProtocol:
         self._users = _users_session(settings) if settings.access.session else None
         self._plain = _plain_session(settings, self._users)
         self._sessions = [self._plain, *filter(None, [self._users])]
+        self._keeps_cookies = settings.requests.keeps_cookies
         self._timeout = settings.requests.timeout_ms / 1000
         self._time_limit = settings.requests.time_limit if settings.requests.time_limit > 0 else None
         self._threads = ThreadPoolExecutor(10_000)  # they start as needed, and the fetcher limits the requests
@@ -182,7 +185,8 @@ class RequestsProtocol:
             request.url = call.url  # as it is stored, without requests' own quoting
         proxies = dict.fromkeys(_POOLS, call.proxy) if call.proxy else dict(session.proxies)
         response = session.send(request, allow_redirects=False, timeout=self._timeout, proxies=proxies, stream=True)
-        for cookie in response.cookies:  # the line keeps them, by stricter rules than the session's jar has
+        # The host's slot keeps them, by stricter rules than the session's jar has.
+        for cookie in response.cookies if self._keeps_cookies else ():
             with suppress(KeyError):
                 session.cookies.clear(cookie.domain, cookie.path, cookie.name)
         if session.params and "location" in response.raw.headers:

@@ -66,7 +66,7 @@ class HostSlot:
         self._lenient = context.client.is_lenient
         if host.next_request_time + VISIT_SECONDS < time.time():
             host.backoff = 0.0
-        self.cookies = HostCookies(host, context.cookies)
+        self.cookies = HostCookies(host, context.cookies, keeps_all=context.settings.requests.keeps_cookies)
         self._set_delay(max(host.delay, self._least_delay))  # until robots.txt is read, the last known delay holds
 
     @property
