@@ -1,4 +1,7 @@
-"""Compiles patterns written for Java, as Nutch's rule files hold them, so that they mean the same here."""
+"""Compiles patterns written for Java, as Nutch's rule files hold them, so that they mean the same here.
+
+They need `regex`: Arrow's RE2 lacks the back-references of Nutch's stock filter, and `re` has no time limit.
+"""
 
 from __future__ import annotations
 

@@ -193,6 +193,7 @@ class UrlRules:
     def _is_removed(self, url: str) -> bool:
         removed = self.removed
         is_named = url in removed.urls or host_of(url) in removed.hosts
+        # Tables are matched by Arrow's RE2, at 0.1 µs a URL. For a single URL it takes 23 µs, and `regex` takes 7.
         return is_named or any(
             host in ("", host_of(url)) and regex.search(pattern, url, timeout=1) for host, pattern in removed.patterns
         )
