@@ -29,6 +29,7 @@ _AWAITED = ("Script", "Stylesheet", "XHR", "Fetch")
 
 
 class Gate(Protocol):
+    keeps_cookies: bool
     """Whoever decides what a page gets."""
 
     last_news: float
