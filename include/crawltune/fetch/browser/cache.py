@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Mapping
 
 from crawltune.fetch.browser.messages import Answer
+from crawltune.support.lru import LruCache
 
 MOST_BYTES = 128 << 20
 MOST_VARIANTS = 16  # of one URL
@@ -24,23 +24,17 @@ def varies_by(answer: Answer) -> set[str]:
 
 class Cache:
     def __init__(self) -> None:
-        self._variants = OrderedDict[Key, list[tuple[dict[str, str | None], Answer]]]()
-        self._bytes = 0
+        self._variants = LruCache[Key, list[tuple[dict[str, str | None], Answer]]](MOST_BYTES)
 
     def get(self, key: Key, request: Request) -> Answer | None:
-        for headers, answer in self._variants.get(key, ()):
+        for headers, answer in self._variants.get(key) or ():
             if all(request.get(name) == value for name, value in headers.items()):
-                self._variants.move_to_end(key)
                 return answer
         return None
 
     def put(self, key: Key, request: Request, answer: Answer) -> None:
         if "*" in (names := varies_by(answer)) or self.get(key, request):
             return
-        variants = self._variants.setdefault(key, [])
-        variants.append(({name: request.get(name) for name in names}, answer))
-        self._bytes += answer.size
-        if len(variants) > MOST_VARIANTS:
-            self._bytes -= variants.pop(0)[1].size
-        while self._bytes > MOST_BYTES:
-            self._bytes -= sum(each.size for _, each in self._variants.popitem(last=False)[1])
+        headers = {name: request.get(name) for name in names}
+        variants = [*(self._variants.get(key) or ()), (headers, answer)][-MOST_VARIANTS:]
+        self._variants.put(key, variants, sum(each.size for _, each in variants))

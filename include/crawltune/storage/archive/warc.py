@@ -106,26 +106,33 @@ def joined(lines: list[tuple[str, str]], name: str) -> str:
     return ", ".join(value for each, value in lines if each == name)
 
 
-def _inflated(file: IO[bytes]) -> Iterator[bytes]:
-    """Each record from where the file stands, up to the first that is damaged."""
+def _members(file: IO[bytes], *, whole: bool) -> Iterator[tuple[bytes, bytes]]:
+    """Each record from where the file stands, up to the first that is damaged: as stored, and inflated.
+
+    Unless it is wanted `whole`, the inflated part may end anywhere after the WARC head.
+    """
     data = b""
     while True:
         inflater = isal_zlib.decompressobj(_GZIP)
-        parts = []
-        try:
-            while not inflater.eof and (data := data or file.read(1 << 16)):
-                parts.append(inflater.decompress(data))
-                data = inflater.unused_data
-        except isal_zlib.error:  # type: ignore[misc]  # its stub declares an instance
-            return
-        if not inflater.eof:
-            return
-        yield b"".join(parts)
+        stored: list[bytes] = []
+        inflated: list[bytes] = []
+        while not inflater.eof:
+            if not (data := data or file.read(1 << 16)):
+                return
+            try:
+                output = inflater.decompress(data)
+            except isal_zlib.error:  # type: ignore[misc]  # its stub declares an instance
+                return
+            if whole or _SEPARATOR not in b"".join(inflated):
+                inflated.append(output)
+            stored.append(data[: len(data) - len(inflater.unused_data)])
+            data = inflater.unused_data
+        yield b"".join(stored), b"".join(inflated)
 
 
 def read_capture(file: IO[bytes]) -> Capture | None:
     """The response whose record starts where the file stands. None if that is damaged."""
-    records = _inflated(file)
+    records = (inflated for _, inflated in _members(file, whole=True))
     try:
         fields, head, rest = next(records, b"").split(_SEPARATOR, 2)
         copy = Capture(fields, head, rest[: -len(_SEPARATOR)])
@@ -138,22 +145,5 @@ def read_capture(file: IO[bytes]) -> Capture | None:
 
 def intact_records(file: IO[bytes]) -> Iterator[tuple[bytes, dict[str, str]]]:
     """Each record as stored, with its WARC fields, up to the first that is torn."""
-    data = b""
-    while True:
-        inflater = isal_zlib.decompressobj(_GZIP)
-        parts = []
-        start = b""
-        while not inflater.eof:
-            data = data or file.read(1 << 16)
-            if not data:
-                return
-            try:
-                output = inflater.decompress(data)
-            except isal_zlib.error:  # type: ignore[misc]  # its stub declares an instance
-                return
-            if _SEPARATOR not in start:
-                start += output
-            used = len(data) - len(inflater.unused_data)
-            parts.append(data[:used])
-            data = data[used:]
-        yield b"".join(parts), dict(header_lines(start.partition(_SEPARATOR)[0]))
+    for stored, start in _members(file, whole=False):
+        yield stored, dict(header_lines(start.partition(_SEPARATOR)[0]))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import IO, NamedTuple, Protocol
 
 
@@ -22,6 +23,16 @@ class Appender(Protocol):
     def write(self, data: bytes) -> None: ...
     def sync(self) -> None: ...
     def close(self) -> None: ...
+
+
+@contextmanager
+def spooled(upload: Callable[[IO[bytes]], None]) -> Iterator[IO[bytes]]:
+    """`Files.create` for a store that takes a file in one piece. Nothing is uploaded if the writer fails."""
+    with tempfile.NamedTemporaryFile(prefix="crawltune-") as spool:
+        # A handle of its own, because some writers close the file that they are given.
+        with open(spool.name, "wb") as file:
+            yield file
+        upload(spool)
 
 
 class Files(ABC):

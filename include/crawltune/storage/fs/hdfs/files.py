@@ -5,15 +5,14 @@ from __future__ import annotations
 import errno
 import os
 import posixpath
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO, TypeVar
 
 from crawltune.errors import CrawlError
 from crawltune.storage.fs import chunks
-from crawltune.storage.fs.base import Appender, Entry, Files
+from crawltune.storage.fs.base import Appender, Entry, Files, spooled
 from crawltune.storage.fs.hdfs.client import RepeatedNotFoundError, WebHdfsClient
 from crawltune.storage.fs.hdfs.location import parse_location
 from crawltune.storage.fs.hdfs.moves import Mover, stand_in, stands_for
@@ -81,13 +80,8 @@ class WebHdfsFiles(Files):
         """In one request, so that a file which is being replaced is not read to the length of the one before."""
         return self._get(path) or super().read(path)
 
-    @contextmanager
-    def create(self, path: str) -> Iterator[IO[bytes]]:
-        with tempfile.NamedTemporaryFile(prefix="crawltune-") as spool:
-            # A handle of its own, because some writers close the file that they are given.
-            with open(spool.name, "wb") as file:
-                yield file
-            self._upload(path, spool if os.path.getsize(spool.name) else b"")
+    def create(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        return spooled(lambda spool: self._upload(path, spool if os.path.getsize(spool.name) else b""))
 
     @contextmanager
     def _create_whole(self, path: str) -> Iterator[IO[bytes]]:

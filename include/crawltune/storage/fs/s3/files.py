@@ -7,11 +7,10 @@ import io
 import os
 import posixpath
 import re
-import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import lru_cache
@@ -23,13 +22,17 @@ from obstore.store import S3Store
 
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.storage.fs import chunks
-from crawltune.storage.fs.base import Appender, Entry, Files
-from crawltune.storage.fs.cache import LARGEST, SmallFiles
+from crawltune.storage.fs.base import Appender, Entry, Files, spooled
 from crawltune.storage.fs.ranges import FIRST_BYTES, open_ranges
 from crawltune.storage.fs.s3.aws import PROXY, Account
 from crawltune.storage.fs.s3.errors import StoreError, fault_of
+from crawltune.support.lru import LruCache
 
 SYNC_SECONDS = 2.0
+LARGEST_CACHED = 1 << 20
+CACHE_BYTES = 32 << 20
+# These have their attempt's id in their names, so no other content ever gets that name.
+_NAMED_ONCE = re.compile(r"(?:host|webpage|link|segments/\d+/(?:hosts|lists|parsed))/[^/]+\.parquet")
 IN_ONE_REQUEST = 32 << 20
 # About 10 s in all: long enough for a store to stop throttling, and short enough for one that is not there.
 _RETRIES: Any = {
@@ -83,7 +86,7 @@ def _persist(request: Callable[[], _T]) -> _T:
 class _Bucket:
     account: Account
     store: S3Store
-    small_files: SmallFiles = field(default_factory=SmallFiles)
+    small_files: LruCache[tuple[str, str], bytes] = field(default_factory=lambda: LruCache(CACHE_BYTES))
     is_proven: bool = False  # to honour a conditional PUT
 
 
@@ -163,7 +166,7 @@ class S3Files(Files):
 
     def open(self, path: str) -> IO[bytes]:
         """One request gives the size with a small file's content, or with a Parquet file's footer."""
-        if data := self._shared.small_files.get(self.location, path):
+        if data := self._shared.small_files.get((self.location, path)):
             return io.BytesIO(data)
         try:
             tail, size = self._get(path, {"range": {"suffix": 2 * FIRST_BYTES}})
@@ -176,7 +179,7 @@ class S3Files(Files):
                 raise
             return chunks.read_chunks(self, path)
         if len(tail) == size:
-            self._shared.small_files.put(self.location, path, tail)
+            self._remember(path, tail)
 
         def get(offset: int, length: int) -> bytes:
             return self._get(path, {"range": (offset, offset + length)})[0]
@@ -189,20 +192,21 @@ class S3Files(Files):
         with chunks.read_chunks(self, path) as file:
             return file.read()
 
-    def _upload(self, path: str, source: str) -> None:
-        with open(source, "rb") as file:
-            is_large = os.path.getsize(source) > IN_ONE_REQUEST
-            self._store.put(self._key(path), file, use_multipart=is_large, max_concurrency=4)
+    def _remember(self, path: str, data: bytes) -> None:
+        """A round reads each small table file many times."""
+        if 0 < len(data) <= LARGEST_CACHED and _NAMED_ONCE.fullmatch(path):
+            self._shared.small_files.put((self.location, path), data, len(data))
 
-    @contextmanager
-    def create(self, path: str) -> Iterator[IO[bytes]]:
-        with tempfile.NamedTemporaryFile(prefix="crawltune-") as spool:
-            # A handle of its own, because some writers close the file that they are given.
-            with open(spool.name, "wb") as file:
-                yield file
-            self._ask(path, self._upload, path, spool.name)
-            if os.path.getsize(spool.name) <= LARGEST:
-                self._shared.small_files.put(self.location, path, spool.read())
+    def _upload(self, path: str, source: str) -> None:
+        size = os.path.getsize(source)
+        with open(source, "rb") as file:
+            self._store.put(self._key(path), file, use_multipart=size > IN_ONE_REQUEST, max_concurrency=4)
+            if size <= LARGEST_CACHED:
+                file.seek(0)
+                self._remember(path, file.read())
+
+    def create(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        return spooled(lambda spool: self._ask(path, self._upload, path, spool.name))
 
     def append(self, path: str) -> Appender:
         self.publish(path, b"")
