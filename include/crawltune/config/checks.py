@@ -10,13 +10,14 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, convert
 
+from crawltune.config.headers import checked_headers
 from crawltune.config.setting import Setting
 from crawltune.config.table import FIELD_PREFIX, HADOOP_PREFIXES, SETTINGS
 from crawltune.errors import BadInputError
 from crawltune.model.values import Value
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_NUTCH_CLASSES = {"DefaultFetchSchedule": "fixed", "AdaptiveFetchSchedule": "adaptive"}
+_SYNONYMS = {"DefaultFetchSchedule": "fixed", "AdaptiveFetchSchedule": "adaptive", "aiohttp": "builtin"}
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _FINITE = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
@@ -29,7 +30,7 @@ def _from_text(setting: Setting[Any], text: str) -> object:
         return int(number) if (number := float(text)).is_integer() else number
     if setting.secret:
         return text
-    spelled = _NUTCH_CLASSES.get(text.strip().rpartition(".")[2], text.strip()).lower()
+    spelled = _SYNONYMS.get(text.strip().rpartition(".")[2], text.strip()).lower()
     return next((choice for choice in setting.choices if choice.lower() == spelled), text.strip())
 
 
@@ -77,6 +78,11 @@ def checked(name: str, raw: object, origin: str) -> Value:
         close = difflib.get_close_matches(name.lower(), SETTINGS, n=1)
         hint = f"Did you mean {close[0]}?" if close else "`crawltune settings` lists them all."
         raise BadInputError(f"Unknown setting {name!r}{origin}. {hint}")
+    if name == "http.headers":
+        try:
+            return checked_headers(raw)
+        except ValueError as reason:
+            raise BadInputError(f"The setting {name}{origin} cannot send {reason}.") from None
     try:
         return _valid(setting, raw)
     except ValueError as wanted:

@@ -71,6 +71,13 @@ class Requests(Section):
         "http.enable.if.modified.since.header", True, "",
         "Ask for a stored page only if it has changed, with `If-None-Match` and `If-Modified-Since`.",
         nutch=True)
+    headers = Setting(
+        "http.headers", "", "",
+        "Headers for every request to every host, as lines or a list of `Name: value`. "
+        "Credentials are refused: they belong in `http.auth.file`.")
+    keeps_cookies = Setting(
+        "http.cookies", True, "",
+        "Keep the cookies that sites set, and send them back. A login from `http.auth.file` always keeps its own.")
     private_hosts = Setting(
         "http.private.hosts.allowed", "", "",
         "Host names and networks (`10.0.0.0/8`), separated by commas, that may be fetched although their "
@@ -98,10 +105,9 @@ class Access(Section):
         "http.proxy.exception.list", "", "",
         "Hosts that are asked directly, separated by commas. A star stands for any text: `*.example.org`.", nutch=True)
     protocol = Setting(
-        "http.protocol", "aiohttp", "",
-        "What makes the requests. With `aiohttp`, plain GETs go through crawltune's own, quicker client. `requests` "
-        "makes all of them, and forgives more.",
-        choices=("aiohttp", "requests"))
+        "http.protocol", "builtin", "",
+        "What makes the requests: crawltune's own client, or `requests`, which is slower and forgives more. "
+        "`aiohttp` is another name for `builtin`.", choices=("builtin", "requests"))
     session = Setting(
         "http.requests.session", "", "",
         "`file.py:function` or `module:function`, which returns your own `requests.Session`. "
