@@ -115,6 +115,10 @@ A, B, C = (letter * 32 for letter in "abc")
         (f"/story?sid={A}", [(f"/story?sid={B}", "Next")], False),
         (f"/story?sid={A}", [(f"/print?sid={A}", "Print"), (f"/comments?sid={A}", "Comments")], False),
         ("/", [(f"/story?sid={A}", "Tides"), (f"/comments?sid={A}", "2"), *((f"/{n}", "Menu") for n in "abc")], False),
+        ("/", [(f"/story?sid={A}", "Tides"), (f"/comments?sid={A}", "2"), ("/", "Home")], False),
+        ("/", [(f"/story?sid={A}&page={n}", "Tides") for n in range(6)] + [(f"/{n}", "") for n in range(8)], False),
+        ("/", [(f"/topic?t={n}&sid={A}", "Topic") for n in range(6)] + [(f"/{n}", "") for n in range(8)], True),
+        ("/", [(f"/{name}?sid={A}", "Menu") for name in "abcde"], True),
     ],
 )
 def test_the_page_shows_whether_an_id_is_a_visitors(page, links, are_a_visitors):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from crawltune.urls.normalize import host_of
 
@@ -17,6 +17,8 @@ _TALK = (
 )
 _UNCLEAR = re.compile(rf"sid=[0-9a-z]{{26,}}|session_?id=(?!{_TALK}).*", re.IGNORECASE)
 _MENTIONED = re.compile(r"[?&](?:[sS][iI][dD]|(?i:session_?id))=")
+_PAGING = re.compile(r"(?:page|start|offset)=\d*", re.IGNORECASE)
+_MANY_PAGES = 5  # a story's id is on a few links too: to read, to print, to comment
 _TRACKING = re.compile(
     r"(?:utm_\w+|[gd]clid|gclsrc|[gw]braid|gad_(?:source|campaignid)|srsltid|_g[al]|fbclid|msclkid|yclid|ysclid|ttclid"
     r"|twclid|li_fat_id|igshid|mc_[ce]id|mkt_tok|_hs(?:enc|mi)|__hs(?:tc|sc|fp)|hsctatracking|vero_(?:id|conv)"
@@ -48,8 +50,13 @@ def _unclear_ids(url: str) -> frozenset[str]:
     return frozenset(filter(_UNCLEAR.fullmatch, url.partition("#")[0].partition("?")[2].split("&")))
 
 
+def _other_queries(urls: Iterable[str]) -> int:
+    """How many pages the other parameters tell apart. If they tell none, it is the id that names the page."""
+    return len({_without(url, _PAGING).partition("?")[2] for url in urls})
+
+
 def without_visitor_ids(page: str, links: Sequence[tuple[str, str]]) -> Sequence[tuple[str, str]]:
-    """A page's links and anchors. A site gives a visitor's id to most of its links, and never tells two apart by it."""
+    """A page's links and anchors. A site gives a visitor's id to links of all sorts, and tells no two apart by it."""
     if not _MENTIONED.search("".join([href for href, _ in links])):
         return links
     marked = [(href.partition("#")[0], anchor, ids) for href, anchor in links if (ids := _unclear_ids(href))]
@@ -64,7 +71,9 @@ def without_visitor_ids(page: str, links: Sequence[tuple[str, str]]) -> Sequence
         are_visitors = is_called_so and all(len(values[rest]) == 2 and len(anchors[rest]) == 1 for rest in varying)
     else:
         on_site = sum(":" not in href or host_of(page) in href for href, _ in links if href[:1] != "#")
-        are_visitors = len(values) > 1 and 2 * len(marked) >= on_site
+        named = _other_queries(values)
+        is_on_most = 2 * len(marked) >= on_site and (named > 1 or len(values) >= _MANY_PAGES)
+        are_visitors = is_on_most or (named >= _MANY_PAGES and len({ids for *_, ids in marked}) == 1)
     return [(without_unclear_ids(href.partition("#")[0]), anchor) for href, anchor in links] if are_visitors else links
 
 
