@@ -5,6 +5,7 @@ import calendar
 import hashlib
 import itertools
 import random
+import re
 from datetime import date, timedelta
 
 import pytest
@@ -81,8 +82,53 @@ def test_a_trap_ends_and_is_named(story, site):
     said = story.start()
     assert len(story.asked) < 500
     assert any("real" in path for path in story.live())
-    assert "SmallFiles back as link traps" in said
-    assert "SmallFiles back" in story.run("frontier").stdout
+    assert "Held back as link traps" in said
+    assert "Held back" in story.run("frontier").stdout
+
+
+def number_in(request):
+    return int(re.search(r"-?\d+|$", request.path)[0] or 0)
+
+
+def weeks_by_number(request):
+    week = number_in(request)
+    ways = (f"/week/{week + step}" for step in (-52, -4, -1, 1, 4, 52))
+    return laid_out(f"Week of {date(2026, 1, 5) + timedelta(7 * week):%d %B %Y}", "No bookings.", ["/real", *ways])
+
+
+def days_by_seconds(request):
+    seconds = number_in(request) or 1767225600
+    ways = (f"/?t={seconds + 86400 * step}" for step in (-30, -7, -1, 1, 7, 30))
+    return laid_out(f"{date(1970, 1, 1) + timedelta(seconds=seconds):%d.%m.%Y}", "Keine Termine.", ["/real", *ways])
+
+
+def pages_past_the_end(request):
+    page = number_in(request)
+    return laid_out(f"Page {page}", "Nothing found.", ["/real", *(f"/blog/page/{page + n}/" for n in range(1, 21))])
+
+
+def offsets_past_the_end(request):
+    start = number_in(request)
+    ways = (f"/?start={start + 20 * n}" for n in range(1, 21))
+    return laid_out("Results", f"Showing {start + 1} to {start + 20} of 60.", ["/real", *ways])
+
+
+def filters_with_counts(request):
+    chosen = {part for part in request.path.partition("?")[2].split("&") if part}
+    draw = random.Random(request.path).randrange
+    more = ("&".join(sorted({*chosen, f"f{n}=1"})) for n in range(13))
+    menu = "".join(f'<a href="/?{query}">Filter ({draw(9000)})</a> ' for query in more)
+    return Response(f"<title>Goods</title><p>{draw(9000)} results in 0.{draw(99999)} s</p>{menu}{anchors(['/real'])}")
+
+
+@pytest.mark.parametrize(
+    "site", [weeks_by_number, days_by_seconds, pages_past_the_end, offsets_past_the_end, filters_with_counts]
+)
+def test_a_trap_whose_pages_differ_in_a_few_numbers_ends(story, site):
+    story.pages = {"/real": article("real")}
+    story.others = lambda request: site(request) if len(story.web.log) < 700 else None
+    assert "Held back as link traps" in story.start()
+    assert len(story.asked) < 500
 
 
 def test_a_recrawl_does_not_open_the_trap_and_the_user_can(story):
@@ -126,13 +172,67 @@ def versions(request):
     return article(request.path) if "." in level else article(level, "page.html" if level else "api/")
 
 
+def thin_parents(parent, child):
+    def site(request):
+        for n in range(60):
+            day = date(2024, 1, 1) + timedelta(n)
+            if request.path == parent.format(n=n, day=day):
+                return laid_out("Entry", "Passed.", [child.format(n=n, day=day)])
+        if request.path == "/":
+            return article("/", *(parent.format(n=n, day=date(2024, 1, 1) + timedelta(n)) for n in range(60)))
+        return article(request.path)
+
+    return site
+
+
+def daily_readings(request):
+    day = date.fromisoformat(request.path[9:] or "2023-12-31")
+    draw = random.Random(str(day)).randrange
+    table = f"High {draw(10, 31)}, low {draw(10)}, rain {draw(26)}"
+    return laid_out(f"Weather on {day}", table, [f"/weather/{day + timedelta(1)}"] * (day < date(2024, 2, 29)))
+
+
+def comic(request):
+    strip = number_in(request)
+    return laid_out(f"Strip {strip}", f'<img src="/{token(strip)}.png">', [f"/?id={strip + 1}"] * (strip < 45))
+
+
+def thumbnails_of_known_items(request):
+    if request.path == "/":
+        return article("/", "/all?page=0", *(f"/p{n}" for n in range(40)))
+    page = number_in(request)
+    if request.path.startswith("/p"):
+        return article(page)
+    return laid_out("All", f'<a href="/p{page}"><img src="/{page}.jpg"></a>', [f"/all?page={page + 1}"] * (page < 44))
+
+
+def folders_of_packages(request):
+    if request.path == "/":
+        return article("/", *(f"/libpackage{n}/" for n in range(40)), *(f"/libother2024{n:04}/" for n in range(40)))
+    if request.path.count("/") == 2 and request.path.endswith("/"):
+        return laid_out(f"Index of {request.path}", "", ["copyright", "NEWS.html", "examples/"])
+    return article(request.path)
+
+
 @pytest.mark.parametrize(
     ("site", "pages"),
-    [(parts_that_differ_in_numbers, 225), (lists_without_words, 181), (timetable, 145), (versions, 110)],
+    [
+        (parts_that_differ_in_numbers, 225),
+        (lists_without_words, 181),
+        (timetable, 145),
+        (versions, 110),
+        (thin_parents("/meetings?date={day}", "/meetings?date={day}&doc=minutes"), 121),
+        (thin_parents("/build?id={n}", "/log?id={n}"), 121),
+        (thin_parents("/index.php?id={n}&view=list", "/index.php?id={n}&view=item"), 121),
+        (daily_readings, 61),
+        (comic, 46),
+        (thumbnails_of_known_items, 91),
+        (folders_of_packages, 321),
+    ],
 )
 def test_a_real_site_is_read_whole(story, site, pages):
     story.others = site
-    assert "SmallFiles back" not in story.start()
+    assert "Held back" not in story.start()
     assert len(story.live()) == pages
 
 

@@ -51,6 +51,9 @@ class ParsedPage(Struct, gc=False):
     shell: bool | None = None  # it was not rendered, and looks as if scripts were to fill it
     assets: list[str] | None = None
     words: list[int] | None = None  # a sample of hashes, beside `word_set_hash`
+    images: list[int] | None = None  # the same, of the addresses of its images
+    wording_hash: int | None = None  # equal for pages that differ only in numbers and images
+    numbers: list[int] | None = None  # the hashes of those numbers
 
 
 class Note(Struct, gc=False, omit_defaults=True):

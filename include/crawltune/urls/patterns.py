@@ -16,8 +16,14 @@ _DATE = re.compile(
     rf"|{_YEAR}[01]\d(?:[0-3]\d)?(?!\d)|(?:year|month|week|day|date)=\d"
 )
 _PART_OF_DATE = re.compile(rf"(?i)\d|^(?:{MONTHS})$")
+_NAME = r"(?![a-f\d]++(?![A-Za-z]))[a-z]{4,}+\d{1,3}+[a-z]*+(?![A-Z\d])"  # with a version, as in `libasan8`
 # A token, or a list of choices.
-_MADE_UP = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)[A-Za-z0-9]{8}|(?:[a-z][A-Z]++[a-z]?[A-Z].*){2}|[=,+;]")
+_MADE_UP = re.compile(
+    rf"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)(?!{_NAME})[A-Za-z0-9]{{8}}|(?:[a-z][A-Z]++[a-z]?[A-Z].*){{2}}|[=,+;]"
+)
+_LAST_NUMBER = re.compile(r"/-?\d+/?$")
+_COUNTED = re.compile(r"\d\d")
+_FILE = re.compile(r".+\.[A-Za-z]\w{2,3}")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -32,6 +38,27 @@ def is_dated(url: str) -> bool:
 def is_generated(url: str) -> bool:
     """Whether a program may have put it together."""
     return "?" in url or bool(_MADE_UP.search(_address(url))) or is_dated(url)
+
+
+def is_numbered(url: str) -> bool:
+    """Whether it is plain but for a number at its end, as in `/page/7/`."""
+    return bool(_LAST_NUMBER.search(url, 8)) and not is_generated(url)
+
+
+def counts_on(url: str, links: Iterable[str]) -> bool:
+    """Whether a page links to its own URL with another number at its end."""
+    if not (number := _LAST_NUMBER.search(url, 8)):
+        return False
+    stem = url[: number.start()]
+    return any(link.startswith(stem) and _LAST_NUMBER.fullmatch(link, len(stem)) for link in links)
+
+
+def is_file_beside(url: str, link: str) -> bool:
+    """Whether a link names a plain file in the page's own folder, and so leads no deeper."""
+    folder = url[: url.partition("?")[0].rindex("/") + 1]
+    name = link[len(folder) :]
+    is_file = link.startswith(folder) and "." in name and "/" not in name
+    return is_file and not ("?" in name or _MADE_UP.search(name) or _DATE.search(name))
 
 
 def leads_further(url: str, links: Iterable[str]) -> bool:
@@ -68,6 +95,32 @@ def patterns_of(url: str) -> list[str]:
             break
     names = sorted({part.partition("=")[0] for part in query.split("&") if "=" in part})
     return [f"{origin}/{'/'.join(shape)}{'?*' if query else ''}", *(f"{origin}/*?{name}=*" for name in names)]
+
+
+def kinds_of(url: str) -> list[str]:
+    """What may tell one kind of page from another, each as `place=word`: its folders, parameters and their values."""
+    address = _address(url)
+    origin = url[: -len(address)]
+    path, _, query = address.partition("?")
+    top, *deeper = path.split("/")[1:]
+    parts = [("/", top), *(("/*/", segment) for segment in deeper)]  # filters come at any depth
+    for name, _, value in (part.partition("=") for part in query.split("&")):
+        parts += [("?", name), (f"?{name}", value)]
+    return [
+        f"{origin}{place}={word}"
+        for place, word in parts
+        if word and not _COUNTED.search(word) and not _MADE_UP.search(word)
+    ]
+
+
+def lasting_part(source: str, url: str, links: str) -> str:
+    """Of an embedded file's address, without what a site adds for each request or visitor."""
+    path, _, query = source.partition("?")
+    *folders, name = path.split("/")
+    kept = [each for each in folders if not (_MADE_UP.search(each) and (each in url or each in links))]
+    values = (part.partition("=")[2] for part in query.split("&"))
+    named = [each for each in values if _FILE.fullmatch(each) or (each.isdigit() and each in words_of(url))]
+    return "/".join([*kept, name, *named])
 
 
 def words_of(url: str) -> list[str]:

@@ -29,7 +29,7 @@ from crawltune.policy.fingerprints import NOTICE_BYTES, WordChange, stands_in, w
 from crawltune.policy.opic import cash_to_pass
 from crawltune.policy.outages import leads_into_outage, outage_reason
 from crawltune.policy.transitions import is_unchanged
-from crawltune.policy.traps import gist_of, own_words
+from crawltune.policy.traps import gist_of, own_images, own_words
 from crawltune.stages.parse.links import LinkReader, add_note, base_of
 from crawltune.storage.archive import warc
 from crawltune.storage.archive.texts import StoredResponse, TextStore
@@ -37,7 +37,7 @@ from crawltune.storage.schemas import text_hash
 from crawltune.support.words import printable
 from crawltune.urls.domains import host_names
 from crawltune.urls.outlinks import LinkResolver
-from crawltune.urls.patterns import is_generated, leads_further
+from crawltune.urls.patterns import counts_on, is_generated, leads_further
 
 _VALIDATOR = re.compile(r"[ -~]{1,1024}")  # it goes back into a header
 _FRUITLESS = (Outcome.REDIRECT, Outcome.GONE, Outcome.BLOCKED)
@@ -172,7 +172,8 @@ class PageReader:
     def _may_be_trapped(self, page: ParsedPage, attempt: Attempt) -> bool:
         """Most pages cannot be, and are spared the work."""
         is_page = self._settings.scope.most_alike and not (page.sitemap or attempt.asset)
-        return bool(is_page and (is_generated(page.url) or leads_further(page.url, page.outlinks or ())))
+        url, links = page.url, page.outlinks or ()
+        return bool(is_page and (is_generated(url) or counts_on(url, links) or leads_further(url, links)))
 
     def _with_content(self, page: ParsedPage, attempt: Attempt, stored: warc.Capture) -> ParsedPage:
         lines, body, cut = response = StoredResponse.of(stored, body_limit(self._settings, page.sitemap))
@@ -224,7 +225,9 @@ class PageReader:
         page.cash_passed = cash_to_pass(attempt.cash, len(links), page.same_content)
         if self._may_be_trapped(page, attempt):
             said = f"{page.title or ''} {page.text or f'{len(body)}B'}"
-            page.word_set_hash, page.words = gist_of(own_words(page.url, said, without_volatile))
+            words, images = own_words(page.url, said, without_volatile), own_images(page.url, document.markup, links)
+            gist = gist_of(page.url, words, images, document.markup)
+            page.word_set_hash, page.words, page.images, page.wording_hash, page.numbers = gist
         if attempt.refetch and not attempt.old_signature and self._is_first:  # it is back, so its links may be too
             for url in links:
                 add_note(page, Note(url, look_again=True))
@@ -255,7 +258,8 @@ class PageReader:
         elif attempt.outcome == Outcome.SUCCESS:
             page = self._with_response(page, attempt, file)
         if page.outcome in _FRUITLESS and is_generated(page.url) and self._may_be_trapped(page, attempt):
-            page.word_set_hash, page.words = gist_of([page.outcome, (page.redirect_to or "").partition("?")[0]])
+            gist = gist_of(page.url, [page.outcome, (page.redirect_to or "").partition("?")[0]])
+            page.word_set_hash, page.words = gist.word_set_hash, gist.words
         if self._resolver.slow_links and not page.error:
             page.error = "links were dropped: a rule's pattern takes too long on them"
         if attempt.sitemaps:

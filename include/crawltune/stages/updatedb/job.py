@@ -59,7 +59,7 @@ class _UpdateParams(Params):
     now: float = msgspec.field(default_factory=time.time)
     visited: list[DataFile] = []  # the hosts, as the round's fetch left them
     reparsed_at: float | None = None
-    traps: Traps = Traps([], [])
+    traps: Traps = Traps([], [], [])
     rebuilt: list[int] = []  # only these buckets
 
 
@@ -74,16 +74,16 @@ def _attempts(pages: pa.Table, buckets: int) -> pa.Table:
     return _as_events(pages.select(FetchEvent.__struct_fields__), buckets_of(pages["host"].combine_chunks(), buckets))
 
 
-def _held(pages: pa.Table, redundant: set[str], exhausted: set[str]) -> pa.Array:
+def _held(pages: pa.Table, redundant: set[str], exhausted: set[str], untried: set[str]) -> pa.Array:
     """For each outlink. A redirect's target takes the place of a URL that was let through."""
     patterns: list[str | None] = []
     for url, target, outlinks in batches.rows(pages.select(["url", "redirect_to", "outlinks"])):
         is_redundant = url in redundant and not target
-        patterns += [held_by(url, link, exhausted) if is_redundant else None for link in outlinks or ()]
+        patterns += [held_by(url, link, exhausted, untried) if is_redundant else None for link in outlinks or ()]
     return pa.array(patterns, pa.string())
 
 
-def _links(pages: pa.Table, buckets: int, redundant: set[str], exhausted: set[str]) -> pa.Table:
+def _links(pages: pa.Table, buckets: int, redundant: set[str], exhausted: set[str], untried: set[str]) -> pa.Table:
     outlinks = pages["outlinks"].combine_chunks()
     counts = pc.max_element_wise(pc.list_value_length(outlinks), 1)
     is_redirect = pc.is_valid(pages["redirect_to"])
@@ -98,7 +98,7 @@ def _links(pages: pa.Table, buckets: int, redundant: set[str], exhausted: set[st
     targets = outlinks.flatten()
     links = by_page.take(pc.list_parent_indices(outlinks)).append_column("url", targets)
     if redundant:
-        held = _held(pages, redundant, exhausted)
+        held = _held(pages, redundant, exhausted, untried)
         links = batches.with_columns(links, frees=pc.and_(links["frees"], pc.is_null(held))).append_column("held", held)
     return links.append_column("bucket", url_buckets(targets, buckets))
 
@@ -130,14 +130,14 @@ def _read_updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
 def _updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
     texts = tables_of(task).texts
     buckets = task.params.setup.buckets
-    redundant, exhausted = map(set, task.params.traps)
+    redundant, exhausted, untried = map(set, task.params.traps)
     for split in splits:
         for pages in texts.scan(split, _READ):
             task.counters["input_records"] += len(pages)
             attempts = _attempts(pages, buckets)
             if rebuilt := task.params.rebuilt:  # the rows of seeds came from no link
                 attempts = batches.beside(attempts, pages.select(["hops", "seed"]))
-            links = _links(pages, buckets, redundant, exhausted)
+            links = _links(pages, buckets, redundant, exhausted, untried)
             if rebuilt and task.params.reparsed_at:  # what these pages have paid is in the rows already
                 links = links.drop_columns(["share", "frees"])
             for updates in (attempts, links, _notes(pages, buckets)):

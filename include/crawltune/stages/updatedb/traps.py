@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune.model.files import ParsedFile
-from crawltune.policy.traps import Sample, Traps, exhausted_among, redundant_among, traps_among
+from crawltune.policy.traps import Gist, Sample, Traps, exhausted_among, traps_among, untried_among
 from crawltune.storage import parquet
 from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.storage.fs import Files
@@ -17,7 +17,7 @@ from crawltune.storage.schemas import PARSED, part_of
 from crawltune.support import batches
 
 EARLIER_PAGES = 100_000  # the most that are compared with a round's
-_SAMPLE = part_of(PARSED, ("host", "hops", "url", "word_set_hash", "words"))
+_SAMPLE = part_of(PARSED, ("host", "hops", "url", *Gist._fields))
 _read: dict[tuple[str, str], pa.Table] = {}  # a long listing takes a round for each page, and each looks back
 
 
@@ -58,14 +58,15 @@ def find_traps(snapshot: Snapshot, rounds: Sequence[Sequence[ParsedFile]], least
     """`rounds` begin with the one that is being applied, and go back from there."""
     samples = _latest(snapshot.files, rounds) if least else []
     if 4 * len(samples) < max(1, least):
-        return Traps([], [])
-    redundant = redundant_among(samples)
+        return Traps([], [], [])
+    exhausted, redundant = exhausted_among(samples, least)
     last = {each.url for each in samples if not each.age and each.url in redundant}
-    if not (exhausted := last and exhausted_among(samples, redundant, least)):
-        return Traps([], [])
+    if not (last and exhausted):
+        return Traps([], [], [])
 
     @cache
     def is_new(url: str) -> bool:
         return not snapshot.pages.look_up(url, ["url"])
 
-    return traps_among(dict(_links(snapshot, rounds[0], last)), exhausted, is_new)
+    links = dict(_links(snapshot, rounds[0], last))
+    return traps_among(links, exhausted, untried_among(links, samples, redundant, least), is_new)
