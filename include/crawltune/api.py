@@ -1,4 +1,4 @@
-"""Runs a crawl, and reads one as Arrow. docs/data.md has an example."""
+"""Runs a crawl, and reads one as Arrow. docs/python.md has an example."""
 
 from __future__ import annotations
 
