@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
+from numbers import Real
+from types import UnionType
 
 import pyarrow as pa
 
@@ -26,7 +28,7 @@ from crawltune.seeds.seedlist import SeedList
 from crawltune.seeds.stored import StoredSeeds
 from crawltune.storage import parquet
 from crawltune.storage.catalog import folder
-from crawltune.storage.fs import open_files
+from crawltune.storage.fs import Files, open_files
 from crawltune.storage.history.changes import read_changes
 from crawltune.support import batches
 from crawltune.urls.normalize import host_named
@@ -45,11 +47,21 @@ def _listed(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
+def _require(name: str, value: object, kind: type | UnionType, words: str) -> None:
+    if not isinstance(value, kind):
+        raise BadInputError(f"{name} must be {words}, not {type(value).__name__}.")
+
+
+def _files(directory: Place) -> Files:
+    _require("directory", directory, str | os.PathLike, "a path or a URL")
+    return open_files(os.fspath(directory))
+
+
 class Results:
     """A crawl folder. Each call streams its last commit; `read_all()` makes a table of the stream."""
 
     def __init__(self, directory: Place) -> None:
-        self._files = open_files(os.fspath(directory))
+        self._files = _files(directory)
         folder.require(self._files)
 
     def table(self, name: str) -> pa.RecordBatchReader:
@@ -73,6 +85,8 @@ class Results:
         """What `crawltune export` writes, text included."""
         if isinstance(fields, str) or not isinstance(changed_since, datetime | None):
             raise BadInputError("fields must be a list of names, and changed_since a datetime.")
+        _require("min_score", min_score, Real | None, "a number")
+        _require("match", match, str | None, "text")
         if unknown := set(_listed(status)) - set(Status):
             raise BadInputError(f"There is no status {min(unknown)!r}. Choose from {', '.join(Status)}.")
         if match and (fault := batches.pattern_fault(match)):
@@ -86,6 +100,7 @@ class Results:
 
     def changes(self, *, run: int | None = None) -> Iterator[Json]:
         """A record for each line of `crawltune changes --json`."""
+        _require("run", run, int | None, "a whole number")
         return export.as_records(read_changes(folder.snapshot(self._files), run))
 
     def failures(self) -> Iterator[Failure]:
@@ -131,6 +146,10 @@ def crawl(
         raise BadInputError(f"engine must be one of {', '.join(ENGINES)}, and tune one of {', '.join(TUNING_MODES)}.")
     if any(count is not None and not (isinstance(count, int) and count >= 1) for count in (depth, rounds, top_n)):
         raise BadInputError("depth, rounds and top_n must be whole numbers, and at least 1.")
+    _require("settings", settings, Mapping | None, "a dict")
+    _require("add_days", add_days, Real, "a number")
+    for seed in seeds if isinstance(seeds, list | tuple) else ():
+        _require("A seed", seed, str, "text")
     asked = asked_for(add_days, refetch, refetch_matching)
     flags = zip(SCOPE_PARAMS.values(), (scope, include, exclude, max_pages, render, assets), strict=True)
     named = {name: value for name, value in flags if value is not None}
@@ -141,7 +160,7 @@ def crawl(
         _listed(unset),
         trust,
     )
-    resolved = resolve(open_files(os.fspath(directory)), given)
+    resolved = resolve(_files(directory), given)
     source = os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds
     seed_list = StoredSeeds(resolved.files, resolved.stored) if source is None else SeedList(source)
     observer = LineObserver(logging.getLogger("crawltune").info)

@@ -171,7 +171,7 @@ class Crawl:
         self.apply_reparsed()
         segment = self._next_round(refiltering or rounds.Refiltering())
         if segment:
-            self._say(f"round {segment.round}: {segment.urls:,} URLs to fetch")
+            self._say(f"round {segment.round}: {counted(segment.urls, 'URL')} to fetch")
         return segment
 
     @property
@@ -251,7 +251,7 @@ class Crawl:
             return
         if segment := self._segment_for("updatedb", batch):
             new = updatedb.updatedb(self.context, segment)
-            self._say(f"round {segment.round}: {new:,} new URLs, {self.manifest.statuses.total():,} known")
+            self._say(f"round {segment.round}: {counted(new, 'new URL')}, {self.manifest.statuses.total():,} known")
             if not self.run.has_rounds_left:
                 confirm.confirm(self.context)
 

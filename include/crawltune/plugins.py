@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import importlib
 import inspect
 import pickle
 import sys
+import traceback
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol, cast
 from zlib import crc32
@@ -21,6 +24,7 @@ from crawltune.model.document import Content, Document, Response, StoredPage
 
 __all__ = ["Content", "Destination", "Document", "Parser", "Response", "Scorer", "Step", "StoredPage", "UrlFilter"]
 
+_OURS = (f"{Path(__file__).parent}/", contextlib.__file__)
 ENTRY_POINTS = "crawltune.plugins"
 
 
@@ -70,6 +74,7 @@ class Destination(Protocol):
 
 
 _MEMBERS = {"parser.plugins": ("media_types", "parse"), DESTINATION: ("write", "delete")}
+_LAZY = (inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction)
 
 
 class PluginError(Exception):
@@ -81,10 +86,15 @@ class PluginError(Exception):
 
     @classmethod
     def of(cls, code: Code, error: Exception) -> PluginError:
-        return cls(f"{code.label} failed with {type(error).__name__}", str(error))
+        """The detail names the innermost line in the file at which the error entered the user's code."""
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(_OURS)]
+        own = [each for each in frames if each.filename == frames[0].filename]
+        place = [f"{Path(own[-1].filename).name}, line {own[-1].lineno}"] if own else []
+        detail = "; ".join(filter(None, [f"{error!s:.200}", *place]))
+        return cls(f"{code.label} failed with {type(error).__name__}", detail)
 
     def __str__(self) -> str:
-        return f"{self.summary}: {self.detail:.200}".removesuffix(": ").encode(errors="replace").decode()
+        return f"{self.summary}: {self.detail}".removesuffix(": ").encode(errors="replace").decode()
 
 
 @lru_cache(16)
@@ -101,8 +111,11 @@ def _entry_point(name: str) -> Any:
 
     known = entry_points(group=ENTRY_POINTS)
     if name not in known.names:
-        offered = f"They offer {', '.join(sorted(known.names))}" if known else "Write file.py:name or module:name"
-        raise LookupError(f"no installed package has that entry point in {ENTRY_POINTS}. {offered}")
+        offered = f", only {', '.join(sorted(known.names))}" if known else ""
+        raise LookupError(
+            f"no installed package has that entry point in {ENTRY_POINTS}{offered}. "
+            "Other names need a colon, as in file.py:name and module:name"
+        )
     return known[name].load()
 
 
@@ -129,6 +142,13 @@ def load(code: Code) -> Any:
         raise BadInputError(f'The media_types of {code.name} ({code.setting}) must be a list, such as ["text/csv"].')
     if not members and not callable(found):
         raise BadInputError(f"{code.name} ({code.setting}) is not a function.")
+    calls = [
+        found,
+        *(getattr(found, name, None) for name in ("__call__", "parse", "open", "write", "delete", "commit")),
+    ]
+    # Calling one of these does nothing, and would pass for success.
+    if any(is_lazy(each) for each in calls for is_lazy in _LAZY):
+        raise BadInputError(f"{code.name} ({code.setting}) must not be async or a generator.")
     return found
 
 

@@ -83,6 +83,11 @@ def test_an_api_whose_pages_differ_only_in_numbers_is_read_whole(story):
     ]
 
 
+def test_a_path_without_its_start_is_named(story):
+    story.pages["/"] = as_json({"next": "/b"})
+    assert "parser.links lacks the $" in story.start("-D", "parser.links=next")
+
+
 COLUMNS = {
     "whole": ([1, 1 << 60], pa.int64(), None),
     "mixed": ([1, 2.5], pa.float64(), None),

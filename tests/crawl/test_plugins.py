@@ -36,6 +36,9 @@ def tag(content, response):
 def choosy(url):
     return 1 / ("p1" not in url)
 
+async def later(content):
+    pass
+
 def nothing():
     pass
 """
@@ -78,7 +81,7 @@ def test_a_failing_parser_costs_only_its_page_until_it_is_mended(story, own):
     assert "own.py:Notes (parser.plugins) failed with KeyError on 1 URL, such as" in said
     errors = {path: row["error"].partition("failed")[2] for path, row in story.rows("failures", "--json").items()}
     assert errors == {
-        "/bad": " with KeyError: 'no such column'",
+        "/bad": " with KeyError: 'no such column'; own.py, line 10",
         "/crash": ": it crashed its parser",
         "/wrong": " with TypeError: title must be text, not int",
     }
@@ -89,6 +92,18 @@ def test_a_failing_parser_costs_only_its_page_until_it_is_mended(story, own):
     story.pages["/good"] = note("LATER")
     story.repeat("--refetch-matching", "good")
     assert (story.live()["/good"], story.changes()) == ("fine", {})
+
+
+def test_a_step_that_fails_on_every_page_is_no_outage(story, own):
+    story.pages = articles(6)
+    story.start()
+    before = story.live()
+    own.write_text("def step(content):\n    return {}")
+    said = story.repeat("--refetch", "-D", f"parser.steps={own}:step")
+    assert (story.live(), sorted(story.asked), "outage" in said) == (before, sorted(before), False)
+    assert len(story.rows("failures", "--json")) == 7
+    story.repeat("--unset", "parser.steps")
+    assert story.rows("failures", "--json") == {}
 
 
 def test_steps_edit_in_their_order_what_every_reader_sees(story, own, tmp_path):
@@ -125,6 +140,7 @@ def test_a_failing_scorer_costs_no_page(story, own):
         ("parser.plugins=@:nothing", "lacks `media_types` and `parse`"),
         ("parser.steps=@:shout, nowhere.at_all:step", "No module named 'nowhere'"),
         ("parser.steps=@:Notes", "is not a function"),
+        ("parser.steps=@:later", "must not be async"),
         ("index.destination=warehouse", "no installed package has that entry point"),
         ("urlfilter.function=@:choosy,@:choosy", "takes one name, not 2"),
         ("parser.links=$.[", "parser.links is not a JSONPath"),

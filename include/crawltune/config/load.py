@@ -84,7 +84,7 @@ def _source_of(code: Code) -> str:
     if code.name.startswith(f"{PICKLED}:"):
         raise BadInputError(
             f"{code.label} was given as a Python object, which a crawl cannot store. "
-            f"Give it again, name it as file.py:name, or use --unset {code.setting}."
+            f"Give it again, name it as file.py:name, or unset {code.setting}."
         )
     return read_text(code.path, code.setting) if code.path else ""
 

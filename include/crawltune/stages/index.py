@@ -185,6 +185,7 @@ def _documents(task: _Task, contents: Contents, table: PageTable, rows: pa.Table
     for number, (page, copy) in enumerate(copies_in(rows)):
         content = contents.of(page, copy, wanted)
         content.text = content.text if is_own or not any(content.lines) else None
+        content.markdown = content.markdown or ""
         made.append(content_json(content))
         if (
             page.canonical
@@ -264,7 +265,8 @@ def index(context: Context, *, everything: bool) -> None:
     deleted = done.counters["deletes"]
     sent = sum(part.rows for part in parts) - deleted - len(refused)
     if (is_empty or not state.sent) and not sent and len(refused) > 1:
-        raise CrawlError(f"{name} refused every document. Check its schema:{_listed(refused)}")
+        advice = " Check its schema:" if context.settings.index.url else ""
+        raise CrawlError(f"{name} refused every document.{advice}{_listed(refused)}")
     if refused:
         _note_refusals(files, now_sent.values(), list(refused))
     with context.writer.commit() as draft:

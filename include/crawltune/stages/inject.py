@@ -31,6 +31,7 @@ from crawltune.storage.records import schema_of
 from crawltune.storage.schemas import bucket_of
 from crawltune.storage.tables.merging import Mask
 from crawltune.support import batches
+from crawltune.support.words import counted
 from crawltune.urls.normalize import RejectedError, host_of
 
 LINES_PER_SPLIT = 50_000
@@ -195,7 +196,7 @@ def inject(context: Context, seeds: SeedList) -> list[DataFile]:
     rejects = listing(lines, rejected)
     if not setup.run.finished:
         add_to_note(files, setup.run.number, rejected_seeds=rejected, rejects=lines[:NOTED_REJECTS])
-    message = f"inject: {accepted:,} seeds, {merged.counters['new_urls']:,} of them new"
+    message = f"inject: {counted(accepted, 'seed')}, {merged.counters['new_urls']:,} of them new"
     context.observer.say(message + (f"; {rejected:,} rejected:{rejects}" if rejected else ""))
     return kept
 

@@ -225,15 +225,17 @@ class UrlRules:
             raise RejectedError(f"it does not match {' or '.join(self.include)} (--include)")
         self._filter_by_rules(url, note)
         if self.function:
-            self._filter_by_plugin(Code(_FUNCTION, *self.function), url, note)
+            self._filter_by_plugin(Code(_FUNCTION, *self.function), url, note, is_seed)
 
-    def _filter_by_plugin(self, code: Code, url: str, note: Callable[[str], None]) -> None:
+    def _filter_by_plugin(self, code: Code, url: str, note: Callable[[str], None], is_seed: bool) -> None:
         accepts: UrlFilter = loaded(code)
         try:
             is_accepted = bool(accepts(url))
         except Exception as error:
             note(str(failure := PluginError.of(code, error)))
-            raise FailedFilterError(failure.summary) from None
+            raise FailedFilterError(
+                str(failure) if is_seed else failure.summary
+            ) from None  # links are counted by reason
         if not is_accepted:
             raise RejectedError(f"rejected by your function ({_FUNCTION})")
 

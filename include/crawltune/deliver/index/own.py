@@ -43,7 +43,7 @@ class OwnDestination:
             if len(pages) > 1:
                 return self.write(pages[: len(pages) // 2]) | self.write(pages[len(pages) // 2 :])
             self._in_a_row += 1
-            return {pages[0].url: ascii(f"{type(error).__name__}: {error!s:.300}")}
+            return {pages[0].url: ascii(f"{type(error).__name__}: {PluginError.of(self._code, error).detail}")}
         self._in_a_row = 0
         reasons = refused if isinstance(refused, Mapping) else {}
         return {page.url: ascii(f"{reasons[page.url]!s:.300}") for page in pages if page.url in reasons}

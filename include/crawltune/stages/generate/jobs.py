@@ -168,7 +168,7 @@ def _scored(task: _SelectTask, contenders: pa.Table) -> pa.Table:
             if not math.isfinite(priority := float(scorer(url, score))):
                 raise ValueError(f"it returned {priority}")
         except Exception as error:
-            task.warn(PluginError.of(code, error).summary, f"{url}: {error}")
+            task.warn((failure := PluginError.of(code, error)).summary, f"{url} ({failure.detail})")
             priority = score
         return 0.0 - priority
 

@@ -26,7 +26,7 @@ from crawltune.parse.extract.shells import LONG_TEXT, looks_empty
 from crawltune.parse.formats.headers import add_header_links
 from crawltune.parse.formats.html import whole_words
 from crawltune.parse.pipeline import Parsed, Pipeline
-from crawltune.parse.reading import HTML_TYPES, body_limit, response_of, robots_directives
+from crawltune.parse.reading import HTML_TYPES, body_limit, is_json, response_of, robots_directives
 from crawltune.plugins import PluginError
 from crawltune.policy.fingerprints import NOTICE_BYTES, WordChange, stands_in, words_of
 from crawltune.policy.opic import cash_to_pass
@@ -196,15 +196,25 @@ class PageReader:
     ) -> ParsedPage | None:
         """What the attempt counts as, if the stored copy is better than this one."""
         if parsed.failure:
-            self._warn(parsed.failure.summary, f"{page.url}: {parsed.failure.detail}")
+            self._warn(parsed.failure.summary, f"{page.url} ({parsed.failure.detail})")
         if parsed.has_failed and (attempt.old_signature or not self._is_first):
-            return replace(page, outcome=Outcome.RETRY, error=parsed.document.error)
+            # The site has answered well, so asking again would not help, and it is no sign of an outage.
+            outcome = Outcome.NOTMODIFIED if self._is_first else Outcome.RETRY
+            return replace(page, outcome=outcome, error=parsed.document.error)
         is_page = parsed.response.media_type in HTML_TYPES and parsed.document.text
         if is_other_body and attempt.sitemap and not attempt.feed and is_page:
             return replace(page, outcome=Outcome.RETRY, error="a page was sent in place of the sitemap")
         if is_other_body and not attempt.was_in_browser and self._would_empty(attempt, parsed.response.body):
             return replace(page, outcome=Outcome.NOTMODIFIED, error=_KEPT_RENDERED)
         return None
+
+    def _check_selectors(self, page: ParsedPage) -> None:
+        """A seed that is JSON shows what the user's selectors were meant for."""
+        if page.seed and is_json(page.content_type or ""):
+            named = {f"fields.{name}": each for name, each in self._settings.selectors.items()}
+            for name, selector in (named | {"parser.links": self._settings.parsing.links}).items():
+                if selector[:1] not in "$":
+                    self._warn(f"{name} lacks the $ that starts a JSONPath, and so found nothing", page.url)
 
     def _with_content(self, page: ParsedPage, attempt: Attempt, stored: warc.Capture) -> ParsedPage:
         lines, body, cut = response = StoredResponse.of(stored, body_limit(self._settings, page.sitemap))
@@ -232,6 +242,7 @@ class PageReader:
             page.shell = (not attempt.asset and looks_empty(body)) or None
         page.content_type = kind
         _store_content(page, parsed)
+        self._check_selectors(page)
         page.noindex = "noindex" in directives
         page.truncated |= cut or document.is_truncated
         page.signature = signature
