@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Protocol
@@ -21,6 +22,9 @@ from crawltune.model.values import Value
 _FOLDER = "recipe"
 _PATH = f"{_FOLDER}/recipe.json"
 _TEXTS = tuple(f"{name}.source" for name in RULE_FILES)
+_GLOBS = ("urlfilter.include", "urlfilter.exclude")
+_SET_OR_MARK = re.compile(r"(\[!?+\]?+[^\]]*\])|\?")
+_ANY_CHARACTER = "[!%00]"
 
 
 class CrawlFiles(Protocol):
@@ -86,9 +90,19 @@ class StoredConfig(Struct):
         return replace(self, seeds=files + others, earlier_seeds=earlier)
 
 
+def with_wildcards_spelled_out(globs: str) -> str:
+    """For globs from when `?` stood for any one character."""
+    kept = []
+    for glob in globs.split():
+        kept.append(_SET_OR_MARK.sub(lambda found: found[1] or _ANY_CHARACTER, glob))
+        if "[" in glob and "*" not in glob and kept[-1] != glob:  # it also matched its own text, as `/a?f[b]=1` does
+            kept.append(glob)
+    return " ".join(kept)
+
+
 def read_stored(files: CrawlFiles) -> StoredConfig | None:
     try:
-        stored = msgspec.json.decode(files.read(_PATH), type=StoredConfig)
+        stored = msgspec.json.decode(data := files.read(_PATH), type=StoredConfig)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except msgspec.DecodeError as error:
@@ -97,6 +111,9 @@ def read_stored(files: CrawlFiles) -> StoredConfig | None:
         ) from None
     for name in stored.names:
         stored.settings[name] = checked(name, stored.settings[name], f" in {files.location}/{_PATH}")
+    if "earlier_seeds" not in msgspec.json.decode(data):  # only the releases with that `?` wrote no such key
+        for name in stored.settings.keys() & _GLOBS:
+            stored.settings[name] = with_wildcards_spelled_out(str(stored.settings[name]))
     return stored
 
 

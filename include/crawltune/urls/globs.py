@@ -6,6 +6,8 @@ import fnmatch
 import re
 from urllib.parse import unquote
 
+_SET_OR_MARK = re.compile(r"(\[!?+\]?+[^\]]*\])|\?")
+
 
 def _plain(text: str) -> str:
     """Decoded, but for a question mark that starts no query."""
@@ -21,7 +23,7 @@ class Glob:
         if "://" not in text and not pattern.startswith(("/", "*")):
             pattern = f"*/{pattern}"
         self._is_path = text.startswith("/")
-        self._match = re.compile(fnmatch.translate(pattern.replace("?", "[?]"))).match
+        self._match = re.compile(fnmatch.translate(_SET_OR_MARK.sub(lambda found: found[1] or "[?]", pattern))).match
         self._literal = pattern
 
     def matches(self, url: str) -> bool:
