@@ -3,16 +3,44 @@
 from __future__ import annotations
 
 import os
-from typing import IO
+from dataclasses import replace
+from typing import IO, TYPE_CHECKING
 
 import click
 
-from crawltune.cli.options import say, with_crawl, with_settings
+from crawltune.cli.options import say, with_crawl
 from crawltune.config import Settings
 from crawltune.config.reference import reference
 from crawltune.config.table import ENGINES
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.storage.fs import Files
+
+if TYPE_CHECKING:
+    from crawltune.urls.rules import UrlRules
+
+
+def _names_crawl() -> bool:
+    given = click.get_current_context().params
+    return given["directory"] is not None or given["crawl_id"] is not None
+
+
+def _stored_rules(files: Files, given: Settings) -> tuple[UrlRules, set[str]]:
+    """With the seeds, which some rules pass by."""
+    from crawltune.config.resolver import for_reading
+    from crawltune.config.stored import read_stored
+    from crawltune.storage.catalog import folder
+    from crawltune.storage.catalog.removals import read_removal
+    from crawltune.urls.folders import folders_of
+    from crawltune.urls.rules import UrlRules
+
+    removed = read_removal(files)
+    seeds = folder.snapshot(files).pages.seeds() | removed.seeds
+    settings = for_reading(files, given)
+    stored = read_stored(files)
+    if stored and (function := stored.settings.get("urlfilter.function")) and not settings.scope.function:
+        say(f"The crawl's own filter is not run here. To try it too, add -D urlfilter.function={function}")
+    folders = folders_of(seeds) if settings.scope.reach == "path" else None
+    return replace(UrlRules.from_settings(settings), removed=removed, folders=folders), seeds
 
 
 @click.group()
@@ -58,18 +86,18 @@ def robots(file: IO[bytes], url: str, agent: str) -> None:
 
 @check.command()
 @click.argument("urls", nargs=-1, required=True, metavar="URL...")
-@with_settings
-def url(urls: tuple[str, ...], settings: Settings) -> None:
-    """Show how each URL would be stored, or which rule rejects it."""
+@with_crawl
+def url(urls: tuple[str, ...], files: Files, settings: Settings) -> None:
+    """Show how each URL would be stored, or which rule rejects it. With --dir, by that crawl's stored rules."""
     from crawltune.seeds.lines import shown
     from crawltune.urls.normalize import RejectedError
     from crawltune.urls.rules import UrlRules
 
-    rules = UrlRules.from_settings(settings)
+    rules, seeds = _stored_rules(files, settings) if _names_crawl() else (UrlRules.from_settings(settings), set[str]())
     for raw in urls:
         notes: list[str] = []
         try:
-            verdict = f"accepted {rules.admit(raw, notes.append)}"
+            verdict = f"accepted {rules.admit(raw, notes.append, is_seed=raw in seeds)}"
         except RejectedError as reason:
             verdict = f"rejected {shown(raw)}"
             notes.append(str(reason))
@@ -80,8 +108,7 @@ def url(urls: tuple[str, ...], settings: Settings) -> None:
 @with_crawl
 def settings(files: Files, settings: Settings) -> None:
     """Print every setting, with its default and meaning. With --dir, print what that crawl has stored."""
-    given = click.get_current_context().params
-    if given["directory"] is None and given["crawl_id"] is None:
+    if not _names_crawl():
         return click.echo(reference(), nl=False)
     from crawltune.config.stored import no_seeds_stored, read_stored
     from crawltune.report.stored_config import stored_config_text

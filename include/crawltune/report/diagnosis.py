@@ -112,7 +112,11 @@ def _left_out(frontier: Frontier) -> Iterator[Finding]:
             f"Raise `db.max.hops` from {scope.max_hops:,}",
         ),
         ("no_room", "for which the crawl has no room", f"Raise `fetcher.max.pages` from {scope.max_pages:,}"),
-        ("rejected", "that today's URL rules reject, or spell as another", "Change the rule that `check url` names"),
+        (
+            "rejected",
+            "that today's URL rules reject, or spell as another",
+            "Change the rule that `check url --dir` names",
+        ),
     ):
         if worst := max((q for q in frontier.queues if getattr(q, name)), key=lambda q: getattr(q, name), default=None):
             total = sum(getattr(queue, name) for queue in frontier.queues)
