@@ -17,7 +17,7 @@ from crawltune.parse.formats import sitemaps
 from crawltune.policy.outcomes import MAX_REDIRECTS
 from crawltune.urls.actions import ACTS, link_acts
 from crawltune.urls.domains import twin_of
-from crawltune.urls.homes import home_of, whole_site
+from crawltune.urls.homes import has_moved, home_of, whole_site
 from crawltune.urls.normalize import host_of, normalize
 from crawltune.urls.outlinks import CACHE_ENTRIES, MAX_SLOW_LINKS, LinkResolver
 from crawltune.urls.routes import route_of, without_route
@@ -93,8 +93,8 @@ class LinkReader:
         """A site that has moved with its paths is opened as its old name was."""
         if whole_site(target) == whole_site(page.url):
             return home_of(target) if self._resolver.is_confined(page.url) else None
-        has_moved = not attempt.redirects and target.split("/", 3)[3] == page.url.split("/", 3)[3]
-        return whole_site(target) if has_moved or page.sitemap else home_of(target)
+        is_new_name = not attempt.redirects and has_moved(page.url, target)
+        return whole_site(target) if is_new_name or page.sitemap else home_of(target)
 
     def note_sitemaps(self, page: ParsedPage, hrefs: list[str]) -> None:
         """Those that robots.txt names. They may lie anywhere, but only pages within the scope are taken from them."""
