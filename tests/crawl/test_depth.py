@@ -3,7 +3,7 @@
 import pytest
 
 from dev.web import Response, redirect
-from tests.stories import OTHER, article
+from tests.stories import OTHER, article, articles
 
 pytestmark = pytest.mark.slow
 
@@ -67,14 +67,40 @@ def test_a_stored_page_that_becomes_a_seed_brings_its_links_within_the_depth(sto
         ("/@ann", {"/@ann/posts"}),
         ("/users/ann/index.html", {"/users/ann/posts"}),
         ("/profile.php?id=7", {"/profile.php?id=7&tab=2"}),
+        ("/?user=ann", {"/?tab=2&user=ann"}),
+        ("/?lang=en", None),
         ("/en/home", None),
         ("/blog", None),
     ],
 )
 def test_a_seed_opens_only_the_part_of_a_site_that_it_redirects_to(story, target, opened):
     links = {"/@ann/posts", "/@anne", "/users/ann/posts", "/users/bob", "/profile.php?id=8", "/profile.php?id=7&tab=2"}
+    links |= {"/?tab=2&user=ann", "/?user=bob"}
     away = story.web.url("", OTHER).rstrip("/")
     story.others = lambda r: article(r.path, *links) if r.host == OTHER else redirect(away + target)
     said = story.start(*ALLOWED, seed="/blog")
     assert {url.removeprefix(away) for url in story.live()} == {target, *(opened or links)}
     assert ("to which a seed redirects" in said) == bool(opened)
+
+
+def test_a_short_link_with_the_profiles_path_opens_only_the_profile(story):
+    away = story.web.url("/ann", OTHER)
+    story.others = lambda r: article(r.path, "/", "/bob", "/ann/posts") if r.host == OTHER else redirect(away, 301)
+    story.start(*ALLOWED, seed="/ann")
+    assert story.live().keys() == {away, f"{away}/posts"}
+
+
+def test_revisits_cost_no_depth(story):
+    story.pages = articles(12)
+    story.start("--depth", 2)
+    said = story.repeat("--refetch", "--top-n", 4)
+    assert sorted(story.asked) == sorted(story.pages)
+    assert "not due" not in said
+
+
+def test_a_sitemap_that_is_a_seed_has_its_pages_one_link_away(story):
+    listed = f"<urlset><url><loc>{story.web.url('/listed')}</loc></url></urlset>"
+    story.pages = {"/sitemap.xml": Response(listed, headers={"Content-Type": "application/xml"})}
+    story.others = tree
+    story.start("--depth", 2, seed="/sitemap.xml")
+    assert story.asked == ["/sitemap.xml", "/listed"]

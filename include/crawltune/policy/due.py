@@ -38,6 +38,18 @@ def is_forced(pages: pa.Table, refetch: str | None) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(pages["url"], refetch).to_numpy(zero_copy_only=False))
 
 
+def is_asked_for(run: Run) -> pc.Expression:
+    """By the schedule or by the user."""
+    is_due = pc.field("next_fetch_time") <= run.clock
+    return is_due if run.refetch is None else is_due | pc.match_substring_regex(pc.field("url"), run.refetch)
+
+
+def is_unasked(run: Run) -> pc.Expression:
+    """For stored pages: the run was to fetch it, and has not."""
+    is_left = is_asked_for(run) & (pc.field("run") != run.number)
+    return is_left if run.depth is None else is_left & (pc.field("hops") < run.depth)
+
+
 def available_from(pages: pa.Table, run: int, clock: float, refetch: str | None = None) -> NDArray[np.float64]:
     """The real time from which each row may be fetched in this run: 0 if it is due, infinity if never.
 
@@ -53,9 +65,9 @@ def _mask(values: pa.ChunkedArray) -> NDArray[np.bool_]:
 
 
 def is_follow_up(urls: pa.Table, is_new: pa.Array) -> NDArray[np.bool_]:
-    """A retry, a redirect's target or an asset: it completes an earlier request, and so costs a run no depth."""
-    is_target = _mask(pc.and_(pc.is_valid(urls["redirects"]), is_new))
-    return np.asarray((urls["tries"].to_numpy() > 0) | is_target | _mask(urls["asset"]))
+    """A revisit, a retry, a redirect's target or an asset: it follows an earlier request, and costs a run no depth."""
+    is_target = _mask(pc.is_valid(urls["redirects"]))
+    return np.asarray(~_mask(is_new) | (urls["tries"].to_numpy() > 0) | is_target | _mask(urls["asset"]))
 
 
 def is_filtered(pages: pa.Table) -> pa.Array:

@@ -32,12 +32,13 @@ from crawltune.support import batches
 LISTED_PAUSES = 8
 COUNTED_LINKS = 1_000_000  # that were left out. More would hold up the end of a large run
 _COLUMNS = list(dict.fromkeys(("host", "error", "failed_runs", "rendered", "shell", *due.JUDGED_BY, *changes.COLUMNS)))
+_BEYOND_ROUNDS = "stored and due, but not reached in this run's rounds (--rounds, --top-n)"
 _REASONS = {
     "over_budget": "beyond their host's budget (fetcher.host.budget)",
     "no_room": "beyond the most pages (--max-pages)",
     "too_deep": "stored, but deeper than the crawl now goes (--depth)",
     "too_far": "too many links away from a seed (db.max.hops)",
-    "rejected": "known from earlier, but excluded by today's scope and URL rules (`check url` names the rule)",
+    "rejected": "known from earlier, but excluded by today's scope and URL rules (`check url --dir` names the rule)",
 }
 _ENDED_AS = {
     Status.FETCHED: Outcome.SUCCESS,
@@ -147,8 +148,11 @@ def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Tabl
         is_new = pc.equal(pages["status"], Status.UNFETCHED.value).to_numpy(zero_copy_only=False)
         is_ours = (pc.field("run") == run.number) | (pc.field("status") == Status.UNFETCHED.value)
         _add_problems(problems, pages.filter(pc.field("error").is_valid() & (is_ours | pc.scalar(not result.pages))))
-        waits = (pc.field("run") != run.number) & (pc.field("next_fetch_time") > run.clock) & due.IS_PAGE
+        waits = (pc.field("run") != run.number) & ~due.is_asked_for(run) & due.IS_PAGE
         result.not_due += len(pages.filter(due.IS_LIVE & pc.field("error").is_null() & waits))
+        if run.has_used_rounds:
+            urls = pages.filter(due.IS_LIVE & due.IS_PAGE & due.is_unasked(run))["url"]
+            _add_problems(left_out, pa.table({"url": urls, "error": pa.repeat(_BEYOND_ROUNDS, len(urls))}))
         is_due = is_new | (pages["next_fetch_time"].to_numpy() <= run.clock)
         told = {"rejected": np.True_, "too_deep": is_due & ~is_new}
         for name, reason in _REASONS.items():

@@ -22,7 +22,7 @@ def urls_by_host(files: Files, segment: Segment) -> Counter[str]:
 
 
 def only_follows_up(files: Files, segment: Segment) -> bool:
-    """Whether the round asked only for retries, redirects' targets and assets, or for nothing."""
+    """Whether the round asked only for revisits, retries, redirects' targets and assets, or for nothing."""
     columns = ("tries", "redirects", "asset", "is_new")
     tables = (rows for file in segment.lists for rows in parquet.read(files, file.path, FETCH_LIST, columns))
     return segment.outcomes.keys() <= {Outcome.DEFERRED} or all(is_follow_up(t, t["is_new"]).all() for t in tables)
