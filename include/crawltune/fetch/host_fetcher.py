@@ -22,7 +22,7 @@ from crawltune.parse.reading import body_limit
 from crawltune.policy.fingerprints import FAILS, FORBIDS
 from crawltune.policy.hosts import count_failure, pace, snooze
 from crawltune.policy.outages import Symptom, end_outage
-from crawltune.policy.outcomes import may_pass_soon, outcome_of
+from crawltune.policy.outcomes import MAX_REDIRECTS, may_pass_soon, outcome_of
 from crawltune.urls.actions import ACTS, acts, names_action
 from crawltune.urls.normalize import host_of, origin_of
 from crawltune.urls.queries import without_unclear_ids
@@ -78,7 +78,7 @@ class HostFetcher:
         self._has_stored = False
         self._was_answered = False
         self._has_tried_rules = False
-        self._detector = OutageDetector(self.host, context.baseline, self._probe)
+        self._detector = OutageDetector(self.host, context.baseline, self._probe, self._follow)
         self.login: Login | None = None
         self._renderer: Renderer | None = None
         self.is_signed_in = context.client.access.secret_of(name) is not None
@@ -205,6 +205,21 @@ class HostFetcher:
     async def _probe(self, entry: Queued) -> Result | None:
         is_paused = self.host.pause_run is None and self.host.paused_until > time.time()
         return None if is_paused else await self._try(entry, keep_alive=True)
+
+    async def _follow(self, entry: Queued, result: Result) -> Result | None:
+        """As a probe, and only where the crawl itself would go on this host. A chain without an end is a failure."""
+        url = entry.url
+        for _ in range(MAX_REDIRECTS):
+            if result.outcome != Outcome.REDIRECT or not result.response:
+                return result
+            try:
+                url = self._context.rules.admit(ada_url.join_url(url, result.response.location))
+            except ValueError:
+                return None if url == entry.url else Result(Outcome.RETRY)
+            if host_of(url) != entry.host or not (next_result := await self._probe(Queued(url, entry.host))):
+                return None
+            result = next_result
+        return Result(Outcome.RETRY) if result.outcome == Outcome.REDIRECT else result
 
     def _declare(self, symptom: Symptom | None) -> None:
         if symptom:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -13,6 +13,7 @@ from crawltune.policy.outcomes import MISSING
 FAILS, IS_MISSING, REFUSES, FORBIDS = "fails", "is missing", "refuses", "forbids"
 ERRORS = (REFUSES, IS_MISSING, FAILS)
 REDIRECTS, TITLED = "redirects to ", "is titled "
+DIVERTS = f"{REDIRECTS}*"  # each page to another address, with nothing of its own there
 _GATE = re.compile(
     r"\b(?:log[-_]?[io]n|sign[-_]?[io]n|sso|oauth2?|auth(?:orize|enticate)?|maintenance|unavailable|captcha)\b",
     re.IGNORECASE,
@@ -49,10 +50,22 @@ def redirect_fingerprint(url: str, target: str, http_status: int) -> str:
     if (gate := _GATE.search(place)) and not _GATE.search(url) and not is_moved:
         return REDIRECTS + place[: max(gate.end(), place.find("/", 8))][:300]
     plain = unquote(query)
-    is_own = _WAY_BACK.search(plain) or not (
-        is_permanent or _NAMES_PAGE.search(plain) or not _OWN_TO_REQUEST.search(plain)
-    )
+    # What another host shows is not looked at, so there any query may be the request's own.
+    may_be_own = _OWN_TO_REQUEST.search(plain) or place.split("/")[2:3] != url.split("/")[2:3]
+    is_own = _WAY_BACK.search(plain) or (may_be_own and not (is_permanent or _NAMES_PAGE.search(plain)))
     return REDIRECTS + (f"{place}?{query}" if query and not is_own else place)[:300]
+
+
+def common_fingerprint(of_redirects: Collection[str]) -> str:
+    """It stands for all redirects to their script, or else into their folder."""
+    start, last = min(of_redirects), max(of_redirects)
+    while not last.startswith(start):
+        start = start[:-1]
+    return f"{start[: start.find('?') + 1 or start.rfind('/') + 1] or REDIRECTS}*"
+
+
+def is_covered(fingerprint: str | None, by: str | None) -> bool:
+    return fingerprint == by or bool(fingerprint and by and by.endswith("*") and fingerprint.startswith(by[:-1]))
 
 
 def title_fingerprint(body: bytes) -> str:

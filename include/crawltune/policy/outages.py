@@ -12,7 +12,7 @@ from crawltune.config import Settings
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.host import Host
 from crawltune.model.run import Outage, Run
-from crawltune.policy.fingerprints import FAILS, REDIRECTS
+from crawltune.policy.fingerprints import FAILS, REDIRECTS, is_covered
 from crawltune.urls.domains import host_names
 
 LOOK_WAITS = (900, 3600, 4 * 3600, 12 * 3600)  # the last is short enough for a daily run to look each time
@@ -109,7 +109,7 @@ def leads_into_outage(attempt: Attempt, host: Host) -> bool:
     """It is one of the redirects that make up its host's outage."""
     return (
         attempt.outcome == Outcome.REDIRECT
-        and attempt.fingerprint == host.outage_fingerprint
+        and is_covered(attempt.fingerprint, host.outage_fingerprint)
         and not host.outage_believed
     )
 

@@ -15,10 +15,11 @@ import ada_url
 
 from crawltune.fetch.entries import Queued, Result
 from crawltune.fetch.outage.baseline import TITLE_BYTES, Baseline, Stored, plain_start
+from crawltune.fetch.outage.diversions import Diversions
 from crawltune.model.fetching import Outcome
 from crawltune.model.host import Host
 from crawltune.policy import fingerprints
-from crawltune.policy.fingerprints import ERRORS, FAILS, IS_MISSING, REDIRECTS, REFUSES, TITLED, WordChange
+from crawltune.policy.fingerprints import DIVERTS, ERRORS, FAILS, IS_MISSING, REDIRECTS, REFUSES, TITLED, WordChange
 from crawltune.policy.outages import Symptom
 
 IN_A_ROW = 5  # answers that raise a suspicion. It doubles with each that proves wrong
@@ -72,9 +73,18 @@ class _Answer(Enum):
 
 
 class OutageDetector:
-    """`ask` gives None if the host must not be asked now."""
+    """`ask` gives None if the host must not be asked now. `follow` gives what a redirect arrives at, if it can."""
 
-    def __init__(self, host: Host, baseline: Baseline, ask: Callable[[Queued], Awaitable[Result | None]]) -> None:
+    def __init__(
+        self,
+        host: Host,
+        baseline: Baseline,
+        ask: Callable[[Queued], Awaitable[Result | None]],
+        follow: Callable[[Queued, Result], Awaitable[Result | None]],
+    ) -> None:
+        self._follow = follow
+        self._diversions = Diversions(host, baseline)
+        self._diversion_limit = IN_A_ROW
         self._host = host
         self._baseline = baseline
         self._ask = ask
@@ -120,6 +130,11 @@ class OutageDetector:
         """Is told of each URL's last attempt."""
         is_stored = bool(entry.signature) and not (entry.sitemap or entry.asset)
         fingerprint = _kind(fingerprint)
+        await self._diversions.note(entry, result, fingerprint, is_stored=is_stored)
+        if len(self._diversions.unexplained) > self._diversion_limit:
+            self._diversion_limit *= 2
+            if symptom := await self._judge_diversions():
+                return symptom
         # Dead links are common, so new URLs that are missing say nothing of their host.
         if not is_stored and fingerprint != REFUSES and not (fingerprint and self._was_down):
             return None
@@ -139,6 +154,9 @@ class OutageDetector:
 
     async def conclude(self) -> Symptom | None:
         """Is called when the host's URLs are done."""
+        is_suspect = self._diversions.diverted or len(self._diversions.unexplained) > 1
+        if is_suspect and (symptom := await self._judge_diversions()):
+            return symptom
         if len(errors := [fingerprint for fingerprint in ERRORS if self._counts[fingerprint]]) > 1:
             stored = await asyncio.to_thread(self._baseline.of_host, self._host.host)
             if (
@@ -152,6 +170,19 @@ class OutageDetector:
         if self._streak > 1 and self._last in self._reasons and self._last not in (IS_MISSING, *self._cleared):
             return await self.judge(Symptom(self._last, self._reasons[self._last]))
         return None
+
+    async def _judge_diversions(self) -> Symptom | None:
+        stored = await asyncio.to_thread(self._baseline.of_host, self._host.host)
+        host, diverted = self._host, self._diversions.diverted
+        is_known = host.outage_partial and any(
+            fingerprints.is_covered(each, host.outage_fingerprint) for each in diverted.values()
+        )
+        symptom = await self._probed(Symptom(DIVERTS, ""), stored, is_certain=is_known)
+        if not (symptom and diverted):
+            return None
+        fingerprint = fingerprints.common_fingerprint(diverted.values())
+        reason = f"its pages redirect to a notice or an error at {fingerprint.removeprefix(REDIRECTS)}"
+        return Symptom(fingerprint, reason, symptom.is_partial, self._diversions.notice)
 
     def _covers_most(self, fingerprint: str, stored: int) -> bool:
         count = self._counts[fingerprint]
@@ -169,6 +200,10 @@ class OutageDetector:
         if result.outcome == Outcome.BLOCKED:
             return _Answer.NONE
         own = _kind(fingerprint_of(entry, result))
+        if fingerprint == DIVERTS and own and result.outcome == Outcome.REDIRECT:
+            arrival = await self._follow(entry, result)
+            is_diverted = arrival and await self._diversions.is_diverted(entry, own, arrival)
+            return _Answer.ALIKE if is_diverted else _Answer.WELL
         if own == TITLED and result.response:
             found = await asyncio.to_thread(self._baseline.word_change, entry, result.response)
             if found and fingerprint == TITLED and fingerprints.have_collapsed(found, self._word_changes[-1]):
@@ -198,6 +233,8 @@ class OutageDetector:
     async def _probed(self, symptom: Symptom, stored: Stored, *, is_certain: bool) -> Symptom | None:
         fingerprint = symptom.fingerprint
         known = {each.url for each in self._word_changes} if fingerprint == TITLED else set().union(*self._failing)
+        if fingerprint == DIVERTS:  # of any other redirect, it is not known where it arrives
+            known = set(self._diversions.diverted)
         likely_well = {each.url: each for each in (stored.front, self._last_well) if each and each.url not in known}
         others = [entry for entry in stored.sample if entry.url not in known]
         asked = [entry for entry in others if entry.url not in likely_well] if len(others) > PROBES else others
