@@ -30,7 +30,7 @@ def test_an_edit_counts_while_most_pages_are_down(story, answer, top_n):
     story.pages |= (edited := {path: article(path, news="narwhal") for path in ("/p0", "/p9")})
     said = story.repeat("--top-n", top_n, day=31)
     assert {path: each for path, each in story.changes().items() if path in before} == dict.fromkeys(edited, "changed")
-    assert "127.0.0.1 has had an outage" in said
+    assert "127.0.0.1 has been in an outage" in said
     story.pages = whole
     assert "outage" not in story.repeat(day=32)
 
@@ -143,3 +143,63 @@ def test_a_comparison_that_fails_says_so(story, monkeypatch):
     monkeypatch.setattr("crawltune.stages.parse.page_reader.difference", fail)
     monkeypatch.setattr("tests.crawling.shared_engine", lambda: InlineEngine(1))
     assert "cannot be compared with its earlier copy: too deep" in story.repeat("--refetch")
+
+
+@pytest.mark.parametrize(
+    ("target", "answer", "spared", "top_n"),
+    [
+        ("/sorry?ref=a{}f", NOTICE, (), 50_000),
+        ("/sorry?u=p{}", NOTICE, ("/", "/p0", "/p3"), 50_000),
+        ("/sorry/{}", Response("<p>We are down for maintenance."), ("/", "/p0", "/p3", "/p6", "/p9"), 4),
+        ("/sorry?u=p{}", Response(status=503), ("/",), 50_000),
+        ("/sorry?u=p{}", lambda request: redirect(f"/sorry?u={request.path}"), ("/",), 4),
+    ],
+)
+def test_redirects_to_one_notice_under_many_addresses_are_an_outage(story, target, answer, spared, top_n):
+    story.pages = (whole := articles(18))
+    story.start()
+    before = story.live()
+    story.pages = {path: redirect(target.format(n)) for n, path in enumerate(whole)} | {p: whole[p] for p in spared}
+    story.others = answer
+    assert "an outage" in story.repeat("--top-n", top_n, day=31, expect=0 if spared else 1)
+    assert story.live() == before
+    story.pages, story.others = whole, None
+    assert "outage" not in story.repeat(day=32)
+
+
+@pytest.mark.parametrize("at_once", [0, 5])
+def test_redirects_to_each_pages_own_content_are_a_move(story, at_once):
+    story.pages = (whole := articles(12))
+    story.start("-D", f"http.redirect.max={at_once}")
+    moves = {path: f"/index.php?n={n}" for n, path in enumerate(whole)}
+    story.pages = {old: redirect(new) for old, new in moves.items()} | {new: whole[old] for old, new in moves.items()}
+    story.repeat(day=31)
+    assert story.live().keys() == set(moves.values())
+
+
+def test_a_hosters_front_page_removes_nothing_but_a_new_site_does(story):
+    story.pages = (old := articles(8))
+    story.start()
+    story.pages = dict.fromkeys(("/", "/index.html"), article("Your new web space", "/index.html", "/manual"))
+    for day in (31, 32):
+        assert "an outage" in story.repeat("--refetch", day=day)
+        assert story.live().keys() >= old.keys()
+    story.pages = {"/": article("Our new look", "/new"), "/new": article("/new")}
+    story.repeat("--refetch", day=33)
+    assert story.live().keys() == {"/", "/new"}
+
+
+def test_a_run_that_is_cut_short_leaves_the_verdict_to_a_later_one(story):
+    def without_the_first(request):
+        missing[:] = missing or [request.path]
+        return request.path not in missing and whole[request.path]
+
+    story.pages = (whole := articles(20))
+    story.start()
+    story.pages, story.others, missing = {"/": whole["/"]}, without_the_first, []
+    said = story.repeat("--refetch-matching", "/p", "--top-n", 5, "--rounds", 1)
+    assert len(story.live()) == 21
+    assert "15  stored and due, but not reached" in said
+    assert "--refetch): 1 stored page." in said
+    story.repeat("--refetch", "--unset", "rounds", "--unset", "top_n")
+    assert story.changes() == {missing[0]: "gone"}

@@ -75,7 +75,7 @@ def test_an_outage_changes_nothing(folder, kind):
     assert (kept(after), after.keys()) == (kept(before), before.keys())
     assert not folder.result().changes
     assert len(web.paths()) < (45 if kind == "all but the home page" else 20)
-    assert f"{HOME} has had an outage" in folder.summary()
+    assert f"{HOME} has been in an outage" in folder.summary()
 
 
 @pytest.mark.parametrize(

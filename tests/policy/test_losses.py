@@ -7,15 +7,19 @@ from crawltune.policy.fingerprints import (
     FORBIDS,
     IS_MISSING,
     WordChange,
+    common_fingerprint,
+    is_covered,
     looks_like_notice,
     notice_of,
+    redirect_fingerprint,
     shows_notice,
     words_of,
 )
-from crawltune.policy.losses import Evidence, Losses, PendingLoss, unlinked
+from crawltune.policy.losses import Evidence, Losses, PendingLoss, Standing, leads_on, unlinked
 
 DAY = 86_400
 RUN, CLOCK = 5, 100.0 * DAY
+SORRY = "redirects to http://a.test/x?*"
 LOSSES = Losses(RUN, CLOCK, grace=7 * DAY, failed_runs=3)
 
 
@@ -54,6 +58,8 @@ CASES = {
     "a rule beside some 404s":       (doubted("forbidden", 8) + doubted("missing", 8), 4, None, True, 16, False),
     "404s and 403s add up":          (doubted("refused", 8) + doubted("missing", 8),   4, None, True, 0,  True),
     "a move, page by page":          (doubted("moved", 20, target="new/{}"), 0,  None,       True,  20, False),
+    "all redirect to one notice":    (doubted("moved", 15, target="x?u={}"), 5,  SORRY,      True,  0,  True),
+    "a move beside that notice":     (doubted("moved", 15, target="y?u={}"), 5,  SORRY,      True,  15, False),
     "all redirect to one place":     (doubted("moved", 15, target="shut"),   5,  None,       True,  0,  True),
 }
 # fmt: on
@@ -103,3 +109,48 @@ def test_a_known_notice_within_the_layout():
     old = f"{menu} {text(40, 20)}"
     answers = [f"{menu} Closed today 17", f"{menu} {text(40, 19)} Closed today", f"{menu} {text(70, 20)}"]
     assert [shows_notice(sighting(old, each), notice) for each in answers] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("well", "unasked", "are_linked", "lost"),
+    [(3, 95, True, 0), (3, 95, False, 2), (3, 40, True, 2), (3, 0, True, 2), (12, 86, True, 2)],
+)
+def test_two_404s_in_a_run_that_was_cut_short(well, unasked, are_linked, lost):
+    pages = doubted("missing", 2)
+    evidence = Evidence(100, well, None, False, unasked)
+    verdict = LOSSES.judge(pages, evidence, lambda: {page.url for page in pages if not are_linked})
+    assert (len(verdict.confirmed), verdict.outage) == (lost, None)
+
+
+@pytest.mark.parametrize(
+    ("page", "targets", "is_site"),
+    [
+        (("front", True), [], False),
+        (("front", True), [("front", False)], False),
+        (("cached", False), [("front", True)], False),
+        (("front", True), [("about", False)], True),
+        (("front", True), [("news", True)], True),
+    ],
+)
+def test_what_shows_that_a_site_is_there(page, targets, is_site):
+    assert leads_on(Standing(*page), [Standing(*each) for each in targets]) == is_site
+
+
+@pytest.mark.parametrize(
+    ("seen", "other", "covered"),
+    [
+        (["/sorry?u=p1", "/sorry?u=p12"], "/sorry?u=front", True),
+        (["/sorry?u=p1"], "/view?u=p1", False),
+        (["/sorry/11", "/sorry/12"], "/sorry/7", True),
+        (["/sorry/11", "/sorry/12"], "/new/11", False),
+    ],
+)
+def test_the_addresses_of_one_notice(seen, other, covered):
+    *known, new = (redirect_fingerprint("http://a.test/p", f"http://a.test{path}", 302) for path in (*seen, other))
+    assert is_covered(new, common_fingerprint(known)) == covered
+
+
+@pytest.mark.parametrize(("query", "status", "alike"), [("ref", 302, True), ("ref", 301, False), ("id", 302, False)])
+def test_redirects_to_one_script_of_another_host(query, status, alike):
+    one, other = (redirect_fingerprint(f"http://a.test/{n}", f"http://b.test/x?{query}={n}", status) for n in (1, 2))
+    assert (one == other) == alike

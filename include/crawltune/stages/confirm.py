@@ -21,7 +21,7 @@ from crawltune.model.files import TableFiles
 from crawltune.model.host import Host
 from crawltune.model.page import Page
 from crawltune.policy import due
-from crawltune.policy.losses import Evidence, Losses, PendingLoss, unlinked
+from crawltune.policy.losses import Evidence, Losses, PendingLoss, Standing, leads_on, unlinked
 from crawltune.policy.outages import OutagePolicy
 from crawltune.policy.schedule import Schedule
 from crawltune.policy.transitions import after_confirming
@@ -50,24 +50,36 @@ def _pending(task: _Task, bucket: int) -> dict[str, list[PendingLoss]]:
     return by_host
 
 
-def _counts(task: _Task, bucket: int) -> tuple[Counter[str], Counter[str]]:
-    """For each host, its stored pages and those that have answered well in this run."""
-    stored, well = Counter[str](), Counter[str]()
-    is_well = (pc.field("run") == task.params.setup.run.number) & (pc.field("tries") + pc.field("failed_runs") == 0)
-    for rows in tables_of(task).pages.tried((*_KIND, "run", "tries", "failed_runs"), [bucket]):
+def _counts(task: _Task, bucket: int) -> tuple[Counter[str], Counter[str], Counter[str]]:
+    """For each host: its stored pages, those that have answered well in this run, and those that it did not reach."""
+    stored, well, unasked = Counter[str](), Counter[str](), Counter[str]()
+    run = task.params.setup.run
+    is_well = (pc.field("run") == run.number) & (pc.field("tries") + pc.field("failed_runs") == 0)
+    is_unasked = due.is_unasked(run) & pc.field("loss").is_null()
+    columns = (*_KIND, "run", "tries", "failed_runs", "url", "hops", "next_fetch_time", "loss")
+    for rows in tables_of(task).pages.tried(columns, [bucket]):
         pages = rows.filter(due.IS_LIVE & due.IS_PAGE)
         stored.update(batches.counts(pages["host"]))
         well.update(batches.counts(pages.filter(is_well)["host"]))
-    return stored, well
+        unasked.update(batches.counts(pages.filter(is_unasked)["host"]))
+    return stored, well, unasked
 
 
 def _unlinked(task: _Task, bucket: int, pending: list[PendingLoss]) -> set[str]:
-    """By the stored copies of all the host's live pages and sitemaps."""
+    """By the stored copies of all the host's live pages and sitemaps. None is, if no site is left to drop a link."""
     tables = tables_of(task)
     urls = {page.url for page in pending}
     roots = {page.url for page in pending if page.seed}
     links = {}
     is_ours = due.IS_LIVE & (pc.field("host") == pending[0].host)
+    standing, answered = {}, set()
+    for rows in tables.pages.tried(("url", *_KIND, "signature", "seed", "run"), [bucket]):
+        own = rows.filter(is_ours & due.IS_PAGE).select(["url", "signature", "seed", "run"])
+        for url, signature, is_seed, run in batches.rows(own):
+            if url not in urls:
+                standing[url] = Standing(signature, is_seed)
+                answered.update([url] if run == task.params.setup.run.number else [])
+    has_site = False
     pages = (rows.filter(is_ours) for rows in tables.pages.tried(("url", *_KIND, *TEXT_PLACE), [bucket]))
     for rows in tables.texts.join(pages, ["outlinks"], task.scratch):
         for url, outlinks in batches.rows(rows.select(["url", "outlinks"])):
@@ -75,7 +87,9 @@ def _unlinked(task: _Task, bucket: int, pending: list[PendingLoss]) -> set[str]:
                 links[url] = list(urls.intersection(outlinks or ()))
             else:
                 roots.update(urls.intersection(outlinks or ()))
-    return unlinked(urls, roots, links)
+            if url in answered and not has_site:
+                has_site = leads_on(standing[url], (standing[each] for each in outlinks or () if each in standing))
+    return unlinked(urls, roots, links) if has_site else set()
 
 
 def _verdicts(task: _Task, bucket: int) -> Iterator[tuple[Host, Host, list[str]]]:
@@ -85,14 +99,14 @@ def _verdicts(task: _Task, bucket: int) -> Iterator[tuple[Host, Host, list[str]]
     outages = OutagePolicy.of(run, setup.settings)
     losses = Losses(run.number, outages.clock, outages.grace, setup.settings.failures.failed_runs)
     by_host = {name: own for name, own in _pending(task, bucket).items() if any(p.run == run.number for p in own)}
-    stored, well = _counts(task, bucket)
+    stored, well, unasked = _counts(task, bucket)
     for name, old in tables_of(task).hosts.load(by_host).items():
         pending = by_host[name]
         if task.params.is_replay:
             evidence = Evidence(2 * stored[name], 0, old.outage_fingerprint, outages.is_confirmed(old))
         else:
             probed = old.outage_fingerprint if old.outage_run == run.number else None
-            evidence = Evidence(stored[name], well[name], probed, outages.is_confirmed(old))
+            evidence = Evidence(stored[name], well[name], probed, outages.is_confirmed(old), unasked[name])
         verdict = losses.judge(pending, evidence, partial(_unlinked, task, bucket, pending))
         outages.conclude(host := copy(old), verdict.outage, min(page.failing_since for page in pending))
         yield old, host, verdict.confirmed
