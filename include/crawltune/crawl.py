@@ -339,6 +339,7 @@ def open_crawl(
     holder: str = "",
     keep_lease: bool = False,
     job_conf: dict[str, Conf] | None = None,
+    dry_run: bool = False,
 ) -> Iterator[Crawl]:
     """Check all input, then take the crawl for writing. Only with `seeds` may it be a new one.
 
@@ -359,7 +360,7 @@ def open_crawl(
         engine.stop_strays(files, observer)
         writer = folder.Writer(files, lease, settings)
         rules = replace(rules, removed=read_removal(files))
-        kept = kept_profiles(settings, writer.manifest.format)
+        kept = kept_profiles(settings, writer.manifest.keeps_all_profiles)
         history = History(files, writer.manifest.id, settings, observer.say, kept)
         tuner = Tuner(tune, history, engine, settings, observer.say)
         if job_conf is None:
@@ -368,6 +369,8 @@ def open_crawl(
             tuner.chosen = job_conf
         crawl = Crawl(Context(writer, engine, settings, rules, observer, tuner), tuner)
         rewind.rewind(crawl.context)
+        if not dry_run:
+            writer.migrate()
         yield crawl
 
 

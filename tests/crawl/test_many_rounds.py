@@ -183,13 +183,3 @@ def test_old_runs_expire_only_when_a_setting_says_so(folder, recrawl):
     assert len(json_lines("changes", "--run", "4", "--dir", folder.location, "--json")) == 1
     assert content(folder)["/"][1] == "Home"
     assert is_intact(folder)
-
-
-@pytest.mark.slow
-def test_a_folder_of_format_1_lists_all_its_rounds_in_the_manifest(folder, recrawl):
-    recrawl()
-    with folder.open() as crawl, crawl.context.writer.commit() as draft:
-        draft.format = 1
-    recrawl(3, **{"storage.keep.runs": 1})
-    assert ([each.round for each in folder.manifest.segments], folder.files.names("rounds")) == ([1, 2, 3, 4], ())
-    assert is_intact(folder)

@@ -1,4 +1,4 @@
-"""Whatever is done to `webpage`, format 2 holds the rows that format 1 would."""
+"""Whatever is done to `webpage`, its parts and layers hold the rows that one file would."""
 
 import random
 from collections import Counter
@@ -20,6 +20,7 @@ from crawltune.storage.tables.pages import PageTable
 from crawltune.support import batches
 from tests.crawling import documented_view
 
+ONE_FILE = 10**9  # rows of a part
 URLS = [f"http://{host}.test/{number:03}" for host in "ab" for number in range(400)]
 BLANK = Page("", next_fetch_time=50.0)
 
@@ -70,7 +71,7 @@ def check_sequence(tmp_path, seed, steps):
     files = open_files(str(tmp_path))
     with closing(Lease(files, 60)) as lease:
         writer = Writer(files, lease, Settings())
-        plain, layered = Stored(files, 0), Stored(files, 0 if seed % 2 else 200)
+        plain, layered = Stored(files, ONE_FILE), Stored(files, ONE_FILE if seed % 2 else 200)
         seen = Counter()
         for step in range(steps):
             run = 1 + step // 5
@@ -79,7 +80,7 @@ def check_sequence(tmp_path, seed, steps):
             ending = str(chance.randrange(10)) if step > 3 and chance.random() < 0.05 else None
             for name, each in ((f"plain{step}", plain), (f"layered{step}", layered)):
                 each.remove(ending, name, run) if ending else each.update(updates, name, run)
-            layered.part_rows = 200  # with an odd seed, it began in format 1
+            layered.part_rows = 200  # with an odd seed, it began as one large file
             expected = pa.concat_tables(plain.table.scan())
             assert pa.concat_tables(layered.table.scan(rows=chance.choice([30, 1000]))) == expected
             assert layered.summary(run) == plain.summary(run)
@@ -99,13 +100,13 @@ def check_sequence(tmp_path, seed, steps):
     assert seen[Layer.DELTA] > 1 < seen[Layer.FRONTIER]
 
 
-def test_a_few_updates_give_the_rows_of_format_1(tmp_path):
+def test_a_few_updates_give_the_rows_of_one_file(tmp_path):
     check_sequence(tmp_path, 0, 6)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1, 5))
-def test_any_sequence_of_updates_and_compactions_gives_the_rows_of_format_1(tmp_path, seed):
+def test_any_sequence_of_updates_and_compactions_gives_the_rows_of_one_file(tmp_path, seed):
     check_sequence(tmp_path, seed, 40)
 
 

@@ -80,10 +80,10 @@ def test_old_records_are_neither_read_nor_kept_but_for_the_decisions_in_force(da
 
 
 @pytest.mark.parametrize(
-    ("given", "folder_format", "kept"), [({}, 2, 2000), ({}, 1, 0), ({"metadata.keep.profiles": 9}, 1, 9)]
+    ("given", "keeps_all", "kept"), [({}, False, 2000), ({}, True, 0), ({"metadata.keep.profiles": 9}, True, 9)]
 )
-def test_a_folder_of_format_1_keeps_all_profiles_unless_told(given, folder_format, kept):
-    assert history.kept_profiles(Settings(given), folder_format) == kept
+def test_a_folder_of_format_1_keeps_all_profiles_unless_told(given, keeps_all, kept):
+    assert history.kept_profiles(Settings(given), keeps_all) == kept
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawltune.model.host import Host
+from crawltune.config.table import PART_ROWS
 from crawltune.model.page import Page, Status
 from crawltune.storage.fs import open_files
 from crawltune.storage.records import to_records, to_table
@@ -26,11 +27,11 @@ def test_updates_change_or_add_their_own_rows_and_no_others(tmp_path_factory, kn
 
     files = open_files(str(tmp_path_factory.mktemp("table")))
     stored = to_table(Page, [Page(url(number), "a.test", score=1.0) for number in sorted(known)])
-    table = PageTable(files, PageTable(files, [], 1).replace(0, [stored], "old", 1), 1)
+    table = PageTable(files, PageTable(files, [], 1, PART_ROWS).replace(0, [stored], "old", 1), 1, PART_ROWS)
     twice = pa.table({"url": sorted(map(url, [*updated, *updated]))})
     updates = (twice.slice(start, chunk) for start in range(0, len(twice), chunk))
     (file,) = table.apply(0, updates, change, Page("", status=Status.GONE), "new", 1)
-    table = PageTable(files, [file], 1)
+    table = PageTable(files, [file], 1, PART_ROWS)
     expected = {url(n): (3.0 if n not in known else 2.0 if n in updated else 1.0) for n in sorted(known | updated)}
     assert [row for rows in table.scan(["url", "score"]) for row in batches.rows(rows)] == list(expected.items())
     assert file.statuses.get("gone", 0) == len(updated - known)

@@ -24,6 +24,7 @@ from crawltune.cli.options import (
 from crawltune.config.resolver import FOR_CRAWLING, FOR_FETCHING, Config, Given, require_index_proxy, resolve
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.model.run import STEP_BY_STEP, Request
+from crawltune.storage.catalog.folder import require
 from crawltune.storage.catalog.manifest import FORMAT, Stage
 from crawltune.storage.fs import Files
 
@@ -39,7 +40,7 @@ def _seed_list(source: str) -> SeedList:
 
 
 @contextmanager
-def writing(config: Config[Files], seeds: SeedList | None = None) -> Iterator[Crawl]:
+def writing(config: Config[Files], seeds: SeedList | None = None, *, dry_run: bool = False) -> Iterator[Crawl]:
     from crawltune.engines.start import start_engine
 
     config.tell(say)
@@ -54,7 +55,7 @@ def writing(config: Config[Files], seeds: SeedList | None = None) -> Iterator[Cr
         keep_pandas_out()
         with (
             showing_progress() as observer,
-            open_crawl(files, settings, started, observer, seeds=seeds, tune=config.options.tune) as opened,
+            open_crawl(files, settings, started, observer, seeds=seeds, tune=config.options.tune, dry_run=dry_run) as opened,
         ):
             yield opened
 
@@ -179,7 +180,7 @@ def index(batch: int | None, reindex: bool, files: Files, given: Given) -> None:
 @with_given
 def prune(days: float, dry_run: bool, files: Files, given: Given) -> None:
     """Delete responses and text that newer copies have replaced. Every page keeps its last good copy."""
-    with writing(resolve(files, given, FOR_CRAWLING)) as opened:
+    with writing(resolve(files, given, FOR_CRAWLING), dry_run=dry_run) as opened:
         from crawltune.maintenance.upkeep import prune_copies
 
         size = prune_copies(opened, time.time() - days * 86_400, dry_run=dry_run)
@@ -189,19 +190,11 @@ def prune(days: float, dry_run: bool, files: Files, given: Given) -> None:
 @click.command()
 @with_given
 def upgrade(files: Files, given: Given) -> None:
-    """Convert a crawl to the newest format, which earlier releases cannot open. DuckDB queries need changing."""
-    with writing(resolve(files, given, FOR_CRAWLING)) as opened:
-        from crawltune.maintenance.migrations import upgrade as convert
-
-        old = opened.manifest.format
-        convert(opened.context)
-    if old == FORMAT:
-        say(f"The crawl has format {FORMAT} already.")
-    else:
-        say(
-            f"Converted from format {old} to {FORMAT}. A DuckDB query that reads the tables' files as they are will "
-            "count some rows twice. Use the views in docs/storage.md."
-        )
+    """Convert a crawl to the newest format, as any command that writes does. Earlier releases cannot open it."""
+    old = require(files).format
+    with writing(resolve(files, given, FOR_CRAWLING)):
+        pass
+    say(f"The crawl has format {FORMAT} already." if old == FORMAT else f"Converted from format {old} to {FORMAT}.")
 
 
 COMMANDS = (inject, generate, fetch, parse, updatedb, invertlinks, index, prune, upgrade)

@@ -355,7 +355,7 @@ class Storage(Section):
     keep_profiles = Setting(
         "metadata.keep.profiles", 2000, "profiles",
         "The store deletes a crawl's profiles before the newest so many, and older decisions that are no longer in "
-        "force. 0: none is deleted, as for a folder of format 1 unless you set this.", low=0)
+        "force. 0: none is deleted, as for a folder begun in format 1 unless you set this.", low=0)
 
 
 class Engines(Section):

@@ -97,7 +97,7 @@ class Context:
         manifest = self.writer.manifest
         run = manifest.run or Run(0, "", time.time(), finished=True)
         given = self.settings.for_tasks()
-        return Setup(given, self.rules, manifest.tables, manifest.buckets, round_number, run, manifest.format)
+        return Setup(given, self.rules, manifest.tables, manifest.buckets, round_number, run)
 
     def table_workload(self) -> Workload:
         """An update most likely touches the buckets that are in use."""

@@ -29,7 +29,6 @@ class Setup(Struct, dict=True):
     buckets: int
     round: int
     run: Run
-    format: int = 1  # the folder's, beyond which a task may write nothing
 
     @cached_property
     def settings(self) -> Settings:
@@ -52,7 +51,7 @@ F = TypeVar("F", bound=DataFile)
 
 def tables_of(task: Task[P, Any]) -> Tables:
     setup = task.params.setup
-    return Tables(task.files, setup.tables, setup.buckets, setup.settings.storage.part_rows if setup.format > 1 else 0)
+    return Tables(task.files, setup.tables, setup.buckets, setup.settings.storage.part_rows)
 
 
 def count_output(task: Task[Any, Any], file: F) -> F:

@@ -130,12 +130,11 @@ def _sweep(writer: Writer) -> None:
     """Deletes what failed attempts left in closed rounds, and the folders of those that hold nothing."""
     manifest = writer.manifest
     assert not manifest.segment_lists  # or their rounds would seem to hold nothing
-    is_first_format = manifest.format == 1
     for segment in (each for each in manifest.segments if each.stage == Stage.INVERTED):
-        for folder in ("warc", "parsed", "lists", "hosts") if segment.paths or is_first_format else ():
+        for folder in ("warc", "parsed", "lists", "hosts") if segment.paths else ():
             writer.sweep(f"{segment.folder}/{folder}", segment.paths)
     used = {path.split("/")[1] for path in (*manifest.paths, *manifest.retired) if path.startswith(f"{SEGMENTS}/")}
-    for name in () if is_first_format else writer.files.names(SEGMENTS):
+    for name in writer.files.names(SEGMENTS):
         if name.isdecimal() and int(name) <= manifest.last_round and name not in used:
             writer.files.delete(f"{SEGMENTS}/{name}")
 
@@ -165,10 +164,9 @@ def expire(writer: Writer, keep: int) -> int | None:
     reopen_rounds(writer)
     segments = writer.manifest.segments
     _prune_rounds(writer, segments, [each for each in segments if each.is_closed and each.run <= last], dry_run=False)
-    if writer.manifest.format > 1:
-        with writer.commit() as draft:
-            # The newest stays, since the next round's number comes from it.
-            draft.segments[:-1] = [each for each in draft.segments[:-1] if each.paths or each.run > last]
+    with writer.commit() as draft:
+        # The newest stays, since the next round's number comes from it.
+        draft.segments[:-1] = [each for each in draft.segments[:-1] if each.paths or each.run > last]
     _sweep(writer)
     forget_runs(writer.files, last)
     return last

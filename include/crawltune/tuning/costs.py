@@ -66,7 +66,6 @@ UNIT_COSTS = {
     "DedupB": UnitCosts(split=0.02, record=8e-7),
     "Refilter": UnitCosts(split=0.02, record=6e-6),
     "Reschedule": UnitCosts(split=0.02, record=2e-6),
-    "Upgrade": UnitCosts(split=0.02, record=1e-6),
     "Remove": UnitCosts(split=0.02, record=2e-6),
     "Index": UnitCosts(split=0.01, record=2e-5, key=0.01, shuffled=1e-4, emitted=1),
 }

@@ -32,9 +32,9 @@ def store_location(files: Files, settings: Settings) -> str | Path:
     return settings.storage.metadata_url or Path(files.local_path(SQLITE_NAME) or state)
 
 
-def kept_profiles(settings: Settings, folder_format: int) -> int:
+def kept_profiles(settings: Settings, keeps_all: bool) -> int:
     """0 for all. An older folder keeps all that it has stored, unless its user says otherwise."""
-    return settings.storage.keep_profiles if folder_format > 1 or "metadata.keep.profiles" in settings.given else 0
+    return 0 if keeps_all and "metadata.keep.profiles" not in settings.given else settings.storage.keep_profiles
 
 
 def load_store_early() -> None:

@@ -22,7 +22,6 @@ from crawltune.storage.fs import Files
 
 MANIFESTS = "manifests"
 KEPT_MANIFESTS = 3
-_LATER_RUN_KEYS = ("rounds", "free_rounds", "is_capped")
 _MANIFEST_NAME = re.compile(r"\d{10}\.json")
 _CRAWL_ID = re.compile(r"[^\W_][\w.-]{0,99}")
 # What may lie in a folder that is about to become a crawl.
@@ -64,25 +63,13 @@ def _decode(files: Files, path: str) -> Manifest:
                 f"{files.location} has format {data['format']}, which is newer than the format {FORMAT} that this "
                 "crawltune reads. Upgrade crawltune to open it."
             )
-        if run := data.get("run"):
-            run |= {name: run["limits"].pop(name) for name in _LATER_RUN_KEYS if name in run.get("limits", ())}
+        data.setdefault("keeps_all_profiles", data["format"] == 1)
         return msgspec.convert(data, Manifest)
     except (ValueError, TypeError, KeyError) as error:
         raise CrawlError(
             f"The manifest {files.location}/{path} is damaged: {error!r:.200}. Moving it away returns the crawl to the "
             "commit before; then run `crawltune verify`."
         ) from None
-
-
-def _encode(manifest: Manifest) -> bytes:
-    if manifest.format > 1:
-        return msgspec.json.encode(manifest)
-    # The release of format 1 takes a key that it does not know for damage.
-    fields = msgspec.to_builtins(manifest)
-    del fields["ledgers"]
-    if run := fields["run"]:
-        run["limits"] |= {name: value for name in _LATER_RUN_KEYS if (value := run.pop(name))}
-    return msgspec.json.encode(fields)
 
 
 def latest(files: Files) -> Manifest | None:
@@ -167,6 +154,7 @@ class Writer:
         old = self.manifest
         new = msgspec.convert(msgspec.to_builtins(old), Manifest)
         yield new
+        new.format = FORMAT
         new.version = old.version + 1
         new.time = time.time()
         paths = new.paths
@@ -183,11 +171,17 @@ class Writer:
             for path in self._expired(new, versions):
                 self.files.delete(path)
                 del new.retired[path]
-            self.files.publish(_path(new.version), _encode(new))
+            self.files.publish(_path(new.version), msgspec.json.encode(new))
         except FileExistsError:
             raise BusyError(f"Another writer has changed {self.files.location}; this one's work is dropped.") from None
         self.manifest = new
         self._named[name] = paths
+
+    def migrate(self) -> None:
+        """Files of the earlier formats are valid as they are. The new number keeps their releases from writing."""
+        if self.manifest.format < FORMAT:
+            with self.commit():
+                pass
 
     def flush(self) -> None:
         """Commits until no earlier manifest is kept that names what was superseded, which then goes."""

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from crawltune.model.files import DataFile, ListFile, ParsedFile, TableFiles, WarcFile
 from crawltune.model.run import Run
 
-FORMAT = 2  # of a new crawl. A folder keeps the format that it has, until `crawltune upgrade`
+FORMAT = 3  # of every commit
 SEGMENTS, SEGMENT_LISTS = "segments", "rounds"
 UNJUDGED = "unjudged"  # among the digests of `rules`, it has the stored URLs judged again
 
@@ -106,7 +106,8 @@ class Manifest(Struct):
     retired: dict[str, float] = {}  # superseded files, and since when
     rules: list[str] = []  # a digest of each set of URL rules by which stored URLs were last judged
     indexes: dict[str, IndexState] = {}  # by target
-    segment_lists: list[SegmentList] = field(default_factory=list, name="ledgers")  # none in format 1
+    segment_lists: list[SegmentList] = field(default_factory=list, name="ledgers")
+    keeps_all_profiles: bool = False  # it began in format 1, whose release deleted none
 
     @property
     def paths(self) -> set[str]:

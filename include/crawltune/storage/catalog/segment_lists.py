@@ -50,7 +50,7 @@ def _write(files: Files, segments: list[Segment]) -> SegmentList:
 def close_rounds(writer: Writer) -> None:
     """Moves the rounds that earlier runs are done with to a segment list, once there are enough of them."""
     manifest = writer.manifest
-    if manifest.format == 1 or not (run := manifest.run):
+    if not (run := manifest.run):
         return
     older = manifest.segments[:-KEPT_ROUNDS]
     closed = list(takewhile(lambda each: each.is_closed and each.run < run.number, older))

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 class Tables:
     """Each is imported when it is first used, so that reading a manifest does not load Arrow."""
 
-    def __init__(self, files: Files, listed: TableFiles, bucket_count: int, part_rows: int = 0) -> None:
-        """`part_rows` is the most that a part of `webpage` is written with. With 0, all is written as format 1."""
+    def __init__(self, files: Files, listed: TableFiles, bucket_count: int, part_rows: int = PART_ROWS) -> None:
+        """`part_rows` is the most that a part of `webpage` is written with."""
         self.files = files
         self._listed = listed
         self._bucket_count = bucket_count
@@ -54,5 +54,5 @@ class Tables:
 
 class Snapshot(Tables):
     def __init__(self, files: Files, manifest: Manifest, part_rows: int = PART_ROWS) -> None:
-        super().__init__(files, manifest.tables, manifest.buckets, part_rows if manifest.format > 1 else 0)
+        super().__init__(files, manifest.tables, manifest.buckets, part_rows)
         self.manifest = manifest

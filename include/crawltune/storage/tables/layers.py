@@ -42,7 +42,7 @@ _HISTORY = [each.name for each in structs.fields(Page) if each.default is None a
 
 
 class Sizes(NamedTuple):
-    part: int  # the most rows of a part; 0 in format 1, where a bucket is one file
+    part: int  # the most rows of a part
 
     @property
     def small(self) -> int:
@@ -185,8 +185,6 @@ class Destination:
 
     def parts(self, tables: Iterable[pa.Table], expected: int) -> list[PageFile]:
         """The files for all the range's rows. With about `expected` of them, the parts are of one size."""
-        if not self.sizes.part:
-            return [self.one_file(Layer.WHOLE, tables)]
         shares = math.ceil(expected / self.sizes.part)
         most = expected / shares if shares > 1 else self.sizes.part
         size = self.sizes.chunk

@@ -62,7 +62,7 @@ class LinkTable(BucketTable[LinkFile]):
     name = "link"
     schema = LINK
 
-    def __init__(self, files: Files, listed: Sequence[LinkFile], bucket_count: int, part_rows: int = 0) -> None:
+    def __init__(self, files: Files, listed: Sequence[LinkFile], bucket_count: int, part_rows: int) -> None:
         super().__init__(files, listed, bucket_count)
         self._sizes = Sizes(part_rows)
         # Not of a method: a cycle would keep a reader's hold on the files after it is done.
@@ -100,7 +100,7 @@ class LinkTable(BucketTable[LinkFile]):
     def takes_deltas(self, bucket: int, tombstones: int) -> bool:
         """Not if it is small, or if its tombstones, with so many more, would be too many for readers to hold."""
         tombstones += sum(file.rows for file in self.files_of(bucket) if file.is_tombstones)
-        return 0 < self._sizes.small < self.rows_in(bucket) and tombstones <= self._sizes.part // 2
+        return self._sizes.small < self.rows_in(bucket) and tombstones <= self._sizes.part // 2
 
     def _with_tombstones(
         self, bucket: int, found: Sequence[LinkFile], new: pa.Table

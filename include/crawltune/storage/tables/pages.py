@@ -38,7 +38,7 @@ class PageTable(BucketTable[PageFile]):
     name = "webpage"
     schema = WEBPAGE
 
-    def __init__(self, files: Files, listed: Sequence[PageFile], bucket_count: int, part_rows: int = 0) -> None:
+    def __init__(self, files: Files, listed: Sequence[PageFile], bucket_count: int, part_rows: int) -> None:
         super().__init__(files, listed, bucket_count)
         self._sizes = Sizes(part_rows)
         self._parts = {
