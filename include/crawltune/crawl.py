@@ -21,7 +21,7 @@ from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
 from crawltune.fetch.auth.access import Access
 from crawltune.fetch.browser.installed import find_browser
-from crawltune.maintenance import prune, rewind
+from crawltune.maintenance import prune, respell, rewind
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.values import Conf
@@ -128,6 +128,7 @@ class Crawl:
     def apply_rules(self) -> None:
         """Brings the stored URLs under today's scope and URL rules."""
         refilter.refilter(self.context, lambda: dedup.dedup(self.context, self.manifest.last_round))
+        respell.respell(self.context)
 
     def inject(self, seeds: SeedList, *, replacing: bool = False) -> None:
         """The seeds are stored beside the earlier ones, or in their place."""

@@ -1,12 +1,8 @@
-"""A crawl whose tables have parts and deltas does what one of format 1 does."""
+"""A crawl whose tables have parts and deltas does what one with a single file for each bucket does."""
 
-import os
 import random
-import signal
-import subprocess
-import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -19,7 +15,7 @@ from crawltune.storage.catalog.folder import Writer
 from crawltune.storage.catalog.lease import Lease
 from crawltune.storage.schemas import FETCH_LIST
 from dev.web import Response, page, serve
-from tests.crawling import COMMAND, Folder, json_lines, run
+from tests.crawling import Folder, json_lines, run
 
 HOSTS = ["127.20.0.1", "127.20.0.2", "127.20.0.4"]
 SMALL_PARTS = {"storage.part.rows": 128}
@@ -39,13 +35,10 @@ class Editions:
         return page(request.path, *(f"/{chance.randrange(300)}" for _ in range(30)), text=f"{chance.random()}")
 
 
-def folder_of_format(location, number):
+def new_folder(location):
     folder = Folder(location)
-    with (
-        closing(Lease(folder.files, 60)) as lease,
-        Writer(folder.files, lease, Settings({"storage.buckets": 2})).commit() as draft,
-    ):
-        draft.format = number
+    with closing(Lease(folder.files, 60)) as lease:
+        Writer(folder.files, lease, Settings({"storage.buckets": 2}))
     return folder
 
 
@@ -86,8 +79,8 @@ def true_marks(folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("limits", [{}, {"generate.max.count": 7, "fetcher.host.budget": 40}])
-def test_both_formats_fetch_and_store_the_same(tmp_path, limits):
-    old, new = (folder_of_format(tmp_path / str(number), number) for number in (1, 2))
+def test_both_layouts_fetch_and_store_the_same(tmp_path, limits):
+    old, new = (new_folder(tmp_path / name) for name in ("whole", "parts"))
     layers = Counter()
     with serve(dict.fromkeys(HOSTS, site := Editions())) as web:
         seeds = [web.url("/", host) for host in HOSTS]
@@ -108,16 +101,14 @@ def test_both_formats_fetch_and_store_the_same(tmp_path, limits):
 
 
 @pytest.mark.slow
-def test_format_1_stays_plain_until_an_upgrade_and_all_upkeep_works_after_it(tmp_path):
-    folder = folder_of_format(tmp_path / "crawl", 1)
+def test_an_update_cuts_a_large_file_into_parts_and_all_upkeep_works_after_it(tmp_path):
+    folder = new_folder(tmp_path / "crawl")
     where = ("--dir", folder.location)
     with serve(dict.fromkeys(HOSTS, site := Editions())) as web:
         seeds = [web.url("/", host) for host in HOSTS]
-        folder.crawl(*seeds, depth=3, top_n=40, settings=SMALL_PARTS)
+        folder.crawl(*seeds, depth=3, top_n=40)
         assert [file.layer for file in folder.manifest.tables.webpage] == [Layer.WHOLE] * 2
-        before = state(folder)
-        run("upgrade", *where, "-D", "storage.part.rows=128")
-        assert state(folder) == before
+        folder.crawl(*seeds, depth=3, top_n=6, settings=SMALL_PARTS)
         assert folder.snapshot.pages.divided
         site.edition = 1
         pages = folder.crawl(*seeds, depth=1, top_n=6, add_days=45, settings=SMALL_PARTS)
@@ -130,30 +121,3 @@ def test_format_1_stays_plain_until_an_upgrade_and_all_upkeep_works_after_it(tmp
     texts = {url: each["text"] for url, each in pages.items() if not url.endswith("/1")}
     assert {url: each["text"] for url, each in folder.pages().items()} == texts
     assert "intact" in run("verify", *where).stdout
-
-
-@pytest.mark.slow
-def test_an_upgrade_that_is_killed_loses_nothing(tmp_path):
-    folder = folder_of_format(tmp_path / "crawl", 1)
-    with serve(dict.fromkeys(HOSTS, Editions())) as web:
-        folder.crawl(*(web.url("/", host) for host in HOSTS), depth=3, top_n=40)
-    before = state(folder)
-    table = Path(folder.location, "webpage")
-    command = [COMMAND, "upgrade", "--dir", folder.location, "-D", "storage.part.rows=64"]
-    formats = []
-    for written in (1, 3, 8):
-        old = set(table.iterdir())
-        with subprocess.Popen(command, process_group=0) as upgrade:
-            while len(set(table.iterdir()) - old) < written and upgrade.poll() is None:
-                time.sleep(0.001)
-            with suppress(ProcessLookupError):
-                os.killpg(upgrade.pid, signal.SIGKILL)
-        formats.append(folder.manifest.format)
-        assert state(folder) == before
-    assert formats[0] == 1
-    subprocess.run(command, check=True)
-    assert (folder.manifest.format, state(folder)) == (2, before)
-    assert {f"webpage/{path.name}" for path in table.iterdir()} <= {
-        *folder.manifest.tables.paths,
-        *folder.manifest.retired,
-    }

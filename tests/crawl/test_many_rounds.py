@@ -20,10 +20,10 @@ from crawltune.storage.catalog.lease import Lease
 from crawltune.storage.catalog.manifest import Segment, Stage, segment_folder
 from crawltune.storage.fs import open_files
 from crawltune.storage.history.run_notes import add_to_note
-from crawltune.storage.tables.pages import PageTable
+from crawltune.storage.tables.parts import Part
 from dev.web import page, redirect, serve
 from dev.web.sites import with_validators
-from tests.crawling import json_lines, run
+from tests.crawling import Folder, json_lines, run
 
 HOME = "127.0.0.1"
 
@@ -45,30 +45,34 @@ def three_rounds(folder):
     return content(folder)
 
 
-@pytest.fixture
-def scans(monkeypatch):
-    """The reads of the table in this process, apart from those by which a bucket is rewritten."""
-    found, real = [], PageTable.scan
+@pytest.mark.slow
+def test_prune_and_reparse_read_the_table_no_more_often_for_more_rounds(tmp_path, monkeypatch):
+    reads, real = [], Part.read
+    monkeypatch.setattr(Part, "read", lambda *given: reads.append(1) or real(*given))
 
-    def scan(table, columns=None, buckets=None, *others, **options):
-        found.extend([columns] if buckets is None else [])
-        return real(table, columns, buckets, *others, **options)
+    def costs(rounds):
+        folder = Folder(tmp_path / str(rounds))
+        with serve({HOME: {f"/{n}": page(f"P{n}", f"/{n + 1}", f"/missing{n}") for n in range(rounds)}}) as web:
+            folder.crawl(web.url("/0"), web.url("/missing"), depth=rounds)
+        before = content(folder)
+        with folder.open() as crawl:
+            version = crawl.manifest.version
+            reads.clear()
+            prune_copies(crawl, 1e10, dry_run=False)
+            of_prune = len(reads), crawl.manifest.version - version
+            assert ["pruned" in file.path for each in crawl.manifest.segments for file in each.parsed] == [
+                True
+            ] * rounds
+            reads.clear()
+            crawl.parse_again(None)
+            of_reparse = len(reads)
+            assert [len(each.reparsed) for each in crawl.manifest.segments] == [1] * rounds
+            crawl.updatedb()
+        assert content(folder) == before
+        return *of_prune, of_reparse
 
-    monkeypatch.setattr(PageTable, "scan", scan)
-    return found
-
-
-def test_prune_and_reparse_read_the_table_once(folder, three_rounds, scans):
-    with folder.open() as crawl:
-        version = crawl.manifest.version
-        assert prune_copies(crawl, 1e10, dry_run=False) > 0
-        assert (len(scans), crawl.manifest.version - version) == (1, 3)  # one commit, and two that let the files go
-        assert all("pruned" in file.path for each in crawl.manifest.segments for file in each.parsed)
-        crawl.parse_again(None)
-        assert sum("warc_file" in columns for columns in scans) == 2
-        assert all(each.reparsed for each in crawl.manifest.segments)
-        crawl.updatedb()
-    assert content(folder) == three_rounds
+    assert (few := costs(2)) == costs(5)
+    assert min(few) > 0
 
 
 @pytest.mark.slow

@@ -50,20 +50,32 @@ def test_translations_and_the_order_of_parameters_can_be_left_alone(folder):
         assert folder.crawl(web.url(), settings=dict.fromkeys(names, False)).keys() == {"/", "/?b=1&a=2&utm_id=3"}
 
 
-def test_a_crawl_keeps_the_spelling_under_which_it_stored_a_page(folder):
+def test_other_rules_move_stored_pages_to_the_new_spelling(folder):
     old_rules = {"urlnormalizer.query.sort": False, "urlnormalizer.tracking.remove": False}
     links = ["/a?utm_source=1", "/b?z=1&y=2", "/c", "/c?fbclid=7"]
     with serve({HOME: lambda request: page(request.path, *links, "/d?utm_id=1", "/d?utm_id=2")}) as web:
         seed = web.url("/?utm_medium=mail")
-        before = folder.crawl(seed, settings=old_rules | {"fetcher.host.budget": 1})
+        folder.crawl(seed, settings=old_rules | {"fetcher.host.budget": 1})
         folder.crawl(seed, *map(web.url, links), settings=old_rules | {"db.max.hops": 0})
         web.clear()
-        folder.crawl(seed)
-        assert web.paths() == ["/d?utm_id=1"]
+        pages = folder.crawl(seed)
+        assert web.paths() == ["/d"]
+        titles = {path: pages[path]["title"] for path in titled(pages)}
+        moved = {"/": "/?utm_medium=mail", "/a": "/a?utm_source=1", "/b?y=2&z=1": "/b?z=1&y=2"}
+        assert titles == moved | {path: path for path in ("/c", "/c?fbclid=7", "/d")}
         web.clear()
-        after = folder.crawl(seed, add_days=31)
-    assert after.keys() == before.keys()
-    assert len(web.paths()) == len(set(web.paths()))
+        assert titled(folder.crawl(seed, add_days=31)) == titles.keys()
+        assert len(web.paths()) == len(set(web.paths()))
+        assert titled(folder.crawl(seed, settings=old_rules)) >= {*titles, *moved.values()}
+
+
+def test_a_rule_file_moves_no_stored_page(folder, tmp_path):
+    rule = r"<regex><pattern>\?.*</pattern><substitution></substitution></regex>"
+    (rules := tmp_path / "rules.xml").write_text(f"<regex-normalize>{rule}</regex-normalize>")
+    with serve({HOME: lambda request: page(request.path, "/a?id=1")}) as web:
+        folder.crawl(web.url())
+        pages = folder.crawl(web.url(), web.url("/b?id=2"), settings={"urlnormalizer.regex.file": str(rules)})
+    assert titled(pages) == {"/", "/a?id=1", "/a", "/b"}
 
 
 def test_changed_rules_judge_the_table_once(folder, tmp_path):
@@ -88,7 +100,7 @@ def test_pages_under_an_older_spelling_survive_a_redirect_to_the_new_one(folder)
     with serve({HOME: lambda request: site.get(request.path) or page("A")}) as web:
         folder.crawl(web.url(), settings={"urlnormalizer.tracking.remove": False})
         site |= dict.fromkeys(("/a?utm_source=x", "/a?utm_source=y"), redirect("/a", 301))
-        assert "/a?utm_source=x" in titled(folder.crawl(web.url(), add_days=31))
+        assert "/a" in titled(folder.crawl(web.url(), add_days=31))
     assert '"title": "A"' in run("show", web.url("/a"), "--dir", folder.location).stdout
 
 

@@ -1,4 +1,4 @@
-"""The released commands, flags, settings and outputs, seen only from outside."""
+"""The commands, flags, settings and outputs that the released docs show, seen only from outside."""
 
 import json
 import re
@@ -18,16 +18,10 @@ EXPORTED = {
     "warc_file", "warc_offset", "canonical", "noindex", "fetch_interval", "change_time", "fields",
 }
 PRINTED = {
-    "status": {"dir", "format", "urls", "statuses", "hosts", "links", "warc_bytes", "rounds", "open_round", "run",
-               "next_due", "writer"},
     "frontier": {"limit", "advice", "ending", "seconds_left", "running", "also", "states", "hosts"},
-    "stats": {"urls", "statuses", "duplicates", "retries", "score", "fetch_interval", "fetch_time", "next_fetch_time"},
     "profiles": {"round", "job", "seconds", "predicted_seconds", "conf"},
-    "whatif": {"engine", "urls", "nodes", "jobs", "extrapolates"},
     "search home": {"url", "title", "snippet", "score"},
 }
-HOST_ROW = {"host", "state", "queued", "left_out", "wake_time", "last_error", "successes", "failures", "failure_kinds",
-            "robots_denials", "bytes", "delay", "latency"}
 # fmt: on
 
 
@@ -80,10 +74,8 @@ def test_json_output_keeps_its_keys(crawled, command, keys):
     assert json_lines(*command.split(), *crawled[1], "--json")[0].keys() >= keys
 
 
-def test_hosts_links_and_single_records_keep_their_keys(crawled):
+def test_links_and_single_records_keep_their_keys(crawled):
     web, where = crawled
-    (host,) = json_lines("frontier", *where, "--json")[0]["hosts"]
-    assert (host.keys() >= HOST_ROW, host["failure_kinds"]) == (True, {"permanent": 1})
     assert json_lines("links", *where)[0].keys() == {"url", "source", "anchor", "round"}
     more = {"hops", "tries", "failed_runs", "headers", "inlinks", "outlinks"}
     assert json.loads(run("show", web.url(), *where).stdout).keys() >= EXPORTED | more

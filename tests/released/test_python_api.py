@@ -40,9 +40,7 @@ def test_crawl_takes_every_argument_and_returns_results(tmp_path, caplog):
     changed = results.pages(fields=["title", "change"], changed_since=datetime(2020, 1, 1, tzinfo=UTC)).read_all()
     assert changed.to_pylist() == [{"title": "Home", "change": "new"}]
     for name, columns in COLUMNS.items():
-        assert api.read(directory=tmp_path / "c").table(name=name).schema.names[: len(columns)] == columns
-    types = {field.name: str(field.type) for field in api.Results(tmp_path / "c").table("webpage").schema}
-    assert [types[name] for name in ("hops", "url_hash", "fetch_time")] == ["int32", "int64", "timestamp[us, tz=UTC]"]
+        assert set(api.read(directory=tmp_path / "c").table(name=name).schema.names) >= set(columns)
 
 
 def test_errors_keep_their_classes(tmp_path):

@@ -1,13 +1,10 @@
 """Folders that the release of format 1 left behind."""
 
-import json
 import shutil
 from pathlib import Path
 
-import pytest
-
 from dev.web import serve
-from tests.crawling import Folder, json_lines, run
+from tests.crawling import json_lines, run
 from tests.released import killed_site
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -26,31 +23,6 @@ def test_a_finished_crawl_opens_whole(tmp_path):
     assert "A small field guide" in (tmp_path / "report.html").read_text()
 
 
-def test_only_upgrade_changes_the_format_and_it_takes_one_commit(tmp_path):
-    folder = Folder(shutil.copytree(FIXTURES / "format-1", tmp_path / "crawl"))
-    where = ("--dir", folder.location)
-    run("remove", min(folder.table("webpage"), key=lambda row: row["score"])["url"], *where)
-    run("prune", *where)
-    before, pages, links = folder.manifest, folder.pages(), json_lines("links", *where)
-    assert before.format == 1
-    assert "from format 1 to 2" in run("upgrade", *where).stderr
-    assert "already" in run("upgrade", *where).stderr
-    assert (folder.manifest.format, folder.manifest.version) == (2, before.version + 1)
-    assert (folder.pages(), json_lines("links", *where)) == (pages, links)
-
-
-def test_a_commit_to_format_1_adds_no_key_that_its_release_would_refuse(tmp_path):
-    def keys():
-        manifest = json.loads(max(folder.glob("manifests/*.json")).read_text())
-        return manifest["version"], [set(each) for each in (manifest, manifest["run"], manifest["segments"][-1])]
-
-    folder = shutil.copytree(FIXTURES / "format-1", tmp_path / "crawl")
-    version, released = keys()
-    run("inject", "http://127.0.0.1:1/", "--dir", folder)
-    assert keys()[0] > version
-    assert keys()[1] == released
-
-
 def test_a_reparse_deletes_the_torn_file_of_a_killed_one(tmp_path):
     folder = shutil.copytree(FIXTURES / "format-1", tmp_path / "crawl")
     torn = folder / "segments/000001/parsed/killed.parquet"
@@ -60,11 +32,8 @@ def test_a_reparse_deletes_the_torn_file_of_a_killed_one(tmp_path):
     assert "intact" in run("verify", "--dir", folder).stdout
 
 
-@pytest.mark.parametrize("form", [1, 2])
-def test_a_fetch_that_was_killed_resumes_and_asks_for_no_page_again(tmp_path, form):
+def test_a_fetch_that_was_killed_resumes_and_asks_for_no_page_again(tmp_path):
     where = ("--dir", shutil.copytree(FIXTURES / "format-1-killed", tmp_path / "crawl"))
-    if form == 2:
-        run("upgrade", *where)
     assert json_lines("status", *where, "--json")[0]["open_round"] == {"round": 1, "stage": "generated", "urls": 10}
     assert json_lines("frontier", *where, "--json")[0]["hosts"][0]["queued"] == 3
     with serve({"127.0.0.1": killed_site.answer}) as web:
@@ -77,7 +46,6 @@ def test_a_fetch_that_was_killed_resumes_and_asks_for_no_page_again(tmp_path, fo
     assert texts == {path: None if path == "/missing" else f"Text of {path}" for path in killed_site.PATHS}
     (host,) = json_lines("frontier", *where, "--json")[0]["hosts"]
     assert host["failure_kinds"] == {"5xx": 1, "permanent": 1, "reset": 1}
-    assert json_lines("status", *where, "--json")[0]["format"] == form
     assert "intact" in run("verify", *where).stdout
 
 

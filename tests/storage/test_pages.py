@@ -2,8 +2,8 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawltune.model.host import Host
 from crawltune.config.table import PART_ROWS
+from crawltune.model.host import Host
 from crawltune.model.page import Page, Status
 from crawltune.storage.fs import open_files
 from crawltune.storage.records import to_records, to_table

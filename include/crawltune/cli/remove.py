@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from crawltune.storage.tables.pages import PageTable
 
 
-def _spellings(typed: str, settings: Settings, table: PageTable) -> set[str]:
-    """As it is typed, as the rules spell it, and as an earlier release stored it."""
+def _spellings(typed: str, settings: Settings) -> set[str]:
+    """As it is typed, and as the rules spell it."""
     from crawltune.seeds.lines import is_bare_host, shown
     from crawltune.urls.normalize import RejectedError, normalize
     from crawltune.urls.routes import route_of
@@ -35,10 +35,7 @@ def _spellings(typed: str, settings: Settings, table: PageTable) -> set[str]:
         spelled = UrlRules.from_settings(settings).admit(plain, filtered=False)
     except RejectedError as reason:
         raise BadInputError(f"Cannot remove {shown(typed)}: {reason}.") from None
-    if route := route_of(typed):
-        return {plain + route, spelled + route}
-    older = table.spelled_today(spelled)
-    return {plain, spelled, older.url if older else spelled}
+    return {each + route_of(typed) for each in (plain, spelled)}
 
 
 def _matches(table: PageTable, removal: Removal) -> list[tuple[str, bool]]:
@@ -101,7 +98,7 @@ def remove(
         raise BadInputError(f"Cannot keep URLs out by --match {match}: {fault}.")
     table = snapshot(files).pages
     settings = for_reading(files, Settings(given.settings))
-    spellings = {typed: _spellings(typed, settings, table) for typed in urls}
+    spellings = {typed: _spellings(typed, settings) for typed in urls}
     names = frozenset(map(host_name, hosts))
     removal = Removal(frozenset().union(*spellings.values()), frozenset(() if match else names))
     removal = replace(removal, patterns=frozenset((host, match) for host in names or [""] if match))

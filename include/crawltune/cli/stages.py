@@ -55,7 +55,9 @@ def writing(config: Config[Files], seeds: SeedList | None = None, *, dry_run: bo
         keep_pandas_out()
         with (
             showing_progress() as observer,
-            open_crawl(files, settings, started, observer, seeds=seeds, tune=config.options.tune, dry_run=dry_run) as opened,
+            open_crawl(
+                files, settings, started, observer, seeds=seeds, tune=config.options.tune, dry_run=dry_run
+            ) as opened,
         ):
             yield opened
 

@@ -72,7 +72,7 @@ class PageFile(BucketFile):
     due: float | None  # the earliest next_fetch_time
     run: int  # the one that wrote it
     due_in_run: float | None  # the earliest of the rows that this run is not done with
-    respelled: int = 0  # rows that today's rules would spell otherwise
+    respelled: int = 0  # rows that wait to be moved to today's spelling
     pages: int | None = None  # live ones, without sitemaps and assets. Earlier releases did not count these two
     seeds: int | None = None
     layer: Layer = Layer.WHOLE

@@ -35,16 +35,16 @@ class _Params(Params):
 
 
 def _representatives(table: PageTable, bucket: int, rules: UrlRules) -> dict[str, str]:
-    """For each new spelling, the stored URL that stands for it: one with a copy if possible, and else the plainest."""
+    """For each new spelling, the stored URL that stands for it: a live one if possible, and else the plainest."""
     best: dict[str, tuple[bool, int, str]] = {}
     for is_first_pass in (True, False):
-        for rows in table.scan(("url", "signature", "asset"), [bucket]) if is_first_pass or best else ():
+        for rows in table.scan(("url", "status", "text_file", "asset"), [bucket]) if is_first_pass or best else ():
             pages = rows.filter(pc.field("asset").is_null()).drop_columns("asset")
             urls = pages["url"]
             wanted = pc.match_substring(urls, "=") if is_first_pass else pc.is_in(urls, pa.array(best, pa.string()))
-            for url, signature in batches.rows(pages.filter(wanted)):
+            for url, status, text_file in batches.rows(pages.filter(wanted)):
                 if spelled := rules.respelled(url) if is_first_pass else url:
-                    rank = (signature is None, len(url) if is_first_pass else 0, url)
+                    rank = (not text_file or status not in LIVE, len(url) if is_first_pass else 0, url)
                     best[spelled] = min(rank, best.get(spelled, rank))
     return {spelled: url for spelled, (*_, url) in best.items()}
 
@@ -59,10 +59,10 @@ def _with_feeds(pages: pa.Table) -> pa.Table:
 def _judged(pages: pa.Table, rules: UrlRules, scope: Scope, representatives: dict[str, str]) -> pa.Table:
     rejected: list[bool | None] = []
     respelled: list[str | None] = []
-    rows = pages.select(["url", "host", "signature", "seed", "asset"]).append_column(
+    rows = pages.select(["url", "host", "text_file", "seed", "asset"]).append_column(
         "is_filtered", due.is_filtered(pages)
     )
-    for url, host, signature, is_seed, is_asset, is_filtered in batches.rows(rows):
+    for url, host, text_file, is_seed, is_asset, is_filtered in batches.rows(rows):
         if is_asset:
             rejected.append(None if rules.still_takes_asset(url) else True)
             respelled.append(None)
@@ -71,7 +71,7 @@ def _judged(pages: pa.Table, rules: UrlRules, scope: Scope, representatives: dic
         speaks = representatives.get(spelled, url) == url
         is_in_scope = is_seed or scope is None or host in scope or twin_of(host) in scope
         passes = not is_filtered or (is_in_scope and rules.still_accepts(url, is_seed, rewrite=True))
-        rejected.append(None if passes and (speaks or signature) else True)
+        rejected.append(None if passes and (speaks or text_file) else True)
         respelled.append(spelled if speaks and spelled != url else None)
     return batches.with_columns(
         pages, rejected=pa.array(rejected, pa.bool_()), respelled=pa.array(respelled, pa.string())

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from crawltune.deliver.export.pages import FIELDS, MARKS, as_record
 from crawltune.errors import BadInputError
-from crawltune.model.page import Link
+from crawltune.model.page import Link, Status
 from crawltune.model.parsed import ParsedPage
 from crawltune.model.values import Json
 from crawltune.seeds.lines import is_bare_host, shown
@@ -22,12 +22,13 @@ def full_record(snapshot: Snapshot, given: str, rules: UrlRules) -> Json:
     route = route_of(spelled)
     spelled = without_route(spelled)
     try:
-        page = snapshot.pages.get(normalize(spelled) + route) or snapshot.pages.get(url := rules.admit(spelled) + route)
-        page = page or snapshot.pages.spelled_today(url)
+        page = snapshot.pages.get(normalize(spelled) + route) or snapshot.pages.get(rules.admit(spelled) + route)
     except RejectedError as reason:
         raise BadInputError(f"The crawl does not know {shown(given)}: {reason}.") from None
     if not page:
         raise BadInputError(f"The crawl does not know {shown(given)}: no seed or accepted link leads to it.")
+    if page.rejected and page.status == Status.GONE and page.redirect_to:  # the tombstone of an older spelling
+        page = snapshot.pages.get(page.redirect_to) or page
     copy = snapshot.texts.copy_of(page) or ParsedPage(page.url)
     values = asdict(copy) | asdict(page)
     outlinks = zip(copy.outlinks or (), copy.anchors or (), strict=True)

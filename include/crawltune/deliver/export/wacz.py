@@ -62,7 +62,9 @@ def _page_lines(snapshot: Snapshot, chosen: pa.Table) -> Iterator[str]:
     yield json.dumps({"format": "json-pages-1.0", "id": "pages", "title": "Pages"})
     pages = chosen.filter(IS_PAGE & pc.field("status").isin(LIVE) & pc.field("content_type").isin(HTML_TYPES))
     for rows in snapshot.texts.join([pages], ["title", "time"]):
-        for url, title, time in batches.rows(rows.select(["url", "title", "time"])):
+        for url, title, time, *place in batches.rows(rows.select(["url", "title", "time", "warc_file", "warc_offset"])):
+            if "#" not in url and (copy := snapshot.texts.record(*place)):
+                url = copy.field("WARC-Target-URI")  # a replay knows a respelled page by the URL that was fetched
             yield json.dumps(
                 {"id": warc.digest(url.encode())[5:], "url": url, "ts": warc.date(time), "title": title or url}
             )

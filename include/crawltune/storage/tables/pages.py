@@ -25,8 +25,6 @@ from crawltune.storage.tables.parts import Part, Sieve, sought
 from crawltune.support import batches
 from crawltune.urls.normalize import host_of
 
-_SPELLINGS = part_of(WEBPAGE, ("url", "respelled"))
-
 
 class DuePart(Bucket):
     """The files of one part that may hold work, as a job's split."""
@@ -101,21 +99,6 @@ class PageTable(BucketTable[PageFile]):
         )
         return batches.gather(found, schema)["url"]
 
-    def _respelled(self, bucket: int) -> pa.Table:
-        tables = (
-            rows for file in self.files_of(bucket) if file.respelled for rows in self.read(file, _SPELLINGS.names)
-        )
-        return batches.gather((rows.filter(pc.is_valid(rows["respelled"])) for rows in tables), _SPELLINGS)
-
-    def _has_respelled(self, bucket: int) -> bool:
-        return any(file.respelled for file in self.files_of(bucket))
-
-    def spelled_today(self, url: str) -> Page | None:
-        """The page that was stored under an older spelling of this URL."""
-        names = self._respelled(bucket_of(host_of(url), self.bucket_count))
-        older = pc.min(names["url"].filter(pc.equal(names["respelled"], url))).as_py()
-        return self.get(older) if older else None
-
     def room(self, most: int) -> int | None:
         """How many more pages fit, if at most so many may be live. None if that is 0."""
 
@@ -163,8 +146,8 @@ class PageTable(BucketTable[PageFile]):
 
     @cached_property
     def divided(self) -> list[int]:
-        """The buckets whose parts are updated apart. Older spellings, which may lie in any part, prevent that."""
-        return [bucket for bucket, parts in self._parts.items() if len(parts) > 1 and not self._has_respelled(bucket)]
+        """The buckets whose parts are updated apart."""
+        return [bucket for bucket, parts in self._parts.items() if len(parts) > 1]
 
     @cached_property
     def _keys(self) -> list[int]:
@@ -198,27 +181,10 @@ class PageTable(BucketTable[PageFile]):
         to = Destination(self._files, self._sizes, bucket, attempt, run)
         return to.parts(pages, expected or self.rows_in(bucket))
 
-    def _as_stored(self, bucket: int, updates: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        """A page that was stored under an older spelling keeps it, and gets what is meant for the new one."""
-        if not self._has_respelled(bucket):
-            return updates
-        names = batches.sort(self._respelled(bucket), ["url"])
-
-        def renamed(rows: pa.Table) -> pa.Table:
-            stored = names["url"].take(pc.index_in(rows["url"], names["respelled"]))
-            return batches.with_columns(rows, url=pc.coalesce(stored, rows["url"]))
-
-        return batches.sort_stream(map(renamed, updates), ("url",), None)
-
     def apply(
         self, bucket: int, updates: Iterator[pa.Table], change: Change, blank: Page, attempt: str, run: int
     ) -> list[PageFile]:
         """The next files of the parts that `updates` touch, which are sorted by `url`. A new URL starts as `blank`."""
-        return self._apply(bucket, self._as_stored(bucket, updates), change, blank, attempt, run)
-
-    def _apply(
-        self, bucket: int, updates: Iterator[pa.Table], change: Change, blank: Page, attempt: str, run: int
-    ) -> list[PageFile]:
         if bucket not in self._parts:
             first, rest = batches.peek(updates)
             whole_urls = batches.align_all([(rest, first.schema)], "url")
@@ -234,8 +200,8 @@ class PageTable(BucketTable[PageFile]):
         return written
 
     def change(self, bucket: int, urls: Iterator[pa.Table], change: Change, attempt: str, run: int) -> list[PageFile]:
-        """As `apply`, for known URLs as they are stored."""
-        return self._apply(bucket, urls, change, Page(""), attempt, run)
+        """As `apply`, for known URLs."""
+        return self.apply(bucket, urls, change, Page(""), attempt, run)
 
     def set_columns(self, bucket: int, values: Iterator[pa.Table], attempt: str, run: int) -> list[PageFile]:
         """`values` has one row for each of some known URLs, sorted, with the columns that they get."""
