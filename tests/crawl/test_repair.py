@@ -194,4 +194,7 @@ def test_prune_keeps_to_the_size_of_parts(story):
     story.pages["/p1"] = article("/p1", news="narwhal")
     story.repeat("--refetch-matching", "/p1$")
     story.run("prune", "-D", "storage.part.rows=64")
-    assert "whole" not in {file.layer for file in Folder(story.folder).manifest.tables.webpage}
+    listed = Folder(story.folder).manifest.tables.webpage
+    assert "whole" not in {file.layer for file in listed}
+    # Every page has moved. By the default size, that would fit into deltas as large as their parts.
+    assert sum(file.rows for file in listed if file.layer == "delta") < 150 / 4

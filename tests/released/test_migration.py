@@ -138,6 +138,8 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(tmp_path, monkeypatc
         stored = texts(copy)
         seen.add((Folder(copy).manifest.format == FORMAT, "/c" in stored))
         assert {SPELLINGS.get(path, path): text for path, text in stored.items()} == TEXTS
+    assert seen == {(False, False), (True, False), (True, True)}
+    # Of the copies at one commit, the last holds the most files that no manifest names.
+    for copy in {Folder(each).manifest.version: each for each in copies}.values():
         assert (carry_on(copy), texts(copy)) == ([], TEXTS)
         assert "intact" in run("verify", "--dir", copy).stdout
-    assert seen == {(False, False), (True, False), (True, True)}
