@@ -5,8 +5,10 @@ import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
+import pyarrow.parquet as pq
 import pytest
 
+from crawltune.storage import schemas
 from crawltune.storage.catalog.manifest import FORMAT
 from crawltune.storage.fs.local import LocalFiles
 from dev.web import serve
@@ -55,6 +57,15 @@ def test_reading_gives_what_its_release_gave_and_changes_no_byte(tmp_path, relea
     if state == "finished":
         assert len(json_lines("search", "walrus", "--dir", folder, "--json")) == len(TEXTS)
     assert snapshot(folder) == before
+
+
+@each_release
+def test_every_column_that_a_release_stored_is_still_read(tmp_path, release):
+    folder = unpack(release, "finished", tmp_path)
+    kinds = {"webpage": schemas.WEBPAGE, "host": schemas.HOST, "hosts": schemas.HOST, "link": schemas.LINK}
+    kinds |= {"lists": schemas.FETCH_LIST, "warc": schemas.FETCHED, "parsed": schemas.PARSED, "indexed": schemas.SENT}
+    for name, schema in kinds.items():
+        assert set(pq.read_schema(min(folder.rglob(f"{name}/*.parquet"))).names) <= set(schema.names)
 
 
 @each_release

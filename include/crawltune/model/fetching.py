@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from crawltune.model.failure import FailureKind
 from crawltune.model.values import Int32, Time
@@ -34,7 +34,7 @@ class FetchEntry(Struct, gc=False):
     redirects: Int32 | None = None
     refetch: bool = False  # a copy or a redirect is stored
     is_new: bool = True  # it was never tried
-    host_rank: int | None = None  # its place in its host's queue
+    host_rank: int | None = field(default=None, name="turn")  # its place in its host's queue
     queue: str | None = None  # if hosts share queues
     feed: bool = False
     copy_file: str | None = None  # where the live copy's response lies
@@ -76,7 +76,7 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     feed: bool = False
     copy_file: str | None = None
     copy_offset: int | None = None
-    fingerprint: str | None = None  # of a stored page's answer: equal for answers that look alike
+    fingerprint: str | None = field(default=None, name="sign")  # of a stored page's answer: equal if they look alike
     asset: bool = False
     signed_in: bool = False  # its host has credentials
     copy_time: Time | None = None  # of a 304: the date of the response that its record refers to

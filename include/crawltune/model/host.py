@@ -1,6 +1,6 @@
 """A host's state, which outlives the round in the `host` table."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from crawltune.model.values import Int32, Time
 
@@ -31,7 +31,7 @@ class Host(Struct, gc=False):
     outage_since: Time | None = None  # by the run's clock, as is the next
     outage_seen: Time | None = None
     outage_looks: Int32 = 0
-    outage_fingerprint: str | None = None
+    outage_fingerprint: str | None = field(default=None, name="outage_sign")
     outage_run: Int32 | None = None  # the last run that saw it,
     outage_round: Int32 | None = None  # and the last round
     outage_believed: bool = False

@@ -1,6 +1,6 @@
 """What parse makes of an attempt, and what updatedb takes from that."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Outcome
@@ -42,7 +42,8 @@ class ParsedPage(Struct, gc=False):
     fields: str | None = None
     failure_kind: FailureKind | None = None
     same_content: bool | None = None  # as the live copy had, whatever the bytes
-    word_set_hash: int | None = None  # equal for pages with the same words. Only a page that may be in a trap has it
+    # Equal for pages with the same words. Only a page that may be in a trap has it.
+    word_set_hash: int | None = field(default=None, name="likeness")
     diff: str | None = None  # from the live copy's title and main content, if the page has changed
     old_fields: str | None = None  # and that copy's fields
     fields_hash: int | None = None

@@ -30,10 +30,10 @@ def _column(info: structs.FieldInfo) -> _Column:
     kind = get_args(info.type)[0] if get_origin(info.type) in (Union, UnionType) else info.type
     default = None if info.default is NODEFAULT else info.default
     if kind == Time:
-        return _Column(pa.field(info.name, pa.float64(), metadata={"unit": "time"}), default, None)
+        return _Column(pa.field(info.encode_name, pa.float64(), metadata={"unit": "time"}), default, None)
     if kind in _TYPES:
-        return _Column(pa.field(info.name, _TYPES[kind]), default, None)
-    return _Column(pa.field(info.name, pa.string()), default, {member.value: member for member in kind})
+        return _Column(pa.field(info.encode_name, _TYPES[kind]), default, None)
+    return _Column(pa.field(info.encode_name, pa.string()), default, {member.value: member for member in kind})
 
 
 @cache

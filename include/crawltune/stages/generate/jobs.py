@@ -311,4 +311,4 @@ def _write_list(task: Task[Params, ListFile], number: int, rows: Iterator[pa.Tab
 
 GENERATE_A = Job("GenerateA", _find_due, Shuffle(CANDIDATE, "group", ORDER, _select, _keep_best))
 # Hosts take turns in a list, so a fetch that reads only its start already has work for all of them.
-GENERATE_B = Job("GenerateB", _assign, Shuffle(_LISTED, "list", ("host_rank", "host"), _write_list))
+GENERATE_B = Job("GenerateB", _assign, Shuffle(_LISTED, "list", ("turn", "host"), _write_list))

@@ -29,7 +29,7 @@ CANDIDATE = pa.schema([
 ])
 # fmt: on
 RANKED = CANDIDATE.append(pa.field("late", pa.float64()))
-TALLIED = ("host", "rank", "host_rank", "latency", "delay", "needs_robots")
+TALLIED = ("host", "rank", "turn", "latency", "delay", "needs_robots")
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ def _within_cap(candidates: pa.Table, seen: Counter[str], charged: Counter[str],
     host_ranks = _host_ranks(candidates, seen)
     costs = pc.add(candidates["latency"], candidates["delay"]).to_numpy()
     late = quotas.lateness(host_ranks, costs, limits.quota_seconds or np.inf)
-    others = [name for name in candidates.schema.names if name != "host_rank"]
-    table = candidates.select(others).append_column("host_rank", [host_ranks]).append_column("late", [late])
+    others = [name for name in candidates.schema.names if name != "turn"]
+    table = candidates.select(others).append_column("turn", [host_ranks]).append_column("late", [late])
     return table.filter(host_ranks < limits.host_cap) if limits.host_cap > 0 else table
 
 
@@ -154,7 +154,7 @@ class Selection:
         self._hosts: dict[str, tuple[float, float, bool]] = {}
 
     def _note_hosts(self, taken: pa.Table) -> pa.Table:
-        firsts = taken.filter(pc.equal(taken["host_rank"], 0)).select(["host", "latency", "delay", "needs_robots"])
+        firsts = taken.filter(pc.equal(taken["turn"], 0)).select(["host", "latency", "delay", "needs_robots"])
         self._hosts.update({host: (a, b, c) for host, a, b, c in batches.rows(firsts)})
         return taken
 

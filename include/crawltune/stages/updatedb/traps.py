@@ -17,7 +17,7 @@ from crawltune.storage.schemas import PARSED, part_of
 from crawltune.support import batches
 
 EARLIER_PAGES = 100_000  # the most that are compared with a round's
-_SAMPLE = part_of(PARSED, ("host", "hops", "url", "word_set_hash", "words"))
+_SAMPLE = part_of(PARSED, ("host", "hops", "url", "likeness", "words"))
 _read: dict[tuple[str, str], pa.Table] = {}  # a long listing takes a round for each page, and each looks back
 
 
