@@ -20,7 +20,7 @@ from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
 from crawltune.fetch.auth.access import Access
 from crawltune.fetch.browser.installed import find_browser
-from crawltune.maintenance import prune, rewind
+from crawltune.maintenance import prune, respell, rewind
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.values import Conf
@@ -127,6 +127,7 @@ class Crawl:
     def apply_rules(self) -> None:
         """Brings the stored URLs under today's scope and URL rules."""
         refilter.refilter(self.context, lambda: dedup.dedup(self.context, self.manifest.last_round))
+        respell.respell(self.context)
 
     def inject(self, seeds: SeedList, *, replacing: bool = False) -> None:
         """The seeds are stored beside the earlier ones, or in their place."""
@@ -338,6 +339,7 @@ def open_crawl(
     holder: str = "",
     keep_lease: bool = False,
     job_conf: dict[str, Conf] | None = None,
+    dry_run: bool = False,
 ) -> Iterator[Crawl]:
     """Check all input, then take the crawl for writing. Only with `seeds` may it be a new one.
 
@@ -358,7 +360,7 @@ def open_crawl(
         engine.stop_strays(files, observer)
         writer = folder.Writer(files, lease, settings)
         rules = replace(rules, removed=read_removal(files))
-        kept = kept_profiles(settings, writer.manifest.format)
+        kept = kept_profiles(settings, writer.manifest.keeps_all_profiles)
         history = History(files, writer.manifest.id, settings, observer.say, kept)
         tuner = Tuner(tune, history, engine, settings, observer.say)
         if job_conf is None:
@@ -367,6 +369,8 @@ def open_crawl(
             tuner.chosen = job_conf
         crawl = Crawl(Context(writer, engine, settings, rules, observer, tuner), tuner)
         rewind.rewind(crawl.context)
+        if not dry_run:
+            writer.migrate()
         yield crawl
 
 
