@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from crawltune.errors import BadInputError
 from crawltune.storage import fs as files
@@ -26,7 +27,7 @@ def advice(monkeypatch):
 def test_the_command_installs_the_extras_libraries_for_this_python(monkeypatch):
     words = advice(monkeypatch)
     assert sys.executable in words
-    assert words[-2:] == EXTRAS["s3"]
+    assert list(map(Requirement, words[-2:])) == list(map(Requirement, EXTRAS["s3"]))
 
 
 def test_without_an_installation_the_command_names_the_checkout(monkeypatch):

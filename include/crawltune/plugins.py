@@ -97,7 +97,6 @@ class PluginError(Exception):
         return f"{self.summary}: {self.detail}".removesuffix(": ").encode(errors="replace").decode()
 
 
-@lru_cache(16)
 def _file_module(path: str, source: str) -> ModuleType:
     name = f"crawltune_own_{crc32((path + source).encode()):08x}"
     module = sys.modules[name] = ModuleType(name)
