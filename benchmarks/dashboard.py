@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.filler import fill
 from benchmarks.measure import CRAWLTUNE, median_with_range, time_command
 from crawltune.config import Settings
-from crawltune.report import browsing, pages
+from crawltune.report.web import browsing, pages
 from crawltune.storage.fs import open_files
 from dev.web import Request, Response, page, serve
 

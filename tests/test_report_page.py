@@ -5,8 +5,8 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from crawltune.report.accuracy import against_last_round, median_error
-from crawltune.report.html import render
-from crawltune.report.tuning import tuning_figures
+from crawltune.report.web.html import render
+from crawltune.report.web.tuning import tuning_figures
 
 CLOCK = count()
 

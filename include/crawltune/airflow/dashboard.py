@@ -21,8 +21,8 @@ from crawltune.airflow.session import site_settings
 from crawltune.config import Settings
 from crawltune.config.resolver import for_reading
 from crawltune.errors import BadInputError, CrawlError, describe
-from crawltune.report import browsing, pages
-from crawltune.report.html import message_page
+from crawltune.report.web import browsing, pages
+from crawltune.report.web.html import message_page
 from crawltune.storage.catalog.folder import latest, locate
 from crawltune.storage.fs import Files, open_files
 from crawltune.storage.history.run_notes import read_note

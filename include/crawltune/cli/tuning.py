@@ -60,7 +60,7 @@ def profiles(files: Files, settings: Settings, as_json: bool, decisions: bool) -
 @click.option("--output", required=True, metavar="FILE.html", type=click.Path(dir_okay=False, path_type=Path))
 def report(files: Files, settings: Settings, output: Path) -> None:
     """Write a page on the crawl: its pages, frontier and rounds, and what the tuner did."""
-    from crawltune.report.pages import crawl_page
+    from crawltune.report.web.pages import crawl_page
 
     page = crawl_page(files, settings)
     try:

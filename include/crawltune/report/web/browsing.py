@@ -21,9 +21,9 @@ from crawltune.errors import BadInputError
 from crawltune.model.page import LIVE, Link, Status
 from crawltune.model.parsed import ParsedPage
 from crawltune.model.values import Json
-from crawltune.report.chart import chart
 from crawltune.report.failures import MAY_BE_FAILING, failed_rows, failures_in
-from crawltune.report.html import render, title_of
+from crawltune.report.web.chart import chart
+from crawltune.report.web.html import render, title_of
 from crawltune.storage.archive.texts import TEXT_PLACE
 from crawltune.storage.catalog import folder
 from crawltune.storage.fs import Files

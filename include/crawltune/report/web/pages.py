@@ -22,10 +22,10 @@ from crawltune.report.crawls import overview, overviews
 from crawltune.report.diagnosis import diagnose
 from crawltune.report.failures import MAY_BE_FAILING, Failure, failed_rows, failures_in
 from crawltune.report.frontier import read_frontier
-from crawltune.report.html import render, title_of
 from crawltune.report.status import WAITS_FOR
 from crawltune.report.summary import shells_in_words
-from crawltune.report.tuning import tuning_figures
+from crawltune.report.web.html import render, title_of
+from crawltune.report.web.tuning import tuning_figures
 from crawltune.storage.archive.texts import TEXT_PLACE
 from crawltune.storage.catalog import folder
 from crawltune.storage.catalog.manifest import Manifest

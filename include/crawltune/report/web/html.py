@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from crawltune.report import accuracy
 from crawltune.report.failures import shown_status
-from crawltune.report.tuning import job_time
+from crawltune.report.web.tuning import job_time
 from crawltune.storage.fs import Files
 from crawltune.support.words import counted, plain_time
 
@@ -29,7 +29,7 @@ def _with_code(text: str) -> Markup:
 
 @cache
 def _environment() -> Environment:
-    loader = PackageLoader("crawltune.report")
+    loader = PackageLoader("crawltune.report.web")
     made = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     made.filters |= {"duration": job_time, "counted": counted, "error": accuracy.error_in_words}
     made.filters |= {"number": "{:,}".format, "plain_time": plain_time, "code": _with_code}

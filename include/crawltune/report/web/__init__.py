@@ -1,0 +1,1 @@
+"""The HTML views: the dashboard and the report."""
