@@ -338,6 +338,7 @@ def open_crawl(
     tune: str = "continuous",
     holder: str = "",
     keep_lease: bool = False,
+    fetches: bool = True,
     job_conf: dict[str, Conf] | None = None,
     dry_run: bool = False,
 ) -> Iterator[Crawl]:
@@ -346,7 +347,7 @@ def open_crawl(
     With a `holder`, the lease outlives this block until that holder's run is finished, or with `keep_lease` even
     then. A `job_conf` takes the place of what the tuner has stored.
     """
-    rules = check_input(files, settings, engine)
+    rules = check_input(files, settings, engine, fetches=fetches)
     if seeds is None:
         folder.require(files)
     else:
@@ -374,7 +375,7 @@ def open_crawl(
         yield crawl
 
 
-def check_input(files: Files, settings: Settings, engine: Engine) -> UrlRules:
+def check_input(files: Files, settings: Settings, engine: Engine, *, fetches: bool = True) -> UrlRules:
     """All but the seeds. Returns the rules for those."""
     engine.check(files)
     check_index_settings(settings)
@@ -383,7 +384,7 @@ def check_input(files: Files, settings: Settings, engine: Engine) -> UrlRules:
         from crawltune.parse.extract.fields import check_selectors
 
         check_selectors(settings.selectors, settings.parsing.links)
-    if engine.name == "local":  # on a cluster these may exist only on the workers
+    if fetches and engine.name == "local":  # on a cluster these may exist only on the workers
         Access(settings.access.auth_file)
         if settings.rendering.is_on:
             find_browser(settings)

@@ -162,7 +162,7 @@ def test_a_parser_and_a_closure_run_on_the_workers(hdfs_folder, tmp_path):
         assert rows == [{"main_text": "Herons", "fields.size": 6, "fields.word": word}]
         run("generate", "--dir", hdfs_folder, "--unset", "parser.steps", "--engine", "local", "--refetch")
         web.clear()
-        said = run("fetch", "--dir", hdfs_folder, "-D", "parser.steps=absent:step", *ON_HADOOP, expect=2).stderr
+        said = run("fetch", "--dir", hdfs_folder, "-D", "parser.steps=absent:step", *ON_HADOOP, expect=1).stderr
         assert ("Cannot load absent:step (parser.steps)" in said, web.paths()) == (True, [])
 
 

@@ -56,7 +56,14 @@ def writing(config: Config[Files], seeds: SeedList | None = None, *, dry_run: bo
         with (
             showing_progress() as observer,
             open_crawl(
-                files, settings, started, observer, seeds=seeds, tune=config.options.tune, dry_run=dry_run
+                files,
+                settings,
+                started,
+                observer,
+                seeds=seeds,
+                fetches=config.fetches,
+                tune=config.options.tune,
+                dry_run=dry_run,
             ) as opened,
         ):
             yield opened

@@ -68,6 +68,7 @@ class Config(Generic[F]):
     settings: Settings
     stored: StoredConfig  # as the crawl is to store it
     notes: list[str]  # on what was taken from the stored crawl
+    fetches: bool = True  # or else the command needs no browser and no credentials
 
     @property
     def options(self) -> Options:
@@ -200,7 +201,7 @@ def resolve(files: F, given: Given, unused: tuple[str, ...] = ()) -> Config[F]:
             {*given.settings, *given.options} if given.is_definition else {*old.from_definition} - withdrawn
         ),
     )
-    return Config(files, settings, stored, [*_notes(old, stored, given, settings), *notes])
+    return Config(files, settings, stored, [*_notes(old, stored, given, settings), *notes], fetches=not unused)
 
 
 def for_reading(files: CrawlFiles, given: Settings) -> Settings:
