@@ -134,7 +134,7 @@ def test_a_linked_404_is_looked_at_ever_less_often_and_an_unlinked_one_is_left(s
 
 
 def test_a_comparison_that_fails_says_so(story, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise RuntimeError("too deep")
 
     story.pages = articles(0)
