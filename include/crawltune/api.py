@@ -151,8 +151,15 @@ def crawl(
     for seed in seeds if isinstance(seeds, list | tuple) else ():
         _require("A seed", seed, str, "text")
     asked = asked_for(add_days, refetch, refetch_matching)
-    flags = zip(SCOPE_PARAMS.values(), (scope, include, exclude, max_pages, render, assets), strict=True)
-    named = {name: value for name, value in flags if value is not None}
+    flags = {
+        "scope": scope,
+        "include": include,
+        "exclude": exclude,
+        "max_pages": max_pages,
+        "render": render,
+        "assets": assets,
+    }
+    named = {SCOPE_PARAMS[name]: value for name, value in flags.items() if value is not None}
     options = {"depth": depth, "rounds": rounds, "top_n": top_n, "index": index, "engine": engine, "tune": tune}
     given = Given(
         load_settings(os.fspath(config) if config else None, {**(settings or {}), **named}).given,

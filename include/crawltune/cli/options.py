@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from crawltune.config import Settings, load_settings
-from crawltune.config.resolver import OPTIONS, Given, for_reading
+from crawltune.config.resolver import MOST_ADDED_DAYS, OPTIONS, Given, for_reading
 from crawltune.config.table import DEFAULT_TOP_N, ENGINES, SCOPE_PARAMS, TUNING_MODES
 from crawltune.config.trust import storable
 from crawltune.errors import BadInputError
@@ -103,7 +103,7 @@ def repeated_options(files: Files, settings: Settings, *, with_secrets: bool = F
 
 
 def finite_days(_: click.Context, __: click.Parameter, value: float) -> float:
-    if not abs(value) <= 36_500:
+    if not abs(value) <= MOST_ADDED_DAYS:
         raise click.BadParameter("must be a number of days within 100 years.")
     return value
 

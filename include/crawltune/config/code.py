@@ -40,8 +40,9 @@ def names_in(value: object) -> list[str]:
 def code_of(setting: str, given: object) -> Code:
     """What another process can import goes by its name, and so can be stored. Anything else travels by value."""
     module, name = getattr(given, "__module__", ""), getattr(given, "__name__", type(given).__name__)
-    found = sys.modules.get(module)
-    if module != "__main__" and getattr(found, name, None) is given and _is_importable(module):
+    found = None if module == "__main__" else sys.modules.get(module)
+    is_importable = found is not None and _is_importable(module)
+    if is_importable and getattr(found, name, None) is given:
         return Code(setting, f"{module}:{name}")
     spelled = f"{PICKLED}:{re.sub(r'[^A-Za-z0-9_]', '', name)}"
     if setting == DESTINATION:
@@ -49,9 +50,8 @@ def code_of(setting: str, given: object) -> Code:
         return Code(setting, spelled, str(id(given)))
     import cloudpickle
 
-    is_own_module = found is not None and module != "__main__" and not _is_importable(module)
     try:
-        if is_own_module:
+        if found is not None and not is_importable:
             cloudpickle.register_pickle_by_value(found)
         pickled = cloudpickle.dumps(given)
     except Exception as error:

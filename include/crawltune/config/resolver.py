@@ -20,6 +20,7 @@ from crawltune.model.values import Value
 from crawltune.support.words import printable
 
 F = TypeVar("F", bound=CrawlFiles)
+MOST_ADDED_DAYS = 36_500
 OPTIONS = Options.__struct_fields__
 # Settings that some commands have no use for, and so need not be trusted with.
 FOR_FETCHING = ("http.proxy.", "http.private.", "http.requests.", "render.")
@@ -52,7 +53,7 @@ class Asked(NamedTuple):
 
 def asked_for(add_days: float, refetch: bool, refetch_matching: str | None) -> Asked:
     """From the options that every front has."""
-    if not abs(add_days) <= 36_500:
+    if not abs(add_days) <= MOST_ADDED_DAYS:
         raise BadInputError("add_days must be a number of days within 100 years.")
     if refetch_matching:
         from crawltune.support.batches import pattern_fault

@@ -85,9 +85,8 @@ def extract(code: Code, response: Response) -> Json:
 
     function = with_optional(code, "url")
     with _blaming(code):
-        if not isinstance(
-            fields := function(make_soup(within_tag_limit(utf8_of(response)[0])), response.url), dict | None
-        ):
+        fields = function(make_soup(within_tag_limit(utf8_of(response)[0])), response.url)
+        if not isinstance(fields, dict | None):
             raise TypeError(f"it must return a dict, not {type(fields).__name__}")
         return _fields(fields)
 
