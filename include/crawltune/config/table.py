@@ -131,6 +131,11 @@ class Rendering(Section):
         low=1, high=64)
     memory = Setting("render.memory", 1024, "MB", "A page that takes more is stopped.", low=256)
     max_requests = Setting("render.max.requests", 300, "requests", "The most that one page may make.", low=0)
+    expand_steps = Setting(
+        "render.expand.steps", 50, "steps",
+        "How often a page is [scrolled or pressed](rendering.md#lists-that-grow) for more. 0: never.", low=0)
+    expand_timeout = Setting(
+        "render.expand.timeout", 60.0, "s", "How long that may take for one page.", low=0.1, high=3600)
 
     @property
     def is_on(self) -> bool:
