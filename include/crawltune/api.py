@@ -16,6 +16,7 @@ from crawltune.config import Settings, load_settings
 from crawltune.config.resolver import Given, asked_for, for_reading, resolve
 from crawltune.config.table import ENGINES, SCOPE_PARAMS, TUNING_MODES
 from crawltune.crawl import open_crawl
+from crawltune.deliver.changes import ChangeQuery, change_records
 from crawltune.deliver.export import pages as export
 from crawltune.deliver.export.own_fields import typed, typed_schema
 from crawltune.engines.start import start_engine
@@ -29,7 +30,6 @@ from crawltune.seeds.stored import StoredSeeds
 from crawltune.storage import parquet
 from crawltune.storage.catalog import folder
 from crawltune.storage.fs import Files, open_files
-from crawltune.storage.history.changes import read_changes
 from crawltune.support import batches
 from crawltune.urls.normalize import host_named
 
@@ -50,6 +50,10 @@ def _listed(given: str | Sequence[str]) -> list[str]:
 def _require(name: str, value: object, kind: type | UnionType, words: str) -> None:
     if not isinstance(value, kind):
         raise BadInputError(f"{name} must be {words}, not {type(value).__name__}.")
+
+
+def _seconds(moment: datetime | None) -> float | None:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
 
 
 def _files(directory: Place) -> Files:
@@ -81,6 +85,7 @@ class Results:
         match: str | None = None,
         min_score: float | None = None,
         changed_since: datetime | None = None,
+        documents: bool = False,
     ) -> pa.RecordBatchReader:
         """What `crawltune export` writes, text included."""
         if isinstance(fields, str) or not isinstance(changed_since, datetime | None):
@@ -91,17 +96,26 @@ class Results:
             raise BadInputError(f"There is no status {min(unknown)!r}. Choose from {', '.join(Status)}.")
         if match and (fault := batches.pattern_fault(match)):
             raise BadInputError(f"match: {fault}")
-        since = changed_since.replace(tzinfo=changed_since.tzinfo or UTC).timestamp() if changed_since else None
-        query = export.ExportQuery(_listed(status), [*map(host_named, _listed(host))], match, min_score, since, fields)
+        hosts = [*map(host_named, _listed(host))]
+        query = export.ExportQuery(_listed(status), hosts, match, min_score, _seconds(changed_since), fields, documents)
         snapshot = folder.snapshot(self._files)
         schema = typed_schema(snapshot, query.schema)
         tables = export.tables(snapshot, query, for_reading(self._files, Settings()))
         return _reader((typed(rows, schema) for rows in tables), schema)
 
-    def changes(self, *, run: int | None = None) -> Iterator[Json]:
+    def changes(
+        self,
+        *,
+        run: int | None = None,
+        since: datetime | None = None,
+        fields_only: bool = False,
+        documents: bool = False,
+    ) -> Iterator[Json]:
         """A record for each line of `crawltune changes --json`."""
         _require("run", run, int | None, "a whole number")
-        return export.as_records(read_changes(folder.snapshot(self._files), run))
+        _require("since", since, datetime | None, "a datetime")
+        query = ChangeQuery(run, _seconds(since), fields_only, documents)
+        return change_records(folder.snapshot(self._files), for_reading(self._files, Settings()), query)
 
     def failures(self) -> Iterator[Failure]:
         """A record for each line of `crawltune failures --json`."""

@@ -12,6 +12,7 @@ from msgspec import structs
 from crawltune import plugins
 from crawltune.config import Settings
 from crawltune.config.resolver import Asked, Config, require_index_proxy
+from crawltune.config.selectors import content_settings, hosts_read_otherwise
 from crawltune.config.stored import StoredConfig, read_stored, write_stored
 from crawltune.config.trust import reading_now, reads_otherwise, storable, vouch_for
 from crawltune.deliver.index.destinations import check_index_settings
@@ -24,6 +25,7 @@ from crawltune.maintenance import prune, respell, rewind
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.values import Conf
+from crawltune.parse.pipeline import check_content_settings
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
 from crawltune.seeds.stored import StoredSeeds
@@ -81,6 +83,8 @@ class Crawl:
         files = self._writer.files
         old = read_stored(files) or StoredConfig()
         new = structs.replace(config.stored, seeds=old.seeds, earlier_seeds=old.earlier_seeds)
+        if hosts := hosts_read_otherwise(old.settings, new.settings) if self.manifest.segments else ():
+            new.content_times = old.content_times | dict.fromkeys(hosts, time.time())
         vouch_for(files.location, storable(config.settings.given)[0])
         if new != old:
             write_stored(files, new)
@@ -95,7 +99,7 @@ class Crawl:
                 with self._writer.commit() as draft:
                     draft.run = structs.replace(old, name=request.name, limits=limits)
             return
-        self._keep_changes()
+        self._keep_history()
         number = old.number + 1 if old else 1
         with self._writer.commit() as draft:
             # To the millisecond, so that the time compares equal after it has been stored in a table.
@@ -116,9 +120,16 @@ class Crawl:
         except DamageError as error:
             self._say(f"Warning: old runs stay, in spite of storage.keep.runs. {error}")
 
-    def _keep_changes(self) -> None:
+    def _keep_history(self) -> None:
         with suppress(DamageError):  # a crawl can go on without its history
             keep_changes(self._writer.snapshot)
+        self.store_templates()
+
+    def store_templates(self) -> None:
+        if self.manifest.last_round > self.manifest.tables.templates_until:
+            from crawltune.stages.templates import store_templates
+
+            store_templates(self.context)
 
     def expect_run(self, name: str) -> None:
         if not self.manifest.run or self.run.name != name:
@@ -131,6 +142,8 @@ class Crawl:
 
     def inject(self, seeds: SeedList, *, replacing: bool = False) -> None:
         """The seeds are stored beside the earlier ones, or in their place."""
+        if self.manifest.run and self.run.finished:
+            self.store_templates()
         self.apply_rules()
         kept = inject.inject(self.context, seeds)
         old = read_stored(self._writer.files) or StoredConfig()
@@ -222,6 +235,10 @@ class Crawl:
     def parse(self, batch: int | None = None) -> None:
         if segment := self._segment_for("parse", batch):
             refilter.set_folders(self.context)
+            if self.manifest.tables.template:
+                from crawltune.stages.templates import learn_notices
+
+                learn_notices(self.context, segment)
             parse(self.context, segment)
 
     def parse_again(self, batch: int | None) -> None:
@@ -230,7 +247,7 @@ class Crawl:
         chosen = self.batch(batch)
         refilter.set_folders(self.context)
         if self.manifest.run and self.run.finished:
-            self._keep_changes()
+            self._keep_history()
         is_open = self.manifest.open_segment
         if is_open in chosen and is_open and (batch or is_open.stage != Stage.GENERATED):
             parse(self.context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
@@ -260,6 +277,7 @@ class Crawl:
         from crawltune.stages import index
 
         self.invertlinks()  # anchors and duplicates come from it
+        self.store_templates()
         index.index(self.context, everything=everything)
         self.store_profiles()
 
@@ -303,6 +321,10 @@ class Crawl:
             confirm.confirm(self.context)
         self.invertlinks()
         result = finish.finish(self._writer)
+        if content_settings(self.context.settings.given):
+            from crawltune.report.selectors import unmatched
+
+            result.unmatched = unmatched(self._writer.snapshot, self.context.settings, result.number)
         self._tuner.finish(self.manifest.last_round)
         self._say(summary(result))
         if index:
@@ -384,6 +406,7 @@ def check_input(files: Files, settings: Settings, engine: Engine, *, fetches: bo
         from crawltune.parse.extract.fields import check_selectors
 
         check_selectors(settings.selectors, settings.parsing.links)
+    check_content_settings(settings)
     if fetches and engine.name == "local":  # on a cluster these may exist only on the workers
         Access(settings.access.auth_file)
         if settings.rendering.is_on:

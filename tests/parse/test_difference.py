@@ -1,9 +1,17 @@
 """Which differences between two copies of a page are a change."""
 
+import random
+import uuid
+
 import pytest
 
 from crawltune.config import Settings
+from crawltune.model.document import Choice, Content, Wanted
+from crawltune.parse import comparison
+from crawltune.parse.diff.compare import steadied
+from crawltune.parse.diff.lines import unified
 from crawltune.parse.pipeline import Pipeline
+from crawltune.policy.notices import is_notice
 from tests.parse.reading import response
 from tests.prose import prose
 
@@ -14,7 +22,8 @@ def content(body, content_type="text/html; charset=utf-8"):
     return PIPELINE.read(response(body.encode(), content_type))
 
 
-difference = PIPELINE.difference
+def difference(*copies):
+    return comparison.compare(PIPELINE, *(comparison.Copy(each, Wanted(url="http://a.test/")) for each in copies)).diff
 
 
 def compare(layout, old, new):
@@ -39,7 +48,23 @@ IN_MAIN = f"<title>T</title><main><h1>T</h1><p>{prose(1)}</p><p>@</p></main>"
         ("Request ID: k3j4-Hh2", "Request ID: 99zz-Qa1"),
         ("10:15:02", "11:47:31"),
         ("Page created in 0.031 seconds with 11 queries.", "Page created in 0.04 seconds with 12 queries."),
-        ("0f3a9c1e5b7d4a2c8e6f", "77aa01bc45de9f3210ab"),
+        (
+            "Generated on 2026-03-01 08:15:21 UTC, with 11 queries.",
+            "Generated on 2026-03-02 08:15:22 UTC, with 9 queries.",
+        ),
+        ("<b>Generated:</b> <i>2026-03-01 08:15</i>", "<b>Generated:</b> <i>2026-03-02 09:15</i>"),
+        *(
+            [form.replace("@", each) for each in (uuid.UUID(int=7**40).hex, uuid.UUID(int=5**50).hex)]
+            for form in (
+                "Trace ID: <code>@</code>",
+                '<a href="/a?PHPSESSID=@&amp;page=2">Next</a>',
+                '<a href="/a;jsessionid=@">Next</a>',
+                '<a href="https://b.test/a_(b)?utm_campaign=@#top">Offer</a>',
+                '<a href="/edit?_wpnonce=@&amp;id=1">Print</a>',
+                '<a href="/cdn-cgi/l/email-protection#@">Write to us</a>',
+                'A <img alt="Plan" src="https://s.test/a.png?X-Amz-Signature=@"> of it',
+            )
+        ),
         ('<input type="hidden" value="a1">', '<input type="hidden" value="b2">'),
     ],
 )
@@ -59,6 +84,25 @@ def test_a_stamp_or_token_is_no_change(old, new):
         ("Breakfast is served at 7:30.", "Breakfast is served at 8:30."),
         ("It applies as of 1 March 2027.", "It applies as of 1 June 2028."),
         (f"SHA-256: {'a1' * 32}", f"SHA-256: {'b2' * 32}"),
+        *(
+            [form.replace("@", each) for each in (uuid.UUID(int=7**40).hex, uuid.UUID(int=5**50).hex)]
+            for form in (
+                "@",
+                "The installer's MD5 checksum is @.",
+                "<table><tr><th>Stage<th>Tenant<tr><td>Production<td>@</table>",
+                "Use the token: @",
+                '<a href="/files?id=@&amp;utm_source=x">The form</a>',
+                'A <img alt="Plan" src="/plans/@.png"> of it',
+            )
+        ),
+        ("Submit by 2027-03-01 23:59:59 UTC.", "Submit by 2027-03-08 23:59:59 UTC."),
+        ("<h2>Deadline</h2>2027-03-01 23:59:59 UTC", "<h2>Deadline</h2>2027-03-08 23:59:59 UTC"),
+        ("It includes 10,000 queries a month.", "It includes 1,000 queries a month."),
+        ("It includes 10,000 page views.", "It includes 1,000 page views."),
+        ("The firmware must be updated by 1 March 2027.", "The firmware must be updated by 1 May 2027."),
+        ("The list will be updated on 1 March 2027.", "The list will be updated on 1 May 2027."),
+        ("It costs 14 euros", "It costs <del>14 euros</del>"),
+        ("<pre>Generated on 2026-03-01</pre>", "<pre>Generated on 2026-03-02</pre>"),
         ("Card 4000123412341234", "Card 4000123412349999"),
         ("Updated 2026-03-01: it costs 5", "Updated 2026-03-02: it costs 6"),
         ("<pre>0f3a9c1e5b7d4a2c8e6f  a.tar</pre>", "<pre>77aa01bc45de9f3210ab  a.tar</pre>"),
@@ -107,7 +151,7 @@ def test_the_diff_shows_the_title_and_the_lines_that_changed():
         "-Title: 1",
         "+Title: 2",
         " Made 2026-03-01 08:00:02",
-        "@@ -5003,3 +5003,3 @@",
+        "@@ -5004,3 +5004,3 @@",
         " a",
         "-b1",
         "+b2",
@@ -124,7 +168,9 @@ def test_a_page_that_defeats_extraction_is_compared_by_its_whole_text():
     [
         ('{"stock": [4], "part": "bell"}', False),
         ('{ "part" : "bell",\n"stock" : [ 4 ] }', False),
+        ('{"part": "bell", "stock": [4.0], "request_id": "a1"}', False),
         ('{"part": "bell", "stock": [3]}', True),
+        ('{"part": "bell", "stock": [[4]]}', True),
         ('{"part": "bell", "stock": ["4"]}', True),
         ('{"part": "bell", "sold": [4]}', True),
         ('{"part": "bell", "stock": [4], "note": null}', True),
@@ -133,3 +179,50 @@ def test_a_page_that_defeats_extraction_is_compared_by_its_whole_text():
 def test_json_changes_with_its_data_and_not_with_its_layout(new, has_changed):
     copies = (content(each, "application/json") for each in ('{"part": "bell", "stock": [4]}', new))
     assert (difference(*copies) is not None) == has_changed
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_a_diff_turns_the_old_lines_into_the_new(seed):
+    chance = random.Random(seed)
+    old = [str(chance.randrange(30)) for _ in range(chance.randrange(60))]
+    new = [each for line in old for each in chance.choices([[line], [], [line, "new"], ["7"]], [12, 1, 1, 1])[0]]
+    made, place = [], 0
+    for line in filter(None, unified(old, new, old, new).split("\n")):
+        if line.startswith("@@"):
+            start = int(line.split()[1].split(",")[0][1:]) - 1
+            made, place = made + old[place:start], start
+            continue
+        if line[0] != "+":
+            assert old[place] == line[1:]
+            place += 1
+        made += [line[1:]] * (line[0] != "-")
+    assert made + old[place:] == new
+
+
+def test_the_diff_of_a_long_list_deletes_only_what_is_gone():
+    old = [line for n in range(40_000) for line in (f"Item {n} costs 10", "In stock")]
+    new = ["A new item", *(line.replace("0 costs 10", "0 costs 11") for line in old)]
+    deleted = [line for line in unified(old, new, old, new).split("\n") if line.startswith("-")]
+    assert deleted[:2] == ["-Item 0 costs 10", "-Item 10 costs 10"]
+    assert all("0 costs 10" in line for line in deleted[:-1])
+
+
+def test_a_line_that_both_copies_have_is_chosen_as_it_was():
+    old = Choice(["menu", "text", "edge", "twice"], [1, 2], [])
+    new = Choice(["menu", "banner", "text", "added", "edge", "twice", "twice"], [0, 2, 3, 6], [])
+    assert steadied(old, new) == [2, 3, 4, 6]
+
+
+@pytest.mark.parametrize(
+    ("lines", "verdict"),
+    [
+        (["Sorry", "We are down for maintenance."], True),
+        (["Error establishing a database connection"], True),
+        (["Welcome to nginx!", prose(5)], True),
+        (["Blue kettle", "This page is temporarily unavailable."], False),
+        (["This product is no longer sold."], False),
+        (["Caring for a kettle", "Switch it off for maintenance.", prose(5), prose(6), prose(7)], False),
+    ],
+)
+def test_a_notice_is_told_from_a_page_that_has_shrunk(lines, verdict):
+    assert is_notice(Content(["Blue kettle", prose(1)], "Shop"), Content(lines, "Shop")) == verdict

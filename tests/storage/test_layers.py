@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from contextlib import closing
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +24,12 @@ from tests.crawling import documented_view
 ONE_FILE = 10**9  # rows of a part
 URLS = [f"http://{host}.test/{number:03}" for host in "ab" for number in range(400)]
 BLANK = Page("", next_fetch_time=50.0)
+
+
+@pytest.fixture(autouse=True)
+def one_clock(monkeypatch):
+    """Both tables date their rows alike."""
+    monkeypatch.setattr("crawltune.storage.tables.pages.time", SimpleNamespace(time=lambda: 1000.0))
 
 
 def change(pages, updates, is_new):

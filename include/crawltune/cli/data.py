@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import click
 
-from crawltune.cli.options import Command, host_name, json_option, moment, pattern, with_stored
+from crawltune.cli.options import Command, host_name, json_option, moment, pattern, say, with_stored
 from crawltune.config import Settings
 from crawltune.config.table import ENGINES
 from crawltune.errors import BadInputError, describe
@@ -85,6 +85,7 @@ def _write(tables: Any, schema: Any, form: str, output: Path | None) -> None:
 @click.option("--match", "pattern", metavar="REGEX", callback=pattern, help="Only URLs that match.")
 @click.option("--min-score", type=float, metavar="N")
 @click.option("--changed-since", metavar="TIME", callback=moment, help="Only pages that are new, changed or gone.")
+@click.option("--documents", is_flag=True, help="Only the pages that an index should hold, as Markdown.")
 @click.option(
     "--fields", default="", metavar="A,B,...", help="Only these fields. Also: main_text, markdown, fields.NAME ..."
 )
@@ -102,13 +103,17 @@ def export(
     """Write every known URL, with its text, as JSON Lines, CSV or Parquet; or the stored pages as WACZ."""
     from crawltune.deliver.export.own_fields import typed_schema
     from crawltune.deliver.export.pages import ExportQuery, tables
+    from crawltune.parse.pipeline import check_content_settings
     from crawltune.support.batches import keep_pandas_out
 
     keep_pandas_out()
+    check_content_settings(settings)
     query = ExportQuery(hosts=list(map(host_name, hosts)), fields=fields.replace(",", " ").split(), **only)
     if (form := _format(form, output, EXPORT_FORMATS)) == "wacz":
         from crawltune.deliver.export.wacz import write_wacz
 
+        if query.documents:
+            raise BadInputError("--documents is not for WACZ, which holds all that a replay needs.")
         with _opened(output) as file:
             is_file = output is not None and (output.is_file() or not output.exists())
             write_wacz(snapshot(files), query, file, output.resolve().parent if output and is_file else None)
@@ -130,14 +135,22 @@ def links(files: Files, settings: Settings, form: str | None, output: Path | Non
 @click.command()
 @click.argument("url")
 @with_stored
-def show(url: str, files: Files, settings: Settings) -> None:
-    """Print one URL's whole record as JSON, with headers, inlinks and outlinks."""
+@click.option("--keep", metavar="SELECTORS", help="Try these as content.keep. Nothing is requested or stored.")
+@click.option("--drop", metavar="SELECTORS", help="Try these as content.drop.")
+@click.option("--markdown", "as_markdown", is_flag=True, help="Print only its Markdown, and how that was chosen.")
+def show(url: str, files: Files, settings: Settings, keep: str | None, drop: str | None, as_markdown: bool) -> None:
+    """Print one URL's whole record as JSON, with its content, headers, inlinks and outlinks."""
     from crawltune.deliver.export.formats import json_line
     from crawltune.deliver.export.record import full_record
-    from crawltune.urls.rules import UrlRules
+    from crawltune.report.selectors import choice_in_words
 
-    record = full_record(snapshot(files), url, UrlRules.from_settings(settings))
-    click.echo(json_line(record, indent=2), nl=False)
+    record = full_record(snapshot(files), url, settings, keep=keep, drop=drop)
+    if not as_markdown:
+        return click.echo(json_line(record, indent=2), nl=False)
+    click.echo("\n".join(printable(line.expandtabs(4)) for line in (record["markdown"] or "").split("\n")))
+    for line in choice_in_words(record["extraction"]):
+        say(printable(line))
+    return None
 
 
 @click.command()
@@ -168,23 +181,29 @@ def search(
 
 @click.command()
 @with_stored
-@click.option("--run", "number", type=click.IntRange(min=1), metavar="N", help="That run's, and not the last one's.")
+@click.option("--run", type=click.IntRange(min=1), metavar="N", help="That run's, and not the last one's.")
+@click.option("--since", metavar="TIME", callback=moment, help="Those of all runs from that time on.")
+@click.option("--fields-only", is_flag=True, help="Only changes of your own fields, without diffs.")
+@click.option("--documents", is_flag=True, help="Leave out noindex pages and duplicates.")
 @json_option
-def changes(files: Files, settings: Settings, number: int | None, as_json: bool) -> None:
+def changes(files: Files, settings: Settings, as_json: bool, **only: Any) -> None:
     """Show the pages that a run found new, changed or gone, with a diff and the fields' old and new values."""
+    from crawltune.deliver.changes import ChangeQuery, change_records
     from crawltune.deliver.export.formats import json_line
-    from crawltune.deliver.export.pages import as_records
     from crawltune.report.changes import change_text
-    from crawltune.report.summary import changes_in_words
-    from crawltune.storage.history.changes import read_changes
+    from crawltune.report.summary import changes_in_words, site_changes_in_words
 
-    crawl = snapshot(files)
+    crawl, query = snapshot(files), ChangeQuery(**only)
     counts = Counter[str]()
-    for change in as_records(read_changes(crawl, number)):
+    for change in change_records(crawl, settings, query):
         counts[change["change"]] += 1
         click.echo(json_line(change) if as_json else change_text(change), nl=not as_json)
-    assert crawl.manifest.run
-    click.echo(f"Run {number or crawl.manifest.run.number}: {changes_in_words(counts)}.", err=True)
+    first, last = (runs := query.runs(crawl))[0], runs[-1]
+    for line in [] if query.fields_only else site_changes_in_words(crawl.templates.notices(first, last)):
+        say(printable(line))
+    if query.fields_only and not counts and not settings.selectors:
+        say("This crawl has no fields.NAME settings.")
+    say(f"{f'Run {last}' if first == last else f'Runs {first} to {last}'}: {changes_in_words(counts)}.")
 
 
 COMMANDS = (export, changes, links, show, search)

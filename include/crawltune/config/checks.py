@@ -12,7 +12,7 @@ from msgspec import Meta, convert
 
 from crawltune.config.headers import checked_headers
 from crawltune.config.setting import Setting
-from crawltune.config.table import FIELD_PREFIX, HADOOP_PREFIXES, SETTINGS
+from crawltune.config.table import CONTENT_PREFIX, FIELD_PREFIX, HADOOP_PREFIXES, HOST_PREFIX, SETTINGS
 from crawltune.errors import BadInputError
 from crawltune.model.values import Value
 
@@ -69,7 +69,7 @@ def _valid(setting: Setting[Any], raw: object) -> Value:
 
 def checked(name: str, raw: object, origin: str) -> Value:
     """`origin` says where the value was found, for the message."""
-    setting = Setting(name, "", "", "") if name.startswith(FIELD_PREFIX) else SETTINGS.get(name)
+    setting = Setting(name, "", "", "") if name.startswith((FIELD_PREFIX, HOST_PREFIX)) else SETTINGS.get(name)
     if setting is None and name.startswith(HADOOP_PREFIXES):
         if not re.fullmatch(r"[\w.-]+", name) or not isinstance(raw, Value):
             raise BadInputError(f"Cannot pass {name!r}{origin} to Hadoop: it needs a plain name and a single value.")
@@ -83,6 +83,8 @@ def checked(name: str, raw: object, origin: str) -> Value:
             return checked_headers(raw)
         except ValueError as reason:
             raise BadInputError(f"The setting {name}{origin} cannot send {reason}.") from None
+    if name.startswith(CONTENT_PREFIX) and isinstance(raw, list | tuple) and all(isinstance(s, str) for s in raw):
+        raw = ", ".join(raw)
     try:
         return _valid(setting, raw)
     except ValueError as wanted:

@@ -10,6 +10,7 @@ from pathlib import Path
 from crawltune.config import table
 from crawltune.config.checks import checked
 from crawltune.config.code import BETWEEN_SOURCES, DESTINATION, PICKLED, Code, code_of, names_in
+from crawltune.config.selectors import spelled
 from crawltune.config.table import FIELD_PREFIX, FUNCTION_SETTINGS, RULE_FILES, SETTINGS
 from crawltune.errors import BadInputError, describe
 from crawltune.model.values import Value
@@ -41,6 +42,7 @@ class Settings:
         self.rounds = table.Rounds(self.given)
         self.failures = table.Failures(self.given)
         self.parsing = table.Parsing(self.given)
+        self.content = table.Content(self.given)
         self.index = table.Index(self.given)
         self.storage = table.Storage(self.given)
         self.engines = table.Engines(self.given)
@@ -134,7 +136,7 @@ def _values(toml: Mapping[str, object], origin: str, base: Path) -> Iterator[tup
         value = checked(name, raw, origin)
         if isinstance(value, str) and value and name in SETTINGS and SETTINGS[name].is_path and "://" not in value:
             value = str((base / expanded(value)).absolute())
-        yield name, value
+        yield spelled(name), value
 
 
 def _toml(text: str, name: str) -> dict[str, object]:

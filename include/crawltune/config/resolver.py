@@ -12,8 +12,17 @@ from msgspec.structs import asdict, replace
 
 from crawltune.config import Settings, trust
 from crawltune.config.load import read_text
+from crawltune.config.selectors import spelled
 from crawltune.config.stored import CrawlFiles, Options, StoredConfig, read_stored
-from crawltune.config.table import FIELD_PREFIX, FUNCTION_SETTINGS, HADOOP_PREFIXES, RULE_FILES, SCOPE_PARAMS, SETTINGS
+from crawltune.config.table import (
+    FIELD_PREFIX,
+    FUNCTION_SETTINGS,
+    HADOOP_PREFIXES,
+    HOST_PREFIX,
+    RULE_FILES,
+    SCOPE_PARAMS,
+    SETTINGS,
+)
 from crawltune.errors import BadInputError
 from crawltune.model.run import STEP_BY_STEP, Interval, Request, Run
 from crawltune.model.values import Value
@@ -95,8 +104,8 @@ def _names_for(typed: str, old: StoredConfig) -> Sequence[str]:
         return _SHORT_NAMES.get(short, [short])
     if name == FIELD_PREFIX[:-1]:
         return [each for each in old.settings if each.startswith(FIELD_PREFIX)]
-    if name in SETTINGS or name.startswith((FIELD_PREFIX, *HADOOP_PREFIXES)):
-        return [name]
+    if name in SETTINGS or name.startswith((FIELD_PREFIX, HOST_PREFIX, *HADOOP_PREFIXES)):
+        return [spelled(name)]
     close = difflib.get_close_matches(name, [*OPTIONS, *_SHORT_NAMES, *SETTINGS], n=1)
     hint = f"Did you mean {close[0]}?" if close else "`crawltune settings --dir DIR` shows what is stored."
     raise BadInputError(f"Cannot unset {name!r}: it is no setting and no option. {hint}")

@@ -69,6 +69,7 @@ class StoredConfig(Struct):
     read_with: dict[str, Value] | None = None  # the settings by which the stored pages were parsed, if others
     from_site: list[str] = []  # the names that Airflow's own settings file gave,
     from_definition: list[str] = []  # and those that a crawl definition did
+    content_times: dict[str, float] = {}  # when the selectors of a host, or of all, last changed
 
     @property
     def names(self) -> list[str]:

@@ -26,6 +26,8 @@ RULE_FILES = ("urlfilter.regex.file", "urlnormalizer.regex.file")
 ENGINES = ("local", "hadoop")
 HADOOP_PREFIXES = ("mapreduce.", "yarn.")  # any setting named so is passed to Hadoop
 FIELD_PREFIX = "fields."  # any setting named so holds a CSS selector or a JSONPath
+CONTENT_PREFIX = "content."
+HOST_PREFIX = "content.host."  # a host's name follows, and then `keep` or `drop`
 _HEADER_TEXT = (r"[ -~]+", "printable ASCII")
 _FUNCTION = (rf"(?:{NAME})(?:\s*,\s*(?:{NAME}))*", "a name in the form file.py:name or module:name, or an entry point")
 
@@ -316,6 +318,16 @@ class Parsing(Section):
         "dedup.near.similarity", 0.65, "",
         "The share of their word triples that [near-duplicates](content.md#near-duplicates) have in common.",
         low=0.5, high=1)
+
+
+class Content(Section):
+    keep = Setting(
+        "content.keep", "", "",
+        "CSS selectors for a page's [main content](content.md#choose-the-content). `content.host.HOST.keep` replaces "
+        "them for one host.")
+    drop = Setting(
+        "content.drop", "", "",
+        "CSS selectors for what is never content. `content.host.HOST.drop` adds some for one host.")
 
 
 class Index(Section):

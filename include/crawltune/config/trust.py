@@ -11,7 +11,14 @@ from pathlib import Path
 from zlib import crc32
 
 from crawltune.config.load import Settings
-from crawltune.config.table import FIELD_PREFIX, FUNCTION_SETTINGS, HADOOP_PREFIXES, RULE_FILES, SETTINGS
+from crawltune.config.table import (
+    CONTENT_PREFIX,
+    FIELD_PREFIX,
+    FUNCTION_SETTINGS,
+    HADOOP_PREFIXES,
+    RULE_FILES,
+    SETTINGS,
+)
 from crawltune.model.values import Value
 
 _FOR_ONE_RUN = ("db.fetch.outage.believed", "storage.root", "storage.crawl.id")
@@ -42,7 +49,7 @@ def is_secret(name: str, value: Value) -> bool:
         return True
     if name == "index.proxy":
         return "@" in str(value)
-    may_hold_one = not name.startswith((*_READING, *FUNCTION_SETTINGS))
+    may_hold_one = not name.startswith((*_READING, CONTENT_PREFIX, *FUNCTION_SETTINGS))
     return (name in SETTINGS and SETTINGS[name].secret) or bool(may_hold_one and _HOLDS_PASSWORD.search(str(value)))
 
 
@@ -55,7 +62,8 @@ def storable(values: Mapping[str, Value]) -> tuple[dict[str, Value], list[str]]:
 
 def reading(values: Mapping[str, Value]) -> dict[str, Value]:
     """Those that decide the fields and links of a parsed page."""
-    return {name: value for name, value in values.items() if name.startswith(_READING) and name not in _OBJECTS}
+    starts = (*_READING, CONTENT_PREFIX) if values.get("parser.steps") else _READING  # what a step makes is stored
+    return {name: value for name, value in values.items() if name.startswith(starts) and name not in _OBJECTS}
 
 
 def reading_now(settings: Settings) -> dict[str, Value]:

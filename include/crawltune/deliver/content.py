@@ -3,42 +3,30 @@
 from __future__ import annotations
 
 import json
-import threading
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import convert
 
 from crawltune.config import Settings
+from crawltune.config.selectors import selectors_for
+from crawltune.deliver.responses import Responses
+from crawltune.deliver.templates import Templates
 from crawltune.model.document import Content, Wanted
-from crawltune.model.page import LIVE, Page
+from crawltune.model.page import Page
 from crawltune.model.parsed import CONTENT_COLUMNS, OwnContent, ParsedPage
-from crawltune.parse.extract.main.template import LEAST_SAMPLED, SAMPLED, recurring_lines
-from crawltune.parse.pipeline import Pipeline
-from crawltune.parse.reading import HTML_TYPES, PDF, response_of
+from crawltune.parse.comparison import kept_in
+from crawltune.parse.pipeline import with_markdown
+from crawltune.parse.reading import HTML_TYPES, PDF
+from crawltune.policy.documents import is_document
+from crawltune.policy.similarity import agree
+from crawltune.storage.catalog.manifest import round_of
 from crawltune.storage.catalog.snapshot import Tables
 from crawltune.storage.records import to_records
-from crawltune.storage.schemas import WEBPAGE, part_of
-from crawltune.support import batches
 
 COLUMNS = ("url", "host", "content_type", "sitemap", "asset", "warc_file", "warc_offset")  # what it needs of a page
-KEPT_TEMPLATES = 4096
-_SAMPLE = part_of(WEBPAGE, ("host", "url_hash", "warc_file", "warc_offset"))
 _LINES = Wanted()
-
-
-def _firsts(pages: pa.Table) -> pa.Table:
-    """SAMPLED pages of each host. They go by hash, so that the same are drawn each time."""
-    pages = batches.sort(pages, ("host", "url_hash"))
-    if len(pages) <= SAMPLED:
-        return pages
-    is_early = pc.not_equal(pages["host"][SAMPLED:], pages["host"][:-SAMPLED]).to_numpy(zero_copy_only=False)
-    return pages.filter(np.concatenate([np.ones(SAMPLED, bool), is_early]))
 
 
 class Contents:
@@ -46,60 +34,48 @@ class Contents:
 
     def __init__(self, tables: Tables, settings: Settings, *, sandboxed: bool) -> None:
         self._tables = tables
-        self._limit = settings.requests.content_limit
-        self._settings = Settings({"parser.timeout": settings.parsing.timeout})  # none of the user's code is loaded
-        self._is_sandboxed = sandboxed
-        self._pipelines: dict[int, Pipeline] = {}
-        self._samples = lru_cache(None)(self._read_samples)
-        self._template = lru_cache(KEPT_TEMPLATES)(self._find_template)
-        self._sampling = threading.Lock()
+        self._settings = settings
+        self._responses = Responses(tables.texts, settings, sandboxed=sandboxed)
+        self._templates = Templates(tables, self._responses)
 
-    def _completed(self, content: Content, path: str | None, offset: int | None, wanted: Wanted) -> Content:
-        if not (stored := self._tables.texts.response(path, offset, self._limit)):
+    def _extracted(self, content: Content, page: Page, copy: ParsedPage, wanted: Wanted) -> Content:
+        if not page.warc_file or page.content_type == PDF or page.sitemap or page.asset:
             return content
-        if (thread := threading.get_ident()) not in self._pipelines:
-            self._pipelines[thread] = Pipeline(self._settings, sandbox_all=self._is_sandboxed)
-        response = response_of(wanted.url, stored.body, dict(stored.headers))
-        return self._pipelines[thread].completed(content, response, wanted)
-
-    def _read_samples(self, bucket: int) -> tuple[pa.Table, dict[str, int]]:
-        """The pages that are drawn, and their number for each host that has enough."""
-        is_own = pc.field("status").isin(LIVE) & pc.field("content_type").isin(HTML_TYPES)
-        is_own &= pc.field("duplicate_of").is_null() & pc.field("canonical").is_null()
-        tables = self._tables.pages.tried(
-            (*_SAMPLE.names, "status", "content_type", "duplicate_of", "canonical"), [bucket]
-        )
-        drawn = _firsts(
-            batches.gather((_firsts(rows.filter(is_own).select(_SAMPLE.names)) for rows in tables), _SAMPLE)
-        )
-        return drawn, {host: count for host, count in batches.counts(drawn["host"]).items() if count >= LEAST_SAMPLED}
-
-    def _find_template(self, host: str) -> frozenset[str]:
-        with self._sampling:
-            drawn, counts = self._samples(*self._tables.pages.buckets_for([host]))
-        if host not in counts:
-            return frozenset()
-        own = drawn.slice(bisect_left(drawn["host"], host, key=str), counts[host])
-        places = batches.rows(own.select(["warc_file", "warc_offset"]))
-        return recurring_lines([self._completed(Content(), path, offset, _LINES).lines for path, offset in places])
+        if page.content_type in HTML_TYPES:
+            template = self._templates.of(page.host, copy.template_round or round_of(page.warc_file))
+            wanted = replace(wanted, template=template)
+        response = self._responses.at(page.url, page.warc_file, page.warc_offset)
+        return self._responses.pipeline.completed(content, response, wanted) if response else content
 
     def of(self, page: Page, copy: ParsedPage | None = None, wanted: Wanted = _LINES) -> Content:
         """`copy` holds CONTENT_COLUMNS. Without it, that is looked up."""
         copy = copy or self._tables.texts.copy_of(page, ["url", *CONTENT_COLUMNS]) or ParsedPage(page.url)
         content = Content([], copy.title, copy.text, copy.language, json.loads(copy.fields or "{}"))
+        selectors = selectors_for(self._settings.given, page.host)
+        kept = kept_in(copy, selectors)
         if copy.own_content:
             own = convert(json.loads(copy.own_content), OwnContent)
             content.lines, content.markdown, content.structured = own.lines, own.markdown, own.structured
-        elif page.warc_file and not (page.content_type == PDF or page.sitemap or page.asset):
-            recurring = self._template(page.host) if page.content_type in HTML_TYPES else frozenset()
-            wanted = replace(wanted, url=page.url, recurring=recurring)
-            content = self._completed(content, page.warc_file, page.warc_offset, wanted)
-        content.markdown = (content.markdown or content.plain_markdown()) if wanted.markdown else None
-        return content
+        elif not kept or wanted.structured or wanted.choice:
+            content = self._extracted(content, page, copy, replace(wanted, url=page.url, selectors=selectors))
+        if kept:
+            content.lines, content.markdown = kept.lines, kept.markdown
+            content.text = content.text if kept.lines else kept.text
+        return with_markdown(content) if wanted.markdown else replace(content, markdown=None)
+
+    def canonical_of(self, page: Page) -> Page | None:
+        """The page that it names as canonical, if that is a document in its own right."""
+        named = self._tables.pages.get(page.canonical) if page.canonical else None
+        return named if named and is_document(named) and not named.canonical else None
+
+    def repeats_canonical(self, page: Page, content: Content | None = None) -> bool:
+        """Then the two are delivered as one."""
+        if not (named := self.canonical_of(page)):
+            return False
+        return agree((content or self.of(page)).main_text, self.of(named).main_text, self._settings.parsing.similarity)
 
     def close(self) -> None:
-        for pipeline in self._pipelines.values():
-            pipeline.close()
+        self._responses.close()
 
 
 def copies_in(rows: pa.Table) -> Iterator[tuple[Page, ParsedPage]]:

@@ -67,6 +67,8 @@ def _attempt(entry: Queued, result: Result, host_fetcher: HostFetcher) -> Attemp
         feed=entry.feed,
         copy_file=entry.copy_file,
         copy_offset=entry.copy_offset,
+        text_file=entry.text_file,
+        text_row=entry.text_row,
         fingerprint=result.fingerprint,
         asset=entry.asset,
         signed_in=host_fetcher.is_signed_in,

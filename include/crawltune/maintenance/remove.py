@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,9 +13,15 @@ from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
 from crawltune.engines.params import Params, count_written, tables_of
 from crawltune.model.files import TableFiles
-from crawltune.storage.catalog.removals import without_removed
+from crawltune.policy.documents import COLUMNS, are_documents
+from crawltune.storage.catalog.removals import is_removed, without_removed
 from crawltune.storage.history.changes import forget_changes
+from crawltune.storage.history.removed import write_tombstones
+from crawltune.storage.schemas import WEBPAGE, part_of
 from crawltune.storage.tables.buckets import Bucket
+from crawltune.support import batches
+
+_LEAVING = part_of(WEBPAGE, ("url", "host", *COLUMNS))
 
 
 def _remove(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
@@ -27,8 +34,15 @@ def _remove(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
             without_removed(without_removed(t, removal), removal, "source") for t in tables.links.scan(None, [bucket])
         )
 
+    def leaving(bucket: int) -> Iterator[pa.Table]:
+        for rows in tables.pages.tried(_LEAVING.names, [bucket]):
+            was_delivered = pc.or_(are_documents(rows), pc.is_valid(rows["revise_time"]))
+            yield rows.filter(pc.and_(was_delivered, is_removed(rows["url"], removal)))
+
     for split in splits:
         task.counters["input_records"] += split.rows
+        name = f"{split.bucket:05d}-{task.attempt}"
+        write_tombstones(task.files, name, batches.gather(leaving(split.bucket), _LEAVING), time.time())
         pages = (without_removed(rows, removal) for rows in tables.pages.scan(None, [split.bucket]))
         written = TableFiles(
             count_written(task, tables.pages.replace(split.bucket, pages, task.attempt, setup.run.number))
@@ -39,6 +53,8 @@ def _remove(task: Task[Params, TableFiles], splits: list[Bucket]) -> None:
             stays = ~pc.field("host").isin(list(removal.hosts))
             hosts = (rows.filter(stays) for rows in tables.hosts.scan(None, [split.bucket]))
             written.host.append(tables.hosts.write(split.bucket, hosts, task.attempt))
+            templates = (rows.filter(stays) for rows in tables.templates.scan(None, [split.bucket]))
+            written.template.append(tables.templates.write(split.bucket, templates, task.attempt))
         task.outputs.append(written)
 
 

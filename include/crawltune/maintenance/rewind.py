@@ -17,6 +17,7 @@ from crawltune.storage.tables.buckets import Bucket
 from crawltune.support import batches
 from crawltune.support.words import duration
 
+_PAGE_TIMES = ("change_time", "first_copy_time", "debut_time", "revise_time")
 _HOST_TIMES = ("next_request_time", "paused_until", "outage_since", "outage_seen")
 
 
@@ -48,7 +49,7 @@ def _pages(pages: pa.Table, params: _Params) -> pa.Table:
             pc.subtract(due, ahead), pc.if_else(is_waiting, _start(params.now), None), due
         ),
         failing_since=pc.subtract(pages["failing_since"], ahead),
-        **{name: _in_order(pages[name], params) for name in ("change_time", "first_copy_time")},
+        **{name: _in_order(pages[name], params) for name in _PAGE_TIMES},
     )
 
 

@@ -56,15 +56,35 @@ class Document:
     markup: bytes = field(default=b"", compare=False, repr=False)  # an HTML page in UTF-8, for a closer look
 
 
+class Selectors(NamedTuple):
+    """`content.keep` and `content.drop`, as they hold for one host."""
+
+    keep: str = ""
+    drop: str = ""
+
+
 @dataclass(frozen=True)
 class Wanted:
-    """Which parts of a page's content to make. The default gives its main text, by the page alone."""
+    """Which parts of a page's content to make, and how. The default gives its main text, by the page alone."""
 
     markdown: bool = False
     structured: bool = False
-    for_comparing: bool = False
+    choice: bool = False
     url: str = ""  # from which Markdown's links start
-    recurring: frozenset[str] = frozenset()  # the lines of its site's template
+    template: frozenset[str] = frozenset()  # the lines of its site's
+    selectors: Selectors = field(default_factory=Selectors)
+    chosen: list[int] | None = None  # the numbers of its lines, if those are settled
+
+
+@dataclass(slots=True)
+class Choice:
+    """How a page's main content was chosen."""
+
+    lines: list[str]  # all that were weighed, spelled as a template holds them
+    chosen: list[int]
+    recurring: list[str]  # those that only its site's template has kept out
+    kept: int = 0  # elements that `content.keep` matched,
+    dropped: int = 0  # and `content.drop`
 
 
 @dataclass(slots=True)
@@ -78,8 +98,7 @@ class Content:
     fields: Json = field(default_factory=dict)
     markdown: str | None = None
     structured: Json = field(default_factory=dict)
-    others: list[str] = field(default_factory=list)  # for comparing: lines that were weighed and left out,
-    exact: set[str] = field(default_factory=set)  # and those in which every character counts, such as code
+    choice: Choice | None = field(default=None, repr=False, compare=False)
 
     @property
     def main_text(self) -> str:

@@ -41,6 +41,8 @@ class FetchEntry(Struct, gc=False):
     copy_offset: int | None = None
     asset: bool = False
     failed_runs: Int32 = 0
+    text_file: str | None = None  # and where its text lies
+    text_row: int | None = None
 
 
 class Attempt(Struct, gc=False, omit_defaults=True):
@@ -86,6 +88,8 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     led_to: list[str] | None = None  # where they tried to go
     missed: list[str] | None = None  # the scripts and data that they did not get
     loaded: list[str] | None = None  # the assets that they asked for
+    text_file: str | None = None  # of the live copy
+    text_row: int | None = None
 
     @property
     def is_charged(self) -> bool:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec import Struct, field
 
-TABLE_FOLDERS = ("webpage", "host", "link")
+TABLE_FOLDERS = ("webpage", "host", "link", "template")
 
 
 class DataFile(Struct):
@@ -121,10 +121,12 @@ class TableFiles(Struct):
     webpage: list[PageFile] = []
     host: list[BucketFile] = []
     link: list[LinkFile] = []
+    template: list[BucketFile] = []
+    templates_until: int = 0  # the last round whose hosts have their templates stored, if they have any
 
     @property
     def paths(self) -> set[str]:
-        return {file.path for file in (*self.webpage, *self.host, *self.link)}
+        return {file.path for file in (*self.webpage, *self.host, *self.link, *self.template)}
 
     @property
     def next_due(self) -> float | None:
@@ -140,3 +142,4 @@ class TableFiles(Struct):
         self.webpage = _replaced_parts(self.webpage, [file for part in parts for file in part.webpage])
         self.host = _replaced(self.host, [file for part in parts for file in part.host])
         self.link = _replaced(self.link, [file for part in parts for file in part.link])
+        self.template = _replaced(self.template, [file for part in parts for file in part.template])

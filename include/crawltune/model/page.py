@@ -1,4 +1,4 @@
-"""The rows of the `webpage` and `link` tables. docs/storage.md says what each column means."""
+"""The rows of the `webpage`, `template` and `link` tables. docs/storage.md says what each column means."""
 
 from enum import StrEnum
 
@@ -82,6 +82,18 @@ class Page(Struct, gc=False):
     closer: bool | None = None
     loss: Loss | None = None
     failing_since: Time | None = None
+    debut_time: Time | None = None
+    revise_time: Time | None = None
+
+
+class Template(Struct, gc=False):
+    """Lines that most pages of a host share. They hold for its copies from `round` on, beside any earlier ones."""
+
+    host: str
+    round: Int32
+    lines: list[str]  # each after its place in the page and a tab
+    run: Int32 | None = None  # if a recrawl has found them added: which one,
+    notice: str | None = None  # and the longest of them
 
 
 class Link(Struct, gc=False):

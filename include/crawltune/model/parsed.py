@@ -6,7 +6,8 @@ from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.model.values import Int32, Json, Time
 
-CONTENT_COLUMNS = ("title", "text", "language", "fields", "own_content")  # what a page's content starts from
+# What a page's content starts from.
+CONTENT_COLUMNS = ("title", "text", "language", "fields", "own_content", "kept_content", "template_round")
 
 
 class ParsedPage(Struct, gc=False):
@@ -58,6 +59,9 @@ class ParsedPage(Struct, gc=False):
     wording_hash: int | None = None  # equal for pages that differ only in numbers and images
     numbers: list[int] | None = None  # the hashes of those numbers
     own_content: str | None = None  # an OwnContent, as JSON
+    kept_content: str | None = None  # a KeptContent, as JSON
+    template_round: Int32 | None = None  # in which this body first came, if that was an earlier one
+    same_reading: bool | None = None  # it was parsed again, and gave what it had given
 
 
 class OwnContent(Struct, omit_defaults=True):
@@ -66,6 +70,17 @@ class OwnContent(Struct, omit_defaults=True):
     lines: list[str] = []
     markdown: str | None = None
     structured: Json = {}
+
+
+class KeptContent(Struct):
+    """What is delivered for an unchanged page, if its latest copy alone would give something a little different."""
+
+    made_with: int  # a checksum of the extractor's version and the page's selectors. With others, it is void
+    title: str | None
+    lines: list[str]
+    text: str | None  # only if it stands in for them
+    markdown: str | None
+    chosen: list[int] | None  # the lines of the latest copy that it stands for
 
 
 class Note(Struct, gc=False, omit_defaults=True):
@@ -107,6 +122,7 @@ class FetchEvent(Struct, gc=False):
     sitemap: Int32 | None = None
     truncated: bool | None = None
     same_content: bool | None = None
+    same_reading: bool | None = None
     fields_hash: int | None = None
     rendered: bool | None = None
     shell: bool | None = None

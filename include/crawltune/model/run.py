@@ -136,6 +136,8 @@ class RunResult:
     rendered: int = 0  # those of them that went through a browser,
     shells: Problem | None = None  # and those that did not, and look empty
     assets: int = 0  # that it holds besides
+    site_changes: dict[str, str] = field(default_factory=dict)  # by host, a line that its template has gained
+    unmatched: dict[str, int] = field(default_factory=dict)  # `keep` settings that fit none of so many pages
     rejected_seeds: int = 0
     rejects: list[str] = field(default_factory=list)  # the first of those
 

@@ -13,19 +13,19 @@ from typing import Any, TypeVar
 
 from crawltune.config import Settings
 from crawltune.config.code import Code
+from crawltune.config.selectors import content_settings, selectors_for
 from crawltune.model.document import Content, Document, Response, Wanted
 from crawltune.parse import own_code
 from crawltune.parse.built_in import OFFICE, SITEMAP, HtmlParser, parser_for
 from crawltune.parse.decode.charset import to_utf8
-from crawltune.parse.diff.compare import difference
 from crawltune.parse.reading import HTML_TYPES, PDF, is_json, is_office, within_tag_limit
 from crawltune.parse.sandbox import ExhaustedError, Sandbox, SandboxError, deadline
 from crawltune.plugins import Parser, PluginError, loaded
+from crawltune.urls.normalize import host_of
 
 USUAL_BYTES = 2 << 20
 T = TypeVar("T")
 _Reader = Callable[[bytes], T]
-_FOR_COMPARING = Wanted(for_comparing=True)
 
 
 @dataclass(slots=True)
@@ -38,10 +38,23 @@ class Parsed:
     has_failed: bool = False  # as a whole. The extractor's failure costs only its fields
 
 
+def check_content_settings(settings: Settings) -> None:
+    for name, selector in content_settings(settings.given).items():
+        from crawltune.parse.extract.main.selection import check_selector
+
+        check_selector(name, selector)
+
+
+def with_markdown(content: Content) -> Content:
+    """A page that has no structure to keep gets its main text."""
+    return replace(content, markdown=content.markdown or content.plain_markdown())
+
+
 class Pipeline:
     """A task that a document has killed or stalled is tried again with `sandbox_all`."""
 
     def __init__(self, settings: Settings, *, sandbox_all: bool) -> None:
+        self._given = settings.given
         self._seconds = settings.parsing.timeout
         self._html = HtmlParser(settings.parsing.html == "soup", settings.scope.obeys_nofollow)
         self._selectors, self._links = settings.selectors, settings.parsing.links
@@ -107,8 +120,10 @@ class Pipeline:
     def _apply_steps(self, parsed: Parsed) -> None:
         response, content = parsed.response, parsed.content
         if not parsed.is_own:
-            content = self.completed(content, response, Wanted(markdown=True, structured=True, url=response.url))
-        content.markdown = content.markdown or content.plain_markdown()
+            selectors = selectors_for(self._given, host_of(response.url))
+            wanted = Wanted(markdown=True, structured=True, url=response.url, selectors=selectors)
+            content = self.completed(content, response, wanted)
+        content = with_markdown(content)
         before = (content.main_text, content.markdown, content.structured)
         for code in self._steps:
             content = self._run_own(own_code.apply_step, code, content, response)
@@ -131,7 +146,7 @@ class Pipeline:
         return parsed
 
     def completed(self, content: Content, response: Response, wanted: Wanted) -> Content:
-        """With the parts that are made on demand. They stay empty for a page that defeats extraction."""
+        """With the parts that are made on demand. A page that defeats extraction gives its whole text."""
         from crawltune.parse.extract.main.extraction import main_content
 
         try:
@@ -143,23 +158,20 @@ class Pipeline:
             else:
                 main = self._run(response.body, main_content, response, wanted)
         except SandboxError:
-            return content
-        return replace(main, title=content.title, text=content.text, language=content.language, fields=content.fields)
+            main = Content()
+        text = content.text if main.text is None else main.text
+        whole = replace(main, title=content.title, text=text, language=content.language, fields=content.fields)
+        return with_markdown(whole) if wanted.markdown else whole
 
-    def difference(self, old: Parsed, new: Parsed) -> str | None:
-        """For two bodies that differ: None if they say the same, and else a diff, which may be empty."""
-        if old.document.sitemap or new.document.sitemap:
-            return None if old.document.sitemap == new.document.sitemap else ""
-        contents = [old.content, new.content]
-        # Extraction takes time. But the text of JSON lacks its names.
-        if (old.content.title, old.content.text) != (new.content.title, new.content.text) or is_json(
-            new.response.media_type
-        ):
-            contents = [
-                each.content if each.is_own else self.completed(each.content, each.response, _FOR_COMPARING)
-                for each in (old, new)
-            ]
-        return difference(*contents, is_whole=not (old.document.is_truncated or new.document.is_truncated))
+    def guarded(self, function: Callable[..., T], response: Response, *arguments: Any) -> T:
+        """Any other work on a response, under the same limits. It may raise SandboxError."""
+        return self._run(response.body, function, response, *arguments)
+
+    def difference(self, old: Content, new: Content, *, is_json: bool) -> str | None:
+        from crawltune.parse.diff.compare import difference
+
+        is_long = len(old.markdown or "") + len(new.markdown or "") > USUAL_BYTES
+        return self._run(b"", difference, old, new, is_json, is_risky=is_long)
 
     def assets(self, response: Response, kind: str) -> list[str]:
         """Of an HTML page or a style sheet."""

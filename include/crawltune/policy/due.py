@@ -19,7 +19,7 @@ from crawltune.support import batches
 _CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "feed", "asset", "failed_runs")
 _OF_LIVE_COPY = ("signature", "etag", "last_modified")
 _STATE = ("fetch_time", "next_fetch_time", "run", "held", "rejected")
-COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "warc_file", "warc_offset", *_STATE)
+COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "warc_file", "warc_offset", "text_file", "text_row", *_STATE)
 IS_PAGE = pc.field("sitemap").is_null() & pc.field("asset").is_null()
 JUDGED_BY = ("url", "seed", "status", "hops", "sitemap", "feed", "asset", "tries", "redirects", *_STATE)
 IS_LIVE = pc.field("status").isin(LIVE) & pc.field("rejected").is_null()  # and today's URL rules admit it
@@ -153,6 +153,7 @@ def entries(pages: pa.Table, refetch: str | None) -> pa.Table:
         **{name: pc.if_else(is_live if name == "signature" else may_ask, pages[name], None) for name in _OF_LIVE_COPY},
         "copy_file": pc.if_else(is_live, pages["warc_file"], None),
         "copy_offset": pc.if_else(is_live, pages["warc_offset"], None),
+        **{name: pc.if_else(is_live, pages[name], None) for name in ("text_file", "text_row")},
         "refetch": pc.or_(pc.is_valid(pages["signature"]), pc.equal(pages["status"], Status.REDIRECT.value)),
         "is_new": pc.is_null(pages["fetch_time"]),
     }

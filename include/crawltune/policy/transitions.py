@@ -187,7 +187,7 @@ def after_reparse(page: Page, event: FetchEvent, now: float) -> Page:
     is_its_copy = page.signature in (None, event.signature) or page.warc_file == event.warc_file
     if event.outcome == Outcome.SUCCESS and is_its_copy:
         error = page.error if page.tries or page.failed_runs or page.status not in LIVE else event.error
-        return replace(_with_copy(page, event), error=error, parse_time=now)
+        return replace(_with_copy(page, event), error=error, parse_time=page.parse_time if event.same_reading else now)
     if event.outcome == Outcome.REDIRECT and _redirects(page):
         return replace(page, redirect_to=event.redirect_to, error=event.error)
     return page

@@ -9,7 +9,7 @@ from crawltune.support.words import printable
 
 
 def change_text(change: Json) -> str:
-    lines = [f"{change['change']:<8}{change['url']}"]
+    lines = [f"{change['change']:<8}{change['url']}" + (f"  (run {change['run']})" if "run" in change else "")]
     for name, values in change["fields"].items():
         old, new = (json.dumps(values[side], ensure_ascii=False) for side in ("old", "new"))
         shown = {"new": new, "gone": old}.get(change["change"], f"{old} -> {new}")

@@ -23,6 +23,15 @@ def changes_in_words(changes: Mapping[str, int]) -> str:
     return ", ".join(f"{changes.get(kind, 0):,} {kind}" for kind in ("new", "changed", "gone"))
 
 
+def site_changes_in_words(notices: Mapping[str, str]) -> list[str]:
+    lines = [
+        f'The template of {host} has changed, which is no change of its pages. It has gained: "{line:.200}"'
+        for host, line in list(notices.items())[:LISTED_REASONS]
+    ]
+    others = len(notices) - len(lines)
+    return lines + [f"So have the templates of {counted(others, 'more host')}."] * bool(others)
+
+
 def outage_words(day: Outage) -> tuple[str, str]:
     """What is the matter, and what the user can do."""
     start = f"{day.host} has been in an outage since {plain_time(day.since)}: {day.reason}."
@@ -75,7 +84,15 @@ def summary(result: RunResult) -> str:
         lines = [
             f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
         ]
+    lines += site_changes_in_words(result.site_changes)
     lines += _kinds(result)
+    for name, tried in result.unmatched.items():
+        pages = (
+            f"none of {counted(tried, 'page')}, which are extracted as usual"
+            if tried
+            else "no page: it applies to none"
+        )
+        lines.append(f"Warning: {name} matches {pages}. `show URL` tries selectors.")
     if result.not_due:
         pages = counted(result.not_due, "stored page")
         lines.append(f"Not checked, since not due by this run's clock (db.fetch.schedule.class, --refetch): {pages}.")
@@ -90,8 +107,8 @@ def summary(result: RunResult) -> str:
         lines.append(f"{matter} {advice}" if result.unconfirmed_outages[:1] == [day] else matter)
     if (others := len(result.outages) - LISTED_REASONS) > 0:
         lines.append(f"`frontier` lists {counted(others, 'more host')} in an outage.")
-    if result.every_request_failed and (name := unread_proxy_variable()):
-        lines.append(f"{name} is set, but no proxy variable is read. If you need that proxy, set http.proxy.host.")
+    if result.every_request_failed and (variable := unread_proxy_variable()):
+        lines.append(f"{variable} is set, but no proxy variable is read. If you need that proxy, set http.proxy.host.")
     lines += [f"{host} asked not to be called until {plain_time(until)}." for host, until in result.pauses.items()]
     if left := result.beyond_rounds:
         lines.append(f"The last round was reached with {counted(left, 'URL')} unfetched. Run it again to go on.")

@@ -200,6 +200,7 @@ def run_result(snapshot: Snapshot) -> RunResult:
         rejected_seeds=note.rejected_seeds,
         rejects=note.rejects,
         ended=manifest.time,
+        site_changes=snapshot.templates.notices(run.number, run.number),
     )
     _add_pages(result, snapshot, run, _dropped_links(snapshot, segments, result))
     asked = (pc.field("paused_until") > manifest.time) & pc.field("pause_run").is_null()

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
+from crawltune.config.selectors import selectors_for
 from crawltune.deliver.content import Contents, copies_in
 from crawltune.deliver.index.destinations import make_destination
 from crawltune.deliver.index.sending import Prepared, content_json, send
@@ -24,18 +25,17 @@ from crawltune.engines.params import WorkParams, count_output, tables_of
 from crawltune.errors import CrawlError
 from crawltune.model.document import Wanted
 from crawltune.model.files import DataFile
-from crawltune.model.page import LIVE, Page
+from crawltune.model.page import Page
 from crawltune.model.parsed import CONTENT_COLUMNS
 from crawltune.model.values import Time
 from crawltune.parse.reading import HTML_TYPES, PDF
-from crawltune.policy.similarity import agree
+from crawltune.policy.documents import is_document
 from crawltune.storage import parquet
 from crawltune.storage.catalog.manifest import IndexState
 from crawltune.storage.fs import Files
 from crawltune.storage.records import schema_of, to_records, to_table
 from crawltune.storage.schemas import LINK, SENT, SENT_FOLDER, WEBPAGE, Sent, part_of
 from crawltune.storage.tables.buckets import Bucket
-from crawltune.storage.tables.pages import PageTable
 from crawltune.support import batches
 from crawltune.support.words import counted
 
@@ -102,20 +102,8 @@ def _anchors(links: pa.Table) -> dict[str, list[str]]:
     return dict(zip(lists["url"].to_pylist(), kept.to_pylist(), strict=True))
 
 
-def _is_wanted(page: Page) -> bool:
-    return page.status in LIVE and not (
-        page.duplicate_of or page.noindex or page.sitemap or page.asset or page.rejected
-    )
-
-
-def _canonical(page: Page, table: PageTable) -> Page | None:
-    """The page that it names as canonical, if that is indexed in its own right."""
-    named = table.get(page.canonical) if page.canonical else None
-    return named if named and _is_wanted(named) and not named.canonical else None
-
-
 def _compare(
-    params: _Params, table: PageTable, pages: pa.Table, old: pa.Table, links: pa.Table
+    params: _Params, contents: Contents, pages: pa.Table, old: pa.Table, links: pa.Table
 ) -> tuple[list[_Pending], list[Sent]]:
     """What must be sent for these pages, and what the index will then hold."""
     sent = {each.url: each for each in to_records(Sent, old)}
@@ -125,7 +113,7 @@ def _compare(
     for page in to_records(Page, pages.filter(pc.is_valid(pages["signature"]))):
         before = sent.get(page.url)
         texts = anchors.get(page.url, [])
-        if not _is_wanted(page):
+        if not is_document(page):
             if before or params.state.unsure:
                 pending.append(_Pending(page.url))
             continue
@@ -135,7 +123,9 @@ def _compare(
         version: tuple[object, ...] = (page.content_signature or page.signature, page.metadata, page.parse_time)
         if page.content_type not in _READ_IN_FORMAT_1:
             version += ("read",)  # so that an office file which was sent without its text is sent again
-        if canonical := _canonical(page, table):
+        if any(selectors := selectors_for(params.setup.given, page.host)):
+            version += (*selectors,)
+        if canonical := contents.canonical_of(page):
             version += (canonical.content_signature or canonical.signature,)
         now = Sent(page.url, _checksum(version), list(map(_checksum, texts)))
         # A new score, or the loss of an anchor, would have every recrawl send most pages.
@@ -164,19 +154,19 @@ def _pieces(task: _Task, bucket: int) -> Iterator[tuple[pa.Table, ...]]:
 
 
 def _find_changes(task: _Task, splits: list[Bucket]) -> Iterator[pa.Table]:
-    table = tables_of(task).pages
+    contents = Contents(tables_of(task), task.params.setup.settings, sandboxed=False)
     for split in splits:
         task.counters["input_records"] += split.rows
         path = f"{SENT_FOLDER}/{split.bucket:05d}-{task.attempt}.parquet"
         with parquet.writing(task.files, path, SENT) as write:
             for pieces in _pieces(task, split.bucket):
-                pending, indexed = _compare(task.params, table, *pieces)
+                pending, indexed = _compare(task.params, contents, *pieces)
                 write(to_table(Sent, indexed))
                 yield to_table(_Pending, pending)
         task.outputs.append(_SentFile(split.bucket, path))
 
 
-def _documents(task: _Task, contents: Contents, table: PageTable, rows: pa.Table) -> pa.Table:
+def _documents(task: _Task, contents: Contents, rows: pa.Table) -> pa.Table:
     """A page whose content agrees with its canonical page's is deleted, so that the index holds the two as one."""
     settings = task.params.setup.settings
     is_own = bool(settings.index.destination)  # the built-in ones take the main text alone
@@ -184,15 +174,11 @@ def _documents(task: _Task, contents: Contents, table: PageTable, rows: pa.Table
     made, digests = [], rows["digest"].to_pylist()
     for number, (page, copy) in enumerate(copies_in(rows)):
         content = contents.of(page, copy, wanted)
+        if contents.repeats_canonical(page, content):
+            digests[number] = None
         content.text = content.text if is_own or not any(content.lines) else None
         content.markdown = content.markdown or ""
         made.append(content_json(content))
-        if (
-            page.canonical
-            and (named := table.get(page.canonical))
-            and agree(content.main_text, contents.of(named).main_text, settings.parsing.similarity)
-        ):
-            digests[number] = None
     task.counters["deletes"] += digests.count(None)
     return batches.beside(
         rows, pa.table({"content": pa.array(made, pa.string()), "digest": pa.array(digests, pa.string())})
@@ -203,7 +189,7 @@ def _write_documents(task: _Task, _: str, pending: Iterator[pa.Table]) -> None:
     tables = tables_of(task)
     with closing(Contents(tables, task.params.setup.settings, sandboxed=task.is_retry)) as contents:
         rows = tables.texts.join_sorted(pending, CONTENT_COLUMNS)
-        documents = (_documents(task, contents, tables.pages, each) for each in rows)
+        documents = (_documents(task, contents, each) for each in rows)
         path = f"{task.params.folder}/{task.attempt}-{len(task.outputs)}.parquet"
         file = count_output(task, parquet.write(task.files, path, schema_of(Prepared), documents))
     task.outputs.append(_Documents(file.path, file.rows, file.bytes))

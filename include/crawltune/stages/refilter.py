@@ -17,6 +17,7 @@ from crawltune.model.fetching import Outcome
 from crawltune.model.files import TableFiles
 from crawltune.model.page import LIVE
 from crawltune.policy import due
+from crawltune.policy.documents import with_revisions
 from crawltune.storage import parquet
 from crawltune.storage.catalog.manifest import UNJUDGED, Stage
 from crawltune.storage.schemas import FETCHED
@@ -107,7 +108,8 @@ def _refilter(task: Task[_Params, TableFiles], splits: list[Bucket]) -> None:
     def judged(pages: pa.Table, representatives: dict[str, str]) -> pa.Table:
         rows = _judged(_with_feeds(pages), setup.rules, scope, representatives)
         task.counters["excluded"] += sum(each["rejected"].null_count < len(each) for each in (pages, rows))
-        return _with_shells_due(_with_changes(pages, rows, task.params.now), setup)
+        now = task.params.now
+        return _with_shells_due(with_revisions(pages, _with_changes(pages, rows, now), now), setup)
 
     for split in splits:
         rewrite_pages(

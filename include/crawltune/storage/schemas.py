@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from crawltune.model.fetching import Attempt, FetchEntry
 from crawltune.model.host import Host
-from crawltune.model.page import Link, Page
+from crawltune.model.page import Link, Page, Template
 from crawltune.model.parsed import ParsedPage
 from crawltune.storage.records import schema_of
 
@@ -25,6 +25,7 @@ REPLACES = "replaces"  # in a delta: the number of the base's row that this one 
 DELTA = WEBPAGE.append(pa.field(REPLACES, pa.int64()))
 HOST = schema_of(Host)
 LINK = schema_of(Link)
+TEMPLATE = schema_of(Template)
 FETCH_LIST = schema_of(FetchEntry)
 FETCHED = schema_of(Attempt)
 PARSED = schema_of(ParsedPage)

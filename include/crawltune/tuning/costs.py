@@ -71,6 +71,7 @@ UNIT_COSTS = {
     "Rewind": UnitCosts(split=0.02, record=2e-6),
     "NearDuplicates": UnitCosts(split=0.01, record=2e-4, key=0.005, shuffled=2e-6, emitted=16),
     "Probe": UnitCosts(split=0.01, key=0.005, emitted=1),
+    "Template": UnitCosts(split=0.02, record=2e-5),
     "Remove": UnitCosts(split=0.02, record=2e-6),
     "Index": UnitCosts(split=0.01, record=2e-5, key=0.01, shuffled=1e-4, emitted=1),
 }

@@ -16,10 +16,11 @@ from crawltune.errors import BadInputError
 from crawltune.model.parsed import CONTENT_COLUMNS
 from crawltune.model.values import Json
 from crawltune.policy.changes import changes_since
+from crawltune.policy.documents import COLUMNS as DOCUMENT_COLUMNS
 from crawltune.policy.due import IS_LIVE, IS_PAGE
 from crawltune.storage.archive.texts import POINTERS
 from crawltune.storage.catalog.snapshot import Snapshot
-from crawltune.storage.schemas import CHANGE, PARSED, WEBPAGE
+from crawltune.storage.schemas import CHANGE, PARSED, WEBPAGE, part_of
 from crawltune.support import batches
 from crawltune.support.words import iso_time
 
@@ -30,25 +31,13 @@ FIELDS = (
     "warc_file", "warc_offset", "canonical", "noindex", "fetch_interval", "change_time", "fields",
 )
 # fmt: on
+DOCUMENT_FIELDS = ("url", "title", "markdown", "fields", "metadata")
 CONTENT = ("main_text", "markdown", "structured")
 NEAR = "near_duplicate_of"
 MARKS = ("rendered", "asset")
 ON_DEMAND = (*CONTENT, NEAR, *MARKS)  # they come only if they are named
 OBJECTS = ("metadata", "fields", "structured")  # as JSON in a table
-_FOR_FILTERS = (
-    "url",
-    "host",
-    "status",
-    "score",
-    "change_time",
-    "first_copy_time",
-    "sitemap",
-    "asset",
-    "rejected",
-    "signature",
-    *POINTERS,
-    "content_type",
-)
+_FOR_FILTERS = ("url", "host", "score", "signature", "content_type", *POINTERS, *DOCUMENT_COLUMNS)
 _ROWS_AT_ONCE = 4096
 
 
@@ -62,6 +51,13 @@ class ExportQuery:
     min_score: float | None = None
     changed_since: float | None = None
     fields: Sequence[str] = ()
+    documents: bool = False
+
+    def __post_init__(self) -> None:
+        if self.documents and self.changed_since is not None and (self.statuses or self.min_score is not None):
+            raise BadInputError(
+                "Statuses and scores move without a change, so a copy would drift. Leave out --status and --min-score."
+            )
 
     @property
     def own_fields(self) -> list[str]:
@@ -69,12 +65,15 @@ class ExportQuery:
 
     @property
     def schema(self) -> pa.Schema:
-        known = (*FIELDS, *(() if self.changed_since is None else ("change",)))
+        change = () if self.changed_since is None else ("change",)
+        known = (*FIELDS, *change)
         if unknown := [name for name in self.fields if name not in known + ON_DEMAND and name not in self.own_fields]:
             choices = ", ".join(known + ON_DEMAND)
             raise BadInputError(f"There is no field {unknown[0]!r}. Choose from {choices}, or your own as fields.NAME.")
         every = {field.name: field for schema in (CHANGE, PARSED, WEBPAGE) for field in schema}
-        return pa.schema([every.get(name, (name, pa.string())) for name in dict.fromkeys(self.fields or known)])
+        names = self.fields or (DOCUMENT_FIELDS if self.documents else (*FIELDS, *change))
+        names = (*names, *change) if self.documents else names  # a loader cannot do without it
+        return pa.schema([every.get(name, (name, pa.string())) for name in dict.fromkeys(names)])
 
     @property
     def _shown(self) -> pc.Expression:
@@ -85,15 +84,43 @@ class ExportQuery:
             return pc.field("rejected").is_null() | pc.field("signature").is_null()
         return IS_LIVE & (pc.field("sitemap").is_null() if "asset" in self.fields else IS_PAGE)
 
-    def apply(self, pages: pa.Table) -> pa.Table:
-        pages = pages.filter(self._shown)
+    def narrowed(self, pages: pa.Table) -> pa.Table:
         for column, values in (("status", self.statuses), ("host", self.hosts)):
             pages = pages.filter(pc.field(column).isin(list(values))) if values else pages
         if self.pattern:
             pages = pages.filter(pc.match_substring_regex(pages["url"], self.pattern))
         if self.min_score is not None:
             pages = pages.filter(pc.field("score") >= self.min_score)
+        return pages
+
+    def apply(self, pages: pa.Table) -> pa.Table:
+        pages = self.narrowed(pages.filter(self._shown))
         return pages if self.changed_since is None else changes_since(pages, self.changed_since)
+
+
+def _chosen(snapshot: Snapshot, query: ExportQuery, settings: Settings, has_content: bool) -> Iterator[pa.Table]:
+    """The rows of `webpage`."""
+    schema = part_of(WEBPAGE, [name for name in WEBPAGE.names if name in (*_FOR_FILTERS, *query.schema.names)])
+    read = snapshot.pages.tried if query.documents else snapshot.pages.scan
+    pages = read(schema.names, snapshot.pages.buckets_for(query.hosts) or None)
+    since = query.changed_since
+    if not query.documents and (since is None or not has_content):
+        return map(query.apply, pages)
+    from crawltune.deliver.export.documents import documents, reselected, revisions
+
+    if since is None:
+        return documents(snapshot, settings, map(query.narrowed, pages))
+    if query.documents:
+        return revisions(snapshot, settings, pages, since, lambda rows: query.narrowed(batches.conform(rows, schema)))
+    is_reselected = reselected(snapshot, settings, since)
+
+    def with_reselected(rows: pa.Table) -> pa.Table:
+        others = query.narrowed(
+            rows.filter(is_reselected(rows)).filter(IS_LIVE & IS_PAGE & (pc.field("change_time") < since))
+        )
+        return pa.concat_tables([query.apply(rows), others.append_column("change", pa.repeat("changed", len(others)))])
+
+    return map(with_reselected, pages)
 
 
 def tables(snapshot: Snapshot, query: ExportQuery, settings: Settings, engine: str = "local") -> Iterator[pa.Table]:
@@ -102,10 +129,8 @@ def tables(snapshot: Snapshot, query: ExportQuery, settings: Settings, engine: s
     names = schema.names
     has_content = not set(CONTENT).isdisjoint(names)
     read = {*names, *(CONTENT_COLUMNS if has_content else ()), *["fields"] * bool(query.own_fields)}
-    columns = [name for name in WEBPAGE.names if name in (*_FOR_FILTERS, *names)]
-    pages = snapshot.pages.scan(columns, snapshot.pages.buckets_for(query.hosts) or None)
     from_text = [name for name in PARSED.names if name in read and name not in WEBPAGE.names]
-    stream = snapshot.texts.join(map(query.apply, pages), from_text)
+    stream = snapshot.texts.join(_chosen(snapshot, query, settings, has_content), from_text)
     if has_content:
         from crawltune.deliver.export.content import with_content
 

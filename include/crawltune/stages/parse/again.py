@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crawltune.engines.context import Context
 from crawltune.model.files import ParsedFile, WarcFile
 from crawltune.stages.parse.job import parse_parts
 from crawltune.storage import parquet
+from crawltune.storage.archive.texts import TEXT_PLACE
 from crawltune.storage.catalog.manifest import Segment
 from crawltune.storage.history.in_use import attempts_in_use, pages_by_round
 from crawltune.storage.schemas import FETCHED
@@ -22,8 +24,9 @@ def _parse_copies(context: Context, segment: Segment, pages: pa.Table) -> list[P
             if count := len(attempts := attempts_in_use(files, part, pages, only_live=True)):
                 # Their cash has been paid, and their new links replace the old.
                 attempts = batches.with_columns(attempts, cash=pa.repeat(0.0, count), refetch=pa.repeat(True, count))
-                attempts = batches.conform(attempts.drop_columns(["copy_file", "old_signature"]), FETCHED)
-                index = parquet.write(files, f"{folder}/{number}", FETCHED, [attempts])
+                own = pages.select(TEXT_PLACE).take(pc.index_in(attempts["url"], pages["url"]))
+                attempts = batches.beside(attempts.drop_columns(["copy_file", "old_signature"]), own)
+                index = parquet.write(files, f"{folder}/{number}", FETCHED, [batches.conform(attempts, FETCHED)])
                 parts.append(WarcFile(part.path, index.path, part.bytes))
         return parse_parts(context, segment, parts, is_again=True).outputs if parts else []
 

@@ -92,7 +92,7 @@ def _parsed(task: _Task, splits: list[_Range], pipeline: Pipeline) -> Iterator[p
     troubled = {host.host: host for host in visited if host.outage and host.outage_run == setup.run.number}
     resolver = _resolver(setup.rules, *_scope(task, visited), setup.run.started)
     reader = PageReader(
-        setup.settings, resolver, pipeline, tables_of(task).texts, troubled, task.warn, is_again=task.params.is_again
+        setup.settings, resolver, pipeline, tables_of(task), troubled, task.warn, is_again=task.params.is_again
     )
     rows: list[ParsedPage] = []
     size = 0
@@ -103,7 +103,7 @@ def _parsed(task: _Task, splits: list[_Range], pipeline: Pipeline) -> Iterator[p
                 if page.failure_kind == FailureKind.NOTICE:
                     task.counters[f"notices_{page.outcome}"] += 1
                 links = len(page.outlinks or ())
-                size += 500 + len(page.text or "") + len(page.own_content or "") + 100 * links
+                size += 500 + len(page.text or "") + len(page.own_content or page.kept_content or "") + 100 * links
                 task.counters["outlinks"] += links
                 task.advance(1)
                 if size >= GROUP_BYTES:

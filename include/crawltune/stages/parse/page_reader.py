@@ -29,13 +29,16 @@ from crawltune.parse.pipeline import Parsed, Pipeline
 from crawltune.parse.reading import HTML_TYPES, body_limit, is_json, response_of, robots_directives
 from crawltune.plugins import PluginError
 from crawltune.policy.fingerprints import NOTICE_BYTES, WordChange, stands_in, words_of
+from crawltune.policy.notices import is_notice
 from crawltune.policy.opic import cash_to_pass
 from crawltune.policy.outages import leads_into_outage, outage_reason
 from crawltune.policy.transitions import is_unchanged
 from crawltune.policy.traps import gist_of, own_images, own_words
+from crawltune.stages.parse.earlier import Earlier
 from crawltune.stages.parse.links import LinkReader, add_note, base_of
 from crawltune.storage.archive import warc
-from crawltune.storage.archive.texts import StoredResponse, TextStore
+from crawltune.storage.archive.texts import StoredResponse
+from crawltune.storage.catalog.snapshot import Tables
 from crawltune.storage.schemas import text_hash
 from crawltune.support.words import printable
 from crawltune.urls.domains import host_names
@@ -44,6 +47,7 @@ from crawltune.urls.patterns import counts_on, is_generated, leads_further
 
 _VALIDATOR = re.compile(r"[ -~]{1,1024}")  # it goes back into a header
 _FRUITLESS = (Outcome.REDIRECT, Outcome.GONE, Outcome.BLOCKED)
+_NOTICE = "a notice was sent in place of the page"
 _KEPT_RENDERED = "its rendered copy is kept, and was not checked, since rendering is off (--render auto)"
 
 
@@ -102,7 +106,7 @@ class PageReader:
         settings: Settings,
         resolver: LinkResolver,
         pipeline: Pipeline,
-        texts: TextStore,
+        tables: Tables,
         troubled: dict[str, Host],
         warn: Callable[[str, str], None],
         *,
@@ -115,7 +119,8 @@ class PageReader:
         self._links = LinkReader(settings, resolver)
         self._pipeline = pipeline
         self._warn = warn
-        self._texts = texts
+        self._texts = tables.texts
+        self._earlier = Earlier(tables, settings, pipeline)
         self._agent = product_token(settings.politeness.agent_name)
         self._own_hosts = host_names(settings.scope.own_hosts)
         # Menus repeat their anchors.
@@ -132,22 +137,22 @@ class PageReader:
                 response, Document(error=str(failure)), Content(), is_own=True, failure=failure, has_failed=True
             )
 
-    def _compare(self, page: ParsedPage, attempt: Attempt, parsed: Parsed) -> None:
-        """The stored copy is read anew, so that a change of parser or settings is no change of the page."""
-        response = self._texts.response(
-            attempt.copy_file, attempt.copy_offset, body_limit(self._settings, attempt.sitemap)
-        )
-        if not response:
-            return  # it is lost, and this one takes its place
+    def _compare(self, page: ParsedPage, attempt: Attempt, parsed: Parsed) -> bool:
+        """Returns whether the answer is a notice in the page's place.
+
+        The stored copy is read anew, so that a change of parser or settings is no change of the page.
+        """
+        limit = body_limit(self._settings, attempt.sitemap)
+        if not (response := self._texts.response(attempt.copy_file, attempt.copy_offset, limit)):
+            return False  # it is lost, and this one takes its place
         try:
-            page.diff = self._pipeline.difference(old := self._parsed(attempt, response), parsed)
+            found = self._earlier.compare(page, attempt, self._parsed(attempt, response), parsed)
         except CrawlError:
             raise
         except Exception as error:  # the new copy may be the good one, so it is stored
             page.error = f"counts as changed, since it cannot be compared with its earlier copy: {_reason(error)}"
-        else:
-            page.same_content = page.diff is None
-            page.old_fields = None if page.same_content else _json(old.content.fields)
+            return False
+        return bool(found.diff and found.delivered and found.content and is_notice(found.delivered, found.content))
 
     def _directives(self, page: ParsedPage, document: Document, lines: list[tuple[str, str]]) -> set[str]:
         if page.host in self._own_hosts:
@@ -231,9 +236,13 @@ class PageReader:
         if kept := self._keeping_copy(page, attempt, parsed, is_other_body):
             return kept
         document, kind = parsed.document, parsed.response.media_type
+        unread = copy(page)
+        _store_content(page, parsed)
         page.same_content = bool(attempt.old_signature) and not is_other_body
-        if is_other_body:
-            self._compare(page, attempt, parsed)
+        if is_other_body and self._compare(page, attempt, parsed):
+            return replace(unread, outcome=Outcome.RETRY, error=_NOTICE, failure_kind=FailureKind.NOTICE)
+        if page.same_content or not self._is_first:
+            self._earlier.carry_over(page, attempt, is_again=not self._is_first)
         if "link" in headers or "refresh" in headers:
             add_header_links(document, lines)
         directives = self._directives(page, document, lines)
@@ -241,7 +250,6 @@ class PageReader:
         if len(document.text or "") < LONG_TEXT and kind in HTML_TYPES and not attempt.was_in_browser:
             page.shell = (not attempt.asset and looks_empty(body)) or None
         page.content_type = kind
-        _store_content(page, parsed)
         self._check_selectors(page)
         page.noindex = "noindex" in directives
         page.truncated |= cut or document.is_truncated

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -19,10 +21,12 @@ from crawltune.storage.fs import Files
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import PARSED, part_of
 from crawltune.support import batches
+from crawltune.support.lru import LruCache
 
 TEXT_PLACE = ("text_file", "text_row")
 POINTERS = ("warc_file", "warc_offset", *TEXT_PLACE)  # the columns that say where a page's copy lies
 PAGES_AT_ONCE = 2048
+_KEPT_BYTES = 48 << 20
 
 
 class StoredResponse(NamedTuple):
@@ -44,6 +48,8 @@ class StoredResponse(NamedTuple):
 class TextStore:
     def __init__(self, files: Files) -> None:
         self._files = files
+        self._starts = lru_cache(256)(partial(parquet.group_starts, files))
+        self._groups = LruCache[tuple[str, int, tuple[str, ...]], pa.Table](_KEPT_BYTES)
 
     def scan(self, file: ParsedFile, columns: Sequence[str]) -> Iterator[pa.Table]:
         """The rows of one file, with TEXT_PLACE added."""
@@ -78,6 +84,18 @@ class TextStore:
         return to_records(
             ParsedPage, next(parquet.pick(self._files, page.text_file, part_of(PARSED, columns), [page.text_row]))
         )[0]
+
+    def row(self, path: str | None, number: int | None, columns: tuple[str, ...]) -> ParsedPage | None:
+        """For many calls, on rows that lie near each other. None if it is lost or damaged."""
+        if path is None or number is None:
+            return None
+        with suppress(parquet.DamageError):
+            group = bisect_right(starts := self._starts(path), number) - 1
+            if (rows := self._groups.get((path, group, columns))) is None:
+                rows = parquet.group(self._files, path, part_of(PARSED, columns), group)
+                self._groups.put((path, group, columns), rows, rows.nbytes)
+            return to_records(ParsedPage, rows.slice(number - starts[group], 1))[0]
+        return None
 
     def _record(self, path: str, offset: int) -> warc.Capture | None:
         with self._files.open(path) as file:

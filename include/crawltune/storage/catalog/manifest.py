@@ -78,6 +78,11 @@ def segment_folder(round_number: int) -> str:
     return f"{SEGMENTS}/{round_number:06d}"
 
 
+def round_of(path: str) -> int:
+    """For a file in a segment's folder."""
+    return int(path.split("/")[1])
+
+
 class SegmentList(Struct):
     """A file that lists the segments from round `first` to round `last`."""
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crawltune.storage.tables.hosts import HostTable
     from crawltune.storage.tables.links import LinkTable
     from crawltune.storage.tables.pages import PageTable
+    from crawltune.storage.tables.templates import TemplateTable
 
 
 class Tables:
@@ -44,6 +45,12 @@ class Tables:
         from crawltune.storage.tables.links import LinkTable
 
         return LinkTable(self.files, self._listed.link, self._bucket_count, self._part_rows)
+
+    @cached_property
+    def templates(self) -> TemplateTable:
+        from crawltune.storage.tables.templates import TemplateTable
+
+        return TemplateTable(self.files, self._listed.template, self._bucket_count, self._listed.templates_until)
 
     @cached_property
     def texts(self) -> TextStore:

@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from crawltune.errors import BadInputError
+from crawltune.model.values import Time
 from crawltune.policy import changes
 from crawltune.storage import parquet
 from crawltune.storage.archive.texts import TEXT_PLACE
 from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.storage.fs import Files
-from crawltune.storage.history.run_notes import RUNS
+from crawltune.storage.history.run_notes import RUNS, read_note
 from crawltune.storage.records import schema_of, to_records, to_table
 from crawltune.support import batches
 
@@ -26,6 +27,7 @@ class Change(Struct, gc=False):
     change: str
     diff: str
     fields: str  # JSON: `old` and `new` of each that differs
+    time: Time | None = None
 
 
 _SCHEMA = schema_of(Change)
@@ -35,13 +37,13 @@ def _name(run: int) -> str:
     return f"{run:06d}.parquet"
 
 
-def _change(url: str, kind: str, diff: str | None, old_fields: str | None, fields: str | None) -> Change:
+def _change(url: str, kind: str, diff: str | None, old_fields: str | None, fields: str | None, time: float) -> Change:
     sides = {"new": (None, fields), "changed": (old_fields or fields, fields), "gone": (fields, None)}[kind]
     old, new = (json.loads(side or "{}") for side in sides)
     values = {
         name: {"old": old.get(name), "new": new.get(name)} for name in old | new if old.get(name) != new.get(name)
     }
-    return Change(url, kind, diff if diff and kind == "changed" else "", json.dumps(values))
+    return Change(url, kind, diff if diff and kind == "changed" else "", json.dumps(values), time)
 
 
 def _in_table(snapshot: Snapshot) -> Iterator[pa.Table]:
@@ -55,7 +57,7 @@ def _in_table(snapshot: Snapshot) -> Iterator[pa.Table]:
 
 def _with_diffs(snapshot: Snapshot, changed: Iterable[pa.Table]) -> Iterator[pa.Table]:
     for rows in snapshot.texts.join(changed, ("diff", "old_fields", "fields")):
-        found = batches.rows(rows.select(["url", "change", "diff", "old_fields", "fields"]))
+        found = batches.rows(rows.select(["url", "change", "diff", "old_fields", "fields", "change_time"]))
         yield to_table(Change, [_change(*row) for row in found])
 
 
@@ -87,6 +89,32 @@ def _kept(snapshot: Snapshot, number: int | None) -> Iterator[pa.Table] | None:
 
 def read_changes(snapshot: Snapshot, number: int | None) -> Iterator[pa.Table]:
     return _kept(snapshot, number) or _with_diffs(snapshot, _in_table(snapshot))
+
+
+def runs_since(snapshot: Snapshot, since: float) -> range:
+    """Those that may have found changes from that time on."""
+    last = first = snapshot.manifest.run.number if snapshot.manifest.run else 0
+    start = snapshot.manifest.run.started if snapshot.manifest.run else 0.0
+    while first > 1 and start > since and (read_note(snapshot.files, first - 1).ended or since) >= since:
+        first -= 1
+        start = _earliest(snapshot, first) or start
+    return range(first, last + 1)
+
+
+def _earliest(snapshot: Snapshot, number: int) -> float | None:
+    return min(filter(None, (pc.min(rows["time"]).as_py() for rows in read_changes(snapshot, number))), default=None)
+
+
+def changes_from(snapshot: Snapshot, runs: range, since: float) -> Iterator[pa.Table]:
+    """With a column `run`. What an interrupted run has found is also its successor's, and comes once."""
+    told = set[tuple[str, float]]()
+    for number in runs:
+        ended = read_note(snapshot.files, number).ended
+        for rows in read_changes(snapshot, number):
+            found = [each for each in to_records(Change, rows) if (each.time or ended or since) >= since]
+            found = [each for each in found if (each.url, each.time) not in told]
+            told.update((each.url, each.time) for each in found if each.time and not ended)
+            yield to_table(Change, found).append_column("run", pa.repeat(number, len(found)))
 
 
 def some_changes(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, pairwise
 from operator import attrgetter, itemgetter
 
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from crawltune.model.files import PageFile
 from crawltune.model.page import Page
 from crawltune.model.run import Run
+from crawltune.policy.documents import with_revisions
 from crawltune.storage.fs import Files
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import WEBPAGE, bucket_of, buckets_of, hosts_of, part_of
@@ -185,6 +187,7 @@ class PageTable(BucketTable[PageFile]):
         self, bucket: int, updates: Iterator[pa.Table], change: Change, blank: Page, attempt: str, run: int
     ) -> list[PageFile]:
         """The next files of the parts that `updates` touch, which are sorted by `url`. A new URL starts as `blank`."""
+        change = partial(_dated, change, time.time())
         if bucket not in self._parts:
             first, rest = batches.peek(updates)
             whole_urls = batches.align_all([(rest, first.schema)], "url")
@@ -210,6 +213,10 @@ class PageTable(BucketTable[PageFile]):
             return batches.with_columns(pages, **{name: updates[name] for name in updates.schema.names})
 
         return self.change(bucket, values, change, attempt, run)
+
+
+def _dated(change: Change, now: float, pages: pa.Table, updates: pa.Table, is_new: Mask) -> pa.Table:
+    return with_revisions(pages, change(pages, updates, is_new), now)
 
 
 def _by_part(updates: Iterable[pa.Table], parts: Sequence[Part]) -> Iterator[tuple[int, pa.Table]]:

@@ -7,12 +7,14 @@ from contextlib import suppress
 import ada_url
 from selectolax.lexbor import LexborHTMLParser
 
-from crawltune.model.document import Content, Response, Wanted
+from crawltune.model.document import Choice, Content, Response, Wanted
+from crawltune.parse.extract.main import selection
 from crawltune.parse.extract.main.choice import main_lines
 from crawltune.parse.extract.main.outline import Outline, outline_of
-from crawltune.parse.extract.main.template import without_recurring
+from crawltune.parse.extract.main.template import spelled_lines, without_template
 from crawltune.parse.extract.structured import structured_data
 from crawltune.parse.extract.tree import plain_tree
+from crawltune.parse.formats.html import parse_html
 from crawltune.parse.formats.json import json_content
 from crawltune.parse.reading import HTML_TYPES, is_json, is_office, utf8_of, within_tag_limit
 
@@ -40,25 +42,53 @@ def _base(tree: LexborHTMLParser, url: str) -> str:
     return url
 
 
+def _whole_text(tree: LexborHTMLParser) -> str:
+    return parse_html((tree.html or "").encode(errors="replace"), False).text or ""
+
+
+def _choice(outline: Outline, wanted: Wanted, *, is_kept: bool, is_forum: bool) -> Choice:
+    spelled = spelled_lines(outline) if wanted.choice or wanted.template else []
+    if wanted.chosen is not None:
+        return Choice(spelled, [number for number in wanted.chosen if number < len(outline.lines)], [])
+    if is_kept:
+        return Choice(spelled, list(range(len(outline.lines))), [])
+    found = main_lines(outline, is_forum=is_forum)
+    own = without_template(outline, spelled, found, wanted.template) if wanted.template else found
+    return Choice(spelled, own, [outline.lines[number].text for number in sorted({*found} - {*own})])
+
+
 def _of_html(utf8: bytes, wanted: Wanted) -> Content:
     tree = plain_tree(utf8)
     content = Content(structured=structured_data(tree) if wanted.structured else {})
+    dropped = selection.drop(tree, wanted.selectors.drop)
+    kept = selection.keep(tree, wanted.selectors.keep)
     try:
         outline = outline_of(tree, utf8)
     except RecursionError:
-        return content
-    numbers = main_lines(outline, is_forum=any(name in utf8 for name in _FORUM_TYPES))
-    if wanted.recurring:
-        numbers = without_recurring(outline.lines, numbers, wanted.recurring)
-    content.lines = _texts(outline, numbers)
-    if wanted.for_comparing:
-        content.others = _texts(outline, sorted(set(range(len(outline.lines))).difference(numbers)))
-        content.exact = {line.text for line in outline.lines if line.tag == "pre"}
-    if wanted.markdown and numbers:
+        outline = Outline()
+    choice = _choice(outline, wanted, is_kept=bool(kept), is_forum=any(name in utf8 for name in _FORUM_TYPES))
+    choice.kept, choice.dropped = kept, dropped
+    content.choice = choice if wanted.choice else None
+    content.lines = _texts(outline, choice.chosen)
+    if not choice.chosen and (kept or dropped):  # the whole text stands in, as far as the selectors have left it
+        content.text = _whole_text(tree)
+    if wanted.markdown and choice.chosen:
         from crawltune.parse.extract.main.markdown import markdown_of
 
-        content.markdown = markdown_of(outline, numbers, _base(tree, wanted.url))
+        content.markdown = markdown_of(outline, choice.chosen, _base(tree, wanted.url))
     return content
+
+
+def template_lines(response: Response) -> list[str]:
+    """All lines of an HTML page, spelled as a template holds them."""
+    utf8 = within_tag_limit(utf8_of(response)[0])
+    with suppress(RecursionError):
+        return spelled_lines(outline_of(plain_tree(utf8), utf8))
+    return []
+
+
+def is_matched(response: Response, selector: str) -> bool:
+    return plain_tree(within_tag_limit(utf8_of(response)[0])).css_first(selector) is not None
 
 
 def main_content(response: Response, wanted: Wanted) -> Content:

@@ -1,43 +1,88 @@
-"""Lines that most pages of a site hold. They are its template, although no markup says so."""
+"""Lines that most pages of a site hold in the same place. They are its template, although no markup says so."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
-from crawltune.parse.decode.volatile import without_volatile
+from crawltune.parse.decode.noise import without_noise
 from crawltune.parse.extract.main.choice import TABULAR
-from crawltune.parse.extract.main.outline import Line
+from crawltune.parse.extract.main.outline import Box, Outline
 from crawltune.parse.extract.main.roles import PRICE
 
 SAMPLED = 8  # pages of a host
 LEAST_SAMPLED = 5
+MOST_LINES = 1000
+_SHARE = 0.75
 _NOTICE = 60  # characters. A shorter line amid the content, such as "In stock", says something of its page
-_LONGEST = 1000
+_PHRASE = 4  # words. With fewer, a line may well be a state such as "Sold out", wherever it stands
+_LONGEST = 2000
+_NO_NAME = re.compile(r"[\d\t]|\s.*", re.DOTALL)
+_AVAILABILITY = re.compile(
+    r"\b(?:(?:in|out of) stock|sold out|(?:item|product) is (?:\w+ )?(?:un)?available|back-?order|discontinued"
+    r"|auf lager|ausverkauft|lieferbar|en stock|épuisé|agotado|esaurito|op voorraad|uitverkocht)",
+    re.IGNORECASE,
+)
 
 
-def _key(text: str) -> str:
-    return without_volatile(text) if len(text) < 2 * _NOTICE else text
+def _name(box: Box) -> str:
+    given = box.node.attrs.get("class") or (box.node.id if box.tag == "div" else "") or ""
+    return box.tag if box.tag == "body" else f"{box.tag}.{_NO_NAME.sub('', given.strip()[:40])}".rstrip(".")
 
 
-def recurring_lines(sample: Sequence[Sequence[str]]) -> frozenset[str]:
-    """`sample` holds the lines of some pages."""
-    counts = Counter(key for lines in sample for key in {_key(text) for text in lines if len(text) <= _LONGEST})
-    return frozenset(key for key, count in counts.items() if count >= max(LEAST_SAMPLED, 0.75 * len(sample)))
+def spelled_lines(outline: Outline) -> list[str]:
+    """Each after its place and a tab, so that a post's title in a side bar is not that in its heading."""
+    places = [""] * len(outline.lines)
+    above: list[tuple[int, str]] = []
+    for box in reversed(outline.boxes):
+        while above and above[-1][0] >= box.end:
+            above.pop()
+        name = _name(box)
+        places[box.start : box.end] = [f"{above[-1][1]} {name}" if above else name] * (box.end - box.start)
+        above.append((box.start, name))
+    texts = (without_noise(line.text) if len(line.text) < 2 * _NOTICE else line.text for line in outline.lines)
+    return [f"{place}\t{text}" for place, text in zip(places, texts, strict=True)]
 
 
-def without_recurring(lines: list[Line], numbers: list[int], recurring: frozenset[str]) -> list[int]:
-    """Drops long lines, and those at either end. A page that would be left with little keeps all."""
+def text_of(line: str) -> str:
+    return line.partition("\t")[2]
+
+
+def recurring_lines(sample: Sequence[Sequence[str]]) -> list[str]:
+    """`sample` holds the spelled lines of some pages. The longest come first."""
+    counts = Counter(line for lines in sample for line in set(lines) if len(line) <= _LONGEST)
+    found = (line for line, count in counts.items() if count >= max(LEAST_SAMPLED, _SHARE * len(sample)))
+    return sorted(found, key=lambda line: (-len(text_of(line)), line))[:MOST_LINES]
+
+
+def _is_fact(text: str, *, is_above_heading: bool) -> bool:
+    is_banner = is_above_heading and len(text) >= _NOTICE
+    return not is_banner and bool(PRICE.search(text) or _AVAILABILITY.search(text))
+
+
+def _in_boxes_with(outline: Outline, notices: set[int], found: set[int], numbers: set[int]) -> set[int]:
+    """A notice's heading and links share a box with it, in which the page says nothing of its own."""
+    small = (range(box.start, box.end) for box in outline.boxes if 1 < box.end - box.start <= 2 * SAMPLED)
+    return {n for lines in small if notices.intersection(lines) and numbers.intersection(lines) <= found for n in lines}
+
+
+def without_template(outline: Outline, spelled: list[str], numbers: list[int], template: frozenset[str]) -> list[int]:
+    """Drops notices, and phrases at either end. Code, tables, prices and stock always stay."""
+    lines = outline.lines
 
     def size(some: Sequence[int]) -> int:
         return sum(len(lines[number].text) for number in some)
 
-    found = {n for n in numbers if lines[n].tag not in TABULAR and _key(lines[n].text) in recurring}
-    found -= {n for n in found if len(lines[n].text) < _NOTICE and PRICE.search(lines[n].text)}
-    dropped = {number for number in found if len(lines[number].text) >= _NOTICE}
-    for end in (numbers, numbers[::-1]):
-        if size(run := list(takewhile(found.__contains__, end))) >= _NOTICE / 2:
-            dropped.update(run)
+    heading = next((number for number in numbers if lines[number].tag == "h1"), -1)
+    found = {n for n in numbers if n != heading and lines[n].tag not in TABULAR and spelled[n] in template}
+    found -= {n for n in found if _is_fact(lines[n].text, is_above_heading=n < heading)}
+    ends = {n for end in (numbers, numbers[::-1]) for n in takewhile(found.__contains__, end)}
+    dropped = {n for n in found if len(lines[n].text) >= _NOTICE}
+    dropped |= {n for n in ends if len(lines[n].text.split()) >= _PHRASE}
+    dropped |= _in_boxes_with(outline, dropped, found, set(numbers))
     own = [number for number in numbers if number not in dropped]
-    return own if size(own) >= size(numbers) / 5 else numbers
+    if size(own) < size(numbers) / 5:  # the variants of one product share nearly all that they say
+        own = [number for number in numbers if number not in dropped or number < heading]
+    return own
