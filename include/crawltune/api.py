@@ -19,9 +19,11 @@ from crawltune.crawl import open_crawl
 from crawltune.deliver.changes import ChangeQuery, change_records
 from crawltune.deliver.export import pages as export
 from crawltune.deliver.export.own_fields import typed, typed_schema
+from crawltune.deliver.notices.ending import with_notice
 from crawltune.engines.start import start_engine
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.model.page import Status
+from crawltune.model.run import RunResult
 from crawltune.model.values import Json
 from crawltune.report.failures import Failure, failed_rows, failures_in
 from crawltune.report.progress import LineObserver
@@ -86,6 +88,7 @@ class Results:
         min_score: float | None = None,
         changed_since: datetime | None = None,
         documents: bool = False,
+        chunks: bool = False,
     ) -> pa.RecordBatchReader:
         """What `crawltune export` writes, text included."""
         if isinstance(fields, str) or not isinstance(changed_since, datetime | None):
@@ -97,7 +100,9 @@ class Results:
         if match and (fault := batches.pattern_fault(match)):
             raise BadInputError(f"match: {fault}")
         hosts = [*map(host_named, _listed(host))]
-        query = export.ExportQuery(_listed(status), hosts, match, min_score, _seconds(changed_since), fields, documents)
+        query = export.ExportQuery(
+            _listed(status), hosts, match, min_score, _seconds(changed_since), fields, documents, chunks
+        )
         snapshot = folder.snapshot(self._files)
         schema = typed_schema(snapshot, query.schema)
         tables = export.tables(snapshot, query, for_reading(self._files, Settings()))
@@ -183,15 +188,17 @@ def crawl(
     )
     resolved = resolve(_files(directory), given)
     source = os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds
-    seed_list = StoredSeeds(resolved.files, resolved.stored) if source is None else SeedList(source)
     observer = LineObserver(logging.getLogger("crawltune").info)
     resolved.tell(observer.say)
     files, values = resolved.files, resolved.settings
-    with (
-        closing(start_engine(resolved.options.engine, values)) as started,
-        open_crawl(files, values, started, observer, seeds=seed_list, tune=resolved.options.tune) as opened,
-    ):
-        result = opened.run_to_end(resolved, seed_list, asked)
-    if result.failure:
-        raise CrawlError(result.failure)
+
+    def run() -> RunResult:
+        seed_list = StoredSeeds(files, resolved.stored) if source is None else SeedList(source)
+        with (
+            closing(start_engine(resolved.options.engine, values)) as started,
+            open_crawl(files, values, started, observer, seeds=seed_list, tune=resolved.options.tune) as opened,
+        ):
+            return opened.run_to_end(resolved, seed_list, asked)
+
+    with_notice(files, values, observer.say, run)
     return Results(directory)

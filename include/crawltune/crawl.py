@@ -16,6 +16,7 @@ from crawltune.config.selectors import content_settings, hosts_read_otherwise
 from crawltune.config.stored import StoredConfig, read_stored, write_stored
 from crawltune.config.trust import reading_now, reads_otherwise, storable, vouch_for
 from crawltune.deliver.index.destinations import check_index_settings
+from crawltune.deliver.sync.target import Target, target_of
 from crawltune.engines.context import JOB_TYPES, Context, Observer
 from crawltune.engines.contract import Engine
 from crawltune.errors import BadInputError, BusyError
@@ -276,9 +277,20 @@ class Crawl:
     def index(self, *, everything: bool = False) -> None:
         from crawltune.stages import index
 
+        with self._delivering():
+            index.index(self.context, everything=everything)
+
+    def sync(self, target: Target | None = None) -> None:
+        from crawltune.stages import index
+
+        with self._delivering():
+            index.sync(self.context, target or target_of(self.context.settings))
+
+    @contextmanager
+    def _delivering(self) -> Iterator[None]:
         self.invertlinks()  # anchors and duplicates come from it
         self.store_templates()
-        index.index(self.context, everything=everything)
+        yield
         self.store_profiles()
 
     def store_profiles(self) -> None:
@@ -315,7 +327,7 @@ class Crawl:
             invertlinks.invertlinks(self.context, segments)
             orphans.rest_orphans(self.context, segments)
 
-    def end_run(self, *, index: bool = False) -> RunResult:
+    def end_run(self, *, index: bool = False, sync: bool = False) -> RunResult:
         """Every run ends here, whatever started it."""
         if self.manifest.run and not self.run.finished:
             confirm.confirm(self.context)
@@ -329,6 +341,8 @@ class Crawl:
         self._say(summary(result))
         if index:
             self.index()
+        if sync and self.context.settings.sync.url:
+            self.sync()
         return result
 
     def start_run(self, config: Config[Files], seeds: SeedList, asked: Asked) -> None:
@@ -346,7 +360,7 @@ class Crawl:
             self.parse()
             self.updatedb()
             self.tune()
-        return self.end_run(index=index)
+        return self.end_run(index=index, sync=True)
 
 
 @contextmanager

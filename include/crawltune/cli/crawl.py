@@ -8,7 +8,8 @@ from crawltune.cli.options import add_days_option, repeated_options, say, top_n_
 from crawltune.cli.stages import writing
 from crawltune.config.resolver import Asked, Given, resolve
 from crawltune.config.table import RENDER_MODES, SCOPES
-from crawltune.errors import CrawlError
+from crawltune.deliver.notices.ending import with_notice
+from crawltune.model.run import RunResult
 from crawltune.storage.fs import Files
 
 _COUNT = click.IntRange(1, 10**9)
@@ -41,11 +42,13 @@ def crawl(seeds: str | None, files: Files, given: Given, add_days: float, refetc
     from crawltune.seeds.stored import StoredSeeds
 
     config = resolve(files, given)
-    seed_list = StoredSeeds(files, config.stored) if seeds is None else SeedList(seeds)
-    with writing(config, seed_list) as opened:
-        result = opened.run_to_end(config, seed_list, Asked(add_days, refetch))
-    if result.failure:
-        raise CrawlError(result.failure)
+
+    def run() -> RunResult:
+        seed_list = StoredSeeds(files, config.stored) if seeds is None else SeedList(seeds)
+        with writing(config, seed_list) as opened:
+            return opened.run_to_end(config, seed_list, Asked(add_days, refetch))
+
+    result = with_notice(files, config.settings, say, run)
     where = repeated_options(files, config.settings)
     is_embedded = not (config.settings.index.url or config.settings.index.destination)
     other = "search WORDS" if config.options.index and is_embedded else "frontier"

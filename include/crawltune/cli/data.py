@@ -86,6 +86,7 @@ def _write(tables: Any, schema: Any, form: str, output: Path | None) -> None:
 @click.option("--min-score", type=float, metavar="N")
 @click.option("--changed-since", metavar="TIME", callback=moment, help="Only pages that are new, changed or gone.")
 @click.option("--documents", is_flag=True, help="Only the pages that an index should hold, as Markdown.")
+@click.option("--chunks", is_flag=True, help="Those pages in pieces of at most chunks.size characters.")
 @click.option(
     "--fields", default="", metavar="A,B,...", help="Only these fields. Also: main_text, markdown, fields.NAME ..."
 )
@@ -113,7 +114,7 @@ def export(
         from crawltune.deliver.export.wacz import write_wacz
 
         if query.documents:
-            raise BadInputError("--documents is not for WACZ, which holds all that a replay needs.")
+            raise BadInputError("--documents and --chunks are not for WACZ, which holds all that a replay needs.")
         with _opened(output) as file:
             is_file = output is not None and (output.is_file() or not output.exists())
             write_wacz(snapshot(files), query, file, output.resolve().parent if output and is_file else None)

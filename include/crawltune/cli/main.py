@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import click
 
-from crawltune.cli import checks, crawl, data, hadoop, reading, remove, stages, tuning
+from crawltune.cli import checks, crawl, data, hadoop, reading, remove, stages, sync, tuning
 from crawltune.errors import CrawlError, describe
 
 INTERRUPTED = 130
@@ -26,6 +26,7 @@ class _InOrder(click.Group):
     commands=[
         crawl.crawl,
         *stages.COMMANDS,
+        sync.sync,
         remove.remove,
         *data.COMMANDS,
         *reading.COMMANDS,

@@ -13,6 +13,7 @@ from crawltune.cli.options import host_name, pattern, repeated_options, say, wit
 from crawltune.cli.stages import writing
 from crawltune.config import Settings
 from crawltune.config.resolver import FOR_CRAWLING, Config, Given, for_reading, require_index_proxy, resolve
+from crawltune.deliver.sync.target import NAME_PREFIX
 from crawltune.errors import BadInputError
 from crawltune.model.removal import Removal
 from crawltune.storage.catalog.folder import snapshot
@@ -129,6 +130,7 @@ def remove(
             opened, replace(removal, seeds=frozenset(url for url, is_seed in found.items() if is_seed))
         )
     for target in others:
-        say(f"Warning: {target} holds them until you run `crawltune index` with its settings.")
+        command = "sync" if target.startswith(NAME_PREFIX) else "index"
+        say(f"Warning: {target} holds them until you run `crawltune {command}` with its settings.")
     where = repeated_options(files, settings)
     return say(f"Removed {counted(len(found), 'URL')}. To delete their copies: crawltune prune {where}")

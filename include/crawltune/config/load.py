@@ -44,6 +44,8 @@ class Settings:
         self.parsing = table.Parsing(self.given)
         self.content = table.Content(self.given)
         self.index = table.Index(self.given)
+        self.sync = table.Sync(self.given)
+        self.notices = table.Notices(self.given)
         self.storage = table.Storage(self.given)
         self.engines = table.Engines(self.given)
         self.tuning = table.Tuning(self.given)
@@ -77,7 +79,13 @@ class Settings:
         from_variables = {name: self[name] for name in ("http.auth.file", "http.proxy.password") if self[name]}
         # Workers may lack the file.
         sources = {f"{name}.source": self.source(name) for name in FUNCTION_SETTINGS if self[name]}
-        kept_back = ("metadata.url", "index.proxy", *(f"{n}.source" for n in (*RULE_FILES, DESTINATION)))
+        kept_back = (
+            "metadata.url",
+            "index.proxy",
+            "sync.url",
+            "notify.url",
+            *(f"{n}.source" for n in (*RULE_FILES, DESTINATION)),
+        )
         given = {name: value for name, value in (sources | self.given).items() if name not in kept_back}
         return from_variables | given
 
@@ -136,6 +144,8 @@ def _values(toml: Mapping[str, object], origin: str, base: Path) -> Iterator[tup
         value = checked(name, raw, origin)
         if isinstance(value, str) and value and name in SETTINGS and SETTINGS[name].is_path and "://" not in value:
             value = str((base / expanded(value)).absolute())
+        if name == "sync.url" and (file := re.fullmatch(r"(sqlite[+\w]*:///)([^/:].*)", str(value))):
+            value = f"{file[1]}{(base / expanded(file[2])).absolute()}"
         yield spelled(name), value
 
 

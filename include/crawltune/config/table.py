@@ -358,6 +358,29 @@ class Index(Section):
         low=0, high=4, nutch=True)
 
 
+class Sync(Section):
+    url = Setting(
+        "sync.url", "", "URL",
+        "The [database](sync.md) with which each run ends by syncing. With a password it is not stored.",
+        variable="CRAWLTUNE_SYNC_URL")
+    connection = Setting(
+        "sync.connection", "", "", "Under Airflow, the connection that takes the place of `sync.url`.")
+    table = Setting("sync.table", "crawl_pages", "", "The table of pages, after its schema and a dot if need be.")
+    crawl = Setting("sync.crawl", "", "", "What the column `crawl` holds. Empty: the name of the crawl's folder.")
+    chunks = Setting("sync.chunks", False, "", "Also keep the pages' chunks, in a second table.")
+    chunk_size = Setting("chunks.size", 2000, "characters", "The most in one [chunk](sync.md#chunks).", low=100)
+
+
+class Notices(Section):
+    url = Setting(
+        "notify.url", "", "URLs", "Where a run sends its [notice](notices.md): Apprise URLs, separated by spaces.",
+        variable="CRAWLTUNE_NOTIFY_URL", secret=True, is_list=True)
+    on = Setting(
+        "notify.on", "change,outage,failure", "",
+        "What is worth a notice. `fields` in place of `change` tells only of changes to your own fields.", is_list=True,
+        pattern=(r"(?:[\s,]*(?:change|fields|outage|failure)\b)+[\s,]*", "some of change, fields, outage and failure"))
+
+
 class Storage(Section):
     root = Setting(
         "storage.root", "crawls", "path", "The folder that holds crawls named by an id.",

@@ -25,7 +25,16 @@ _FOR_ONE_RUN = ("db.fetch.outage.believed", "storage.root", "storage.crawl.id")
 _OBJECTS = tuple(f"{name}.source" for name in FUNCTION_SETTINGS)  # pickled, with whatever they have captured
 _HOLDS_PASSWORD = re.compile(r"://[^/]*:[^/]*@|(?i:password|passwd|secret|token|credential|key)\w*=")
 _NAMES_SECRET = re.compile(r"(?i)password|secret|token|credential|\.key\b|\.env\b")
-_REACHING = ("hadoop.", "http.proxy.", "http.private.", "metadata.", "index.url", "index.proxy")
+_REACHING = (
+    "hadoop.",
+    "http.proxy.",
+    "http.private.",
+    "metadata.",
+    "index.url",
+    "index.proxy",
+    "sync.url",
+    "sync.connection",
+)
 _CHECKSUM = ".checksum"
 # What these decide lies in the parsed copies: their fields, and the links that were kept.
 _READING = (

@@ -61,6 +61,7 @@ class Contents:
         if kept:
             content.lines, content.markdown = kept.lines, kept.markdown
             content.text = content.text if kept.lines else kept.text
+        content.chunk_cuts = copy.chunk_cuts
         return with_markdown(content) if wanted.markdown else replace(content, markdown=None)
 
     def canonical_of(self, page: Page) -> Page | None:

@@ -98,6 +98,7 @@ class Content:
     fields: Json = field(default_factory=dict)
     markdown: str | None = None
     structured: Json = field(default_factory=dict)
+    chunk_cuts: list[int] | None = field(default=None, repr=False, compare=False)
     choice: Choice | None = field(default=None, repr=False, compare=False)
 
     @property

@@ -7,7 +7,7 @@ from crawltune.model.fetching import Outcome
 from crawltune.model.values import Int32, Json, Time
 
 # What a page's content starts from.
-CONTENT_COLUMNS = ("title", "text", "language", "fields", "own_content", "kept_content", "template_round")
+CONTENT_COLUMNS = ("title", "text", "language", "fields", "own_content", "kept_content", "template_round", "chunk_cuts")
 
 
 class ParsedPage(Struct, gc=False):
@@ -60,6 +60,7 @@ class ParsedPage(Struct, gc=False):
     numbers: list[int] | None = None  # the hashes of those numbers
     own_content: str | None = None  # an OwnContent, as JSON
     kept_content: str | None = None  # a KeptContent, as JSON
+    chunk_cuts: list[int] | None = None  # where its chunks end, if an edit has had to keep them in place
     template_round: Int32 | None = None  # in which this body first came, if that was an earlier one
     same_reading: bool | None = None  # it was parsed again, and gave what it had given
 

@@ -1,4 +1,4 @@
-"""Index. A map compares a bucket with what the index was last sent; a reduce adds the pages' main text.
+"""Index, which `sync` runs too. A map compares a bucket with what a destination was last sent; a reduce adds content.
 
 The driver hands the documents to the destination, and only then commits what was sent.
 """
@@ -19,6 +19,7 @@ from crawltune.config.selectors import selectors_for
 from crawltune.deliver.content import Contents, copies_in
 from crawltune.deliver.index.destinations import make_destination
 from crawltune.deliver.index.sending import Prepared, content_json, send
+from crawltune.deliver.sync.target import Target
 from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Shuffle, Task
 from crawltune.engines.params import WorkParams, count_output, tables_of
@@ -29,6 +30,7 @@ from crawltune.model.page import Page
 from crawltune.model.parsed import CONTENT_COLUMNS
 from crawltune.model.values import Time
 from crawltune.parse.reading import HTML_TYPES, PDF
+from crawltune.plugins import Destination
 from crawltune.policy.documents import is_document
 from crawltune.storage import parquet
 from crawltune.storage.catalog.manifest import IndexState
@@ -73,7 +75,16 @@ class _Pending(Struct, gc=False):
     canonical: str | None = None  # if that page is indexed
 
 
+class Needs(Struct, frozen=True):
+    """What a destination takes of a page, beside its main text."""
+
+    anchors: bool = True
+    markdown: bool = False
+    whole: bool = False  # its whole text and its structured data
+
+
 class _Params(WorkParams):
+    needs: Needs
     state: IndexState
     everything: bool
 
@@ -148,7 +159,7 @@ def _pieces(task: _Task, bucket: int) -> Iterator[tuple[pa.Table, ...]]:
     streams = [
         (tables.pages.tried(_PAGE.names, [bucket], _ROWS), _PAGE),
         (parquet.read(task.files, path, SENT, rows=_ROWS) if path else iter(()), SENT),
-        (tables.links.scan(_ANCHOR.names, [bucket], _ROWS), _ANCHOR),
+        (tables.links.scan(_ANCHOR.names, [bucket] * task.params.needs.anchors, _ROWS), _ANCHOR),
     ]
     return batches.align_all(streams, "url")
 
@@ -168,15 +179,14 @@ def _find_changes(task: _Task, splits: list[Bucket]) -> Iterator[pa.Table]:
 
 def _documents(task: _Task, contents: Contents, rows: pa.Table) -> pa.Table:
     """A page whose content agrees with its canonical page's is deleted, so that the index holds the two as one."""
-    settings = task.params.setup.settings
-    is_own = bool(settings.index.destination)  # the built-in ones take the main text alone
-    wanted = Wanted(markdown=is_own, structured=is_own)
+    needs = task.params.needs
+    wanted = Wanted(markdown=needs.markdown, structured=needs.whole)
     made, digests = [], rows["digest"].to_pylist()
     for number, (page, copy) in enumerate(copies_in(rows)):
         content = contents.of(page, copy, wanted)
         if contents.repeats_canonical(page, content):
             digests[number] = None
-        content.text = content.text if is_own or not any(content.lines) else None
+        content.text = content.text if needs.whole or not any(content.lines) else None
         content.markdown = content.markdown or ""
         made.append(content_json(content))
     task.counters["deletes"] += digests.count(None)
@@ -220,19 +230,19 @@ def _listed(reasons: dict[str, str]) -> str:
     return "".join(f"\n  {line}" for line in lines + more)
 
 
-def _warnings(name: str, refused: dict[str, str], set_aside: dict[str, str]) -> Iterator[str]:
+def _warnings(command: str, name: str, refused: dict[str, str], set_aside: dict[str, str]) -> Iterator[str]:
     if set_aside:
         count = counted(len(set_aside), "document")
         yield f"Warning: {name} holds values of {count} only as text, in `unmapped`:{_listed(set_aside)}"
     if refused:
         count = counted(len(refused), "document")
-        yield f"Warning: {name} refused {count}, which the next `index` offers again:{_listed(refused)}"
+        yield f"Warning: {name} refused {count}, which the next `{command}` offers again:{_listed(refused)}"
 
 
-def index(context: Context, *, everything: bool) -> None:
+def _deliver(context: Context, command: str, destination: Destination, needs: Needs, *, everything: bool) -> str:
+    """Sends all that the destination lacks, and returns how much that was."""
     files = context.writer.files
     manifest = context.writer.manifest
-    destination = make_destination(files, manifest.id, context.settings)
     name = destination.name
     known = manifest.indexes.get(name, IndexState())
     is_empty = destination.open(_checkpoint(known.sent))
@@ -240,7 +250,7 @@ def index(context: Context, *, everything: bool) -> None:
     with context.writer.commit() as draft:
         draft.indexes[name] = IndexState(state.sent, unsure=True)
     with context.work_folder() as folder:
-        params = _Params(context.setup(manifest.last_round), folder, state, everything)
+        params = _Params(context.setup(manifest.last_round), folder, needs, state, everything)
         done = context.submit(INDEX, params, context.writer.snapshot.pages.buckets)
         now_sent = {str(each.bucket): each.path for each in done.outputs if isinstance(each, _SentFile)}
         parts = [each for each in done.outputs if isinstance(each, _Documents)]
@@ -251,14 +261,29 @@ def index(context: Context, *, everything: bool) -> None:
     deleted = done.counters["deletes"]
     sent = sum(part.rows for part in parts) - deleted - len(refused)
     if (is_empty or not state.sent) and not sent and len(refused) > 1:
-        advice = " Check its schema:" if context.settings.index.url else ""
+        advice = " Check its schema:" if command == "index" and context.settings.index.url else ""
         raise CrawlError(f"{name} refused every document.{advice}{_listed(refused)}")
     if refused:
         _note_refusals(files, now_sent.values(), list(refused))
     with context.writer.commit() as draft:
         draft.indexes[name] = IndexState(now_sent, unsure=False)
     context.writer.sweep(SENT_FOLDER, [path for each in draft.indexes.values() for path in each.sent.values()])
-    for warning in _warnings(name, refused, getattr(destination, "set_aside", {})):
+    for warning in _warnings(command, name, refused, getattr(destination, "set_aside", {})):
         context.observer.say(warning)
-    counts = f"{sent:,} sent to {name}, {deleted:,} deleted" + (f", {len(refused):,} refused" if refused else "")
+    return f"{sent:,} sent to {name}, {deleted:,} deleted" + (f", {len(refused):,} refused" if refused else "")
+
+
+def index(context: Context, *, everything: bool) -> None:
+    destination = make_destination(context.writer.files, context.writer.manifest.id, context.settings)
+    is_own = bool(context.settings.index.destination)  # the built-in ones take the main text alone
+    counts = _deliver(context, "index", destination, Needs(markdown=is_own, whole=is_own), everything=everything)
     context.observer.say(f"index: {counts}")
+
+
+def sync(context: Context, target: Target) -> None:
+    from crawltune.deliver.sync.writer import TableWriter
+
+    writer = context.writer
+    with closing(TableWriter(target, writer.manifest.id, writer.files.location, context.observer.say)) as tables:
+        _deliver(context, "sync", tables, Needs(anchors=False, markdown=True), everything=False)
+    context.observer.say(f"sync: {tables.summary}")

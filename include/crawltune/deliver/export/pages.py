@@ -32,6 +32,8 @@ FIELDS = (
 )
 # fmt: on
 DOCUMENT_FIELDS = ("url", "title", "markdown", "fields", "metadata")
+_TEXT = pa.string()
+CHUNK = pa.schema({"id": _TEXT, "url": _TEXT, "position": pa.int64(), "headings": pa.list_(_TEXT), "text": _TEXT})
 CONTENT = ("main_text", "markdown", "structured")
 NEAR = "near_duplicate_of"
 MARKS = ("rendered", "asset")
@@ -52,8 +54,10 @@ class ExportQuery:
     changed_since: float | None = None
     fields: Sequence[str] = ()
     documents: bool = False
+    chunks: bool = False  # of the documents
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "documents", self.documents or self.chunks)
         if self.documents and self.changed_since is not None and (self.statuses or self.min_score is not None):
             raise BadInputError(
                 "Statuses and scores move without a change, so a copy would drift. Leave out --status and --min-score."
@@ -66,12 +70,12 @@ class ExportQuery:
     @property
     def schema(self) -> pa.Schema:
         change = () if self.changed_since is None else ("change",)
-        known = (*FIELDS, *change)
+        known = (*(CHUNK.names if self.chunks else ()), *FIELDS, *change)
         if unknown := [name for name in self.fields if name not in known + ON_DEMAND and name not in self.own_fields]:
             choices = ", ".join(known + ON_DEMAND)
             raise BadInputError(f"There is no field {unknown[0]!r}. Choose from {choices}, or your own as fields.NAME.")
-        every = {field.name: field for schema in (CHANGE, PARSED, WEBPAGE) for field in schema}
-        names = self.fields or (DOCUMENT_FIELDS if self.documents else (*FIELDS, *change))
+        every = {field.name: field for schema in (CHUNK, CHANGE, PARSED, WEBPAGE) for field in schema}
+        names = self.fields or (CHUNK.names if self.chunks else DOCUMENT_FIELDS if self.documents else known)
         names = (*names, *change) if self.documents else names  # a loader cannot do without it
         return pa.schema([every.get(name, (name, pa.string())) for name in dict.fromkeys(names)])
 
@@ -126,7 +130,7 @@ def _chosen(snapshot: Snapshot, query: ExportQuery, settings: Settings, has_cont
 def tables(snapshot: Snapshot, query: ExportQuery, settings: Settings, engine: str = "local") -> Iterator[pa.Table]:
     """`engine` finds the near-duplicates."""
     schema = query.schema
-    names = schema.names
+    names = schema.names + ["markdown"] * query.chunks
     has_content = not set(CONTENT).isdisjoint(names)
     read = {*names, *(CONTENT_COLUMNS if has_content else ()), *["fields"] * bool(query.own_fields)}
     from_text = [name for name in PARSED.names if name in read and name not in WEBPAGE.names]
@@ -147,6 +151,10 @@ def tables(snapshot: Snapshot, query: ExportQuery, settings: Settings, engine: s
         )
     if marks := [name for name in MARKS if name in names]:
         stream = (batches.with_columns(rows, **{n: pc.fill_null(rows[n], False) for n in marks}) for rows in stream)
+    if query.chunks:
+        from crawltune.deliver.export.chunks import in_chunks
+
+        stream = in_chunks(stream, settings.sync.chunk_size, CHUNK)
     return (batches.conform(rows, schema) for rows in stream)
 
 

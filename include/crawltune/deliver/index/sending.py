@@ -39,6 +39,7 @@ def content_json(content: Content) -> str:
             content.fields,
             content.markdown,
             content.structured,
+            content.chunk_cuts,
         ]
     )
 

@@ -12,12 +12,12 @@ from crawltune.model.document import Wanted
 from crawltune.model.fetching import Attempt
 from crawltune.model.parsed import KeptContent, ParsedPage
 from crawltune.parse.comparison import Comparison, Copy, compare, kept_in, made_with
-from crawltune.parse.pipeline import Parsed, Pipeline
+from crawltune.parse.pipeline import USUAL_BYTES, Parsed, Pipeline
 from crawltune.parse.reading import HTML_TYPES
 from crawltune.storage.catalog.manifest import round_of
 from crawltune.storage.catalog.snapshot import Tables
 
-_CARRIED = ("url", "kept_content", "template_round")
+_CARRIED = ("url", "kept_content", "template_round", "chunk_cuts")
 _READ = ("title", "text", "language", "fields", "own_content")
 
 
@@ -25,6 +25,7 @@ class Earlier:
     def __init__(self, tables: Tables, settings: Settings, pipeline: Pipeline) -> None:
         self._tables = tables
         self._given = settings.given
+        self._chunk_size = settings.sync.chunk_size
         self._pipeline = pipeline
 
     def _row(self, attempt: Attempt, columns: tuple[str, ...] = _CARRIED) -> ParsedPage:
@@ -51,12 +52,21 @@ class Earlier:
             said = (delivered.lines, None if delivered.lines else delivered.text, delivered.markdown)
             kept = KeptContent(made_with(now.selectors), page.title, *said, found.chosen)
             page.kept_content = msgspec.json.encode(kept).decode()
+        page.chunk_cuts = row.chunk_cuts if page.same_content else self._cuts(found, row)
         return found
+
+    def _cuts(self, found: Comparison, row: ParsedPage) -> list[int] | None:
+        old, new = ((each and each.markdown) or "" for each in (found.delivered, found.content))
+        if not self._chunk_size < max(len(old), len(new)) <= USUAL_BYTES:
+            return None
+        from crawltune.deliver.chunks.cuts import settled_cuts
+
+        return settled_cuts(old, row.chunk_cuts, new, self._chunk_size)
 
     def carry_over(self, page: ParsedPage, attempt: Attempt, *, is_again: bool) -> None:
         """For the same body, which has come again or is parsed again."""
         row = self._row(attempt, (*_CARRIED, *_READ) if is_again else _CARRIED)
-        page.template_round = row.template_round
+        page.template_round, page.chunk_cuts = row.template_round, row.chunk_cuts
         is_made_anew = is_again and row.own_content != page.own_content
         if not is_made_anew and (kept := kept_in(row, selectors_for(self._given, page.host))):
             page.kept_content, page.title = row.kept_content, kept.title

@@ -1,0 +1,1 @@
+"""A page's Markdown in pieces, which an edit elsewhere in the page leaves as they are."""

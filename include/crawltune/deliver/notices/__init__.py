@@ -1,0 +1,1 @@
+"""One message for a run, through Apprise."""

@@ -1,0 +1,50 @@
+"""Ends a run with its notice, however it ends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from crawltune.config import Settings
+from crawltune.errors import BusyError, CrawlError, describe
+from crawltune.model.run import RunResult
+from crawltune.storage.fs import Files
+
+
+def check_notice_settings(settings: Settings) -> None:
+    if settings.notices.url:
+        from crawltune.deliver.notices.services import services_in
+
+        services_in(settings.notices.url)
+
+
+def tell(
+    files: Files, settings: Settings, say: Callable[[str], None], result: RunResult | None, failure: str | None = None
+) -> None:
+    """Nothing that goes wrong here fails the run."""
+    if settings.notices.url:
+        from crawltune.deliver.notices.outbox import notify
+
+        try:
+            notify(files, settings, say, result, failure or (result.failure if result else None))
+        except Exception as error:  # a library's message could hold a URL
+            reason = str(error) if isinstance(error, CrawlError) else type(error).__name__
+            say(f"Warning: the run's notice has failed: {reason}")
+
+
+def with_notice(
+    files: Files, settings: Settings, say: Callable[[str], None], run: Callable[[], RunResult]
+) -> RunResult:
+    """Raises CrawlError if the run counts as failed."""
+    check_notice_settings(settings)
+    try:
+        result = run()
+    except BusyError:  # the other writer's run is the one that counts
+        raise
+    except Exception as error:
+        reason = str(error) if isinstance(error, CrawlError) else describe(error) if isinstance(error, OSError) else ""
+        tell(files, settings, say, None, reason or type(error).__name__)
+        raise
+    tell(files, settings, say, result)
+    if result.failure:
+        raise CrawlError(result.failure)
+    return result

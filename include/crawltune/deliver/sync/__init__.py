@@ -1,0 +1,1 @@
+"""Keeps tables in the user's database equal to the crawl's documents and their chunks."""
