@@ -200,7 +200,8 @@ class Scope(Section):
         "A URL that holds one path segment or query parameter more often is taken for a link trap, and "
         "rejected. A number may occur twice as often. 0: no limit.", low=0)
     max_hops = Setting(
-        "db.max.hops", 200, "links", "A URL that lies further from every seed is stored, but not fetched.",
+        "db.max.hops", 10_000, "links",
+        "A URL that lies further from every seed is stored, but not fetched. This ends a chain of ever new text.",
         low=0, high=10**9)
     host_budget = Setting(
         "fetcher.host.budget", 0, "URLs",

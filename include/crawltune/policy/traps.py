@@ -3,7 +3,8 @@
 A page is redundant if it says what another of its host has said, or if both its URL and its text only put known parts
 together. A pattern is exhausted when nearly all its latest pages are redundant. A link is held back only if it leads
 from a redundant page into an exhausted pattern, so whatever a page with new content links to is fetched. So is
-a link to a kind of page that has not been tried. Pages that are only nearly alike get much more patience.
+a link to a kind of page that has not been tried. Pages that are only nearly alike get much more patience, and the
+cells of a table count as new. Far from the seeds, a chain goes on only while it does more than count.
 """
 
 from __future__ import annotations
@@ -19,14 +20,15 @@ from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
+from crawltune.policy import readings
+from crawltune.policy.readings import FEW_NUMBERS, Numbers
 from crawltune.urls import patterns
 from crawltune.urls.normalize import host_of
 
 SAMPLED_WORDS = 64
 REDUNDANT_FOR_EACH_NEW = 3
 PATIENCE_WITH_ALIKE = 8  # times that with redundant pages
-_FEW_NUMBERS = 2  # a count of results, and the time that it took. More are data
-_LONGEST_LIST = 200  # items on one page of a list
+FAR = 200  # hops, which only chains reach
 _FOOTER = 1000  # characters. Time stamps mostly stand there, and looking for them is slow
 _WORD = re.compile(r"[^\W_]+")
 _DAYS = "mon(?:day)?|tue(?:sday)?|wed(?:nesday)?|thu(?:rsday)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?"
@@ -40,7 +42,14 @@ _DATE = re.compile(
     rf"|\d\d?\.? [^\W\d]+ {_YEAR}|(?:{patterns.MONTHS}|{_DAYS}|week)[.,]? {_DAY})\b"
 )
 _DATED_TEXT = re.compile(
-    rf"\b(?:(?:{patterns.MONTHS}),? (?:\d\d?,? )?[12]\d{{3}}|[12]\d{{3}}-\d\d?|\d\d?[./]\d\d?[./][12]\d{{3}})\b"
+    rf"\b(?:(?:{patterns.MONTHS}),? (?:\d\d?,? )?[12]\d{{3}}|[12]\d{{3}}-\d\d?|\d\d?[./]\d\d?[./][12]\d{{3}}"
+    rf"|\d\d?\. [^\W\d]+ {_YEAR})\b"
+)
+# How busy the server is. It would pass for a table's reading.
+_LOAD = re.compile(
+    r"\b\d++ (?:(?:users?|visitors?|guests?|members?|people) (?:\w+ ){0,2})?online\b|\bonline(?: now)?: ?\d++"
+    r"|\b(?:results?|hits|matches|found|took) \(?(?:in )?\d[\d.,]*+ ?(?:ms|s|secs?|seconds)\b",
+    re.IGNORECASE,
 )
 _EMBEDDING = re.compile(rb"<(?:img|video|audio|source|embed)\s[^<>]*+", re.IGNORECASE)
 _SOURCE = re.compile(rb"""[\s-]src=["']?+(?!data:)([^\s"']++)""", re.IGNORECASE)
@@ -68,20 +77,18 @@ def _digest(hashes: list[int]) -> int:
 
 
 def gist_of(url: str, words: Collection[str], images: Iterable[str] = (), html: bytes = b"") -> Gist:
-    """A number in a link's text is about another page, and one just above the URL's is a place in a list."""
+    """A number in a link's text is about another page."""
     figures = {word for word in words if word.isdecimal()}
     wording, shown = _hashes(word for word in words if word not in figures), _hashes(images)
     hashes = sorted(wording + _hashes(figures))
     sample = hashes[:SAMPLED_WORDS] + _hashes(word for word in words if " " in word)  # readings are never left out
     gist = Gist(_digest(hashes + shown), sample, shown[:SAMPLED_WORDS])
-    starts = [int(word) for word in patterns.words_of(url) if word.isdecimal() and len(word) < 10]
     if figures:
         figures.difference_update(map(bytes.decode, _SHOWN_NUMBER.findall(b" ".join(_LINK_TEXT.findall(html)))))
     if len(figures) > SAMPLED_WORDS:
         return gist
-    places = {each for each in figures if len(each) < 10 and any(0 <= int(each) - n <= _LONGEST_LIST for n in starts)}
-    own = figures - places if len(places) <= _FEW_NUMBERS else figures
-    return gist._replace(wording_hash=_digest(wording), numbers=_hashes(own))
+    values = {int(each) if len(each) < 10 else crc32(each.encode()) for each in figures}
+    return gist._replace(wording_hash=_digest(wording), numbers=sorted(readings.own_numbers(url, values)))
 
 
 def own_images(url: str, html: bytes, links: Iterable[str]) -> set[str]:
@@ -94,19 +101,22 @@ def own_images(url: str, html: bytes, links: Iterable[str]) -> set[str]:
 def own_words(url: str, text: str, without_volatile: Callable[[str], str]) -> set[str]:
     """What a page says, apart from its own address, its request, and the date that it is about.
 
-    The small numbers of a dated page count as one word, since any one of them soon comes again.
+    The small numbers of a dated page count as one word, since any one of them soon comes again. So does a place
+    in a list that states its end.
     """
     address = url[url.index("/", 8) :]
-    text = text[:-_FOOTER] + without_volatile(text[-_FOOTER:])
+    text = text[:-_FOOTER] + _LOAD.sub(" ", without_volatile(text[-_FOOTER:]))
+    place = readings.place_before_end(url, f"{text[:_FOOTER]}\n{text[-_FOOTER:]}")
+    placed = set() if place is None else {f"{place} of"}
     if not (patterns.is_generated(url) or patterns.is_numbered(url)):  # a folder's name is content, as a version's
         text = text.replace(address, " ").replace(unquote(address), " ") if address != "/" else text
-        return set(_WORD.findall(text.lower()))
+        return set(_WORD.findall(text.lower())) | placed
     text = text.lower()
     echoed = set(patterns.words_of(url))
     is_dated = patterns.is_dated(url)
     if has_dates := is_dated or _DATED_TEXT.search(text):
         text = _DATE.sub(" ", text)
-    words = set(_WORD.findall(" ".join(set(text.split())))) - echoed
+    words = set(_WORD.findall(" ".join(set(text.split())))) - echoed | placed
     if len(tokens := [word for word in words if len(word) >= 12 and _TOKEN.fullmatch(word)]) <= _FEW_TOKENS:
         words.difference_update(tokens)
     if is_dated and (small := {word for word in words if _SMALL_NUMBER.fullmatch(word)}):
@@ -158,14 +168,25 @@ def alike_among(samples: Iterable[Sample]) -> set[str]:
     for page in _oldest_first(samples):
         known = seen[host := host_of(page.url)]
         choices, images, numbers = patterns.choices_of(page.url), page.images or (), set(page.numbers or ())
-        if page.wording_hash is not None and (patterns.is_generated(page.url) or patterns.is_numbered(page.url)):
-            most = _FEW_NUMBERS if choices <= known and not patterns.is_dated(page.url) else 0
+        may_be_endless = page.hops >= FAR or patterns.is_generated(page.url) or patterns.is_numbered(page.url)
+        if page.wording_hash is not None and may_be_endless:
+            most = FEW_NUMBERS if choices <= known and not patterns.is_dated(page.url) else 0
             theirs = latest.get((host, page.wording_hash))
             latest[host, page.wording_hash] = numbers
             if theirs is not None and len(numbers - theirs) <= most and known.issuperset(images):
                 alike.add(page.url)
         known.update(choices, images)
     return alike
+
+
+def _by_wording(samples: Iterable[Sample], rule: Callable[[list[Numbers]], Iterable[str]]) -> set[str]:
+    """The pages that a rule picks among those of a host that differ only in their numbers."""
+    groups = defaultdict[object, list[Numbers]](list)
+    for page in _oldest_first(samples):
+        if page.wording_hash is not None:
+            key = (host_of(page.url), page.wording_hash, *(page.images or ()))
+            groups[key].append(Numbers(page.url, set(page.numbers or ())))
+    return {url for pages in groups.values() if len(pages) > 1 for url in rule(pages)}
 
 
 @dataclass
@@ -195,23 +216,35 @@ def _barren(samples: Iterable[Sample], redundant: set[str], groups_of: Callable[
     return {group: tally for group, tally in tallies.items() if tally.redundant >= REDUNDANT_FOR_EACH_NEW * tally.new}
 
 
+def _chains_of(url: str) -> list[str]:
+    return patterns.patterns_of(url) if patterns.is_generated(url) else [patterns.chain_of(url)]
+
+
 def exhausted_among(samples: Sequence[Sample], least: int) -> tuple[set[str], set[str]]:
     """The patterns with so many redundant pages, or with far more that are alike, and the pages that count as such.
 
     Folders that repeat themselves at two depths need a quarter as many: unlike a calendar, they have no gaps to bridge.
     """
+    far = [page for page in samples if page.hops >= FAR]
     redundant = redundant_among(samples)
+    alike = alike_among(samples) if far or len(samples) >= PATIENCE_WITH_ALIKE * least else set()
+    cells = _by_wording(samples, readings.readings_among) if redundant or alike else set()
+    redundant -= cells
+    alike -= cells
     exhausted = {
         pattern
         for pattern, tally in (_barren(samples, redundant, patterns.patterns_of) if redundant else {}).items()
         if (tally.redundant >= least if tally.is_generated else 4 * tally.redundant >= least and len(tally.hops) > 1)
     }
-    if len(samples) >= PATIENCE_WITH_ALIKE * least and (alike := alike_among(samples) - redundant):
+    if alike - redundant:
         tallies = _barren(samples, redundant | alike, patterns.patterns_of)
         worn = {pattern for pattern, tally in tallies.items() if tally.redundant >= PATIENCE_WITH_ALIKE * least}
         exhausted |= worn
         redundant |= {url for url in alike if not worn.isdisjoint(patterns.patterns_of(url))}
-    return exhausted, redundant
+    idle = redundant | alike | _by_wording(far, readings.counting_among)
+    chains = {chain for chain, tally in _barren(far, idle, _chains_of).items() if tally.redundant >= least}
+    redundant |= {page.url for page in far if page.url in idle and not chains.isdisjoint(_chains_of(page.url))}
+    return exhausted | chains, redundant
 
 
 def untried_among(
@@ -231,9 +264,10 @@ def untried_among(
 
 def held_by(source: str, link: str, exhausted: set[str], untried: AbstractSet[str] = frozenset()) -> str | None:
     """The pattern for which a redundant page's link is held back."""
-    if patterns.is_file_beside(source, link) or (untried and not untried.isdisjoint(patterns.kinds_of(link))):
+    if untried and not untried.isdisjoint(patterns.kinds_of(link)):
         return None
-    return next((pattern for pattern in patterns.patterns_of(link) if pattern in exhausted), None)
+    own = [] if patterns.is_file_beside(source, link) else patterns.patterns_of(link)
+    return next((pattern for pattern in (*own, patterns.chain_of(link)) if pattern in exhausted), None)
 
 
 def _leading_out(
@@ -243,7 +277,7 @@ def _leading_out(
     met = set[str]()
     for url, targets in sorted(links.items()):
         own = patterns.patterns_of(url)
-        others = (link for link in targets if link not in met and patterns.patterns_of(link) != own)
+        others = (link for link in targets if link not in met and (not own or patterns.patterns_of(link) != own))
         fresh = [link for link in others if not held_by(url, link, exhausted)]
         met.update(fresh)
         if any(map(is_new, fresh)):

@@ -23,6 +23,7 @@ _MADE_UP = re.compile(
 )
 _LAST_NUMBER = re.compile(r"/-?\d+/?$")
 _COUNTED = re.compile(r"\d\d")
+_NUMBER = re.compile(r"\d+")
 _FILE = re.compile(r".+\.[A-Za-z]\w{2,3}")
 _WORD = re.compile(r"[^\W_]+")
 
@@ -95,6 +96,27 @@ def patterns_of(url: str) -> list[str]:
             break
     names = sorted({part.partition("=")[0] for part in query.split("&") if "=" in part})
     return [f"{origin}/{'/'.join(shape)}{'?*' if query else ''}", *(f"{origin}/*?{name}=*" for name in names)]
+
+
+def chain_of(url: str) -> str:
+    """The pattern of the URLs that differ from it only in their numbers."""
+    address = _address(url)
+    return url[: -len(address)] + _NUMBER.sub("{n}", address)
+
+
+def numbers_of(url: str) -> list[int]:
+    return [int(each) for each in _NUMBER.findall(unquote(_address(url))) if len(each) < 10]
+
+
+def cell_of(url: str) -> tuple[str, dict[str, str]] | None:
+    """The table that it may belong to, and its place on each axis. Tokens, dates and lists of choices are no places."""
+    path, _, query = _address(url).partition("?")
+    parts = [part.partition("=")[::2] for part in query.split("&") if part]
+    parts += [(f"/{n}", segment) for n, segment in enumerate(path.split("/"))]
+    is_made_up = any(len(value) > 9 if value.isdecimal() else _MADE_UP.search(value) for _, value in parts)
+    if is_made_up or is_dated(url) or len(cell := dict(parts)) < len(parts):
+        return None
+    return _NUMBER.sub("*", path), cell
 
 
 def kinds_of(url: str) -> list[str]:
