@@ -104,3 +104,10 @@ def test_a_sitemap_that_is_a_seed_has_its_pages_one_link_away(story):
     story.others = tree
     story.start("--depth", 2, seed="/sitemap.xml")
     assert story.asked == ["/sitemap.xml", "/listed"]
+
+
+def test_every_sitemap_that_robots_txt_names_is_known(story):
+    lines = "".join(f"Sitemap: {story.web.url(f'/{n}.xml')}\n" for n in range(1200))
+    story.pages = {"/": article("/"), "/robots.txt": Response(lines, headers={"Content-Type": "text/plain"})}
+    story.start("--rounds", 1)
+    assert len(story.rows("export")) == 1201

@@ -214,6 +214,12 @@ def folders_of_packages(request):
     return article(request.path)
 
 
+def fares(request):
+    start, end = map(int, re.findall(r"\d+", request.path) or (300, 300))
+    ways = [f"/?from={start + 1}&to={end}"] * (start < 319) + [f"/?from={start}&to={end + 1}"] * (end < 319)
+    return laid_out("Fares", f"A ticket is {random.Random(request.path).randrange(9)} euros.", ways)
+
+
 @pytest.mark.parametrize(
     ("site", "pages"),
     [
@@ -226,6 +232,7 @@ def folders_of_packages(request):
         (thin_parents("/index.php?id={n}&view=list", "/index.php?id={n}&view=item"), 121),
         (daily_readings, 61),
         (comic, 46),
+        (fares, 400),
         (thumbnails_of_known_items, 91),
         (folders_of_packages, 321),
     ],
@@ -234,6 +241,16 @@ def test_a_real_site_is_read_whole(story, site, pages):
     story.others = site
     assert "Held back" not in story.start()
     assert len(story.live()) == pages
+
+
+def test_a_long_chain_is_read_until_it_has_nothing_more(story):
+    def listing(request):
+        page = number_in(request)
+        return laid_out(f"Page {page}", words(page) if page < 210 else "Nothing.", [f"/list/{page + 1}"] * (page < 300))
+
+    story.others = listing
+    assert "Held back as link traps" in story.start()
+    assert 210 < len(story.live()) < 250
 
 
 def test_ids_that_name_pages_are_kept_and_a_visitors_is_not(story):

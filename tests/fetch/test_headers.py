@@ -36,13 +36,38 @@ def test_every_request_has_the_headers(folder, protocol):
             (f"{each}: hush", "http.auth.file")
             for each in ("Authorization", "cookie", "Proxy-Authorization", "X-Api-Key", "apikey", "Private-Token")
         ),
-        ("X-Who: Bearer hush", "http.auth.file"),
+        *((f"{each}: hush", "http.auth.file") for each in ("X-Pass", "X-Access-Code", "X-Protection-Bypass")),
+        *(
+            (f"X-Who: {each}", "http.auth.file")
+            for each in (
+                "Bearer hush",
+                "hush_3f9a1c07be52d846",
+                "hush 1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed",
+                "hushQzXwErTyUiOpAs",
+                "user=ann; token=hush",
+                "https://ann:hush@example.org/",
+            )
+        ),
     ],
 )
 def test_what_is_refused_is_explained_without_its_value(given, said):
     with pytest.raises(BadInputError, match=said) as error:
         load_settings(None, {"http.headers": given})
     assert "hush" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Accept: application/vnd.example.v3+json, application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        "X-Requested-With: XMLHttpRequest",
+        "X-Job: nightly-crawl-2026-01-15",
+        "Referer: https://example.org:8443/a?b=c",
+        "From: ann@example.org",
+    ],
+)
+def test_what_is_no_secret_is_taken(line):
+    assert load_settings(None, {"http.headers": line}).given == {"http.headers": line}
 
 
 @pytest.mark.parametrize(

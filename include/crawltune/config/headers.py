@@ -6,6 +6,11 @@ import re
 
 _LINE = re.compile(r"([\w!#$%&'*+.^`|~-]+):([ -~]*)", re.ASCII)  # RFC 9110, section 5
 _SECRET = "http.auth.file, which is for named hosts. Settings are stored, and these headers go to every host"
+# A scheme of HTTP authentication, a labelled secret, or a URL with a password.
+_LABELLED = re.compile(r"(?i)^(bearer|basic|digest|token) \S|(token|secret|key|passw\w*|pwd)=\S|://[^/\s]*:[^/\s]*@")
+_RUN = re.compile(r"[\w+=-]{12,}")
+_SWITCH = re.compile(r"[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])")
+_FEW_SWITCHES = 4  # as a name in camel case has, or one with a version
 # The first that fits a name says why it is refused.
 _REFUSED = (
     (r"user-agent", "Set http.agent.name, http.agent.url and http.agent.email instead"),
@@ -16,10 +21,17 @@ _REFUSED = (
         "Only the HTTP client may set it",
     ),
     (
-        r".*(auth(?!or\b|ority)|cookie|token|secret|passw|credential|session|signature|jwt|[cx]srf|key\b).*",
+        r".*(auth(?!or\b|ority)|cookie|token|secret|passw|credential|session|signature|jwt|[cx]srf|key\b|bypass|hmac"
+        r"|\b(pass|pwd|pin|otp|sig|sid|login|ticket|access(?!-control))\b).*",
         f"Put credentials in {_SECRET}",
     ),
 )
+
+
+def _looks_secret(value: str) -> bool:
+    """Generated keys switch between digits, small letters and capitals far more often than words do."""
+    is_key = any(len(_SWITCH.findall(run)) > _FEW_SWITCHES for run in _RUN.findall(value))
+    return is_key or bool(_LABELLED.search(value))
 
 
 def read_headers(text: str) -> dict[str, str]:
@@ -33,7 +45,7 @@ def read_headers(text: str) -> dict[str, str]:
         name, value = parts[1].title(), parts[2].strip()
         if reason := next((why for names, why in _REFUSED if re.fullmatch(names, name.lower())), None):
             raise ValueError(f"{name}. {reason}")
-        if re.match(r"(?i)(bearer|basic) \S", value):
+        if _looks_secret(value):
             raise ValueError(f"{name}. Put credentials in {_SECRET}")
         if name in headers:
             raise ValueError(f"{name} twice. Join its values with commas")

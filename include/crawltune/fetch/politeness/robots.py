@@ -9,7 +9,6 @@ from protego import Protego
 MAX_BYTES = 512 << 10  # RFC 9309 asks for at least 500 KiB
 _AGENT_LINE = re.compile(r"^([ \t]*user[- ]?agent(?:[ \t]*:[ \t]*|[ \t]+))(\*(?!\S)|[\w-]+).*", re.I | re.M)
 _SITEMAP_LINE = re.compile(r"^[ \t]*site-?map[ \t]*:[ \t]*([^\s#]+)", re.I | re.M)
-MAX_SITEMAPS = 1000
 
 
 def product_token(agent: str) -> str:
@@ -32,7 +31,7 @@ def is_other_page(text: str) -> bool:
 
 
 def sitemaps_in(text: str) -> list[str]:
-    return _SITEMAP_LINE.findall(text.replace("\r", "\n"))[:MAX_SITEMAPS]
+    return _SITEMAP_LINE.findall(text.replace("\r", "\n"))
 
 
 class Robots:
