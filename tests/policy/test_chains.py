@@ -97,12 +97,19 @@ def test_a_count_that_stays_from_page_to_page_makes_no_table():
     assert crawl(shelves, "/?shelf=0&page=1", 999) < 400
 
 
-def test_a_calendar_in_another_language_ends():
+@pytest.mark.parametrize(
+    "text",
+    [
+        lambda day: f"{day.day}. {MONTHS[day.month - 1]} {day.year}: frei",
+        lambda day: f"Week of {day:%d %B}: free",
+        lambda day: " ".join(f"{day + timedelta(n):%a %-d}" for n in range(7)),
+    ],
+)
+def test_a_calendar_without_a_date_in_its_url_ends(text):
     def calendar(n):
-        day = date(2026, 1, 1) + timedelta(n)
-        return f"{day.day}. {MONTHS[day.month - 1]} {day.year}: frei", [f"/?d={n + step}" for step in (-1, 1)]
+        return text(date(2026, 1, 1) + timedelta(7 * n)), [f"/?w={n + step}" for step in (-1, 1)]
 
-    assert crawl(calendar, "/?d=0", 999) < 500
+    assert crawl(calendar, "/?w=0", 999) < 500
 
 
 @pytest.mark.parametrize(
@@ -112,6 +119,8 @@ def test_a_calendar_in_another_language_ends():
         ("/?start=980", {981, 1000, 4321}, {4321}),
         ("/?page=50", {981, 4321}, {981, 4321}),
         ("/?m=900", {*range(1, 31), 77}, {77}),
+        ("/?w=900", {29, 30, 1, 2, 3, 4, 5}, set()),
+        ("/?draw=900", {1, 2, 3, 4, 9, 10, 17, 20}, {1, 2, 3, 4, 9, 10, 17, 20}),
     ],
 )
 def test_own_numbers(path, figures, own):

@@ -15,6 +15,8 @@ _PAGE_SIZES = (5, 10, 12, 15, 16, 20, 24, 25, 30, 36, 40, 48, 50, 60, 100, 200)
 _MOST_AXES = 3  # of a table. Filters have more
 _PAGER = 20  # an end that lies no further ahead may move on with each page
 _DAYS_OF_MONTH = frozenset(range(1, 32))
+# Days, and runs of them. A month may end within the week, and the URL's own number is missing from the text.
+_WEEKS = {(7, 1), (7, 2), (6, 1), (6, 2), (6, 3)}
 _OF_TOTAL = re.compile(r"(?<![\d/.,])(\d[\d,.]{0,10}+) ?(?:of|von|de|di|sur|van|/) ?(\d[\d,.]{0,10}+)(?![\d/])")
 
 
@@ -38,9 +40,11 @@ def _places(url: str, figures: set[int]) -> set[int]:
 
 
 def own_numbers(url: str, figures: set[int]) -> set[int]:
-    """Those that follow neither from the page's address nor from a month's grid."""
-    if len(figures & _DAYS_OF_MONTH) >= 24:  # the URL's own numbers are missing from it
-        figures = figures - _DAYS_OF_MONTH
+    """Those that follow neither from the page's address nor from a calendar's grid."""
+    days = figures & _DAYS_OF_MONTH
+    runs = sum(day + 1 not in days for day in days)
+    if len(days) >= 27 or (len(days), runs) in _WEEKS:
+        figures = figures - days
     return figures - _places(url, figures)
 
 
@@ -61,8 +65,8 @@ def readings_among(pages: Sequence[Numbers]) -> Iterator[str]:
     """Of pages with one wording, oldest first: the cells of a table, whose numbers differ along each of its axes."""
     tables = defaultdict[str, list[tuple[Numbers, dict[str, str]]]](list)
     for page in pages:
-        if cell := patterns.cell_of(page.url):
-            tables[cell[0]].append((page, cell[1]))
+        if found := patterns.cell_of(page.url):
+            tables[found[0]].append((page, found[1]))
     for cells in tables.values():
         names = {name for _, cell in cells for name in cell}
         axes = [name for name in names if any(cell.get(name) != cells[0][1].get(name) for _, cell in cells)]

@@ -43,7 +43,7 @@ _DATE = re.compile(
 )
 _DATED_TEXT = re.compile(
     rf"\b(?:(?:{patterns.MONTHS}),? (?:\d\d?,? )?[12]\d{{3}}|[12]\d{{3}}-\d\d?|\d\d?[./]\d\d?[./][12]\d{{3}}"
-    rf"|\d\d?\. [^\W\d]+ {_YEAR})\b"
+    rf"|\d\d?\. [^\W\d]+ {_YEAR}|{_DAY}\.? (?:{patterns.MONTHS})|(?:{patterns.MONTHS}) {_DAY})\b"
 )
 # How busy the server is. It would pass for a table's reading.
 _LOAD = re.compile(
