@@ -20,7 +20,8 @@ OTHER_LINKS = (("area", "href"), ("frame", "src"), ("iframe", "src"), ("embed", 
 _FOR_BROWSERS = frozenset(("stylesheet", "preload", "modulepreload", "preconnect", "dns-prefetch", "icon"))
 _PAGING = frozenset(("next", "prev", "previous"))
 _NOT_TEXT = ("title", "iframe", "noembed", "noframes")
-_NOTED = (*dict(OTHER_LINKS), *_NOT_TEXT, "a", "base", "link", "meta", "script", "style", "template")
+NEVER_READ = ("script", "style", "rt", "rp")  # the last two are ruby, which would cut the words that it stands above
+_NOTED = (*dict(OTHER_LINKS), *_NOT_TEXT, *NEVER_READ, "a", "base", "link", "meta", "template")
 _REFRESH = re.compile(r"""\s*+[\d.]++(?=[;,\s])[;,\s]*+(?:url\s*=\s*)?+(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE)
 
 
@@ -137,7 +138,7 @@ def parse_html(utf8: bytes, obeys_nofollow: bool = False) -> Document:
     content = Document(title=_title(found["title"]), markup=utf8)
     content.language = (tree.root.attr("lang") or "").strip()[:35] or None if tree.root else None
     content.base = next((href for node in found["base"] if (href := node.attr("href")) is not None), None)
-    _empty(found, ("script", "style"))
+    _empty(found, NEVER_READ)
     _read_anchors(found["a"], content, obeys_nofollow)
     _empty(found, _NOT_TEXT)  # only now: an icon's title may be all that its link says
     for tag, attribute in OTHER_LINKS:

@@ -12,6 +12,7 @@ from crawltune.model.document import Document
 from crawltune.parse.formats.blocks import BLOCK_TAGS
 from crawltune.parse.formats.html import (
     MAX_TITLE,
+    NEVER_READ,
     OTHER_LINKS,
     add_relation,
     is_media,
@@ -48,7 +49,7 @@ def parse_with_soup(utf8: bytes, obeys_nofollow: bool = False) -> Document:
     content = Document(title=squeeze(title.get_text())[:MAX_TITLE] if title else "", markup=utf8)
     content.language = _value(soup.html, "lang").strip()[:35] or None
     content.base = next((_value(base, "href") for base in soup("base", href=True)), None)
-    for tag in soup(["script", "style", "template"]):
+    for tag in soup([*NEVER_READ, "template"]):
         tag.extract()
     for tag in soup(BLOCK_TAGS.split()):
         tag.insert_before(" ")

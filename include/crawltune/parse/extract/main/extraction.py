@@ -9,28 +9,16 @@ from selectolax.lexbor import LexborHTMLParser
 
 from crawltune.model.document import Content, Response, Wanted
 from crawltune.parse.extract.main.choice import main_lines
-from crawltune.parse.extract.main.outline import Outline, outline_of
+from crawltune.parse.extract.main.markup.restate import restate
+from crawltune.parse.extract.main.outline import outline_of
 from crawltune.parse.extract.main.template import without_recurring
+from crawltune.parse.extract.main.texts import texts_of
 from crawltune.parse.extract.structured import structured_data
 from crawltune.parse.extract.tree import plain_tree
 from crawltune.parse.formats.json import json_content
 from crawltune.parse.reading import HTML_TYPES, is_json, is_office, utf8_of, within_tag_limit
 
 _FORUM_TYPES = (b"DiscussionForumPosting", b"QAPage")  # of schema.org
-_LONGEST_ROW = 500  # characters. A longer row is part of a layout
-
-
-def _texts(outline: Outline, numbers: list[int]) -> list[str]:
-    """A table's row is one line, with tabs."""
-    texts = {number: outline.lines[number].text for number in numbers}
-    for box in outline.boxes:
-        if box.tag == "tr" and len(cells := [n for n in range(box.start, box.end) if n in texts]) > 1:
-            row = "\t".join(texts[number] for number in cells)
-            if len(row) <= _LONGEST_ROW and "\n" not in row:
-                texts[cells[0]] = row
-                for number in cells[1:]:
-                    del texts[number]
-    return list(texts.values())
 
 
 def _base(tree: LexborHTMLParser, url: str) -> str:
@@ -43,6 +31,7 @@ def _base(tree: LexborHTMLParser, url: str) -> str:
 def _of_html(utf8: bytes, wanted: Wanted) -> Content:
     tree = plain_tree(utf8)
     content = Content(structured=structured_data(tree) if wanted.structured else {})
+    restate(tree, utf8)
     try:
         outline = outline_of(tree, utf8)
     except RecursionError:
@@ -50,9 +39,9 @@ def _of_html(utf8: bytes, wanted: Wanted) -> Content:
     numbers = main_lines(outline, is_forum=any(name in utf8 for name in _FORUM_TYPES))
     if wanted.recurring:
         numbers = without_recurring(outline.lines, numbers, wanted.recurring)
-    content.lines = _texts(outline, numbers)
+    content.lines = texts_of(outline, numbers)
     if wanted.for_comparing:
-        content.others = _texts(outline, sorted(set(range(len(outline.lines))).difference(numbers)))
+        content.others = texts_of(outline, sorted(set(range(len(outline.lines))).difference(numbers)))
         content.exact = {line.text for line in outline.lines if line.tag == "pre"}
     if wanted.markdown and numbers:
         from crawltune.parse.extract.main.markdown import markdown_of

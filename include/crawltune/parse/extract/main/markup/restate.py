@@ -1,0 +1,30 @@
+"""The repairs, in their order. Each looks first for a cheap sign that the page needs it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from selectolax.lexbor import LexborHTMLParser
+
+from crawltune.parse.extract.main.markup import code, folds, formulas, notes, raised, streamed, struck
+
+_REPAIRS = (
+    streamed.put_in_place,
+    folds.label_tabs,
+    folds.open_accordions,
+    formulas.as_tex,
+    code.without_line_numbers,
+    notes.mark_admonitions,
+    notes.keep_footnotes,
+    notes.show_ticks,
+    raised.drop_readings,
+    raised.spell_out,
+    struck.mark,
+)
+
+
+def restate(tree: LexborHTMLParser, utf8: bytes) -> None:
+    """Changes the tree, which was parsed from `utf8`. Call it once."""
+    for repair in _REPAIRS:
+        with suppress(RecursionError):
+            repair(tree, utf8)
