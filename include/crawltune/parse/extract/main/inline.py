@@ -41,8 +41,8 @@ def fence_for(code: str, least: int) -> str:
 def _shared(one: Style, other: Style) -> Style:
     if one == other:
         return one
-    link = one.link if one.link == other.link else ""
-    return Style(link, one.struck and other.struck, one.strong and other.strong, one.stressed and other.stressed)
+    same = next(level for level in range(len(one)) if one[level] != other[level])
+    return Style._make((*one[:same], *Style()[same:]))  # the marks within the one that ends there end too
 
 
 def _spaced(pieces: list[Piece], line_break: str) -> list[Piece]:
@@ -58,7 +58,7 @@ def _spaced(pieces: list[Piece], line_break: str) -> list[Piece]:
         if not (core := " ".join(text.split())):
             continue
         if gap and found:
-            in_code = is_code_gap and kind is found[-1][0] is Kind.CODE
+            in_code = is_code_gap and kind is found[-1][0] is Kind.CODE and style == found[-1][2]
             gap_kind = Kind.MARKUP if gap != " " else Kind.CODE if in_code else Kind.TEXT
             found.append((gap_kind, gap, _shared(found[-1][2], style)))
         found.append((kind, core, style))
@@ -77,7 +77,7 @@ def _flanks(inner: str, outer: str) -> bool:
 
 
 def _marked(pieces: list[Piece], level: int) -> list[_Token]:
-    if not any(any(style[level:]) for _, _, style in pieces):
+    if not any(any(style[level:]) for style in {piece[2] for piece in pieces}):
         return [(kind, text) for kind, text, _ in pieces]
     runs = [(key, _marked(list(run), level + 1)) for key, run in groupby(pieces, lambda piece: piece[2][level])]
     found: list[_Token] = []

@@ -13,10 +13,10 @@ from selectolax.lexbor import LexborNode
 
 from crawltune.parse.extract.main.addresses import absolute, image_address
 from crawltune.parse.extract.main.inline import Kind, Piece, Style, fence_for, in_brackets, inline_markdown
-from crawltune.parse.extract.main.layout import defined, list_of, quoted, table_of
 from crawltune.parse.extract.main.markup.code import language_of
-from crawltune.parse.extract.main.markup.edits import BLOCKS, FORMULA, STRUCK_FROM, STRUCK_TO, children, value
+from crawltune.parse.extract.main.markup.edits import BLOCKS, FORMULA, STRUCK_FROM, STRUCK_TO, children, sibling, value
 from crawltune.parse.extract.main.markup.formulas import harmless
+from crawltune.parse.extract.main.nesting import defined, list_of, quoted, table_of
 from crawltune.parse.extract.main.outline import Box, Outline
 from crawltune.parse.extract.main.tables import Cell, Grid, grids_of, within
 from crawltune.parse.extract.main.texts import texts_of
@@ -148,7 +148,7 @@ class _Writer:
         elif tag == "table" and (grid := self._grids.get(node.mem_id)):
             self._table(node, grid, style)
             self._last = box.end - 1
-        elif tag == "dd" and self._depth < _DEEPEST:
+        elif tag == "dd" and self._depth < _DEEPEST and self._follows_its_term(node):
             defined(self._blocks, self._inside(node, style))
         elif tag == "blockquote" and self._depth < _DEEPEST:
             self._blocks += quoted(self._inside(node, style))
@@ -157,6 +157,11 @@ class _Writer:
         else:
             return False
         return True
+
+    def _follows_its_term(self, node: LexborNode) -> bool:
+        """Wikis also indent with `dd`."""
+        before = sibling(node, "prev")
+        return before is not None and before.tag in ("dt", "dd") and self._last in self._chosen
 
     def _list(self, node: LexborNode, style: Style) -> bool:
         if any(child.mem_id in self._line_of for child in node.iter(include_text=True)):

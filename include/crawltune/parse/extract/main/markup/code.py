@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from crawltune.parse.extract.main.markup.census import Page
 from crawltune.parse.extract.main.markup.edits import (
     BLOCKS,
     ancestors,
@@ -36,7 +37,7 @@ def language_of(pre: LexborNode) -> str:
     own = [*pre.css("code")[:1], pre]
     for place, node in enumerate((*own, *ancestors(pre, 3))):
         classes = value(node, "class") if place < len(own) else re.sub(r"(?<!\S)lang-", "", value(node, "class"))
-        if place >= len(own) and (node.tag not in ("div", "figure", "code") or len(children(node)) > 4):
+        if place >= len(own) and (node.tag not in ("div", "figure", "code") or any(islice(node.iter(), 4, None))):
             break
         found = _NAMED.search(classes) or re.fullmatch(r"highlight (?!highlight|notranslate)([a-z+#]+)", classes)
         name = value(node, "data-lang") or value(node, "data-language") or (found[1] if found else "")
@@ -86,7 +87,7 @@ def _code_in(node: LexborNode) -> str:
 
 def _code_cells(table: LexborNode) -> list[LexborNode]:
     """None unless each row is line numbers and code."""
-    if (first := table.css_first("td, th")) is None or not (_is_gutter(first) or _counts(first)):
+    if (first := table.css_first("td, th")) is None or first.css_first("table") or not (_is_gutter(first) or _counts(first)):
         return []
     rows = [children(row) for row in table.css("tr")]
     if any(len(row) != 2 for row in rows):
@@ -99,7 +100,8 @@ def _code_cells(table: LexborNode) -> list[LexborNode]:
 
 
 def _from_table(tree: LexborHTMLParser, table: LexborNode) -> None:
-    if (title := table.css_first("th.filename")) is not None and title.parent is not None:  # of Pygments
+    title = table.css_first("th.filename") if "highlight" in value(table, "class") else None  # of Pygments
+    if title is not None and title.parent is not None:
         table.insert_before(element(tree, "p", title.text()), move=True)
         remove(title.parent)
     if not (cells := _code_cells(table)):
@@ -112,15 +114,15 @@ def _from_table(tree: LexborHTMLParser, table: LexborNode) -> None:
     replace(table, pre)
 
 
-def without_line_numbers(tree: LexborHTMLParser, utf8: bytes) -> None:
-    for table in tree.tags("table"):
-        _from_table(tree, table)
-    for pre in tree.tags("pre"):
+def without_line_numbers(page: Page) -> None:
+    for table in page.tags("table"):
+        _from_table(page.tree, table)
+    for pre in page.tags("pre"):
         for node in pre.css(_MAY_BE_GUTTER):
             if _is_gutter(node):
                 remove(node)
         if pre.css_first(f"div, li, p, tr, pre pre, {_LINE}") is not None:
-            code = element(tree, "code", _code_in(pre))
+            code = element(page.tree, "code", _code_in(pre))
             inner = pre.css("pre")[-1]
             code.attrs["data-lang"] = language_of(pre) or language_of(inner)
             fill(pre, code)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from crawltune.parse.extract.main.markup.census import Page
 from crawltune.parse.extract.main.markup.edits import (
     ancestors,
     children,
@@ -50,11 +51,11 @@ def _label(control: LexborNode) -> str:
     return words(control)
 
 
-def _aria_tabs(tree: LexborHTMLParser) -> Iterator[tuple[LexborNode, LexborNode]]:
+def _aria_tabs(page: Page) -> Iterator[tuple[LexborNode, LexborNode]]:
     """By a reference in either direction, or else by their order."""
-    if not (tabs := tree.css("[role=tab], [data-toggle=tab], [data-bs-toggle=tab]")):
-        return
-    targets, panels = _Targets(tree), tree.css("[role=tabpanel]")
+    tabs, targets, panels = page.roles("tab"), _Targets(page.tree), page.roles("tabpanel")
+    if page.names("tab-pane"):  # of Bootstrap
+        tabs = tabs + page.tree.css("[data-toggle=tab], [data-bs-toggle=tab], [data-toggle=pill], [data-bs-toggle=pill]")
     labelled = {value(panel, "aria-labelledby") or None: panel for panel in panels}
     unpaired: dict[int, list[LexborNode]] = {}
     held: dict[int, list[LexborNode]] = {}
@@ -73,9 +74,9 @@ def _aria_tabs(tree: LexborHTMLParser) -> Iterator[tuple[LexborNode, LexborNode]
             yield from zip(group, held[key], strict=True)
 
 
-def _radio_tabs(tree: LexborHTMLParser) -> Iterator[tuple[LexborNode, LexborNode]]:
+def _radio_tabs(page: Page) -> Iterator[tuple[LexborNode, LexborNode]]:
     """Each label stands before its panel, or all labels stand in one element and all panels in the next."""
-    parents = (node.parent for node in tree.tags("input") if value(node, "type") == "radio")
+    parents = (node.parent for node in page.tags("input") if value(node, "type") == "radio")
     for group in {node.mem_id: node for node in parents if node is not None and "tab" in value(node, "class")}.values():
         parts = [child for child in children(group) if child.tag != "input"]
         labels = [part for part in parts if part.tag == "label"]
@@ -88,9 +89,9 @@ def _radio_tabs(tree: LexborHTMLParser) -> Iterator[tuple[LexborNode, LexborNode
             yield from zip(labels, panels, strict=True)
 
 
-def label_tabs(tree: LexborHTMLParser, utf8: bytes) -> None:
-    done = set[int]()
-    for tab, panel in [*_aria_tabs(tree), *_radio_tabs(tree)]:
+def label_tabs(page: Page) -> None:
+    tree, done = page.tree, set[int]()
+    for tab, panel in [*_aria_tabs(page), *_radio_tabs(page)]:
         if _SLIDE.fullmatch(label := _label(tab)):
             continue
         if any(above.mem_id == tab.mem_id for above in (panel, *ancestors(panel))):
@@ -118,11 +119,13 @@ def _is_question(button: LexborNode, label: str, near: list[LexborNode]) -> bool
     return folds and (is_named or not value(button, "class") or len(label.split()) > 2)
 
 
-def open_accordions(tree: LexborHTMLParser, utf8: bytes) -> None:
-    targets = _Targets(tree)
-    others = tree.css("a[aria-expanded=false], [role=button][aria-expanded=false]") if b"ccordion" in utf8 else []
-    for button in {node.mem_id: node for node in tree.tags("button") + others}.values():
-        if not (label := _label(button)) or value(button, "type") == "submit":
+def open_accordions(page: Page) -> None:
+    tree, targets = page.tree, _Targets(page.tree)
+    others = [node for node in page.roles("button") if "aria-expanded" in node.attrs]
+    if page.names("accordion", "collapse"):
+        others += tree.css("a[aria-expanded], a[data-toggle=collapse], a[data-bs-toggle=collapse]")
+    for button in {node.mem_id: node for node in page.tags("button") + others}.values():
+        if not (label := words(button)) or value(button, "type") == "submit":
             continue
         near = list(ancestors(button, 2))
         if not (is_more := bool(_MORE.match(label))) and not _is_question(button, label, near):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from crawltune.parse.extract.main.markup.census import Page
 from crawltune.parse.extract.main.markup.edits import (
     FORMULA,
     ancestors,
@@ -17,7 +18,7 @@ from crawltune.parse.extract.main.markup.edits import (
     sibling,
     value,
 )
-from crawltune.parse.extract.main.markup.mathml import tex_of
+from crawltune.parse.extract.main.markup.mathml import tex_of, tex_of_katex
 
 _WRAPPER = re.compile(r"(?<!\S)(?:katex(?:-display)?|mwe-math-element|MathJax(?:_(?:Display|SVG|CHTML))*)(?!\S)")
 _DELIMITED = re.compile(
@@ -31,6 +32,7 @@ _COMMENT = re.compile(r"(?<!\\)%.*\n")
 # After these, Markdown would see a tag, a link, code or emphasis within a word. To TeX a space means nothing.
 _HAZARD = re.compile(r"<(?=[A-Za-z/!?])|\](?=\()|(?<!\\)~(?=~)|&(?=#?\w+;)|(?<=[^\W_])\*(?=[^\W_])")
 _VERBATIM = frozenset(("script", "style", "pre", "code", "textarea", "kbd", "samp", FORMULA))
+_DRAWS = re.compile(rb"at(?:h[Jj]ax|hInElement|ex[./@-](?:min|js|dist|auto|\d))")  # MathJax or KaTeX is loaded
 _MARKED = ".arithmatex, .math, .mathjax, .mwe-math-fallback-source-inline, .mwe-math-fallback-source-display"
 
 
@@ -49,30 +51,30 @@ def _formula(tree: LexborHTMLParser, tex: str, is_display: bool) -> LexborNode |
     return element(tree, FORMULA, f"${tex}$")
 
 
-def _from_scripts(tree: LexborHTMLParser) -> None:
+def _from_scripts(page: Page) -> None:
     """MathJax 2 puts a preview and its drawing before the source."""
-    for script in tree.tags("script"):
+    for script in page.tags("script"):
         if (kind := value(script, "type")).startswith("math/"):
             while (drawn := sibling(script, "prev")) and re.search("MathJax|mjx-", value(drawn, "class")):
                 remove(drawn)
             tex = script.text().replace("% <![CDATA[", "").replace("%]]>", "")
             if "mml" in kind and (math := LexborHTMLParser(tex).css_first("math")):
                 tex = tex_of(math)
-            replace(script, _formula(tree, tex, "display" in kind))
+            replace(script, _formula(page.tree, tex, "display" in kind))
 
 
-def _from_mathml(tree: LexborHTMLParser) -> None:
-    for math in tree.tags("math"):
+def _from_mathml(page: Page) -> None:
+    for math in page.tags("math"):
         around = [each for each in ancestors(math, 5) if each.tag == "mjx-container" or _is_wrapper(each)]
         whole = around[-1] if around else math
         source = math.css_first('annotation[encoding*="tex" i]')
         tex = source.text() if source else value(math, "alttext") or tex_of(math)
         is_display = value(math, "display") == "block" or "-display" in value(whole, "class").lower()
-        replace(whole, _formula(tree, tex, is_display))
-    for drawn in tree.tags("mjx-container"):
+        replace(whole, _formula(page.tree, tex, is_display))
+    for drawn in (node for node in page.tags("mjx-container") if node.parent is not None):
         source = drawn.css_first("[data-latex]")
         tex = value(source, "data-latex") if source else tex_of(drawn)
-        replace(drawn, _formula(tree, tex, value(drawn, "display") == "true"))
+        replace(drawn, _formula(page.tree, tex, value(drawn, "display") == "true"))
 
 
 def _is_wrapper(node: LexborNode) -> bool:
@@ -80,7 +82,7 @@ def _is_wrapper(node: LexborNode) -> bool:
 
 
 def _from_images(tree: LexborHTMLParser) -> None:
-    for image in tree.css("img.math, img.latex, img.tex, div.math img, img[class*=mwe-math]"):
+    for image in tree.css("img.math, img.latex, div.math img, img[class*=mwe-math]"):
         if tex := value(image, "alt"):
             replace(image, _formula(tree, tex, is_display=False))
 
@@ -114,11 +116,14 @@ def _from_marked(tree: LexborHTMLParser) -> None:
             _from_text(tree, node)
 
 
-def as_tex(tree: LexborHTMLParser, utf8: bytes) -> None:
-    _from_scripts(tree)
-    _from_mathml(tree)
-    if b"math" in utf8 or b"latex" in utf8:
+def as_tex(page: Page) -> None:
+    tree = page.tree
+    _from_scripts(page)
+    _from_mathml(page)
+    for drawn in tree.css(".katex-html") if page.names("katex-html") else ():
+        replace(drawn, _formula(tree, tex_of_katex(drawn), is_display=False))
+    if page.names("math", "latex"):
         _from_images(tree)
         _from_marked(tree)
-    if tree.body and any(name in utf8 for name in (b"MathJax", b"mathjax", b"katex")):
+    if tree.body and _DRAWS.search(page.utf8):
         _from_text(tree, tree.body)

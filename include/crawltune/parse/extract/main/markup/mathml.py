@@ -14,6 +14,7 @@ _FORMS = {
     "mroot": r"\sqrt[{1}]{{{0}}}",
     "munder": r"\underset{{{1}}}{{{0}}}",
     "mover": r"\overset{{{1}}}{{{0}}}",
+    "munderover": r"\overset{{{1}}}{{{0}}}",  # drawn, with what is under it in its base
 }
 _SCRIPTS = {"msup": "^", "msub": "_", "msubsup": "_^", "munderover": "_^"}
 _SILENT = frozenset(("annotation", "annotation-xml", "mphantom", "defs", "surd"))
@@ -34,16 +35,23 @@ def _token(node: LexborNode) -> str:
     return text.encode(errors="ignore").decode().translate(_SPECIAL)
 
 
+def _height(node: LexborNode) -> float:
+    found = re.search(r"translate\([^,)]*,\s*(-?\d+)", value(node, "transform"))
+    return int(found[1]) if found else 0
+
+
 def _parts(node: LexborNode, name: str) -> list[LexborNode]:
-    parts = [part for part in children(node) if part.tag != "rect"]
+    """In the order of MathML. A drawing has them in the order in which they are placed."""
+    parts = [part for part in children(node) if part.tag not in ("rect", "mjx-spacer")]
+    if node.tag == "g":
+        if name in ("msqrt", "mroot"):
+            return parts[:-1]  # the last is the sign
+        return parts[:1] + sorted(parts[1:], key=_height) if name in _SCRIPTS else parts
     if node.tag == "mjx-mfrac":
-        below = (each for each in node.css("mjx-num, mjx-den") if _fraction_of(each) == node.mem_id)
-        return list(below)
-    if name == "msubsup" and len(parts) == 2:  # drawn from the top down
-        return [parts[0], *(part for part in children(parts[1])[::-1] if part.tag != "mjx-spacer")]
-    if node.tag == "g" and name in ("msubsup", "msqrt"):
-        return [parts[0], *parts[:0:-1]] if name == "msubsup" else [each for each in parts if _name(each) != "mo"]
-    return parts
+        return [each for each in node.css("mjx-num, mjx-den") if _fraction_of(each) == node.mem_id]
+    if len(parts) == 2 and parts[1].tag == "mjx-script" and len(scripts := _parts(parts[1], "")) == 2:
+        return [parts[0], *scripts[::-1]] if name in ("msubsup", "munderover") else parts
+    return parts[::-1] if parts and parts[0].tag in ("mjx-over", "mjx-root") else parts
 
 
 def _fraction_of(part: LexborNode) -> int:
@@ -74,3 +82,26 @@ def tex_of(node: LexborNode) -> str:
     if name == "mfenced":
         return f"{node.attrs.get('open', '(') or ''}{','.join(parts)}{node.attrs.get('close', ')') or ''}"
     return (" & " if name == "mtr" else "").join(parts) if parts else words(node)
+
+
+def _stack(node: LexborNode) -> list[str]:
+    """What KaTeX has drawn above each other, from the bottom up."""
+    stack = node.css_first(".vlist")
+    return [tex for part in (children(stack) if stack else ()) if (tex := tex_of_katex(part))]
+
+
+def tex_of_katex(node: LexborNode) -> str:
+    """For a drawing that comes without its source."""
+    classes = value(node, "class").split()
+    if "mfrac" in classes and len(parts := _stack(node)) == 2:
+        return _FORMS["mfrac"].format(*parts[::-1])
+    if "msupsub" in classes and len(parts := _stack(node)) in (1, 2):
+        marks = "_^" if "vlist-t2" in value(children(node)[0], "class") or len(parts) == 2 else "^"
+        return "".join(f"{mark}{{{part}}}" for mark, part in zip(marks, parts, strict=False))
+    if not (inner := children(node)):
+        return words(node).replace("\u200b", "").translate(_SPECIAL)
+    parts = [tex_of_katex(child) for child in inner]
+    if "sqrt" in classes:
+        return _FORMS["mroot"].format(parts[1], parts[0]) if len(parts) == 2 else rf"\sqrt{{{''.join(parts)}}}"
+    own = node.text(deep=False).strip().replace("\u200b", "")
+    return own + (" " if "vlist" in classes else "").join(parts).strip()

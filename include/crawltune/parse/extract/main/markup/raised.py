@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
+from crawltune.parse.extract.main.markup.census import Page
 from crawltune.parse.extract.main.markup.edits import ancestors, fill, prepend, remove, text_beside, value, words
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -15,7 +16,8 @@ _ENDING = re.compile(r"st|nd|rd|th|ers?|res?|ère|[eè]me|nde|lle|me|[ºª]|tm|s
 _SHORT_ENDING = re.compile(r"[eoa]s?")  # of an ordinal in a Romance language, and else a variable
 _ROMANCE = ("fr", "es", "it", "pt", "ca", "gl", "nl")
 _MARK = re.compile(r"\d{1,3}(?:\s?[,\u2013-]\s?\d{1,3})*|[a-z]")
-_PROSE = re.compile(r"(?:[.,;:!?%\"\u201d\u2019\u3002]|[^\W\d_]{4})\Z")
+_CLAUSE = re.compile(r"[.,;:!?%\"\u201d\u2019\u3002]\Z")
+_WORD = re.compile(r"(?:[^\W\d_]{4}|[A-Z]{2})\Z")
 _UNIT = re.compile(r"(?:inch|mile|foot|feet|yard|met(?:er|re)|second|sinh|cosh|tanh|radius)e?s?\Z", re.IGNORECASE)
 _WHOLE_PRICE = re.compile(r"[$€£]\s?[\d,]*\d\Z")
 _SIMPLE = re.compile(r"[-+\u2212\u2013]?(?:\d+(?:\.\d+)?|[^\W\d_]+)|\d*[-+\u2212]|\(.*\)")
@@ -26,8 +28,8 @@ def _grouped(sign: str, text: str, after: str) -> str:
     return sign + (text if _SIMPLE.fullmatch(text) and not after[:1].isalnum() else f"({text})")
 
 
-def raised_text(text: str, before: str, after: str, language: str) -> str:
-    """For a `sup` that is no link."""
+def raised_text(text: str, before: str, after: str, language: str, has_notes: bool) -> str:
+    """For a `sup` that is no link. Where it could be a power or a note's mark, its digits stay raised."""
     if _ENDING.fullmatch(text) or (language.startswith(_ROMANCE) and _SHORT_ENDING.fullmatch(text)):
         return text
     if text.isdecimal() and (not before[-1:].strip() or after.startswith(("/", "\u2044"))):
@@ -36,8 +38,10 @@ def raised_text(text: str, before: str, after: str, language: str) -> str:
         return "." + text
     if len(text) == 2 and text.isdecimal() and re.search(r"\d[.,]\Z", before) and re.search("[$€£]", before + after):
         return text
-    if _MARK.fullmatch(text) and _PROSE.search(before) and not _UNIT.search(before):
+    if _MARK.fullmatch(text) and (_CLAUSE.search(before) or (text == "1" and not before[-1:].isdecimal())):
         return f"[{text}]"
+    if _MARK.fullmatch(text) and text[0].isdecimal() and _WORD.search(before) and not _UNIT.search(before):
+        return text.translate(_RAISED) if before[-1].isupper() or (text in ("2", "3") and not has_notes) else f"[{text}]"
     if not before[-1:].strip() or not re.search(r"^[-+\u2212]$|^[^\[.,$€£]*[^\W_]", text):
         return text
     return _grouped("^", text, after)
@@ -57,10 +61,12 @@ def _before(node: LexborNode) -> str:
     return text_beside(node.prev, "prev")[-2:] + text if text.isdecimal() and node.prev else text[-40:]
 
 
-def spell_out(tree: LexborHTMLParser, utf8: bytes) -> None:
-    if not tree.tags("sup") and not tree.tags("sub"):
+def spell_out(page: Page) -> None:
+    if not page.tags("sup", "sub"):
         return
+    tree = page.tree
     language = value(tree.root, "lang").lower() if tree.root else ""
+    has_notes = any(words(node) == "1" for node in page.tags("sup"))  # seldom is that a power
     for node in tree.css("sup, sub")[::-1]:  # inner ones first
         if not (text := words(node)):
             continue
@@ -72,7 +78,7 @@ def spell_out(tree: LexborHTMLParser, utf8: bytes) -> None:
             if _before(node)[-1:].strip() and any(map(str.isalnum, text)):
                 fill(node, text.translate(_LOWERED) if text.isdecimal() else _grouped("_", text, after))
         elif not _is_note(node):
-            if (new := raised_text(text, _before(node), after, language)) != text:
+            if (new := raised_text(text, _before(node), after, language, has_notes)) != text:
                 fill(node, new + " " * node.text()[-1].isspace())
         elif text[0].isalnum():
             links = node.css("a")
@@ -81,7 +87,7 @@ def spell_out(tree: LexborHTMLParser, utf8: bytes) -> None:
             holder.insert_child("]")
 
 
-def drop_readings(tree: LexborHTMLParser, utf8: bytes) -> None:
+def drop_readings(page: Page) -> None:
     """Ruby, which would cut the words that it stands above."""
-    for node in tree.css("rt, rp, rtc") if tree.tags("ruby") else ():
+    for node in page.tree.css("rt, rp, rtc") if page.tags("ruby") else ():
         remove(node)

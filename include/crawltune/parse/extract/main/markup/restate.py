@@ -1,4 +1,4 @@
-"""The repairs, in their order. Each looks first for a cheap sign that the page needs it."""
+"""The repairs, in their order. Each costs next to nothing on a page that does not need it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from contextlib import suppress
 from selectolax.lexbor import LexborHTMLParser
 
 from crawltune.parse.extract.main.markup import code, folds, formulas, notes, raised, streamed, struck
+from crawltune.parse.extract.main.markup.census import Page
 
 _REPAIRS = (
     streamed.put_in_place,
@@ -25,6 +26,7 @@ _REPAIRS = (
 
 def restate(tree: LexborHTMLParser, utf8: bytes) -> None:
     """Changes the tree, which was parsed from `utf8`. Call it once."""
+    page = Page(tree, utf8)
     for repair in _REPAIRS:
         with suppress(RecursionError):
-            repair(tree, utf8)
+            repair(page)

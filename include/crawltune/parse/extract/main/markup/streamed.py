@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
+from crawltune.parse.extract.main.markup.census import Page
 from crawltune.parse.extract.main.markup.edits import remove, reveal
 
 _MOVE = re.compile(rb"""\$R[CRS]\(\s*["']([^"']{1,80})["']\s*,\s*["']([^"']{1,80})["']""")
@@ -24,12 +25,12 @@ def _remove_stand_in(slot: LexborNode) -> None:
         node = node.next
 
 
-def put_in_place(tree: LexborHTMLParser, utf8: bytes) -> None:
-    if not (slots := {node.id: node for node in tree.tags("template") if ":" in (node.id or "")}):
+def put_in_place(page: Page) -> None:
+    if not (slots := {node.id: node for node in page.tags("template") if ":" in (node.id or "")}):
         return
-    pairs = [(one.decode(errors="replace"), other.decode(errors="replace")) for one, other in _MOVE.findall(utf8)]
+    pairs = [(one.decode(errors="replace"), other.decode(errors="replace")) for one, other in _MOVE.findall(page.utf8)]
     partners = dict(pairs) | {other: one for one, other in pairs}
-    for part in tree.css('[hidden][id*="S:"], [hidden] > [id*="S:"], [hidden] > * > tr[id*="S:"]'):
+    for part in page.tree.css('[hidden][id*="S:"], [hidden] > [id*="S:"], [hidden] > * > tr[id*="S:"]'):
         name = part.id or ""
         names = (partners.get(name), name.replace("S:", "B:"), name.replace("S:", "P:"))
         slot = next((slots.pop(each) for each in names if each in slots), None)

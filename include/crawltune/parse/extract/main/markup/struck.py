@@ -9,6 +9,7 @@ from itertools import groupby
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from crawltune.parse.extract.main.markup.census import Page
 from crawltune.parse.extract.main.markup.edits import (
     BLOCKS,
     STRUCK_FROM,
@@ -26,9 +27,10 @@ _CLASS = re.compile(
     r"|(?:a-text-|text-|is-|price[-_]+)?strike|strike-?price)(?!\S)",
     re.IGNORECASE,
 )
-_OLD_PRICE = re.compile(r"(?<!\S)(?:(?:old|was|compare-at)[-_]?price|price[-_]*(?:old|was))(?!\S)", re.IGNORECASE)
-_MAY_BE_STRUCK = (
-    "[style*=line-through i], [class*=through i], [class*=strike i], [class*=struck], .crossed-out, [class*=price i]"
+_STRUCK_NAMES = ("through", "strike", "struck", "crossed-out")
+_OLD_PRICES = (
+    *(f"{age}{gap}price" for age in ("old", "was", "compare-at") for gap in ("", "-", "_")),
+    *(f"price{gap}{age}" for age in ("old", "was") for gap in ("", "-", "_", "--", "__")),
 )
 _ANY_BLOCK = ",".join(sorted(BLOCKS))
 _MOST_RULES = 30
@@ -55,9 +57,10 @@ def _matches(tree: LexborHTMLParser, selectors: str) -> Iterator[LexborNode]:
                 yield from tree.css(selector.strip())
 
 
-def _by_sheets(tree: LexborHTMLParser) -> list[LexborNode]:
+def _by_sheets(page: Page) -> list[LexborNode]:
     """An element that another rule for one of its classes decorates differently is left alone."""
-    sheet = "".join(node.text() for node in tree.tags("style") if value(node, "media") in ("", "all", "screen"))
+    tree = page.tree
+    sheet = "".join(node.text() for node in page.tags("style") if value(node, "media") in ("", "all", "screen"))
     found = [node for rule, strikes in _rules(sheet, "line-through") if strikes for node in _matches(tree, rule)]
     names = sorted({name for node in found for name in value(node, "class").split()})[:_MOST_RULES]
     others = {rule for name in names for rule, strikes in _rules(sheet, "." + name) if not strikes}
@@ -75,7 +78,8 @@ def _is_struck(node: LexborNode) -> bool:
         return said
     if _CLASS.search(classes := value(node, "class")):
         return len(node.text()) < _LONGEST and not re.search(r"\bno-(?:line|strike)", classes)
-    return bool(_OLD_PRICE.search(classes)) and bool(re.fullmatch(r"\D{0,30}\d.{0,30}", node.text(strip=True)))
+    is_old = any(name in _OLD_PRICES for name in classes.lower().split())
+    return is_old and bool(re.fullmatch(r"\D{0,30}\d.{0,30}", node.text(strip=True)))
 
 
 def _has_blocks(node: LexborNode) -> bool:
@@ -116,11 +120,13 @@ def _strike(tree: LexborHTMLParser, node: LexborNode) -> None:
             _enclose(tree, [child for child in run if not child.is_comment_node])
 
 
-def mark(tree: LexborHTMLParser, utf8: bytes) -> None:
-    found = [node for tag in ("del", "s", "strike") for node in tree.tags(tag) if _says_struck(node) is not False]
-    found += filter(_is_struck, tree.css(_MAY_BE_STRUCK))
-    if b"line-through" in utf8:
-        found += (node for node in _by_sheets(tree) if len(node.text()) < _LONGEST)
+def mark(page: Page) -> None:
+    tree = page.tree
+    found = [node for node in page.tags("del", "s", "strike") if _says_struck(node) is not False]
+    found += filter(_is_struck, page.classed(*_STRUCK_NAMES, *(_OLD_PRICES if page.names("price") else ())))
+    if b"line-through" in page.utf8 or b"LINE-THROUGH" in page.utf8:
+        found += filter(_says_struck, tree.css("[style*=line-through i]"))
+        found += (node for node in _by_sheets(page) if len(node.text()) < _LONGEST)
     struck = {node.mem_id: node for node in found}
     for node in struck.values():
         if not any(above.mem_id in struck for above in ancestors(node)):

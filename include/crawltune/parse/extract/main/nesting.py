@@ -23,9 +23,9 @@ def quoted(blocks: list[str]) -> list[str]:
 
 def defined(blocks: list[str], definition: list[str]) -> None:
     """Adds it below its term after a colon, as the dialects that have definition lists write it."""
-    if blocks and definition and blocks[-1].endswith("**") and not _NO_PARAGRAPH.match(blocks[-1]):
-        if not _NO_PARAGRAPH.match(definition[0]):
-            blocks[-1] += "\n: " + definition.pop(0)
+    has_term = bool(blocks) and not _NO_PARAGRAPH.match(blocks[-1])
+    if has_term and definition and not _NO_PARAGRAPH.match(definition[0]):
+        blocks[-1] += "\n: " + definition.pop(0)
     blocks += definition
 
 
