@@ -33,7 +33,10 @@ def both(source, without=()):
 @pytest.mark.parametrize(
     ("source", "text"),
     [
-        ("2<sup>64</sup>, 10<sup>-3</sup>, x<sup>n+1</sup>, 2<sup>2<sup>n</sup></sup>", "2^64, 10^-3, x^(n+1), 2^(2^n)"),
+        (
+            "2<sup>64</sup>, 10<sup>-3</sup>, x<sup>n+1</sup>, 2<sup>2<sup>n</sup></sup>",
+            "2^64, 10^-3, x^(n+1), 2^(2^n)",
+        ),
         ("H<sub>2</sub>O, x<sub>i</sub>, 5 m<sup>2</sup>, a<sup>2</sup>b", "H₂O, x_i, 5 m^2, a^(2)b"),
         ("the 4<sup>th</sup> Acme<sup>®</sup>, 2<sup>e</sup>", "the 4th Acme®, 2^e"),
         ('<html lang="fr">le 2<sup>e</sup>', "le 2e"),
@@ -81,11 +84,12 @@ TEX = r"\frac{v^{2}}{9}"
         f'<mjx-container><mjx-math aria-hidden="true">v29</mjx-math><mjx-assistive-mml>{MATHML}</mjx-container>',
         "<mjx-container><mjx-mfrac><mjx-frac><mjx-num><mjx-msup><mjx-mi><mjx-c class='mjx-c1D463'></mjx-mi><mjx-script>"
         "<mjx-mn><mjx-c class='mjx-c32'></mjx-num><mjx-den><mjx-mn><mjx-c class='mjx-c39'></mjx-container>",
-        f'<span class="MathJax_Preview">v</span><span class="MathJax">v29{MATHML}</span><script type="math/tex">{TEX}</script>',
+        f'<span class="MathJax_Preview">v</span><span class="MathJax">v29{MATHML}</span>'
+        f'<script type="math/tex">{TEX}</script>',
         f'<span class="katex"><span><math><semantics><mi>v</mi><annotation encoding="application/x-tex">{TEX}'
         '</annotation></semantics></math></span><span class="katex-html">9v2</span></span>',
-        f'<span class="mwe-math-element"><span style="display:none"><math alttext="{{\\displaystyle {TEX}}}"></math></span>'
-        '<img src="f.svg" alt="v"></span>',
+        f'<span class="mwe-math-element"><span style="display:none"><math alttext="{{\\displaystyle {TEX}}}">'
+        '</math></span><img src="f.svg" alt="v"></span>',
         f'<span class="math notranslate">\\({TEX}\\)</span>',
         f'<span class="arithmatex">${TEX}$</span>',
         f'<img class="math" src="f.png" alt="{TEX}">',
@@ -113,9 +117,12 @@ NUMBERS, PLAIN = each_line("{n}", "\n"), "\n".join(CODE)
         f'<div class="language-py"><table><tr><td class="linenos"><pre>{NUMBERS}</pre><td class="code"><pre>{PLAIN}',
         f'<code data-lang="py"><table><tr><td class="gutter gl"><pre>{NUMBERS}</pre><td><pre>{PLAIN}',
         f'<table><tr><td><pre>{NUMBERS}</pre><td><pre><code class="language-py">{PLAIN}',
-        '<pre class="lang-py">' + each_line('<span class="line"><span class="ln">{n}</span><span>{line}\n</span></span>'),
+        '<pre class="lang-py">'
+        + each_line('<span class="line"><span class="ln">{n}</span><span>{line}\n</span></span>'),
         '<pre class="language-py">' + each_line('<div class="token-line">{line}<br></div>'),
         '<pre data-language="py">' + each_line('<span class="line">{line}</span>'),
+        '<pre class="lang-py">'
+        + "".join(f"<div><div>{n}</div><div>{line}</div></div>" for n, line in enumerate(CODE, 1)),
         '<pre class="brush: py"><ol>' + each_line("<li>{line}</li>", "\n"),
         '<pre><code class="hljs py"><table>' + each_line('<tr><td data-line-number="{n}"><td>{line}'),
         '<table data-tagsearch-lang="py">' + each_line('<tr><td class="blob-num">{n}<td class="blob-code">{line}'),
@@ -147,13 +154,20 @@ def test_each_tab_follows_its_label(tabs):
     [
         ('<div class="admonition warning"><p class="admonition-title">Hot</p>Go</div>', "> **Warning: Hot**\n>\n> Go"),
         ('<div class="tip"><h3 class="title">Tip</h3><p>Go</div>', "> **Tip**\n>\n> Go"),
-        ('<div class="theme-admonition theme-admonition-note"><div class="admonitionHeading_x">note</div>Go', "> **note**\n>\n> Go"),
+        (
+            '<div class="theme-admonition theme-admonition-note"><div class="admonitionHeading_x">note</div>Go',
+            "> **note**\n>\n> Go",
+        ),
         ('<aside class="note">Go</aside>', "> **Note**\n>\n> Go"),
         ('<aside class="footnotes"><ol><li>See <a class="footnote-backref" href="#r">↩</a></ol></aside>', "1. See"),
+        ("<b>More</b><i>: x</i> <b>y</b><i><b> z</b></i>", "**More**: x **y *z***"),
         ("<dl><dt>Cog<dd>A wheel</dl>", "**Cog**\n: A wheel"),
         ("<details><summary>Why?</summary>So</details>", "**Why?**\n\nSo"),
         ('<ol start="4"><li>a<li>b<li value="9">c</ol>', "4. a\n5. b\n9) c"),
-        ("<p>__init__ a_b 2*3 C:\\dir</p><p>1. no</p><p># no", "\\_\\_init\\_\\_ a_b 2\\*3 C:\\dir\n\n1\\. no\n\n\\# no"),
+        (
+            "<p>__init__ a_b 2*3 C:\\dir</p><p>1. no</p><p># no",
+            "\\_\\_init\\_\\_ a_b 2\\*3 C:\\dir\n\n1\\. no\n\n\\# no",
+        ),
         ('<b>See <a href="/a_(b">it</a></b>', "**See** [**it**](http://a.test/a_\\(b)"),
         ("<table><tr><td>1<td><code>a</code></table>", "|  |  |\n| --- | --- |\n| 1 | `a` |"),
     ],
@@ -195,8 +209,8 @@ def test_a_very_long_list_and_a_very_deep_one():
 
 
 BITS = [*"ab12 *_`[]()<>&#!\\|-+=.:~$é", " ", "\n", "&amp;", "<b>", "1. ", "---", "```", "](", "[a]: b", "a@b.c>"]
-TAGS = """p div h2 ul ol li li blockquote pre code b i del sup sub br hr table tr td td th dl dt dd a span details summary
-caption figure button"""
+TAGS = """p div h2 ul ol li li blockquote pre code b i del sup sub br hr table tr td td th dl dt dd a span details
+summary caption figure button"""
 
 
 def random_text(rng, most):

@@ -11,7 +11,10 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
-_LETTERS = "\u0591-\u05bd\u05bf-\u05f2\u0610-\u061a\u0620-\u065f\u066e-\u06d3\u06d5-\u06ed\u06fa-\u08ff\ufb1d-\ufdfb\ufe70-\ufefc"
+_LETTERS = (
+    "\u0591-\u05bd\u05bf-\u05f2\u0610-\u061a\u0620-\u065f"
+    "\u066e-\u06d3\u06d5-\u06ed\u06fa-\u08ff\ufb1d-\ufdfb\ufe70-\ufefc"
+)
 PHRASE = re.compile(f"[{_LETTERS}]+(?: [{_LETTERS}]+)*")
 
 

@@ -31,6 +31,8 @@ class Style(NamedTuple):
 
 Piece = tuple[Kind, str, Style]
 _Token = tuple[Kind, str]
+_OPEN_ANGLE = re.compile(r"<(?=[^\s<>]*\Z)")  # with what follows, it could be a mail address
+_STRESS = (Kind.MARKUP, "*")
 _MARKS = ("", "~~", "**", "*")
 
 
@@ -80,6 +82,9 @@ def _marked(pieces: list[Piece], level: int) -> list[_Token]:
     if not any(any(style[level:]) for style in {piece[2] for piece in pieces}):
         return [(kind, text) for kind, text, _ in pieces]
     runs = [(key, _marked(list(run), level + 1)) for key, run in groupby(pieces, lambda piece: piece[2][level])]
+    for place, (key, run) in enumerate(runs if level == _MARKS.index("**") else ()):
+        if not key and ((place and run[0] == _STRESS) or (place + 1 < len(runs) and run[-1] == _STRESS)):
+            run[:] = (token for token in run if token != _STRESS)  # its mark would run into a neighbour's
     found: list[_Token] = []
     for place, (key, run) in enumerate(runs):
         if not key:
@@ -94,8 +99,10 @@ def _marked(pieces: list[Piece], level: int) -> list[_Token]:
             fits = _flanks(_edge(run[0], 0), before) and _flanks(_edge(run[-1], -1), after)
             if fits and (level == 1 or "*" not in (before, after)):
                 found += [(Kind.MARKUP, _MARKS[level]), *run, (Kind.MARKUP, _MARKS[level])]
-            else:  # emphasis may go, but what is struck out must say so
-                found += [(Kind.MARKUP, "<del>"), *run, (Kind.MARKUP, "</del>")] if level == 1 else run
+            elif level == 1:  # emphasis may go, but what is struck out must say so
+                found += [(Kind.MARKUP, "<del>"), *run, (Kind.MARKUP, "</del>")]
+            else:
+                found += (token for token in run if token != _STRESS)
     return found
 
 
@@ -104,14 +111,19 @@ def in_brackets(text: str) -> str:
 
 
 def _written(tokens: list[_Token], in_link: bool) -> Iterator[str]:
-    for kind, run in groupby(tokens, itemgetter(0)):
-        text = "".join(text for _, text in run)
-        if kind is Kind.CODE:
+    runs = [(kind, "".join(text for _, text in run)) for kind, run in groupby(tokens, itemgetter(0))]
+    for place, (kind, text) in enumerate(runs, 1):
+        if kind is Kind.CODE and not (in_link and "]:" in text):  # that would define a link
             fence, space = fence_for(text, 1), " " * ("`" in (text[0], text[-1]))
             yield f"{fence}{space}{text}{space}{fence}"
+        elif kind is Kind.MARKUP:
+            yield text
         else:
-            yield text if kind is Kind.MARKUP else in_brackets(text) if in_link else escaped(text)
+            safe = in_brackets(text) if in_link else escaped(text)
+            yield _OPEN_ANGLE.sub("&lt;", safe) if place < len(runs) and "<" in safe else safe
 
 
 def inline_markdown(pieces: list[Piece], line_break: str) -> str:
+    if len(pieces) == 1 and pieces[0][0] is Kind.TEXT and not any(pieces[0][2]):  # as most are
+        return escaped(" ".join(pieces[0][1].split()))
     return "".join(_written(_marked(_spaced(pieces, line_break), 0), in_link=False))

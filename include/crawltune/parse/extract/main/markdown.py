@@ -26,7 +26,9 @@ from crawltune.parse.formats.plain import plain_markdown, with_safe_starts
 _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 _CODE = frozenset(("code", "kbd", "samp", "tt", "pre"))
 _STRONG = frozenset(("b", "strong", "dt", "summary"))
-_WRAPPERS = frozenset(("div", "section", "article", "main", "figure", "tr", "ul", "ol", "blockquote", "pre", *_HEADINGS))
+_WRAPPERS = frozenset(
+    ("div", "section", "article", "main", "figure", "tr", "ul", "ol", "blockquote", "pre", *_HEADINGS)
+)
 _DEEPEST = 8  # lists and quotations in each other. Parsers give up on many more
 
 
@@ -55,8 +57,10 @@ class _Writer:
 
     def _end(self) -> None:
         """Ends a paragraph, or in a heading or a cell a part of it."""
+        if not self._pieces:
+            return
         is_wanted = self._is_near(self._last, self._last + 1) if self._own is None else self._own in self._chosen
-        if self._pieces and is_wanted:
+        if is_wanted:
             text = inline_markdown(self._pieces, " <br> " if self._is_flat else "  \n")
             self._blocks += [text if self._is_flat else with_safe_starts(text)] if text else []
         self._pieces, self._own, self._is_struck = [], None, False
@@ -164,7 +168,8 @@ class _Writer:
         return before is not None and before.tag in ("dt", "dd") and self._last in self._chosen
 
     def _list(self, node: LexborNode, style: Style) -> bool:
-        if any(child.mem_id in self._line_of for child in node.iter(include_text=True)):
+        loose = (each for each in node.iter(include_text=True) if each.tag not in BLOCKS and not each.is_comment_node)
+        if any(each.mem_id not in self._unread and each.text(strip=True) for each in loose):
             return False
         items = []
         for item in children(node):

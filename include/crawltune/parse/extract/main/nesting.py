@@ -64,7 +64,9 @@ def list_of(node: LexborNode, children: list[tuple[LexborNode, list[str]]]) -> l
 
 def _is_header(row: Row) -> bool:
     cells = [cell.node for cell in row if cell and cell.numbers]
-    return all(cell.tag == "th" or ((group := cell.parent and cell.parent.parent) and group.tag == "thead") for cell in cells)
+    return all(
+        cell.tag == "th" or ((group := cell.parent and cell.parent.parent) and group.tag == "thead") for cell in cells
+    )
 
 
 def table_of(grid: list[Row], texts: dict[Cell | None, str]) -> str:

@@ -1,4 +1,4 @@
-"""What a page holds, found once for all repairs. A search of the whole tree for each would cost more than parsing it."""
+"""What a page holds, found once for all repairs. A search for each would cost more than parsing."""
 
 from __future__ import annotations
 
@@ -18,7 +18,9 @@ _UNQUOTED = bytes.maketrans(b"\"'\t\n", b"    ")
 class Page:
     def __init__(self, tree: LexborHTMLParser, utf8: bytes) -> None:
         self.tree, self.utf8 = tree, utf8
-        self._classes = b" ".join((b"", *set(_CLASSES.findall(utf8)), b"")).translate(_UNQUOTED).lower().decode(errors="replace")
+        self._classes = (
+            b" ".join((b"", *set(_CLASSES.findall(utf8)), b"")).translate(_UNQUOTED).lower().decode(errors="replace")
+        )
         self._by_tag: dict[str | None, list[LexborNode]] = defaultdict(list)
         self._by_role: dict[str | None, list[LexborNode]] = defaultdict(list)
         for node in {node.mem_id: node for node in tree.css(_TAGS)}.values():

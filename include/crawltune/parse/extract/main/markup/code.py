@@ -87,14 +87,18 @@ def _code_in(node: LexborNode) -> str:
 
 def _code_cells(table: LexborNode) -> list[LexborNode]:
     """None unless each row is line numbers and code."""
-    if (first := table.css_first("td, th")) is None or first.css_first("table") or not (_is_gutter(first) or _counts(first)):
+    if (
+        (first := table.css_first("td, th")) is None
+        or first.css_first("table")
+        or not (_is_gutter(first) or _counts(first))
+    ):
         return []
     rows = [children(row) for row in table.css("tr")]
     if any(len(row) != 2 for row in rows):
         return []
     if len(rows) == 1 and first.css_first("pre") and rows[0][1].css_first("pre"):
         return [rows[0][1]]
-    is_code = rows[0][1].css_first("pre, code") or re.search("code|blob", value(rows[0][1], "class"))
+    is_code = bool(rows[0][1].css_first("pre, code") or re.search("code|blob", value(rows[0][1], "class")))
     is_code = is_code or any(above.tag == "pre" for above in ancestors(table, 2))
     return [code for _, code in rows] if is_code and all(_is_gutter(numbers) for numbers, _ in rows) else []
 
@@ -114,13 +118,19 @@ def _from_table(tree: LexborHTMLParser, table: LexborNode) -> None:
     replace(table, pre)
 
 
+def _unnamed_gutter(pre: LexborNode) -> list[LexborNode]:
+    """Lines that are blocks, each with its number before the block of its code."""
+    parts = ([part for part in children(line) if part.tag != "style"] for line in pre.css("div"))
+    found = [each[0] for each in parts if len(each) == 2 and each[1].tag == "div" and each[0].text().isdecimal()]
+    return found if [node.text() for node in found] == [str(n + 1) for n in range(len(found))] else []
+
+
 def without_line_numbers(page: Page) -> None:
     for table in page.tags("table"):
         _from_table(page.tree, table)
     for pre in page.tags("pre"):
-        for node in pre.css(_MAY_BE_GUTTER):
-            if _is_gutter(node):
-                remove(node)
+        for node in [*filter(_is_gutter, pre.css(_MAY_BE_GUTTER))] or _unnamed_gutter(pre):
+            remove(node)
         if pre.css_first(f"div, li, p, tr, pre pre, {_LINE}") is not None:
             code = element(page.tree, "code", _code_in(pre))
             inner = pre.css("pre")[-1]

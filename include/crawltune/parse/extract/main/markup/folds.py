@@ -55,7 +55,9 @@ def _aria_tabs(page: Page) -> Iterator[tuple[LexborNode, LexborNode]]:
     """By a reference in either direction, or else by their order."""
     tabs, targets, panels = page.roles("tab"), _Targets(page.tree), page.roles("tabpanel")
     if page.names("tab-pane"):  # of Bootstrap
-        tabs = tabs + page.tree.css("[data-toggle=tab], [data-bs-toggle=tab], [data-toggle=pill], [data-bs-toggle=pill]")
+        tabs = tabs + page.tree.css(
+            "[data-toggle=tab], [data-bs-toggle=tab], [data-toggle=pill], [data-bs-toggle=pill]"
+        )
     labelled = {value(panel, "aria-labelledby") or None: panel for panel in panels}
     unpaired: dict[int, list[LexborNode]] = {}
     held: dict[int, list[LexborNode]] = {}
@@ -105,18 +107,19 @@ def label_tabs(page: Page) -> None:
 
 def _is_question(button: LexborNode, label: str, near: list[LexborNode]) -> bool:
     """Other buttons act, or open a menu."""
-    folds = any(name in button.attrs for name in ("aria-expanded", "aria-controls"))
-    folds |= "collapse" in (value(button, "data-toggle"), value(button, "data-bs-toggle"))
+    get = (attributes := button.attributes).get
+    folds = "aria-expanded" in attributes or "aria-controls" in attributes
+    folds |= "collapse" in (get("data-toggle"), get("data-bs-toggle"))
     is_named = any(_ACCORDION.search(value(node, "class")) for node in (button, *near))
     if label.endswith(("?", "\uff1f")) and (folds or is_named):
         return True
     if any(node.tag in _TITLES and words(node) == label for node in near):
         return True
-    if value(button, "aria-haspopup") not in ("", "false") or _CONTROL.search(label):
+    if get("aria-haspopup") not in (None, "false") or _CONTROL.search(label):
         return False
-    if button.css_first("h2, h3, h4, h5, h6") is not None or _ACCORDION.search(value(button, "class")):
+    if any(child.tag in _TITLES for child in button.traverse()) or _ACCORDION.search(get("class") or ""):
         return True
-    return folds and (is_named or not value(button, "class") or len(label.split()) > 2)
+    return folds and (is_named or not get("class") or len(label.split()) > 2)
 
 
 def open_accordions(page: Page) -> None:

@@ -24,7 +24,7 @@ _WRAPPER = re.compile(r"(?<!\S)(?:katex(?:-display)?|mwe-math-element|MathJax(?:
 _DELIMITED = re.compile(
     r"\\\((?P<inline>.{1,2000}?)\\\)|\\\[(?P<display>.{1,2000}?)\\\]|\$\$(?P<dollars>[^$]+)\$\$"
     r"|(?P<environment>\\begin\{(?P<name>[a-z]+\*?)\}.{1,2000}?\\end\{(?P=name)\})"
-    r"|\$(?=[^\s$])(?=[^$]*[\\_^])(?P<dollar>[^$]*[^\s$])\$(?!\d)",  # two prices are no formula
+    r"|(?<!\\)\$(?=[^\s$])(?=[^$]*[\\_^])(?P<dollar>[^$]*[^\s$])\$(?!\d)",  # two prices are no formula
     re.DOTALL,
 )
 _STYLED = re.compile(r"\{\\(?:display|text)style\s(.*)\}", re.DOTALL)

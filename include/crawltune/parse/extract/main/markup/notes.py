@@ -39,13 +39,17 @@ def _title_of(box: LexborNode) -> LexborNode | None:
 def mark_admonitions(page: Page) -> None:
     """Each becomes a quotation under a bold title, which says so if it is a warning."""
     tree = page.tree
-    named = page.classed("admonition", "callout", "markdown-alert", *(kind for kind in _KINDS[:-1] if page.has_class(kind)))
+    named = page.classed(
+        "admonition", "callout", "markdown-alert", *(kind for kind in _KINDS[:-1] if page.has_class(kind))
+    )
     for box in {node.mem_id: node for node in named + page.tags("details", "aside")}.values():
         if not _CANDIDATE.search(classes := value(box, "class")) or box.tag not in ("div", "aside", "details"):
             continue
         title = _title_of(box)
         kind = next((kind for kind in _KINDS if kind in re.split(r"[\s_-]+", classes)), "")
-        is_plain = kind in classes.split() and (box.tag == "details" or (kind != "info" and (title or box.tag == "aside")))
+        is_plain = kind in classes.split() and (
+            box.tag == "details" or (kind != "info" and (title or box.tag == "aside"))
+        )
         if not (is_plain or (_FAMILY.search(classes) and (kind or "admonition" in classes))):
             continue
         label = words(title) if title else ""

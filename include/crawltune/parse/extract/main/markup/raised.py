@@ -41,7 +41,11 @@ def raised_text(text: str, before: str, after: str, language: str, has_notes: bo
     if _MARK.fullmatch(text) and (_CLAUSE.search(before) or (text == "1" and not before[-1:].isdecimal())):
         return f"[{text}]"
     if _MARK.fullmatch(text) and text[0].isdecimal() and _WORD.search(before) and not _UNIT.search(before):
-        return text.translate(_RAISED) if before[-1].isupper() or (text in ("2", "3") and not has_notes) else f"[{text}]"
+        return (
+            text.translate(_RAISED) if before[-1].isupper() or (text in ("2", "3") and not has_notes) else f"[{text}]"
+        )
+    if text == "+" and _WORD.search(before) and not before[-2:].isupper():
+        return text
     if not before[-1:].strip() or not re.search(r"^[-+\u2212]$|^[^\[.,$€£]*[^\W_]", text):
         return text
     return _grouped("^", text, after)

@@ -14,7 +14,8 @@ _MOVE = re.compile(rb"""\$R[CRS]\(\s*["']([^"']{1,80})["']\s*,\s*["']([^"']{1,80
 
 def _remove_stand_in(slot: LexborNode) -> None:
     """It reaches to the comment `/$`, and may hold such pairs of comments itself."""
-    found, depth, node = [], 0, slot.next
+    found: list[LexborNode] = []
+    depth, node = 0, slot.next
     while node is not None:
         mark = node.comment_content or ""
         if (depth := depth + mark.startswith("$") - (mark == "/$")) < 0:

@@ -96,9 +96,9 @@ def _enclose(tree: LexborHTMLParser, run: list[LexborNode]) -> None:
     if not (whole := "".join(text.text_content or "" for text in _texts(run))).strip():
         return
     before, after = text_beside(run[0], "prev")[-1:], text_beside(run[-1], "next")[:1]
-    run[0].insert_before(" " * (whole[0].isspace() or before not in "(["))
+    run[0].insert_before(" " * (whole[0].isspace() or before not in ("(", "[")))
     run[0].insert_before(element(tree, STRUCK_FROM, "~~"), move=True)
-    run[-1].insert_after(" " * (whole[-1].isspace() or after not in ".,;:!?)]"))
+    run[-1].insert_after(" " * (whole[-1].isspace() or after not in tuple(".,;:!?)]")))
     run[-1].insert_after(element(tree, STRUCK_TO, "~~"), move=True)
     texts = _texts(run)
     values = [text.text_content or "" for text in texts]
