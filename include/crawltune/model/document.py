@@ -110,10 +110,6 @@ class Content:
         self.lines = text.split("\n")
         self.text = self.text if text else None
 
-    def plain_markdown(self) -> str | None:
-        """For a page that has no structure to keep."""
-        return self.main_text.replace("<", "&lt;") or None
-
 
 @dataclass(slots=True)
 class StoredPage:

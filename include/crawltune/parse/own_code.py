@@ -13,6 +13,7 @@ from crawltune.config.code import Code
 from crawltune.model.document import Content, Document, Response
 from crawltune.model.values import Json
 from crawltune.parse.formats.html import squeeze
+from crawltune.parse.formats.plain import plain_markdown
 from crawltune.parse.reading import is_among, utf8_of, within_tag_limit
 from crawltune.plugins import Parser, PluginError, Step, loaded, with_optional
 
@@ -105,5 +106,5 @@ def apply_step(code: Code, content: Content, response: Response) -> Content:
         edited.structured = _fields(content.structured)
     if edited.main_text != main_text:
         edited.text = squeeze(edited.main_text) if edited.text == text else edited.text
-        edited.markdown = edited.plain_markdown() if edited.markdown == markdown else edited.markdown
+        edited.markdown = plain_markdown(edited.main_text) or None if edited.markdown == markdown else edited.markdown
     return edited

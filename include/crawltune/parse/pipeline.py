@@ -18,6 +18,7 @@ from crawltune.model.document import Content, Document, Response, Wanted
 from crawltune.parse import own_code
 from crawltune.parse.built_in import OFFICE, SITEMAP, HtmlParser, parser_for
 from crawltune.parse.decode.charset import to_utf8
+from crawltune.parse.formats.plain import plain_markdown
 from crawltune.parse.reading import HTML_TYPES, PDF, is_json, is_office, within_tag_limit
 from crawltune.parse.sandbox import ExhaustedError, Sandbox, SandboxError, deadline
 from crawltune.plugins import Parser, PluginError, loaded
@@ -47,7 +48,7 @@ def check_content_settings(settings: Settings) -> None:
 
 def with_markdown(content: Content) -> Content:
     """A page that has no structure to keep gets its main text."""
-    return replace(content, markdown=content.markdown or content.plain_markdown())
+    return replace(content, markdown=content.markdown or plain_markdown(content.main_text) or None)
 
 
 class Pipeline:

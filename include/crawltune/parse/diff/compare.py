@@ -10,6 +10,7 @@ from crawltune.model.document import Choice, Content
 from crawltune.parse.decode.noise import MARK, is_stamp, without_noise
 from crawltune.parse.diff.lines import unified
 from crawltune.parse.formats.json import compared_lines
+from crawltune.parse.formats.plain import plain_markdown
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。]) ")
 _FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}+(?=[^`]*$)|~{3,}+)")
@@ -50,7 +51,7 @@ def difference(old: Content, new: Content, is_json: bool = False) -> str | None:
     if is_json and old.markdown and new.markdown and old.lines and new.lines:
         return _of_json(old.markdown, new.markdown)
     # Markdown that has no structure only adds escapes to the text.
-    is_plain = all(each.markdown == each.plain_markdown() for each in (old, new))
+    is_plain = all((each.markdown or "") == plain_markdown(each.main_text) for each in (old, new))
     one, other = list(_lines(old, is_plain)), list(_lines(new, is_plain))
     shared = set(one) & set(other)
     old_keys, new_keys = list(_keys(one, shared)), list(_keys(other, shared))

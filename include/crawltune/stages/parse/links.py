@@ -120,6 +120,8 @@ class LinkReader:
         if is_index and level >= sitemaps.MAX_NESTING:
             page.error = f"not followed: sitemaps nest at most {sitemaps.MAX_NESTING} deep"
             return links
+        if len(sitemap.entries) >= sitemaps.MAX_URLS:
+            page.error = f"only its first {sitemaps.MAX_URLS:,} URLs are read"
         for entry in sitemap.entries:
             url = self._resolved(page.url, entry.href, anywhere=is_index, filtered=not is_index)
             if url and url != page.url and url not in links:

@@ -33,7 +33,7 @@ from crawltune.policy.notices import is_notice
 from crawltune.policy.opic import cash_to_pass
 from crawltune.policy.outages import leads_into_outage, outage_reason
 from crawltune.policy.transitions import is_unchanged
-from crawltune.policy.traps import gist_of, own_images, own_words
+from crawltune.policy.traps import FAR, gist_of, own_images, own_words
 from crawltune.stages.parse.earlier import Earlier
 from crawltune.stages.parse.links import LinkReader, add_note, base_of
 from crawltune.storage.archive import warc
@@ -194,7 +194,9 @@ class PageReader:
         """Most pages cannot be, and are spared the work."""
         is_page = self._settings.scope.most_alike and not (page.sitemap or attempt.asset)
         url, links = page.url, page.outlinks or ()
-        return bool(is_page and (is_generated(url) or counts_on(url, links) or leads_further(url, links)))
+        return bool(
+            is_page and (page.hops >= FAR or is_generated(url) or counts_on(url, links) or leads_further(url, links))
+        )
 
     def _keeping_copy(
         self, page: ParsedPage, attempt: Attempt, parsed: Parsed, is_other_body: bool

@@ -10,8 +10,10 @@ from selectolax.lexbor import LexborHTMLParser
 from crawltune.model.document import Choice, Content, Response, Wanted
 from crawltune.parse.extract.main import selection
 from crawltune.parse.extract.main.choice import main_lines
+from crawltune.parse.extract.main.markup.restate import restate
 from crawltune.parse.extract.main.outline import Outline, outline_of
-from crawltune.parse.extract.main.template import spelled_lines, without_template
+from crawltune.parse.extract.main.template import banners, drop_banners, spelled_lines, without_template
+from crawltune.parse.extract.main.texts import texts_of
 from crawltune.parse.extract.structured import structured_data
 from crawltune.parse.extract.tree import plain_tree
 from crawltune.parse.formats.html import parse_html
@@ -19,20 +21,6 @@ from crawltune.parse.formats.json import json_content
 from crawltune.parse.reading import HTML_TYPES, is_json, is_office, utf8_of, within_tag_limit
 
 _FORUM_TYPES = (b"DiscussionForumPosting", b"QAPage")  # of schema.org
-_LONGEST_ROW = 500  # characters. A longer row is part of a layout
-
-
-def _texts(outline: Outline, numbers: list[int]) -> list[str]:
-    """A table's row is one line, with tabs."""
-    texts = {number: outline.lines[number].text for number in numbers}
-    for box in outline.boxes:
-        if box.tag == "tr" and len(cells := [n for n in range(box.start, box.end) if n in texts]) > 1:
-            row = "\t".join(texts[number] for number in cells)
-            if len(row) <= _LONGEST_ROW and "\n" not in row:
-                texts[cells[0]] = row
-                for number in cells[1:]:
-                    del texts[number]
-    return list(texts.values())
 
 
 def _base(tree: LexborHTMLParser, url: str) -> str:
@@ -40,6 +28,14 @@ def _base(tree: LexborHTMLParser, url: str) -> str:
         if node := tree.css_first("base[href]"):
             return ada_url.join_url(url, node.attrs.get("href") or "")
     return url
+
+
+def restated_outline(tree: LexborHTMLParser, utf8: bytes) -> Outline:
+    """Empty if its elements nest too deeply."""
+    restate(tree, utf8)
+    with suppress(RecursionError):
+        return outline_of(tree, utf8)
+    return Outline()
 
 
 def _whole_text(tree: LexborHTMLParser) -> str:
@@ -62,14 +58,13 @@ def _of_html(utf8: bytes, wanted: Wanted) -> Content:
     content = Content(structured=structured_data(tree) if wanted.structured else {})
     dropped = selection.drop(tree, wanted.selectors.drop)
     kept = selection.keep(tree, wanted.selectors.keep)
-    try:
-        outline = outline_of(tree, utf8)
-    except RecursionError:
-        outline = Outline()
+    if wanted.template and not kept:
+        drop_banners(tree, wanted.template)
+    outline = restated_outline(tree, utf8)
     choice = _choice(outline, wanted, is_kept=bool(kept), is_forum=any(name in utf8 for name in _FORUM_TYPES))
     choice.kept, choice.dropped = kept, dropped
     content.choice = choice if wanted.choice else None
-    content.lines = _texts(outline, choice.chosen)
+    content.lines = texts_of(outline, choice.chosen)
     if not choice.chosen and (kept or dropped):  # the whole text stands in, as far as the selectors have left it
         content.text = _whole_text(tree)
     if wanted.markdown and choice.chosen:
@@ -82,9 +77,9 @@ def _of_html(utf8: bytes, wanted: Wanted) -> Content:
 def template_lines(response: Response) -> list[str]:
     """All lines of an HTML page, spelled as a template holds them."""
     utf8 = within_tag_limit(utf8_of(response)[0])
-    with suppress(RecursionError):
-        return spelled_lines(outline_of(plain_tree(utf8), utf8))
-    return []
+    tree = plain_tree(utf8)
+    pictures = [line for line, _ in banners(tree)]
+    return spelled_lines(restated_outline(tree, utf8)) + pictures
 
 
 def is_matched(response: Response, selector: str) -> bool:

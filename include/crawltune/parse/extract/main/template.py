@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawltune.parse.decode.noise import without_noise
 from crawltune.parse.extract.main.choice import TABULAR
@@ -19,6 +21,7 @@ _SHARE = 0.75
 _NOTICE = 60  # characters. A shorter line amid the content, such as "In stock", says something of its page
 _PHRASE = 4  # words. With fewer, a line may well be a state such as "Sold out", wherever it stands
 _LONGEST = 2000
+_LONE_IMAGE = ":is(div, p) > img:only-child, :is(div, p) > a:only-child > img:only-child"
 _NO_NAME = re.compile(r"[\d\t]|\s.*", re.DOTALL)
 _AVAILABILITY = re.compile(
     r"\b(?:(?:in|out of) stock|sold out|(?:item|product) is (?:\w+ )?(?:un)?available|back-?order|discontinued"
@@ -44,6 +47,20 @@ def spelled_lines(outline: Outline) -> list[str]:
         above.append((box.start, name))
     texts = (without_noise(line.text) if len(line.text) < 2 * _NOTICE else line.text for line in outline.lines)
     return [f"{place}\t{text}" for place, text in zip(places, texts, strict=True)]
+
+
+def banners(tree: LexborHTMLParser) -> Iterator[tuple[str, LexborNode]]:
+    """The images that have a block to themselves, each spelled as a line."""
+    for image in tree.css(_LONE_IMAGE):
+        block = image.parent if image.parent is None or image.parent.tag != "a" else image.parent.parent
+        is_alone = block is not None and not any(each.text(strip=True) for each in islice(block.iter(True), 3))
+        if is_alone and not _is_fact(image.attrs.get("alt") or "", is_above_heading=False):
+            yield f"img\t{(image.attrs.get('data-src') or image.attrs.get('src') or '')[:300]}", image
+
+
+def drop_banners(tree: LexborHTMLParser, template: frozenset[str]) -> None:
+    for image in [image for line, image in banners(tree) if line in template and not line.startswith("img\tdata:")]:
+        image.decompose()
 
 
 def text_of(line: str) -> str:
