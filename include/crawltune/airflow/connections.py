@@ -9,11 +9,12 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 
 from crawltune.airflow.webhdfs import CONNECTED_HDFS, through_connection, trusting
 from crawltune.config import Settings
-from crawltune.errors import CrawlError
+from crawltune.errors import BadInputError, CrawlError
 from crawltune.storage.fs.grants import grant
 from crawltune.storage.fs.s3 import aws
 
 METADATA_CONNECTION = "crawltune_metadata"
+_FOR_HOOKS = ("cursor", "client", "sqlalchemy_scheme", "sqlalchemy_query", "placeholder")  # and not for drivers
 
 
 def _connection(name: str) -> Connection | None:
@@ -24,14 +25,27 @@ def _connection(name: str) -> Connection | None:
     return found
 
 
-def with_metadata_store(settings: Settings) -> Settings:
-    found = None if settings.storage.metadata_url else _connection(METADATA_CONNECTION)
-    if found is None:
-        return settings
+def _database_url(found: Connection, scheme: str) -> str:
+    if scheme == "sqlite":
+        return f"sqlite:///{found.host or found.schema or ''}"
     user = ":".join(quote(each, safe="") for each in (found.login or "", found.password or "")).rstrip(":")
     place = f"{found.host or ''}{f':{found.port}' if found.port else ''}/{quote(found.schema or '')}"
-    url = f"postgresql://{user}{'@' if user else ''}{place}?{urlencode(found.extra_dejson)}"
-    return Settings({**settings.given, "metadata.url": url.removesuffix("?")})
+    options = {name: value for name, value in found.extra_dejson.items() if name not in _FOR_HOOKS}
+    return f"{scheme}://{user}{'@' if user else ''}{place}?{urlencode(options)}".removesuffix("?")
+
+
+def with_metadata_store(settings: Settings) -> Settings:
+    found = None if settings.storage.metadata_url else _connection(METADATA_CONNECTION)
+    return Settings({**settings.given, "metadata.url": _database_url(found, "postgresql")}) if found else settings
+
+
+def sync_url(settings: Settings) -> str:
+    """Empty if the crawl is not synced. It needs no provider."""
+    if not (name := settings.sync.connection):
+        return settings.sync.url
+    if not (found := _connection(name)):
+        raise BadInputError(f"Airflow has no connection {name} (sync.connection).")
+    return _database_url(found, found.conn_type or "postgresql")
 
 
 def _grant_s3(path: str, settings: Settings) -> None:

@@ -1,4 +1,4 @@
-"""The tasks of a whole crawl: check the input, take a turn, start its rounds, follow them, index, publish."""
+"""The tasks of a whole crawl: check the input, take a turn, start its rounds, follow them, index, sync, publish."""
 
 from __future__ import annotations
 
@@ -11,13 +11,15 @@ from urllib.parse import quote
 from airflow.sdk import Asset, AssetAlias, BaseSensorOperator, PokeReturnValue, conf
 from airflow.sdk.exceptions import AirflowFailException, AirflowRuntimeError, AirflowSkipException
 
-from crawltune.airflow.connections import METADATA_CONNECTION, with_metadata_store
+from crawltune.airflow.connections import METADATA_CONNECTION, sync_url, with_metadata_store
 from crawltune.airflow.links import run_url
 from crawltune.airflow.operators import FAILURE, CrawlOperator, RoundTrigger, TrackingLink, round_run_id
 from crawltune.airflow.params import of_run
 from crawltune.airflow.session import Session, chain_name
 from crawltune.airflow.watch import TURN_TASK, is_wanted
 from crawltune.config.resolver import require_index_proxy
+from crawltune.deliver.notices.ending import check_notice_settings, tell
+from crawltune.deliver.sync.target import target_of
 from crawltune.errors import BadInputError, BusyError
 from crawltune.model.run import RunResult
 from crawltune.model.values import Json
@@ -50,14 +52,6 @@ def _interval(context: Any) -> list[float] | None:
     return [context[f"data_interval_{edge}"].timestamp() for edge in ("start", "end")]
 
 
-def _result(session: Session) -> RunResult:
-    from crawltune.stages.finish import run_result
-    from crawltune.support.batches import keep_pandas_out
-
-    keep_pandas_out()
-    return run_result(folder.snapshot(session.files))
-
-
 def _extra(session: Session, result: RunResult) -> Json:
     extra: Json = {"dir": session.files.location} | {each: result.changes[each] for each in ("new", "changed", "gone")}
     if result.not_due:
@@ -71,6 +65,9 @@ class _Step(CrawlOperator):
     def __init__(self, *, definition: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.definition = definition
+
+    def speaks_for_run(self, session: Session) -> bool:
+        return True
 
     def make_session(self, context: Any) -> Session:
         task = context["ti"]
@@ -135,6 +132,8 @@ class CheckInput(_Step):
             observer.say(f"Options: {session.options.words}")
             if session.options.index:
                 require_index_proxy(session.config)
+            sync_url(session.settings)
+            check_notice_settings(session.settings)
             if rejects := session.seed_list().check(rules, CHECKED_SEEDS):
                 observer.say(f"Warning: these seeds are rejected, and the crawl goes on without them:{rejects}")
             for warning in _kept_on_one_worker(session):
@@ -259,7 +258,7 @@ class FollowRounds(_Wait):
                 return False
             observer.say("\n".join(_depths(session)) or "Nothing was due.")
             # If an outage failed every request, `publish` will fail too, and a failed task cannot send an event.
-            if (result := _result(session)).failure:
+            if (result := session.result()).failure:
                 context["outlet_events"][self.outlets[0]].add(
                     crawl_asset(session.params.crawl_id), extra=_extra(session, result)
                 )
@@ -274,6 +273,16 @@ class Index(_Step):
                 return
             with session.open(observer, "index") as crawl:
                 crawl.index()
+
+
+class Sync(_Step):
+    def execute(self, context: Any) -> None:
+        with self.session(context) as (session, observer):
+            if not (url := sync_url(session.settings)):
+                observer.say("This crawl has neither sync.connection nor sync.url.")
+                return
+            with session.open(observer, "sync") as crawl:
+                crawl.sync(target_of(session.settings, url))
 
 
 class Publish(_Step):
@@ -293,7 +302,7 @@ class Publish(_Step):
                 raise AirflowFailException(
                     "This run did not finish its crawl, or another has followed it. Clear all of it."
                 )
-            result = _result(session)
+            result = session.result()
             observer.say(summary(result))
             if result.failure:
                 raise AirflowFailException(result.failure)
@@ -302,6 +311,7 @@ class Publish(_Step):
                 extra["changes"] = path
             if result.number == 1 or not result.rounds:  # otherwise the summary has said it
                 observer.say(f"Pages: {changes_in_words(result.changes)}.")
+            tell(session.files, session.settings, observer.say, result)
             session.release()
         outlet = self.outlets[0]
         if isinstance(outlet, AssetAlias):

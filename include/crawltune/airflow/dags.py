@@ -55,6 +55,7 @@ def _add_crawl_tasks(round_dag_id: str, path: Path | None = None) -> None:
         controller.StartRounds(task_id="start_rounds", trigger_dag_id=round_dag_id, **common),
         controller.FollowRounds(task_id="follow_rounds", round_dag_id=round_dag_id, **common),
         controller.Index(task_id="index", **common),
+        controller.Sync(task_id="sync", **common),
         controller.Publish(task_id="publish", crawl_id=path.stem if path else None, **common),
     )
 

@@ -27,6 +27,8 @@ _RESERVED = (
     "hadoop.work",
     "http.proxy.",
     "index.",
+    "sync.",
+    "notify.url",
 )
 
 

@@ -11,9 +11,12 @@ from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOpe
 from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
+from crawltune.airflow.connections import sync_url
 from crawltune.airflow.params import crawl_params, of_run
 from crawltune.airflow.session import Session
 from crawltune.airflow.watch import while_wanted
+from crawltune.deliver.notices.ending import tell
+from crawltune.deliver.sync.target import target_of
 from crawltune.errors import BadInputError, CrawlError, describe
 from crawltune.model.values import Json
 from crawltune.report.progress import LineObserver
@@ -32,10 +35,14 @@ def round_run_id(chain: str, depth: int) -> str:
 def release_crawl(context: Any) -> None:
     """The callback for a task that has failed for good. Without it, others would wait for the lease to run out."""
     with suppress(CrawlError, OSError):
-        session = context["task"].make_session(context)
+        session = (task := context["task"]).make_session(context)
         session.release()
         if reason := str(context.get("exception") or ""):
             session.note_failure(reason[:2000])
+        if task.speaks_for_run(session):
+            session.tell_failure(
+                reason or f"The task {task.task_id} has failed.", lambda line: task.log.info("%s", line)
+            )
 
 
 class TrackingLink(BaseOperatorLink):
@@ -68,6 +75,10 @@ class CrawlOperator(BaseOperator):
     def make_session(self, context: Any) -> Session:
         return Session(context["ti"], of_run(context))
 
+    def speaks_for_run(self, session: Session) -> bool:
+        """A round that another DAG has started fails that DAG too, and one notice is enough."""
+        return not session.params.parent
+
     @contextmanager
     def session(self, context: Any) -> Iterator[tuple[Session, LineObserver]]:
         try:
@@ -92,12 +103,15 @@ class CrawlOperator(BaseOperator):
 
 
 def _finish(session: Session, crawl: Crawl) -> None:
-    indexes = session.options.index and not session.params.parent  # a parent has a task of its own for it
-    result = crawl.end_run(index=indexes)
-    if result.failure and not (
-        result.unconfirmed_outages and session.params.parent
-    ):  # which first tells the asset of an outage
+    """A parent has tasks of its own for the deliveries, and first tells the asset of an outage."""
+    is_alone = not session.params.parent
+    result = crawl.end_run(index=session.options.index and is_alone)
+    if is_alone and (url := sync_url(session.settings)):
+        crawl.sync(target_of(session.settings, url))
+    if result.failure and (is_alone or not result.unconfirmed_outages):
         raise AirflowFailException(result.failure)
+    if is_alone:
+        tell(session.files, session.settings, crawl.context.observer.say, result)
 
 
 class StageOperator(CrawlOperator):

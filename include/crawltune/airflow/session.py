@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +20,9 @@ from crawltune.airflow.params import RoundParams, defaults
 from crawltune.config import Settings, load_settings
 from crawltune.config.resolver import Config, Given, resolve
 from crawltune.config.stored import Options
+from crawltune.deliver.notices.ending import tell
 from crawltune.errors import CrawlError
+from crawltune.model.run import RunResult
 from crawltune.model.values import Conf, Json
 from crawltune.storage.catalog import folder, lease
 from crawltune.storage.catalog.manifest import Manifest
@@ -168,6 +170,19 @@ class Session:
                     dag_id, run_id = params.parent or (self._task.dag_id, self._task.run_id)
                     add_to_note(self.files, crawl.run.number, dag_id=dag_id, run_id=run_id, failure=None)
                 yield crawl
+
+    def result(self) -> RunResult:
+        from crawltune.stages.finish import run_result
+        from crawltune.support.batches import keep_pandas_out
+
+        keep_pandas_out()
+        return run_result(folder.snapshot(self.files))
+
+    def tell_failure(self, reason: str, say: Callable[[str], None]) -> None:
+        if self.settings.notices.url:
+            run = manifest.run if (manifest := folder.latest(self.files)) else None
+            has_ended = run and run.name == self.chain and run.finished
+            tell(self.files, self.settings, say, self.result() if has_ended else None, reason)
 
     def note_failure(self, reason: str) -> None:
         """For the dashboard."""
