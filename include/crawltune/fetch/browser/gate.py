@@ -33,6 +33,7 @@ _STATIC = ("Script", "Stylesheet")
 _DATA = ("XHR", "Fetch")
 _SHOWN = ("Image", "Font")  # they change no text, so they are left to later rounds, which keep the delay
 _ALLOWED = (*_STATIC, *_DATA, "Document", "Preflight", "Other")
+_TOO_MUCH = "the page asks for too much (render.max.requests)"
 _OWN_HEADERS = re.compile(r"(?i)user-agent|host|connection|accept-encoding|content-length|if-.*|proxy-.*|sec-ch-.*")
 _NUMBER = re.compile(r"(?<=[?&=])(?:\d{13}|0\.\d{10,})(?!\d)")
 
@@ -71,7 +72,13 @@ class Gate:
         self._locks: dict[str, asyncio.Lock] = {}
         self._joined = {self._host}
         self._counts = Counter[tuple[str, bytes]]()
+        self._requests = 0
         self._bytes = 0
+        self._open = Counter[str]()  # requests, by host
+        self._sources = {self._host}  # hosts from which it has got data
+        self._is_expanding = False
+        self.is_shut = False
+        self.hindrance: str | None = None  # the first data that it did not get when it was scrolled or pressed
         self.browsing = Browsing()
         self.last_news = time.monotonic()  # when it last got something that it had not got before
         self.refusal: str | None = None  # the first script or data that it was denied, and why
@@ -79,17 +86,35 @@ class Gate:
         self.fault: Failure | None = None  # the first that failed in a way that may pass
         self.is_fault_near = False  # it was the site's own, and no long poll
 
+    def begin_expansion(self) -> None:
+        """From now on, the requests are our doing. Only those that are open together share a turn of their host."""
+        self._is_expanding = True
+        self._joined.clear()
+
+    def forget_repeats(self) -> None:
+        """A request that makes the page grow is no polling, though it may be the same each time."""
+        self._counts.clear()
+
+    def _note_hindrance(self, asked: Asked, url: str, reason: object) -> None:
+        is_source = self._is_near(url) or host_of(url) in self._sources
+        if self._is_expanding and asked.kind in _DATA and is_source:
+            self.hindrance = self.hindrance or f"it did not get {url.partition('?')[0][:200]}: {reason}"
+
     def _check(self, asked: Asked, url: str) -> None:
         key = _plain(url), asked.data
         self._counts[key] += 1
+        self._requests += 1
+        if self.is_shut or (self._is_expanding and (asked.kind == "Document" or names_action(url))):
+            raise _RefusalError("scrolling and pressing may only load more of the page")
         if asked.kind not in _ALLOWED or (asked.kind == "Document" and origin_of(url) != origin_of(self._url)):
             raise _RefusalError("it is of a kind that adds no text")
         if asked.method not in (("GET",) if asked.kind == "Document" else ("GET", "HEAD", "OPTIONS", "POST")):
             raise _RefusalError(f"a crawler sends no {asked.method}")
         if self._counts[key] > REPEATS:
             raise _RefusalError("it is asked for over and over")
-        if self._counts.total() > self._context.settings.rendering.max_requests or self._bytes > MOST_BYTES:
-            raise _RefusalError("the page asks for too much (render.max.requests)")
+        if self._requests > self._context.settings.rendering.max_requests or self._bytes > MOST_BYTES:
+            self._note_hindrance(asked, url, _TOO_MUCH)
+            raise _RefusalError(_TOO_MUCH)
         if self._context.client.access.names(url) and names_action(url):
             raise _RefusalError("it would act with the user's rights")
 
@@ -124,6 +149,7 @@ class Gate:
             if objection.kind:
                 raise FetchError(Failure(objection.kind, objection.error or ""))
             self._note_denial(asked, url, f"is {objection.error} to load")
+            self._note_hindrance(asked, url, objection.error)
             raise _RefusalError(objection.error)
         async with self._locks.setdefault(name, asyncio.Lock()):
             if name not in self._joined:
@@ -132,7 +158,17 @@ class Gate:
 
     async def _download(self, asked: Asked, url: str) -> Response:
         slot = self._slots[host_of(url)]
-        await self._join(asked, slot, url)
+        name = slot.host.host
+        if self._is_expanding and not self._open[name]:
+            self._joined.discard(name)
+        self._open[name] += 1
+        try:
+            await self._join(asked, slot, url)
+            return await self._send(asked, slot, url)
+        finally:
+            self._open[name] -= 1
+
+    async def _send(self, asked: Asked, slot: HostSlot, url: str) -> Response:
         headers = self._headers(asked, url)
         upload = None if asked.method == "GET" else Upload(asked.method, asked.data)
         limit = self._context.settings.requests.content_limit
@@ -150,6 +186,10 @@ class Gate:
             if self._login.turns_away(url, response):
                 self.browsing.turned_away.add(url.partition("?")[0])
             self.browsing.got_data |= asked.kind in _DATA and outcome == Outcome.SUCCESS
+        if outcome == Outcome.SUCCESS and asked.kind in _DATA and asked.method == "GET":
+            self._sources.add(host_of(url))
+        if response.status in (401, 403):  # whereas many lists end with a 404
+            self._note_hindrance(asked, url, f"HTTP {response.status}")
         if outcome == Outcome.GONE:
             self._note_denial(asked, url, f"gets HTTP {response.status} for")
         if outcome == Outcome.RETRY and response.status != 206:
@@ -178,6 +218,7 @@ class Gate:
             self.denial = self.denial or f"it {words} {url.partition('?')[0][:200]}"
 
     def _note_fault(self, asked: Asked, url: str, failure: Failure) -> None:
+        self._note_hindrance(asked, url, failure.text)
         is_near = self._is_near(url) and failure.kind != FailureKind.TIMEOUT
         if self._is_new_gap(asked, url) and (not self.fault or is_near > self.is_fault_near):
             self.fault = Failure(failure.kind, f"browser: the page needs {url.partition('?')[0][:200]}: {failure.text}")

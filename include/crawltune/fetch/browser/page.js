@@ -10,15 +10,26 @@
   const QUIET_MS = 30, LOOK_MS = 250, LONGEST_TIMER_MS = 2500, INTERVAL_MS = 1000;
   const later = setTimeout.bind(window), cancel = clearTimeout.bind(window), now = performance.now.bind(performance);
   const timers = new Set();
-  let changed = now();
+  // For expand.js: who would notice a scroll, and which timers its last move has caused.
+  const watch = {
+    changed: now(), changes: 0, listeners: new Set(), wheels: new Set(), observers: new Map(), roots: new Set(),
+    intervals: new Map(), caused: new Map(), begin: () => watch.caused.clear(),
+  };
+  let isInOldTimer = false;
 
   window.setTimeout = (action, delay, ...values) => {
     if (typeof action !== "function" || delay > LONGEST_TIMER_MS) return later(action, delay, ...values);
     const id = later(() => {
       timers.delete(id);
-      action.apply(window, values);
+      isInOldTimer = !watch.caused.delete(id);
+      try {
+        action.apply(window, values);
+      } finally {
+        queueMicrotask(() => (isInOldTimer = false)); // after what awaits the timer
+      }
     }, delay);
     timers.add(id);
+    if (!isInOldTimer) watch.caused.set(id, Number(delay) || 0);
     return id;
   };
   const repeat = setInterval.bind(window);
@@ -27,15 +38,37 @@
     // Most never end, so only their first rounds are waited for.
     if (delay <= INTERVAL_MS) {
       timers.add(id);
+      watch.intervals.set(id, Number(delay) || 0);
       later(() => timers.delete(id), INTERVAL_MS);
     }
     return id;
   };
   window.clearTimeout = window.clearInterval = (id) => {
-    timers.delete(id);
+    for (const each of [timers, watch.caused, watch.intervals]) each.delete(id);
     cancel(id);
   };
-  new MutationObserver(() => (changed = now())).observe(document, { subtree: true, childList: true, characterData: true });
+  const changes = new MutationObserver(() => ((watch.changed = now()), watch.changes++));
+  const observe = (root) => changes.observe(root, { subtree: true, childList: true, characterData: true });
+  observe(document);
+
+  const after = (owner, name, note) => {
+    owner[name] = new Proxy(owner[name], {
+      apply: (original, self, values) => {
+        const result = Reflect.apply(original, self, values);
+        note(self ?? window, values[0], result);
+        return result;
+      },
+    });
+  };
+  after(EventTarget.prototype, "addEventListener", (target, type) => {
+    if (type === "scroll" || type === "scrollend" || type === "wheel") watch.listeners.add(target);
+    if (type === "wheel") watch.wheels.add(target);
+  });
+  const { observers } = watch, observer = IntersectionObserver.prototype;
+  after(observer, "observe", (self, node) => observers.set(self, (observers.get(self) ?? new Set()).add(node)));
+  after(observer, "unobserve", (self, node) => observers.get(self)?.delete(node));
+  after(observer, "disconnect", (self) => observers.delete(self));
+  after(Element.prototype, "attachShadow", (self, options, root) => self.shadowRoot && (watch.roots.add(root), observe(root)));
 
   const isWaiting = () => {
     const text = (document.body?.innerText ?? "").trim();
@@ -43,12 +76,14 @@
   };
 
   // As it is shown: what lies in open shadow trees takes the place of their hosts' children.
+  const childrenOf = (node) => {
+    const children = node.localName === "slot" ? (node.assignedNodes?.() ?? []) : [];
+    if (!children.length) for (let each = (node.shadowRoot ?? node).firstChild; each; each = each.nextSibling) children.push(each);
+    return children.filter((child) => child.localName !== "noscript");
+  };
   const copyInto = (inert, node) => {
     const copy = inert.importNode(node, false);
-    const slotted = node.localName === "slot" ? node.assignedNodes?.() : null;
-    for (const child of slotted?.length ? slotted : (node.shadowRoot ?? node).childNodes) {
-      if (child.localName !== "noscript") copy.appendChild(copyInto(inert, child));
-    }
+    for (const child of childrenOf(node)) copy.appendChild(copyInto(inert, child));
     return copy;
   };
   const html = () => {
@@ -62,7 +97,7 @@
     const start = now();
     await new Promise((resolve) => later(resolve, QUIET_MS));
     for (;;) {
-      const isStill = !isPatient || (!timers.size && now() - changed >= QUIET_MS && !isWaiting());
+      const isStill = !isPatient || (!timers.size && now() - watch.changed >= QUIET_MS && !isWaiting());
       if (document.readyState === "complete" && isStill && (!selector || document.querySelector(selector))) return true;
       if (now() - start > LOOK_MS) return false;
       await new Promise((resolve) => later(resolve, 10));
@@ -77,5 +112,8 @@
   const stop = () => {
     for (let id = later(() => {}); id > 0; id--) cancel(id);
   };
-  Object.defineProperty(window, "__crawltune", { value: Object.freeze({ look, take, stop }) });
+  let more;
+  const extend = (make) => (more = make({ watch, childrenOf, later, now }));
+  const value = Object.freeze({ look, take, stop, extend, get more() { return more; } });
+  Object.defineProperty(window, "__crawltune", { value });
 })();

@@ -20,6 +20,7 @@ from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.model.values import Json
 from crawltune.parse.decode.charset import to_utf8
+from crawltune.parse.extract.growth import offers_more
 from crawltune.parse.extract.shells import LITTLE_TEXT, has_script, looks_empty
 from crawltune.parse.extract.tree import plain_tree
 from crawltune.parse.formats.html import parse_html
@@ -34,6 +35,7 @@ from crawltune.urls.routes import without_route
 LONGEST = 16 << 20  # characters of a rendered page, if http.content.limit allows more
 _NEXT_TO_NO_TEXT = 30
 _REST = "rest"  # among what a page has missed: it never settled
+_END = "end"  # likewise: it may have had more
 _LOOKED_AT = 2 << 20  # bytes, for decisions that hold up the task's other hosts
 
 
@@ -59,6 +61,10 @@ def _lacks(html: bytes, selector: str) -> bool:
         return True
 
 
+def _missed(shown: Shown) -> list[str]:
+    return [_REST] * (not shown.is_settled) + [_END] * bool(shown.cut)
+
+
 class Renderer:
     def __init__(
         self, slot: HostSlot, slots: HostSlots, context: FetchContext, login: Login | None, browser: Chromium
@@ -82,7 +88,13 @@ class Renderer:
         except ValueError:
             return False
         html = _html(response.body, dict(response.headers).get("content-type", ""))
-        return html is not None and (self._is_always or looks_empty(html))
+        return html is not None and (self._is_always or looks_empty(html) or self._offers_more(html))
+
+    def _offers_more(self, html: bytes) -> bool:
+        return bool(self._rendering.expand_steps) and has_script(html) and offers_more(html)
+
+    def _seems_unfinished(self, html: bytes, is_empty: bool) -> bool:
+        return is_empty or _lacks(html, self._rendering.selector) or self._offers_more(html)
 
     def _cookies(self, url: str) -> list[Json]:
         """Only those that scripts may read. The slot sends the others."""
@@ -120,7 +132,7 @@ class Renderer:
             return False
         if stored and stored.rendered is not None:
             return True
-        is_empty = is_empty or _lacks(html, self._rendering.selector)
+        is_empty = self._seems_unfinished(html, is_empty)
         is_bare = is_empty and len(_Words.of(html).text) < LITTLE_TEXT
         return self._experience.wants_browser(url, looks_empty=is_empty, is_bare=is_bare)
 
@@ -132,9 +144,8 @@ class Renderer:
         if not (stored and stored.rendered is not None):
             is_worth_a_try = entry.tries < self._context.schedule.tries and gate.is_fault_near
             return gate.fault if is_worth_a_try or looks_empty(rendered) else None
-        is_hindered = (
-            is_empty or gate.is_fault_near or gate.denial or not (shown.is_settled or _REST in missed_by(stored))
-        )
+        is_newly_short = bool(set(_missed(shown)) - set(missed_by(stored)))
+        is_hindered = is_empty or gate.is_fault_near or gate.denial or is_newly_short
         if not (is_hindered or gate.fault):
             return None
         old, new = (_Words.of(each).text for each in (stored.rendered, rendered))
@@ -143,7 +154,8 @@ class Renderer:
         if gate.fault:
             return gate.fault
         # What the site itself answers may be meant. A run that failed in this way before shows that it has lasted.
-        reason = gate.denial or gate.refusal or ("it stays empty" if shown.is_settled else "it did not settle")
+        otherwise = "it stays empty" if shown.is_settled else "it did not settle"
+        reason = gate.denial or shown.cut or gate.refusal or otherwise
         failure = Failure.of(FailureKind.BROWSER, f"the stored page is kept, since {reason}")
         return None if entry.failed_runs and not is_empty else failure
 
@@ -151,6 +163,8 @@ class Renderer:
         """What the user should know of a page that is kept all the same."""
         if looks_empty(rendered) and (reason := gate.denial or gate.refusal):
             return f"browser: the page stays empty, since {reason}"
+        if shown.cut:
+            return f"browser: the page may have more than was stored, since {shown.cut}"
         if not shown.is_settled:
             waited_for = "show render.selector" if self._rendering.selector else "settle"
             return f"browser: the page did not {waited_for} within render.timeout, and was taken as it was"
@@ -185,9 +199,9 @@ class Renderer:
         browsing = result.browsing = gate.browsing
         browsing.seconds = time.monotonic() - start
         browsing.is_done = True
-        browsing.missed += [] if shown.is_settled else [_REST]
+        browsing.missed += _missed(shown)
         rendered = shown.html.encode()
-        gained = has_gained(*_Words.of(html), *_Words.of(rendered))
+        gained = shown.has_grown or has_gained(*_Words.of(html), *_Words.of(rendered))
         if any(without_route(url) == without_route(entry.url) for url in browsing.led_to):
             self._take_cookies(without_route(entry.url), shown)
             browsing.reloads = bool(shown.cookies) and gate.keeps_cookies
@@ -200,7 +214,7 @@ class Renderer:
         if shown.url.startswith(origin_of(entry.url) + "/") and normalize(shown.url) != without_route(entry.url):
             browsing.shown_url = normalize(shown.url)
         self._experience.learn(
-            entry.url, looks_empty=is_empty or _lacks(html, self._rendering.selector), has_gained=gained
+            entry.url, looks_empty=self._seems_unfinished(html, is_empty), has_gained=gained
         )
         self._slot.host.renders = self._experience.dump()
         if gained or self._is_always or browsing.led_to or "#" in entry.url:

@@ -18,21 +18,22 @@ from playwright.async_api import BrowserContext, CDPSession, Error, Page
 
 from crawltune.config.table import Rendering
 from crawltune.errors import CrawlError
+from crawltune.fetch.browser import expansion
+from crawltune.fetch.browser.expansion import LAST_LOOK, PATIENCE, Expanded, Expansion
 from crawltune.fetch.browser.messages import Answer, Asked
 from crawltune.model.values import Json
 from crawltune.urls.normalize import origin_of
 
-PATIENCE = 2.5  # seconds after the last news, for which timers and changes of the page are waited for
-LAST_LOOK = 3.0  # seconds in which a page must answer once its time is up
 _UNSEEN = 1.0  # seconds after which a request counts as over, if the browser does not say so
 _AWAITED = ("Script", "Stylesheet", "XHR", "Fetch")
 
 
-class Gate(Protocol):
-    keeps_cookies: bool
+class Gate(expansion.Gate, Protocol):
     """Whoever decides what a page gets."""
 
-    last_news: float
+    keeps_cookies: bool
+
+    def begin_expansion(self) -> None: ...
 
     async def answer(self, asked: Asked) -> Answer | None: ...
 
@@ -48,6 +49,8 @@ class Shown(NamedTuple):
     url: str
     cookies: str  # those that its script sees
     is_settled: bool
+    has_grown: bool = False  # by being scrolled or pressed
+    cut: str | None = None  # why it may have more
 
 
 @dataclass
@@ -59,6 +62,7 @@ class _Load:
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
     expected: dict[str, float] = field(default_factory=dict)  # requests that the page has made, and until when
     requests: int = 0
+    expansion: Expansion | None = None
     error: BaseException | None = None  # of this machine or of the crawler, and not of the page
 
     @property
@@ -79,6 +83,7 @@ class Tab:
         self._frame = frame
         self._load: _Load | None = None
         self._lost = asyncio.Event()
+        self._is_spoiled = False
         self._url = ""
         self.host = ""
         self.pages = 0
@@ -100,7 +105,7 @@ class Tab:
 
     @property
     def is_usable(self) -> bool:
-        return not self._lost.is_set()
+        return not (self._lost.is_set() or self._is_spoiled)
 
     def _on_sent(self, event: Json) -> None:
         """This comes in order with the answers of the page's scripts, which a paused request does not."""
@@ -135,22 +140,27 @@ class Tab:
                 answer = None if load.document else await load.gate.answer(_asked(event))  # or it is the last page's
             except Exception as error:
                 load.error = error
+            if answer and load.expansion:
+                with suppress(Error, TabError):
+                    await load.expansion.note()
         elif load.document:
             answer, load.document = load.document, None
-        elif event["request"]["method"] == "GET":
+        elif event["request"]["method"] == "GET" and not load.expansion:
             load.gate.leads_to(event["request"]["url"] + event["request"].get("urlFragment", ""))
         if event.get("networkId") in load.expected:
             load.expected[event["networkId"]] = time.monotonic() + _UNSEEN
         await self._reply(event["requestId"], answer)
 
     async def _call(self, function: str, *arguments: object) -> Any:
-        expression = f"__crawltune.{function}(...{json.dumps(arguments)})"
+        return await self._evaluate(f"__crawltune.{function}(...{json.dumps(arguments)})", *arguments[:1])
+
+    async def _evaluate(self, expression: str, selector: object = "") -> Any:
         options = {"expression": expression, "awaitPromise": True, "returnByValue": True}
         reply = await self._session.send("Runtime.evaluate", options)
         if details := reply.get("exceptionDetails"):
             text = details.get("exception", {}).get("description", "").partition("\n")[0]
             if "is not a valid selector" in text:
-                raise CrawlError(f"render.selector is not a valid CSS selector: {arguments[0]}")
+                raise CrawlError(f"render.selector is not a valid CSS selector: {selector}")
             raise TabError("the browser cannot show it")
         return reply["result"].get("value")
 
@@ -179,6 +189,19 @@ class Tab:
             raise TabError("its script hangs (render.timeout)") from None
         return Shown(str(state["html"]), str(state["url"]), str(state["cookies"]), is_settled=False)
 
+    async def _read_all(self, load: _Load, url: str, rendering: Rendering, longest: int) -> Shown:
+        shown = await self._read(load, url, rendering, longest)
+        if not (shown.is_settled and rendering.expand_steps):
+            return shown
+        load.gate.begin_expansion()
+        load.expansion = Expansion(self._evaluate, load, load.gate, rendering)
+        try:
+            more = await load.expansion.run(longest)
+        except (TimeoutError, TabError):
+            self._is_spoiled = True
+            more = Expanded(cut="it hung or broke when it was scrolled or pressed (render.expand.steps=0 spares it that)")
+        return shown._replace(html=more.html or shown.html, has_grown=bool(more.html), cut=more.cut)
+
     async def show(
         self, url: str, document: Answer, cookies: Sequence[Json], gate: Gate, rendering: Rendering, longest: int
     ) -> Shown:
@@ -191,7 +214,7 @@ class Tab:
         for cookie in cookies:
             with suppress(Error):  # it refuses some that a server may set
                 await self._session.send("Network.setCookie", cookie)
-        reading = asyncio.create_task(self._read(load, url, rendering, longest))
+        reading = asyncio.create_task(self._read_all(load, url, rendering, longest))
         losing = asyncio.create_task(self._lost.wait())
         try:
             await asyncio.wait([reading, losing], return_when=asyncio.FIRST_COMPLETED)
