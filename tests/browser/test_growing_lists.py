@@ -45,6 +45,8 @@ LISTS = {
         LIST, "let t; onscroll = () => { clearTimeout(t); t = setTimeout(() => isNearEnd() && more(), 300) }; more()"
     ),
     "/sentinel": app(f"{LIST}<div id=end></div><div style='height:2000px'>Foot</div>", "watch(end, more)"),
+    "/unscrollable": app(f"<style>p {{height: 9px !important}}</style>{LIST}<div id=end></div>", "watch(end, more)"),
+    "/polled": app(LIST, "setInterval(() => isNearEnd() && more(), 300); more()"),
     "/box": app(BOX.format(LIST), "box.onscroll = () => isNearEnd(box) && more(); more()"),
     "/locked": app(
         f"<body style='position:fixed;overflow:hidden;height:100%'>{LIST}"
@@ -161,7 +163,8 @@ def test_each_step_keeps_the_delay_even_if_that_is_longer_than_our_patience(fold
 
 
 @pytest.mark.parametrize(
-    ("setting", "rows"), [("render.expand.steps=2", 30), ("render.max.requests=2", 20), ("render.expand.timeout=1", None)]
+    ("setting", "rows"),
+    [("render.expand.steps=2", 30), ("render.max.requests=2", 20), ("render.expand.timeout=1", None)],
 )
 def test_an_endless_list_is_cut_and_the_summary_names_the_limit(folder, setting, rows):
     with site({"/": LISTS["/debounced"]}, last=10_000) as web:

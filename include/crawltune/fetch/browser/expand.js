@@ -1,8 +1,8 @@
 // Scrolls a page and presses its controls, one move at a time. expansion.py chooses the moves.
 ({ watch, childrenOf, later, now }, record) => {
-  const QUIET_MS = 30, RESTLESS_MS = 90, LOOK_MS = 250, FIRST_TIMER_MS = 1000, MOST_TARGETS = 6;
+  const QUIET_MS = 30, RESTLESS_MS = 90, LOOK_MS = 250, FIRST_TIMER_MS = 1000, FLAG_MS = 200, MOST_BLANKS = 6, MOST_ENDS = 3;
   const CONTROLS = `button, summary, input[type=button], a:not([href]), a[href^="#"], a[href=""], a[href^="javascript:"],
-    [role=button], [role=tab], [aria-expanded], [onclick], [hx-get], [class*=more i], [id*=more i]`;
+    [role=button], [role=tab], [aria-expanded], [onclick], [hx-get], [class*=more i], [class*=btn], [class*=button], [id*=more i]`;
   const AROUND = "nav, aside, dialog, [role=navigation], [role=dialog], [role=menu], [role=banner], body > header, body > footer";
   const UNFIT = `:disabled, [aria-disabled=true], [aria-expanded=true], [aria-selected=true], [role=combobox], [role=switch],
     [aria-haspopup]:not([aria-haspopup=false]), [aria-pressed], [data-method], [data-confirm], [hx-confirm], details[open] > summary`;
@@ -13,6 +13,7 @@
   const selectAll = (selector) => [document, ...watch.roots].flatMap((root) => [...root.querySelectorAll(selector)]);
 
   let kept, before, readAt, how, offered = [], origins = [], isWalking = false, hasGrown = false, isPrepared = false;
+  const readsScroll = watch.readsScroll; // before we do
   const spent = new WeakSet(), visited = new WeakSet();
 
   const note = () => {
@@ -57,17 +58,29 @@
   const isAtEnd = (box) => box.scrollTop + box.clientHeight >= box.scrollHeight - 1;
   const moveTo = (box, top) => box.scrollTo({ top, behavior: "instant" });
   // An observer of many headings or images marks the reader's place, or loads what has no text.
-  const sentinels = () =>
-    [...watch.observers].flatMap(([observer, all]) => {
-      const nodes = [...all].filter((node) => node.isConnected && !node.matches("img, video, iframe, picture, h1, h2, h3, h4"));
-      const isBlank = (node) => !node.textContent.trim() || record.WAITING.test(node.textContent.trim());
-      return nodes.filter((node, i) => i === nodes.length - 1 || (isBlank(node) && !visited.has(node))).map((node) => [observer, node]);
-    });
+  const observed = () =>
+    [...watch.observers].map(([observer, nodes]) => [
+      observer,
+      [...nodes].filter((node) => node.isConnected && !node.matches("img, video, iframe, picture, h1, h2, h3, h4")),
+    ]);
+  const isBlank = (node) => !node.textContent.trim() || record.WAITING.test(node.textContent.trim());
+  const blanks = () => observed().flatMap(([, nodes]) => nodes.filter((node) => !visited.has(node) && isBlank(node)));
+  const sentinels = () => observed().flatMap(([observer, nodes]) => nodes.slice(-1).map((node) => [observer, node])).slice(-MOST_ENDS);
+  const visit = async (nodes, mostFrames) => {
+    for (const node of nodes) {
+      const { top } = node.getBoundingClientRect();
+      node.scrollIntoView({ block: "nearest", behavior: "instant" });
+      visited.add(node);
+      if (top === node.getBoundingClientRect().top) continue;
+      await frame();
+      if (!--mostFrames) return;
+    }
+  };
 
   // False if nothing in the page would notice.
   const scroll = async () => {
     const hasHandler = () => window.onscroll || document.onscroll || selectAll("div, ul, main, section").some((node) => node.onscroll);
-    const isHeard = watch.listeners.size || watch.intervals.size || sentinels().length || hasHandler();
+    const isHeard = watch.listeners.size || readsScroll || sentinels().length || hasHandler();
     if (!isHeard || !document.body || !document.scrollingElement) return false;
     begin();
     unlock();
@@ -75,11 +88,9 @@
     // The browser would else keep a footer in view, and so load on and on within one step.
     for (const box of boxes) box.animate({ overflowAnchor: ["none", "none"] }, { fill: "forwards" });
     origins = boxes.map((box) => [box, box.scrollTop]);
-    const targets = isWalking ? [] : sentinels().slice(0, MOST_TARGETS);
-    for (const [, node] of targets) {
-      visited.add(node);
-      node.scrollIntoView({ block: "nearest", behavior: "instant" });
-      await frame();
+    if (!isWalking) {
+      await visit(blanks(), MOST_BLANKS);
+      await visit(sentinels().map(([, node]) => node), MOST_ENDS);
     }
     for (const box of boxes) moveTo(box, isWalking ? box.scrollTop + 0.8 * box.clientHeight : box.scrollHeight);
     how.isAtEnd = boxes.every(isAtEnd);
@@ -89,14 +100,15 @@
       (isRoot ? document : box).dispatchEvent(new Event("scroll", { bubbles: isRoot }));
     }
     // A sentinel that has never left the window is not reported again by itself.
-    for (const [observer, node] of resting.length === boxes.length && readAt === watch.changes && hasGrown ? sentinels() : []) {
+    for (const [observer, node] of resting.length === boxes.length && readAt === watch.changes ? sentinels() : []) {
       observer.unobserve(node);
       observer.observe(node);
     }
     for (const node of watch.wheels) node.dispatchEvent(new WheelEvent("wheel", { deltaY: 100 }));
     await frame();
-    // Some pages only note a scroll, and look at the note from time to time.
-    if (watch.listeners.size) await pause(Math.max(0, ...[...watch.intervals.values()].filter((ms) => ms <= LOOK_MS)));
+    // Some pages look from time to time where they are, or whether their listener has set a flag.
+    const polls = [...watch.intervals].filter(([id, ms]) => watch.polls.has(id) || (watch.listeners.size && ms <= FLAG_MS));
+    await pause(Math.max(0, ...polls.map(([, ms]) => ms)));
     return true;
   };
   // After a jump has skipped the rows of a list that recycles them.
@@ -128,7 +140,8 @@
     return !isWrapper && !isPart && !node.matches(UNFIT) && !node.closest(AROUND) && node.checkVisibility();
   };
   const controls = () => {
-    offered = selectAll(CONTROLS).filter((node) => !spent.has(node) && node.textContent.length < 400 && isFit(node));
+    offered = [...new Set([...selectAll(CONTROLS), ...[...watch.clickable].filter((node) => node.isConnected)])];
+    offered = offered.filter((node) => !spent.has(node) && node.textContent.length < 400 && isFit(node));
     return offered.map((node) => {
       const isFold = node.matches("summary, [aria-expanded=false], [role=tab], [data-toggle=tab], [data-bs-toggle=tab]");
       const text = isFold ? foldedText(node) : "";
@@ -179,7 +192,7 @@
     const hasGained = kept !== before && record.hasGained(before, kept);
     hasGrown ||= hasGained;
     if (how.pressed && !hasGained) spent.add(how.pressed);
-    const hasMore = !how.pressed && (isWalking ? Boolean(how.start) || !how.isAtEnd : sentinels().some(([, node]) => !visited.has(node)));
+    const hasMore = !how.pressed && (isWalking ? Boolean(how.start) || !how.isAtEnd : hasGrown && blanks().length > 0);
     const hasSkipped = !how.pressed && !isWalking && how.recycled > 0;
     return { hasGained, hasLeft, hasSkipped, hasMore, isAtEnd: how.isAtEnd ?? true };
   };

@@ -13,9 +13,9 @@
   // For expand.js: who would notice a scroll, and which timers its last move has caused.
   const watch = {
     changed: now(), changes: 0, listeners: new Set(), wheels: new Set(), observers: new Map(), roots: new Set(),
-    intervals: new Map(), caused: new Map(), begin: () => watch.caused.clear(),
+    clickable: new Set(), readsScroll: false, polls: new Set(), intervals: new Map(), caused: new Map(), begin: () => watch.caused.clear(),
   };
-  let isInOldTimer = false;
+  let isInOldTimer = false, interval;
 
   window.setTimeout = (action, delay, ...values) => {
     if (typeof action !== "function" || delay > LONGEST_TIMER_MS) return later(action, delay, ...values);
@@ -34,7 +34,15 @@
   };
   const repeat = setInterval.bind(window);
   window.setInterval = (action, delay, ...values) => {
-    const id = repeat(action, delay, ...values);
+    const round = () => {
+      interval = id;
+      try {
+        action.apply(window, values);
+      } finally {
+        interval = undefined;
+      }
+    };
+    const id = repeat(typeof action === "function" ? round : action, delay);
     // Most never end, so only their first rounds are waited for.
     if (delay <= INTERVAL_MS) {
       timers.add(id);
@@ -63,7 +71,13 @@
   after(EventTarget.prototype, "addEventListener", (target, type) => {
     if (type === "scroll" || type === "scrollend" || type === "wheel") watch.listeners.add(target);
     if (type === "wheel") watch.wheels.add(target);
+    if (type === "click" && target instanceof Element) watch.clickable.add(target);
   });
+  for (const [owner, name] of [[window, "scrollY"], [window, "pageYOffset"], [Element.prototype, "scrollTop"]]) {
+    const property = Object.getOwnPropertyDescriptor(owner, name);
+    after(property, "get", () => ((watch.readsScroll = true), interval && watch.polls.add(interval)));
+    Object.defineProperty(owner, name, property);
+  }
   const { observers } = watch, observer = IntersectionObserver.prototype;
   after(observer, "observe", (self, node) => observers.set(self, (observers.get(self) ?? new Set()).add(node)));
   after(observer, "unobserve", (self, node) => observers.get(self)?.delete(node));

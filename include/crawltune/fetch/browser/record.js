@@ -1,35 +1,50 @@
 // A record of all that a page has shown: its DOM, together with what it has taken away to make room.
-({ childrenOf }) => {
+({ childrenOf, watch }) => {
   const inert = document.implementation.createHTMLDocument("");
   const WAITING = /^\W*(loading|please wait|lädt|wird geladen|chargement|cargando|carregando|caricamento)\b.{0,25}$|^.{0,25}(\.\.\.|…)$/i;
   const NO_TEXT = new Set(["script", "style", "svg"]);
+  const PARAGRAPH = /^(p|pre|dt|h[1-6])$/;
   const LIKE_ROWS = 3; // siblings of one kind, from which on they are a list
 
   const mix = (hash, text) => {
-    for (let i = 0; i < text.length; i++) hash = (hash * 8191 + text.charCodeAt(i)) % 1099511627689;
-    return hash + 1;
+    let [low, high] = [hash | 0, (hash / 2 ** 32) | 0];
+    for (let i = 0; i < text.length; i++) {
+      low = Math.imul(low ^ text.charCodeAt(i), 16777619);
+      high = (Math.imul(high, 31) + (low >>> 13)) | 0;
+    }
+    return (high & 0xffff) * 2 ** 32 + (low >>> 0) + 1;
   };
   const kindOf = (node) =>
     `${node.localName}#${(node.getAttribute("id") ?? "").replace(/\d+/g, "")}.${node.classList[0]?.replace(/\d+|odd|even/g, "") ?? ""}`;
 
+  const readText = (item, text, isLabel, links = "") => {
+    item.lead = text.trim();
+    if (!item.lead && !links) return;
+    item.key = mix(0, item.lead + links);
+    item.size = isLabel || WAITING.test(item.lead) ? 0 : 1;
+  };
   // `key` stands for an item's text and links, `lead` is its first text, and `size` counts those that say something.
   const read = (node, scrolled = 0, isLabel = false) => {
     const item = { node, copy: inert.importNode(node, false), children: [], key: 0, size: 0, lead: "" };
-    if (node.nodeType === Node.TEXT_NODE && (item.lead = node.data.trim())) {
-      item.key = mix(0, item.lead);
-      item.size = isLabel || WAITING.test(item.lead) ? 0 : 1;
-    }
+    if (node.nodeType === Node.TEXT_NODE) readText(item, node.data, isLabel);
     if (node.nodeType !== Node.ELEMENT_NODE) return item;
     const name = node.localName, href = name === "a" ? node.getAttribute("href") : null;
     const inner = node.firstElementChild || node.shadowRoot ? scrolled + node.scrollTop : scrolled;
     isLabel ||= (name === "button" || href === "#") && node.childElementCount < 3;
-    for (const child of childrenOf(node)) item.children.push(read(child, inner, isLabel));
+    // Most of a long page's nodes lie in paragraphs, which are therefore read whole.
+    if (PARAGRAPH.test(name) && !watch.roots.size && !node.querySelector("noscript, script, button, div")) {
+      item.copy = inert.importNode(node, true);
+      const links = [...node.querySelectorAll("a[href]")].map((link) => link.getAttribute("href"));
+      readText(item, node.textContent, isLabel, links.join());
+      item.hasLink = links.length > 0;
+    } else for (const child of childrenOf(node)) item.children.push(read(child, inner, isLabel));
     if (NO_TEXT.has(name)) return item;
-    if (href && !isLabel) [item.key, item.size] = [mix(0, href), 1];
+    if (href && !isLabel) [item.key, item.size, item.hasLink] = [mix(0, href), 1, true];
     for (const child of item.children) {
-      if (child.key) item.key = (item.key * 8191 + child.key) % 1099511627689;
+      if (child.key) item.key = mix(item.key, child.key.toString(32));
       item.size += child.size;
       item.lead ||= child.lead;
+      item.hasLink ||= child.hasLink;
     }
     if (!item.key) return item;
     item.key = mix(item.key, name);
@@ -58,8 +73,7 @@
     const present = olds.filter((old) => !old.isGone);
     match(present, (each) => each.key, () => true);
     // Rows without a link may well say the same, so their places tell them apart.
-    const hasLink = (each) => each.copy.localName === "a" || each.children.some(hasLink);
-    match(olds, (each) => each.key, (old, item) => how.fold || !hasMoved(old, item) || hasLink(old));
+    match(olds, (each) => each.key, (old, item) => how.fold || !hasMoved(old, item) || old.hasLink);
     const changing = present.filter((old) => !(old.isShown && how.fold?.isPanel(old.node)));
     match(changing, (each) => kind(each) + each.lead, (old, item, isOnly) => isOnly);
     // A list that fills its rows anew moves several of them.
@@ -128,7 +142,7 @@
     return after.length > before.length || after.some((text) => !known.has(plain(text)));
   };
   const build = (item) => {
-    const copy = item.copy.cloneNode(false);
+    const copy = item.copy.cloneNode(true);
     for (const child of item.children) copy.appendChild(build(child));
     return copy;
   };

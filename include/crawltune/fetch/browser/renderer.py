@@ -213,9 +213,7 @@ class Renderer:
         result.error = self._note(shown, gate, rendered)
         if shown.url.startswith(origin_of(entry.url) + "/") and normalize(shown.url) != without_route(entry.url):
             browsing.shown_url = normalize(shown.url)
-        self._experience.learn(
-            entry.url, looks_empty=self._seems_unfinished(html, is_empty), has_gained=gained
-        )
+        self._experience.learn(entry.url, looks_empty=self._seems_unfinished(html, is_empty), has_gained=gained)
         self._slot.host.renders = self._experience.dump()
         if gained or self._is_always or browsing.led_to or "#" in entry.url:
             response.rendered = rendered

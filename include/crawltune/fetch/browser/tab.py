@@ -199,7 +199,9 @@ class Tab:
             more = await load.expansion.run(longest)
         except (TimeoutError, TabError):
             self._is_spoiled = True
-            more = Expanded(cut="it hung or broke when it was scrolled or pressed (render.expand.steps=0 spares it that)")
+            more = Expanded(
+                cut="it hung or broke when it was scrolled or pressed (render.expand.steps=0 spares it that)"
+            )
         return shown._replace(html=more.html or shown.html, has_grown=bool(more.html), cut=more.cut)
 
     async def show(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from html import unescape
 from itertools import pairwise
 
@@ -17,9 +18,11 @@ _MORE = (
     r"more|older|mehr|weitere|ältere|plus|davantage|más|mas|mais|altr[oie]|di più|meer|fler|mer|flere|więcej|další|více"
     r"|lisää|ещ[её]|больше|більше|ще|daha fazla"
 )
-_REST = r"all|next|earlier|previous|remaining|additional|the rest|rest|full|tout|tous|la suite|todos?|tutt[oi]|alles?|все"
+_REST = (
+    r"all|next|earlier|previous|remaining|additional|the rest|rest|full|tout|tous|la suite|todos?|tutt[oi]|alles?|все"
+)
 _ASKS = re.compile(
-    rf"(?:(?:{_SHOW}) (?:me )?(?:{_MORE}|{_REST})|{_MORE})(?: \w+){{0,3}}"
+    rf"(?:(?:{_SHOW}) (?:me )?(?:{_MORE}|{_REST})(?: \w+)?|{_MORE})(?: \w+){{0,2}}"
     r"|(?:load|show|view) (?:comments|replies|reviews|results)|alle (?:\w+ )?(?:anzeigen|laden)"
     r"|(?:点击|點擊)?(?:加载|加載|載入|查看|显示|顯示|展开)?更多\w{0,4}|(?:もっと|さらに)(?:見る|みる|表示|読み込む)\w{0,2}|더 ?보기"
 )
@@ -38,7 +41,8 @@ _CONTROL = re.compile(
     rb"""<(?:button\b|a\s(?=[^<>]{0,300}?href=["'](?:#["']|javascript:))|(?:div|span)\s(?=[^<>]{0,300}?(?:role=["']?button|onclick=)))"""
     rb"([^<>]{0,600}+)>(?:\s|<(?:span|i|b|svg|path|use)\b[^<>]*+>|</(?:span|i|svg|path|use)>)*+([^<>]{0,100})"
 )
-_MARK_WORDS = (b"more", b"More", b"nfinite", b"entinel", b"hx-trigger", b"scroll-", b"data-next")
+_CONTROL_CLUES = (b"button", b'"#"', b"'#'", b"javascript:", b"onclick=")
+_MARK_CLUES = (b"more", b"More", b"nfinite", b"entinel", b"hx-trigger", b"scroll-", b"data-next")
 _MARK = re.compile(
     rb"""<(?:div|span|li|ul|tr|p|section|main|input)\s[^<>]{0,300}?(?:(?:id|class)=(?:["'][^"'<>]{0,200}?)?(?:"""
     rb"""(?i:load[-_]?more|infinite[-_]?(?:scroll|load)|scroll-(?:trigger|loader)|(?:scroll|list|feed)-sentinel)"""
@@ -54,6 +58,7 @@ _FOLD = re.compile(rb"""aria-controls=["']?([\w-]{1,80})""")
 _SCRIPT = re.compile(rb"<script\b[^<>]*+>((?:[^<]++|<(?!/script))*+)")
 _WATCHES = re.compile(rb"""IntersectionObserver|onscroll|["']scroll["']|\.scroll\(""")
 _LOADS = re.compile(rb"fetch\(|XMLHttpRequest|\$\.(?:ajax|get|post)|axios")
+_LONGEST_TAG = 600
 _MOST_FOLDS = 20  # that are looked up
 
 
@@ -76,6 +81,16 @@ def may_act(label: str) -> bool:
     return bool(_ACTS.search(phrases[-1])) or any(link_acts(_ON_A_TARGET, each) for each in phrases if each)
 
 
+def _tags(html: bytes, clues: tuple[bytes, ...], pattern: re.Pattern[bytes]) -> Iterator[re.Match[bytes]]:
+    """Trying the pattern only near its clues is several times as fast as a search."""
+    for clue in clues:
+        place = -1
+        while (place := html.find(clue, place + 1)) >= 0:
+            start = html.rfind(b"<", max(0, place - _LONGEST_TAG), place)
+            if start >= 0 and (found := pattern.match(html, start)):
+                yield found
+
+
 def _has_empty_fold(html: bytes) -> bool:
     if (b"</summary>" in html or b"tabpanel" in html) and _EMPTY_FOLD.search(html):
         return True
@@ -90,10 +105,10 @@ def _has_empty_fold(html: bytes) -> bool:
 
 def offers_more(html: bytes) -> bool:
     """For a page with scripts: it has a "load more" button, a scroll sentinel, or a fold with nothing in it."""
-    for attributes, text in _CONTROL.findall(html):
+    for attributes, text in (found.groups() for found in _tags(html, _CONTROL_CLUES, _CONTROL)):
         label = unescape(text.decode(errors="replace"))
         if b"aria-haspopup" not in attributes and asks_for_more(label, attributes.decode(errors="replace")):
             return True
-    if any(word in html for word in _MARK_WORDS) and _MARK.search(html):
+    if any(_tags(html, _MARK_CLUES, _MARK)):
         return True
     return _has_empty_fold(html) or any(_LOADS.search(each) and _WATCHES.search(each) for each in _SCRIPT.findall(html))
