@@ -126,7 +126,8 @@ FOLDS = """<h1>Kettle</h1>
 <form action=/act><button>Show more</button></form><a href=/away onclick="get('/act')">Load more</a>
 <button aria-expanded=false onclick="get('/act')">Delete</button><button onclick="get('/act')">Buy more</button>
 <button class=load-more onclick="get('/act')">Subscribe</button>
-<button id=a onclick="get('/act', {method: 'DELETE'}); get('/posts/7/delete', {method: 'POST'})">More posts</button>
+<button onclick="get('/act', {method: 'DELETE'});
+  get('/posts/7/delete', {method: 'POST'})">More posts</button>
 <button id=b onclick="location = '/act'">See more</button>
 <button id=c onclick="document.forms[0].submit()">View more</button>"""
 OPENING = """

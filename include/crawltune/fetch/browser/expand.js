@@ -1,8 +1,9 @@
 // Scrolls a page and presses its controls, one move at a time. expansion.py chooses the moves.
 ({ watch, childrenOf, later, now }, record) => {
   const QUIET_MS = 30, RESTLESS_MS = 90, LOOK_MS = 250, FIRST_TIMER_MS = 1000, FLAG_MS = 200, MOST_BLANKS = 6, MOST_ENDS = 3;
-  const CONTROLS = `button, summary, input[type=button], a:not([href]), a[href^="#"], a[href=""], a[href^="javascript:"],
-    [role=button], [role=tab], [aria-expanded], [onclick], [hx-get], [class*=more i], [class*=btn], [class*=button], [id*=more i]`;
+  const CONTROLS = `button, summary, input[type=button], a:not([href]), a[href="#"], a[href="#!"], a[href=""], a[href^="javascript:"],
+    [role=button], [role=tab], [data-toggle=tab], [data-bs-toggle=tab], [aria-expanded], [onclick], [hx-get],
+    [class*=more i], [class*=btn], [class*=button], [id*=more i]`;
   const AROUND = "nav, aside, dialog, [role=navigation], [role=dialog], [role=menu], [role=banner], body > header, body > footer";
   const UNFIT = `:disabled, [aria-disabled=true], [aria-expanded=true], [aria-selected=true], [role=combobox], [role=switch],
     [aria-haspopup]:not([aria-haspopup=false]), [aria-pressed], [data-method], [data-confirm], [hx-confirm], details[open] > summary`;
@@ -50,10 +51,10 @@
   };
   const scrollers = () => {
     const isBox = (node) =>
-      node.childElementCount && node.clientHeight > 50 && /auto|scroll/.test(getComputedStyle(node).overflowY) &&
-      (node.scrollHeight > node.clientHeight || watch.listeners.has(node)) && !node.closest(`pre, select, nav`);
+      node.childElementCount && node.clientHeight > 50 && (node.scrollHeight > node.clientHeight || watch.listeners.has(node)) &&
+      /auto|scroll/.test(getComputedStyle(node).overflowY) && !node.closest("pre, select, nav");
     const root = document.scrollingElement;
-    return [root, ...selectAll("body, body *, :host *").filter((node) => node !== root && isBox(node))];
+    return [root, ...selectAll(":not(html, span, a, code, p)").filter((node) => node !== root && isBox(node))];
   };
   const isAtEnd = (box) => box.scrollTop + box.clientHeight >= box.scrollHeight - 1;
   const moveTo = (box, top) => box.scrollTo({ top, behavior: "instant" });

@@ -33,6 +33,7 @@ _STATIC = ("Script", "Stylesheet")
 _DATA = ("XHR", "Fetch")
 _SHOWN = ("Image", "Font")  # they change no text, so they are left to later rounds, which keep the delay
 _ALLOWED = (*_STATIC, *_DATA, "Document", "Preflight", "Other")
+_ACTS = "its address names an action"
 _TOO_MUCH = "the page asks for too much (render.max.requests)"
 _OWN_HEADERS = re.compile(r"(?i)user-agent|host|connection|accept-encoding|content-length|if-.*|proxy-.*|sec-ch-.*")
 _NUMBER = re.compile(r"(?<=[?&=])(?:\d{13}|0\.\d{10,})(?!\d)")
@@ -104,8 +105,11 @@ class Gate:
         key = _plain(url), asked.data
         self._counts[key] += 1
         self._requests += 1
-        if self.is_shut or (self._is_expanding and (asked.kind == "Document" or names_action(url))):
+        if self.is_shut or (self._is_expanding and asked.kind == "Document"):
             raise _RefusalError("scrolling and pressing may only load more of the page")
+        if self._is_expanding and names_action(url):
+            self._note_hindrance(asked, url, _ACTS)
+            raise _RefusalError(_ACTS)
         if asked.kind not in _ALLOWED or (asked.kind == "Document" and origin_of(url) != origin_of(self._url)):
             raise _RefusalError("it is of a kind that adds no text")
         if asked.method not in (("GET",) if asked.kind == "Document" else ("GET", "HEAD", "OPTIONS", "POST")):

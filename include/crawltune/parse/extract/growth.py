@@ -38,7 +38,8 @@ _ON_A_TARGET = "https://example.org/1"  # a button always has one
 _COMMAND_WORDS = 5  # a longer label is a heading, unless it starts with a verb
 
 _CONTROL = re.compile(
-    rb"""<(?:button\b|a\s(?=[^<>]{0,300}?href=["'](?:#["']|javascript:))|(?:div|span)\s(?=[^<>]{0,300}?(?:role=["']?button|onclick=)))"""
+    rb"""<(?:button\b|a\s(?=[^<>]{0,300}?href=["'](?:#["']|javascript:))"""
+    rb"""|(?:div|span)\s(?=[^<>]{0,300}?(?:role=["']?button|onclick=)))"""
     rb"([^<>]{0,600}+)>(?:\s|<(?:span|i|b|svg|path|use)\b[^<>]*+>|</(?:span|i|svg|path|use)>)*+([^<>]{0,100})"
 )
 _CONTROL_CLUES = (b"button", b'"#"', b"'#'", b"javascript:", b"onclick=")
