@@ -119,7 +119,8 @@ def test_each_kind_of_list_gives_its_rows_once_in_order_and_the_same_again(folde
 
 FOLDS = """<h1>Kettle</h1>
 <details id=d><summary>Care</summary><div></div></details>
-<section><h3><button aria-expanded=false aria-controls=one>How do I cancel my order?</button></h3><div id=one hidden></div>
+<section><h3><button aria-expanded=false aria-controls=one>How do I cancel my order?</button></h3>
+<div id=one hidden></div>
 <h3><button aria-expanded=false aria-controls=two>Delivery</button></h3><div id=two hidden>Loading…</div></section>
 <div role=tablist><button role=tab aria-selected=true>About</button><button role=tab>Sizes</button>
 <button role=tab>Reviews</button></div><div role=tabpanel id=panel><p>Sent first.</p></div>

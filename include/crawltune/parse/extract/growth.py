@@ -24,7 +24,8 @@ _REST = (
 _ASKS = re.compile(
     rf"(?:(?:{_SHOW}) (?:me )?(?:{_MORE}|{_REST})(?: \w+)?|{_MORE})(?: \w+){{0,2}}"
     r"|(?:load|show|view) (?:comments|replies|reviews|results)|alle (?:\w+ )?(?:anzeigen|laden)"
-    r"|(?:点击|點擊)?(?:加载|加載|載入|查看|显示|顯示|展开)?更多\w{0,4}|(?:もっと|さらに)(?:見る|みる|表示|読み込む)\w{0,2}|더 ?보기"
+    r"|(?:点击|點擊)?(?:加载|加載|載入|查看|显示|顯示|展开)?更多\w{0,4}"
+    r"|(?:もっと|さらに)(?:見る|みる|表示|読み込む)\w{0,2}|더 ?보기"
 )
 _NAMED = r"(?:load|show|view)[-_]?more|more[-_]?(?:btn|button|results|items|posts)"
 # Besides the verbs that make a link act, those that only buttons have.
