@@ -47,8 +47,9 @@ def documents(story, *options):
     return story.rows("export", "--documents", *options)
 
 
-def test_a_new_notice_on_every_page_is_one_change_of_the_site(story):
-    site = Site(story, 12)
+@pytest.mark.parametrize("is_noisy", [False, True])
+def test_a_new_notice_on_every_page_is_one_change_of_the_site(story, is_noisy):
+    site = Site(story, 12, is_noisy=is_noisy)
     story.start()
     before = documents(story)
     assert not any(OLD in row["markdown"] for row in before.values())
@@ -68,6 +69,15 @@ def test_a_new_notice_on_every_page_is_one_change_of_the_site(story):
     site.stock = "Sold out"
     story.repeat("--refetch")
     assert len(story.changes()) == 13
+
+
+def test_a_new_banner_that_is_an_image_changes_no_page(story):
+    site = Site(story, 12, is_noisy=False)
+    story.start()
+    before = documents(story)
+    site.stock += '</p><p><a href="/"><img src="/sale.png" alt="Sale"></a>'
+    story.repeat("--refetch")
+    assert (story.changes(), documents(story)) == ({}, before)
 
 
 def test_a_paragraph_that_a_few_pages_gain_is_no_notice_even_if_only_they_are_asked_for(story):

@@ -101,5 +101,5 @@ def without_template(outline: Outline, spelled: list[str], numbers: list[int], t
     dropped |= _in_boxes_with(outline, dropped, found, set(numbers))
     own = [number for number in numbers if number not in dropped]
     if size(own) < size(numbers) / 5:  # the variants of one product share nearly all that they say
-        own = [number for number in numbers if number not in dropped or number < heading]
+        own = [number for number in numbers if number not in dropped or number > heading]
     return own
