@@ -9,7 +9,7 @@ from airflow.sdk import DAG
 from crawltune import airflow as ours
 from dev.dag_runner import ROOT
 
-CRAWL_TASKS = ["check_input", "take_turn", "start_rounds", "follow_rounds", "index", "publish"]
+CRAWL_TASKS = ["check_input", "take_turn", "start_rounds", "follow_rounds", "index", "sync", "publish"]
 ROUND_TASKS = ["inject", "generate", "fetch", "parse", "updatedb", "tune", "next"]
 FORM = {"crawl_id", "seeds", "depth", "top_n", "scope", "delay", "engine", "tune", "index", "settings"}
 DEFINITION = """

@@ -8,6 +8,7 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import psutil
 import psycopg2
@@ -23,10 +24,12 @@ from dev.postgres import free_port
 from dev.web import Response, page, redirect, serve
 from dev.web.sites import with_validators
 from tests.crawling import json_lines, wait_until
+from tests.deliver.test_notices import listening
+from tests.test_manual import DOCS, blocks
 
 pytestmark = [pytest.mark.services, pytest.mark.timeout(900)]
 
-FORM, CHANGING, ALONE, TOGETHER, SLOW, CLUSTER, MOODY, CLOSED, DEEP = (f"127.40.0.{n}" for n in range(1, 10))
+FORM, CHANGING, ALONE, TOGETHER, SLOW, CLUSTER, MOODY, CLOSED, DEEP, GUIDE = (f"127.40.0.{n}" for n in range(1, 11))
 SCRIPT = "<script>document.body.remove()</script>"
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 OWN_DAG = """
@@ -113,12 +116,13 @@ def world(tmp_path_factory, postgres, hadoop):
         DEEP: lambda request: page(request.path, *(f"{request.path}{request.path.count('/')}{n}/" for n in range(3))),
         CHANGING: with_validators(changing),
         ALONE: levels(),
+        GUIDE: (manual := {"/": page("Manual", text="It is easy.")}),
         TOGETHER: levels(wait=1),
         SLOW: lambda request: page(request.path),
         CLUSTER: levels(),
         MOODY: lambda request: page(request.path) if request.count == 1 else Response(status=403),
     }
-    with serve(sites) as web:
+    with serve(sites) as web, listening() as hook:
         for name in ("dags", "plugins"):
             shutil.copytree(ROOT / name, project / name)
         (project / "dags/own.py").write_text(OWN_DAG % web.url("/3", FORM))
@@ -136,11 +140,14 @@ def world(tmp_path_factory, postgres, hadoop):
             seeds = [web.url(path, host) for path in (changing if host == CHANGING else ["/"])]
             text = f"seeds = {seeds}\n{keys}\n[settings]\nfetcher.server.delay = 0.1\n{settings}"
             (definitions / f"{name}.toml").write_text(text)
+        (guide,) = blocks("toml", (DOCS / "sync.md").read_text())
+        guide = guide.replace("https://docs.example.org/", web.url("/", GUIDE))
+        (definitions / "docs.toml").write_text(f'{guide}notify.url = "{hook.url}"')
         quiet = {"AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600", "CRAWLTUNE_ROOT": str(project / "crawls")}
         quiet["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST"] = bundles(project, web)
         quiet["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH"] = str(project / "bundles")
         with running(project / "home", free_port(), postgres, project, **quiet, **frugal(project)) as airflow:
-            sites = {"web": web, "changing": changing, "form": form}
+            sites = {"web": web, "changing": changing, "form": form, "manual": manual, "hook": hook}
             yield SimpleNamespace(
                 api=Client(airflow), airflow=airflow, project=project, root=project / "crawls", **sites
             )
@@ -429,3 +436,33 @@ def test_a_scheduled_crawl_on_hadoop_is_tuned_through_xcom(world, postgres):
     job_id = f"job_{job[0].rpartition('_')[2]}_{job[2]}"
     conf = requests.get(f"http://127.0.0.1:19888/ws/v1/history/mapreduce/jobs/{job_id}/conf").json()["conf"]["property"]
     assert {each["name"]: str(each["value"]).lower() for each in conf}["mapreduce.job.ubertask.enable"] == "true"
+
+
+def test_the_guides_corpus_stays_fresh_and_each_run_tells_of_itself(world, postgres):
+    def chunks():
+        with psycopg2.connect(postgres) as connection, connection.cursor() as cursor:
+            cursor.execute("SELECT crawl, text FROM crawl_pages_chunks")
+            return cursor.fetchall()
+
+    def run():
+        if world.api.runs("recrawl_docs"):
+            return world.api.end_of("recrawl_docs", world.api.trigger("recrawl_docs"))
+        world.api.call("PATCH", "dags", "recrawl_docs", body={"is_paused": False})
+        scheduled = ask_until(lambda: world.api.runs("recrawl_docs"))
+        return world.api.end_of("recrawl_docs", scheduled[0]["dag_run_id"])
+
+    assert run() == "failed"
+    assert ask_until(lambda: world.hook.got)[0]["message"].endswith("Airflow has no connection rag (sync.connection).")
+    place = urlsplit(postgres)
+    fields = {"host": place.hostname, "port": place.port, "login": place.username, "password": place.password}
+    world.api.call(
+        "POST", "connections", body={"connection_id": "rag", "conn_type": "postgres", "schema": "postgres", **fields}
+    )
+    assert (run(), chunks()) == ("success", [("docs", "It is easy.")])
+    world.manual["/"] = page("Manual", text="It is hard.")
+    with (world.project / "include/crawls/docs.toml").open("a") as definition:
+        definition.write("\ndb.fetch.interval.default = 1")  # as if a day had passed
+    assert (run(), chunks()) == ("success", [("docs", "It is hard.")])
+    assert [each["events"] for each in world.hook.got] == [["failure"], ["change"]]
+    stored = b"".join(path.read_bytes() for path in (world.root / "docs").rglob("*") if path.is_file())
+    assert place.password.encode() not in stored

@@ -1,15 +1,17 @@
 """Notices, as a webhook on loopback gets them."""
 
 import json
+import subprocess
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from dev.web import Response
+from dev.web import Response, page
 from tests.crawling import short
 from tests.stories import article, articles
+from tests.test_manual import DOCS, Reader, blocks
 
 
 @contextmanager
@@ -100,3 +102,24 @@ def test_a_bad_url_is_refused_before_any_request_and_not_repeated(story):
     said = story.start("-D", "notify.url=nosuch://sesame", expect=2)
     assert "Apprise cannot read URL number 1" in said
     assert ("sesame" in said, story.asked) == (False, [])
+
+
+@pytest.mark.slow
+def test_the_guides_price_alert(story, tmp_path):
+    guide = (DOCS / "notices.md").read_text()
+    (tmp_path / "shop.toml").write_text(*blocks("toml", guide))
+    story.pages = {"/shop/": page("Shop", "item/1")}
+    with listening() as hook:
+        for commands, price in zip(blocks("sh", guide), (19.9, 17.5), strict=True):
+            offer = json.dumps({"@type": "Product", "offers": {"price": price}})
+            story.pages["/shop/item/1"] = Response(
+                f'<script type="application/ld+json">{offer}</script><h1>Kettle</h1>'
+            )
+            script = commands.replace("https://example.org/", story.web.url()).replace(
+                "jsons://hooks.example.org", hook.url
+            )
+            subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=Reader(tmp_path).environment, check=True)
+    said = [
+        f"{each['title']}\n{each['message']}\n".replace(story.web.url(), "https://example.org/") for each in hook.got
+    ]
+    assert said == blocks("text", guide)

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from crawltune.deliver.responses import Responses
 from crawltune.model.page import LIVE
 from crawltune.parse.extract.main.extraction import template_lines
-from crawltune.parse.extract.main.template import LEAST_SAMPLED, SAMPLED, recurring_lines
+from crawltune.parse.extract.main.template import LEAST_SAMPLED, SAMPLED, key_of, recurring_lines
 from crawltune.parse.reading import HTML_TYPES
 from crawltune.policy.due import IS_PAGE
 from crawltune.storage.catalog.snapshot import Tables
@@ -58,14 +58,15 @@ class Templates:
         """Its hosts that have enough pages, and no stored template."""
         return [host for host in self._samples(bucket)[1] if not self._tables.templates.of(host)]
 
-    def _learned(self, host: str) -> frozenset[str]:
+    def _learned(self, host: str) -> frozenset[int]:
         with self._sampling:
             drawn, counts = self._samples(*self._tables.pages.buckets_for([host]))
         own = drawn.slice(bisect_left(drawn["host"], host, key=str), counts.get(host, 0))
         responses = (self._responses.at(*row) for row in batches.rows(own.select(["url", "warc_file", "warc_offset"])))
-        return frozenset(recurring_lines([self._responses.of_html(template_lines, each) or [] for each in responses]))
+        sample = [self._responses.of_html(template_lines, each) or [] for each in responses]
+        return frozenset(map(key_of, recurring_lines(sample)))
 
-    def of(self, host: str, round_number: int) -> frozenset[str]:
+    def of(self, host: str, round_number: int) -> frozenset[int]:
         """What holds for a copy from that round."""
         stored = self._tables.templates
         return (

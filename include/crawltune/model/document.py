@@ -71,7 +71,7 @@ class Wanted:
     structured: bool = False
     choice: bool = False
     url: str = ""  # from which Markdown's links start
-    template: frozenset[str] = frozenset()  # the lines of its site's
+    template: frozenset[int] = frozenset()  # the lines of its site's
     selectors: Selectors = field(default_factory=Selectors)
     chosen: list[int] | None = None  # the numbers of its lines, if those are settled
 
@@ -80,7 +80,7 @@ class Wanted:
 class Choice:
     """How a page's main content was chosen."""
 
-    lines: list[str]  # all that were weighed, spelled as a template holds them
+    lines: list[str]  # all that were weighed, each after its place in the page
     chosen: list[int]
     recurring: list[str]  # those that only its site's template has kept out
     kept: int = 0  # elements that `content.keep` matched,

@@ -91,7 +91,7 @@ class Template(Struct, gc=False):
 
     host: str
     round: Int32
-    lines: list[str]  # each after its place in the page and a tab
+    lines: list[int]  # a hash of each with its place in the page
     run: Int32 | None = None  # if a recrawl has found them added: which one,
     notice: str | None = None  # and the longest of them
 

@@ -21,7 +21,7 @@ from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.files import TableFiles, WarcFile
 from crawltune.model.page import LIVE, Template
 from crawltune.parse.extract.main.extraction import template_lines
-from crawltune.parse.extract.main.template import LEAST_SAMPLED, SAMPLED, recurring_lines, text_of
+from crawltune.parse.extract.main.template import LEAST_SAMPLED, SAMPLED, key_of, recurring_lines, text_of
 from crawltune.parse.reading import HTML_TYPES
 from crawltune.storage import parquet
 from crawltune.storage.catalog.manifest import Segment
@@ -95,9 +95,9 @@ def _notices(task: _Task, tables: Tables, responses: Responses, hosts: list[str]
         visits.sort(key=lambda visit: crc32(visit[0].url.encode()))
         sample = [_gained(responses, *pair) for pair in islice(_pairs(responses, visits), SAMPLED)]
         known = tables.templates.lines(host, setup.round)
-        lines = [line for line in recurring_lines(sample) if line not in known]
+        lines = [line for line in recurring_lines(sample) if key_of(line) not in known]
         if lines and _speak_for_site(tables, responses, visits, lines):
-            yield Template(host, setup.round, lines, setup.run.number, text_of(lines[0]))
+            yield Template(host, setup.round, list(map(key_of, lines)), setup.run.number, text_of(lines[0])[:200])
 
 
 def _learn(task: _Task, splits: list[_Hosts]) -> None:

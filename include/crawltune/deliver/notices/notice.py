@@ -69,7 +69,13 @@ def gathered(
             told.add(run)
             if len(listed[kind]) < LISTED:
                 listed[kind].append(change | {"diff": change["diff"][:_DIFF], "run": run})
-    changes = sorted((each for kind in KINDS for each in listed[kind]), key=lambda each: not each["fields"])[:LISTED]
+
+    def rank(change: Json) -> tuple[bool, bool]:
+        """On a wiki, most changes are those of histories and special pages."""
+        page = snapshot and snapshot.pages.get(change["url"])
+        return not change["fields"], bool(page and (page.noindex or page.duplicate_of or page.canonical))
+
+    changes = sorted((each for kind in KINDS for each in listed[kind]), key=rank)[:LISTED]
     outages = {each.host: each for each in troubles if each.host}  # of each host, the latest
     failures = [each for each in troubles if not each.host]
     return Notice(crawl, sorted(told), {kind: counts[kind] for kind in KINDS}, changes, failures, [*outages.values()])

@@ -36,7 +36,7 @@ class TemplateTable(BucketTable[BucketFile]):
         start, end = (search(rows["host"], host, key=str) for search in (bisect_left, bisect_right))
         return to_records(Template, rows.slice(start, end - start))
 
-    def _lines(self, host: str, round_number: int) -> frozenset[str]:
+    def _lines(self, host: str, round_number: int) -> frozenset[int]:
         """Those that hold for a copy from that round."""
         return frozenset(line for each in self.of(host) if each.round <= round_number for line in each.lines)
 

@@ -75,7 +75,7 @@ def _of_html(utf8: bytes, wanted: Wanted) -> Content:
 
 
 def template_lines(response: Response) -> list[str]:
-    """All lines of an HTML page, spelled as a template holds them."""
+    """All lines of an HTML page, each after its place."""
     utf8 = within_tag_limit(utf8_of(response)[0])
     tree = plain_tree(utf8)
     pictures = [line for line, _ in banners(tree)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from hashlib import blake2b
 from itertools import islice, takewhile
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -58,9 +59,16 @@ def banners(tree: LexborHTMLParser) -> Iterator[tuple[str, LexborNode]]:
             yield f"img\t{(image.attrs.get('data-src') or image.attrs.get('src') or '')[:300]}", image
 
 
-def drop_banners(tree: LexborHTMLParser, template: frozenset[str]) -> None:
-    for image in [image for line, image in banners(tree) if line in template and not line.startswith("img\tdata:")]:
+def drop_banners(tree: LexborHTMLParser, template: frozenset[int]) -> None:
+    for image in [
+        image for line, image in banners(tree) if key_of(line) in template and not line.startswith("img\tdata:")
+    ]:
         image.decompose()
+
+
+def key_of(line: str) -> int:
+    """A template holds only these, so that no text of a removed page stays in it."""
+    return int.from_bytes(blake2b(line.encode(errors="replace"), digest_size=7).digest())
 
 
 def text_of(line: str) -> str:
@@ -85,7 +93,7 @@ def _in_boxes_with(outline: Outline, notices: set[int], found: set[int], numbers
     return {n for lines in small if notices.intersection(lines) and numbers.intersection(lines) <= found for n in lines}
 
 
-def without_template(outline: Outline, spelled: list[str], numbers: list[int], template: frozenset[str]) -> list[int]:
+def without_template(outline: Outline, spelled: list[str], numbers: list[int], template: frozenset[int]) -> list[int]:
     """Drops notices, and phrases at either end. Code, tables, prices and stock always stay."""
     lines = outline.lines
 
@@ -93,7 +101,7 @@ def without_template(outline: Outline, spelled: list[str], numbers: list[int], t
         return sum(len(lines[number].text) for number in some)
 
     heading = next((number for number in numbers if lines[number].tag == "h1"), -1)
-    found = {n for n in numbers if n != heading and lines[n].tag not in TABULAR and spelled[n] in template}
+    found = {n for n in numbers if n != heading and lines[n].tag not in TABULAR and key_of(spelled[n]) in template}
     found -= {n for n in found if _is_fact(lines[n].text, is_above_heading=n < heading)}
     ends = {n for end in (numbers, numbers[::-1]) for n in takewhile(found.__contains__, end)}
     dropped = {n for n in found if len(lines[n].text) >= _NOTICE}
