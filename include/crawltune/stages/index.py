@@ -51,7 +51,7 @@ _NAMED = 20  # the documents that a warning names
 _PAGE = part_of(WEBPAGE, (
     "url", "host", "content_type", "fetch_time", "metadata", "text_file", "text_row",
     "status", "signature", "score", "duplicate_of", "noindex", "sitemap", "asset", "parse_time", "content_signature",
-    "warc_file", "warc_offset", "canonical", "rejected",
+    "warc_file", "warc_offset", "canonical", "rejected", "change_time",
 ))
 # fmt: on
 _ANCHOR = part_of(LINK, ("url", "anchor"))
@@ -136,6 +136,8 @@ def _compare(
             version += ("read",)  # so that an office file which was sent without its text is sent again
         if any(selectors := selectors_for(params.setup.given, page.host)):
             version += (*selectors,)
+        if params.needs.markdown:  # a body that returns is read with the template of its day
+            version += (page.change_time,)
         if canonical := contents.canonical_of(page):
             version += (canonical.content_signature or canonical.signature,)
         now = Sent(page.url, _checksum(version), list(map(_checksum, texts)))
