@@ -16,10 +16,11 @@ from crawltune.config.selectors import content_settings, hosts_read_otherwise
 from crawltune.config.stored import StoredConfig, read_stored, write_stored
 from crawltune.config.trust import reading_now, reads_otherwise, storable, vouch_for
 from crawltune.deliver.index.destinations import check_index_settings
+from crawltune.deliver.notices.ending import DeliveryError
 from crawltune.deliver.sync.target import Target, target_of
 from crawltune.engines.context import JOB_TYPES, Context, Observer
 from crawltune.engines.contract import Engine
-from crawltune.errors import BadInputError, BusyError
+from crawltune.errors import BadInputError, BusyError, CrawlError
 from crawltune.fetch.auth.access import Access
 from crawltune.fetch.browser.installed import find_browser
 from crawltune.maintenance import prune, respell, rewind
@@ -339,10 +340,16 @@ class Crawl:
             result.unmatched = unmatched(self._writer.snapshot, self.context.settings, result.number)
         self._tuner.finish(self.manifest.last_round)
         self._say(summary(result))
-        if index:
-            self.index()
-        if sync and self.context.settings.sync.url:
-            self.sync()
+        own = self.context.settings.sync
+        try:
+            if index:
+                self.index()
+            if sync and own.url and (result.pages or not result.failure):
+                self.sync()
+        except CrawlError as error:
+            raise DeliveryError(error, result) from None
+        if sync and own.connection and not own.url:
+            self._say("Warning: nothing was synced, since sync.connection is for Airflow. Run `crawltune sync URL`.")
         return result
 
     def start_run(self, config: Config[Files], seeds: SeedList, asked: Asked) -> None:
@@ -421,6 +428,10 @@ def check_input(files: Files, settings: Settings, engine: Engine, *, fetches: bo
 
         check_selectors(settings.selectors, settings.parsing.links)
     check_content_settings(settings)
+    if fetches and settings.sync.url:
+        from crawltune.deliver.sync.writer import check_target
+
+        check_target(target_of(settings))
     if fetches and engine.name == "local":  # on a cluster these may exist only on the workers
         Access(settings.access.auth_file)
         if settings.rendering.is_on:

@@ -1,5 +1,6 @@
 """How Markdown is cut, and how little an edit moves."""
 
+import json
 import random
 import re
 
@@ -119,3 +120,12 @@ def test_the_crawl_keeps_the_cuts_that_an_edit_would_move(story):
     assert list(rows[0]) == ["id", "url", "position", "headings", "text"]
     assert 0 < len(ids[1] - ids[0]) <= 2
     assert ids[1] == ids[2] == ids[3]
+
+
+def test_what_belongs_together_is_cut_last():
+    chance = random.Random(0)
+    examples = "\n\n".join(f"{sentence(chance)[:-1]}:\n\n```\n{sentence(chance)}\n```" for _ in range(60))
+    assert not any(each.text.endswith(":") for each in chunks_of(URL, examples, 600))
+    records = json.dumps([{"name": sentence(chance), "note": sentence(chance)} for _ in range(60)], indent=2)
+    texts = [each.text for each in chunks_of(URL, f"```json\n{records}\n```", 600)]
+    assert all(text.count("{") == text.count("}") for text in texts)

@@ -19,7 +19,8 @@ def listening():
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(500 if self.path in server.broken else 200)
+            self.send_response(server.refusal if self.path in server.broken else 200)
+            self.send_header("Location", "/")
             server.got += [message | {"path": self.path}] * (self.path not in server.broken)
             self.end_headers()
 
@@ -28,6 +29,7 @@ def listening():
 
     with HTTPServer(("127.0.0.1", 0), Hook) as server:
         server.got, server.broken, server.url = [], set(), f"json://127.0.0.1:{server.server_port}/sesame"
+        server.refusal = 500
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -123,3 +125,19 @@ def test_the_guides_price_alert(story, tmp_path):
         f"{each['title']}\n{each['message']}\n".replace(story.web.url(), "https://example.org/") for each in hook.got
     ]
     assert said == blocks("text", guide)
+
+
+def test_a_sync_that_fails_costs_the_notice_none_of_its_news(story, hook, tmp_path):
+    story.start()
+    (story.folder / "notices.json").unlink()
+    story.pages["/p1"] = article("/p1", news="at its very end")
+    story.repeat("--refetch", "-D", f"sync.url=sqlite:///{tmp_path}/missing/pages.db", expect=1)
+    (message,) = hook.got
+    assert (message["events"], message["failures"][0]["run"]) == (["change", "failure"], 2)
+    assert message["message"].endswith("at its very end")
+
+
+def test_a_webhook_that_redirects_has_not_got_the_notice(story, hook):
+    story.start()
+    story.pages["/p0"], hook.broken, hook.refusal = priced("$8"), {"/sesame"}, 301
+    assert "it answered HTTP 301" in story.repeat("--refetch")

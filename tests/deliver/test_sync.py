@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from crawltune.config.trust import storable
 from crawltune.deliver.sync.database import parsed_url
 from dev import mariadb as mariadb_server
 from dev.web import Response
@@ -266,6 +268,7 @@ def test_a_wrong_password_or_a_missing_right_changes_nothing_and_no_password_is_
         ("postgresql://me:ses@ame@127.0.0.1/db", "with an @ in a password as %40"),
         ("nosuch://me:sesame@127.0.0.1/db", "SQLAlchemy knows no database 'nosuch'"),
         ("oracle://me:sesame@127.0.0.1/db", "The driver for oracle is not installed"),
+        ("postgresql://me@127.0.0.1/db&password=sesame@", "That is no database URL"),
         ("sqlite://", "Name SQLite's file"),
         ("", "Name the database"),
     ],
@@ -355,3 +358,57 @@ def test_edits_missed_runs_removals_and_kills_end_in_the_exports(story, database
         after = versions(database)
         assert [key for key in before.keys() & after if before[key] != after[key]] == []
     assert database.run("SELECT * FROM needless") == []
+
+
+@pytest.mark.slow
+def test_a_crawl_keeps_its_rows_when_it_is_moved_renamed_or_made_anew(story, database):
+    manual = Manual(story, 2)
+    story.start()
+    sync(story, database, "--chunks")
+    story.folder = story.folder.rename(story.folder.with_name("moved"))
+    assert "pages 0 added, 0 updated, 0 deleted" in sync(story, database)
+    shutil.rmtree(story.folder)
+    story.others = lambda _: Response(status=404)
+    story.start("-D", f"sync.url={database.url}", expect=1)
+    assert "holds no page" in sync(story, database, expect=2)
+    story.others = manual
+    assert "pages 0 added, 0 updated, 0 deleted" in story.repeat("--refetch")
+    assert "chunks 0 added" in sync(story, database, "-D", "sync.crawl=named", "-D", "sync.chunks=false")
+    assert database.has_exports_of(story.folder, "named")
+    shutil.rmtree(story.folder)
+    story.start(seed="/p0")
+    assert "pages 1 added, 0 updated, 0 deleted" in sync(story, database)
+    assert database.run("SELECT crawl, count(*) FROM crawl_pages GROUP BY 1 ORDER BY 1") == [("moved", 1), ("named", 3)]
+
+
+@on_postgres
+def test_the_users_constraints_hold_up_no_other_page(story, database):
+    manual = Manual(story, 3)
+    story.start()
+    sync(story, database, "--chunks")
+    database.run(
+        "CREATE UNIQUE INDEX ON crawl_pages_chunks (crawl, url, position)",
+        "CREATE TABLE vectors AS SELECT crawl, id FROM crawl_pages_chunks WHERE url LIKE '%p1'",
+        "ALTER TABLE vectors ADD FOREIGN KEY (crawl, id) REFERENCES crawl_pages_chunks",
+    )
+    manual.pages["/p0"].insert(1, words("new"))
+    del manual.pages["/p1"]
+    story.repeat("--refetch")
+    for _ in range(2):
+        said = sync(story, database, expect=1)
+        assert "could not delete 1 page from the table crawl_pages" in said
+        assert f"such as {story.web.url('/p1')}: " in said
+    assert database.run("SELECT count(*) FROM crawl_pages_chunks WHERE url LIKE '%p0'") == [(4,)]
+    database.run("DROP TABLE vectors")
+    sync(story, database)
+    assert database.has_exports_of(story.folder)
+
+
+@pytest.mark.parametrize("url", ["postgresql://me:a/sesame@db.test/rag", "mssql://db.test/rag?PWD=sesame"])
+def test_no_form_of_a_password_is_stored(url):
+    assert storable({"sync.url": url}) == ({}, ["sync.url"])
+
+
+def test_a_wrong_url_is_refused_before_the_crawl(story):
+    assert "That is no database URL" in story.start("-D", "sync.url=nonsense", expect=2)
+    assert story.asked == []

@@ -24,6 +24,7 @@ from crawltune.model.values import Value
 _FOR_ONE_RUN = ("db.fetch.outage.believed", "storage.root", "storage.crawl.id")
 _OBJECTS = tuple(f"{name}.source" for name in FUNCTION_SETTINGS)  # pickled, with whatever they have captured
 _HOLDS_PASSWORD = re.compile(r"://[^/]*:[^/]*@|(?i:password|passwd|secret|token|credential|key)\w*=")
+_IN_DATABASE_URL = re.compile(r"://[^/]*:.*@|(?i:pwd|pass)=")  # whose password may hold a slash
 _NAMES_SECRET = re.compile(r"(?i)password|secret|token|credential|\.key\b|\.env\b")
 _REACHING = (
     "hadoop.",
@@ -58,6 +59,8 @@ def is_secret(name: str, value: Value) -> bool:
         return True
     if name == "index.proxy":
         return "@" in str(value)
+    if name in ("sync.url", "metadata.url") and _IN_DATABASE_URL.search(str(value)):
+        return True
     may_hold_one = not name.startswith((*_READING, CONTENT_PREFIX, *FUNCTION_SETTINGS))
     return (name in SETTINGS and SETTINGS[name].secret) or bool(may_hold_one and _HOLDS_PASSWORD.search(str(value)))
 

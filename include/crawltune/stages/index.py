@@ -26,7 +26,7 @@ from crawltune.engines.params import WorkParams, count_output, tables_of
 from crawltune.errors import CrawlError
 from crawltune.model.document import Wanted
 from crawltune.model.files import DataFile
-from crawltune.model.page import Page
+from crawltune.model.page import LIVE, Page
 from crawltune.model.parsed import CONTENT_COLUMNS
 from crawltune.model.values import Time
 from crawltune.parse.reading import HTML_TYPES, PDF
@@ -283,9 +283,17 @@ def index(context: Context, *, everything: bool) -> None:
 
 
 def sync(context: Context, target: Target) -> None:
+    from crawltune.deliver.sync.claims import Source
     from crawltune.deliver.sync.writer import TableWriter
 
-    writer = context.writer
-    with closing(TableWriter(target, writer.manifest.id, writer.files.location, context.observer.say)) as tables:
+    pages, manifest = context.writer.snapshot.pages, context.writer.manifest
+    seed = next((url.as_py() for rows in pages.tried(("url", "seed")) for url in rows.filter(rows["seed"])["url"]), "")
+
+    def is_seed(url: str) -> bool:
+        return not url or bool((page := pages.get(url)) and page.seed)
+
+    has_pages = any(manifest.statuses[status] for status in LIVE)
+    source = Source(manifest.id, context.writer.files.location, seed, is_seed, has_pages)
+    with closing(TableWriter(target, source, context.observer.say)) as tables:
         _deliver(context, "sync", tables, Needs(anchors=False, markdown=True), everything=False)
     context.observer.say(f"sync: {tables.summary}")

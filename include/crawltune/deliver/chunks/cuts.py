@@ -52,7 +52,10 @@ class _Page:
     def ranked_cuts(self) -> list[int]:
         """What is too long is cut at its seam of the lowest rank, again and again."""
         texts = (unit.text.strip().encode(errors="replace") for unit in self.units)
-        ranks = [(unit.seam, crc32(text[:_START]), crc32(text)) for unit, text in zip(self.units, texts, strict=True)]
+        ranks = [
+            (unit.seam, unit.depth, crc32(text[:_START]), crc32(text))
+            for unit, text in zip(self.units, texts, strict=True)
+        ]
         cuts = [len(ranks)]
         waiting = list(self.sections(0, len(ranks))) if ranks else []
         while waiting:

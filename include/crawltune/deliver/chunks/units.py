@@ -24,7 +24,7 @@ class Seam(IntEnum):
     BLOCK = 1
     PART = 2  # of a list or a quote
     LINE = 3  # or sentence
-    HEADING = 4  # which belongs to what follows it
+    LEAD_IN = 4  # a heading, or a line that ends in a colon. It belongs to what follows it
     WORD = 5
 
 
@@ -41,6 +41,14 @@ class Unit(NamedTuple):
     headings: tuple[str, ...] = ()
     frame: Frame | None = None
     opens: bool = False  # it is the first in its frame
+
+    @property
+    def depth(self) -> int:
+        """Code and JSON are best cut before a line that starts something at the left."""
+        if not self.frame or self.opens:
+            return 0
+        start = self.text.lstrip()[:1]
+        return 2 * (len(self.text) - len(self.text.lstrip())) + (start in ")]}") if start else 1000
 
 
 @cache
@@ -108,6 +116,10 @@ def _of_block(tokens: Sequence[Token], lines: list[str], start: int, end: int, s
     return [Unit(*piece) for piece in _pieces(text, size, seam)]
 
 
+def _after(unit: Unit) -> Seam:
+    return Seam.LEAD_IN if unit.text.rstrip().endswith((":", "：", ":**")) else Seam.BLOCK
+
+
 def units_of(markdown: str, size: int) -> list[Unit]:
     """None is longer than `size`, with its frame."""
     lines = [f"{line}\n" for line in markdown.split("\n")]
@@ -122,7 +134,7 @@ def units_of(markdown: str, size: int) -> list[Unit]:
         if is_heading:
             path = {tag: text for tag, text in path.items() if tag < tokens[0].tag}
             path[tokens[0].tag] = _plain(tokens[1].content)[:size]
-        seam = Seam.HEADING if follows_heading else Seam.SECTION if is_heading or not units else Seam.BLOCK
+        seam = Seam.LEAD_IN if follows_heading else Seam.SECTION if is_heading or not units else _after(units[-1])
         headings = tuple(filter(None, path.values()))
         units += [unit._replace(headings=headings) for unit in _of_block(tokens, lines, start, end, size, seam)]
         follows_heading = is_heading

@@ -10,6 +10,14 @@ from crawltune.model.run import RunResult
 from crawltune.storage.fs import Files
 
 
+class DeliveryError(CrawlError):
+    """A run has ended, and then its index or its sync has failed."""
+
+    def __init__(self, cause: CrawlError, result: RunResult) -> None:
+        super().__init__(" ".join(filter(None, [result.failure, str(cause)])))
+        self.exit_status, self.result = cause.exit_status, result
+
+
 def check_notice_settings(settings: Settings) -> None:
     if settings.notices.url:
         from crawltune.deliver.notices.services import services_in
@@ -42,7 +50,13 @@ def with_notice(
         raise
     except Exception as error:
         reason = str(error) if isinstance(error, CrawlError) else describe(error) if isinstance(error, OSError) else ""
-        tell(files, settings, say, None, reason or type(error).__name__)
+        tell(
+            files,
+            settings,
+            say,
+            error.result if isinstance(error, DeliveryError) else None,
+            reason or type(error).__name__,
+        )
         raise
     tell(files, settings, say, result)
     if result.failure:

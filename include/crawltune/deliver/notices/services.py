@@ -52,6 +52,7 @@ class Service:
 
         plugin = self._plugin
         if plugin.service_name == "JSON":
+            plugin.redirects = False  # the POST would become a GET without the notice, and count as sent
             plugin.payload_extras |= msgspec.to_builtins(notice) | {"events": notice.events}
         title = wording.title(notice)
         room = plugin.body_maxlen - (0 if plugin.title_maxlen > 0 else len(title) + 10)

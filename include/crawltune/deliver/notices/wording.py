@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from itertools import takewhile
+from operator import eq
 
 from crawltune.deliver.notices.notice import Notice
 from crawltune.model.values import Json
 from crawltune.support.words import counted, printable
 
 SHOWN = 10  # changes
-_SHOWN_LINES = 4  # of a diff
+_SHOWN_EDITS = 2  # of a diff
 _VALUE = 120  # characters
 # Chats take these for mentions, links and tags. Look-alikes keep the text readable.
 _HARMLESS = str.maketrans({"@": "＠", "<": "‹", ">": "›", "[": "⟦", "]": "⟧", "`": "'"})
@@ -22,21 +24,27 @@ def _text(crawled: str, longest: int = _VALUE) -> str:
     return (line if len(line) <= longest else f"{line[:longest]}…").translate(_HARMLESS)
 
 
-def _value(value: object) -> str:
-    return (
-        "none" if value is None else _text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-    )
+def _spelled(value: object) -> str:
+    return "none" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _both(old: str, new: str) -> tuple[str, str]:
+    """Each from just before where they part."""
+    alike = sum(1 for _ in takewhile(bool, map(eq, old, new)))
+    start = old.rfind(" ", 0, alike - _VALUE // 4) + 1 or alike - _VALUE // 4 if alike > _VALUE // 2 else 0
+    return _text("…" * bool(start) + old[start:]), _text("…" * bool(start) + new[start:])
 
 
 def _change(change: Json) -> str:
     lines = [f"{change['change']}: {_text(change['url'].translate(_IN_URL), 500)}"]
     for name, sides in list(change["fields"].items())[:SHOWN]:
-        old, new = _value(sides["old"]), _value(sides["new"])
+        old, new = _both(_spelled(sides["old"]), _spelled(sides["new"]))
         lines.append(f"  {_text(name)}: { {'new': new, 'gone': old}.get(change['change'], f'{old} → {new}') }")
-    edits = [line for line in change["diff"].split("\n") if line.startswith(("+", "-"))] if not change["fields"] else []
-    return "\n".join(
-        lines + [f"  {'now' if line[0] == '+' else 'was'}: {_text(line[1:])}" for line in edits[:_SHOWN_LINES]]
-    )
+    hunks = [] if change["fields"] else change["diff"].split("\n@@")[:_SHOWN_EDITS]
+    for hunk in hunks:
+        sides = (next((line[1:] for line in hunk.split("\n") if line.startswith(mark)), "") for mark in "-+")
+        lines += [f"  {label}: {text}" for label, text in zip(("was", "now"), _both(*sides), strict=True) if text]
+    return "\n".join(lines)
 
 
 def title(notice: Notice) -> str:

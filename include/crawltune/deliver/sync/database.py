@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, NoSuchModuleError
+from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, SQLAlchemyError
 
 from crawltune.errors import BadInputError
 from crawltune.support.extras import how_to_install
@@ -29,7 +30,7 @@ def parsed_url(given: str) -> sa.URL:
     """The message never repeats it, since a password that breaks it could stand anywhere."""
     try:
         url = sa.make_url(given)
-        if "@" in f"{url.host}{url.database if url.host else ''}":
+        if not url.drivername.startswith("sqlite") and re.search("[@&;=]", f"{url.host}{url.database}"):
             raise ValueError
         url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
         is_async = url.get_dialect().is_async
@@ -62,6 +63,21 @@ def reason(error: Exception, url: sa.URL) -> str:
     return printable(words).rstrip(".") or type(cause).__name__
 
 
+def is_about_rows(error: SQLAlchemyError) -> bool:
+    """Whether the database may take other rows, although it has refused these."""
+    is_refusal = isinstance(error, DBAPIError) and error.params and not error.connection_invalidated
+    return bool(is_refusal) and not re.search(
+        r"(?i)\b(?:dead)?lock(?:ed)?\b", str(getattr(error, "orig", "")).partition("\n")[0]
+    )
+
+
+def _limit_waits(engine: sa.Engine) -> None:
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        if not connection.get_execution_options().get("yield_per"):  # a cursor that streams takes only queries
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
+
+
 def _lock_at_once(engine: sa.Engine) -> None:
     """Python's sqlite3 would begin no transaction for CREATE TABLE, and cannot wait for a lock that it takes late."""
 
@@ -91,4 +107,6 @@ def engine_for(url: sa.URL) -> sa.Engine:
         raise BadInputError(f"The options in the URL of {shown(url)} are not valid.") from None
     if driver == "pysqlite":
         _lock_at_once(engine)
+    elif engine.name == "postgresql":
+        _limit_waits(engine)
     return engine

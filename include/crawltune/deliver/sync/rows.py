@@ -17,11 +17,12 @@ from crawltune.model.values import Json
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # PostgreSQL takes neither a NUL nor half a character
 _AT_ONCE = 500  # keys in one statement
-_TEXTS = ("url", "title", "markdown", "text")
 
 
 class PageRows(NamedTuple):
-    page: Json
+    url: str
+    key: str  # its `url_id`
+    page: Json | None  # None: it is to be deleted
     chunks: list[Json]
 
     @property
@@ -60,11 +61,28 @@ def rows_of(crawl: str, page: StoredPage, chunk_size: int | None) -> PageRows:
         "metadata": page.metadata,
     }
     chunks = chunks_of(page.url, markdown or "", chunk_size, content.chunk_cuts) if chunk_size else []
-    return PageRows(_row(crawl, key, values), [_row(crawl, key, chunk._asdict()) for chunk in chunks])
+    return PageRows(page.url, key, _row(crawl, key, values), [_row(crawl, key, chunk._asdict()) for chunk in chunks])
 
 
 def _slices(keys: Sequence[str]) -> Iterator[Sequence[str]]:
     return (keys[start : start + _AT_ONCE] for start in range(0, len(keys), _AT_ONCE))
+
+
+def totals(connection: sa.Connection, table: sa.Table, crawl: str) -> list[int]:
+    """Sums that a restore, a deletion or most edits would move. PostgreSQL knows these lengths without reading."""
+    length = sa.func.octet_length if connection.dialect.name == "postgresql" else sa.func.length
+    texts = (table.c[name] for name in ("title", "markdown", "text") if name in table.c)
+    sums = (sa.func.sum(each) for each in (table.c.checksum % (1 << 31), *map(length, texts)))
+    return [
+        int(each or 0)
+        for each in connection.execute(sa.select(sa.func.count(), *sums).where(table.c.crawl == crawl)).one()
+    ]
+
+
+def _turn(old: Json, new: Json) -> tuple[bool, int]:
+    """Chunks move in an order in which no two share a position, in case the user has made that unique."""
+    moves_down = (place := new.get("position", 0)) > old.get("position", 0)
+    return moves_down, -place if moves_down else place
 
 
 def replace_rows(
@@ -73,11 +91,12 @@ def replace_rows(
     """Leaves these rows for the pages with those `url_id`s. A row that stays is updated, and so keeps other columns."""
     key = table.c["id" if "id" in table.c else "url_id"]
     is_ours = table.c.crawl == crawl
-    compared = [table.c.checksum, *(table.c[name] for name in _TEXTS if name in table.c)]
-    selects = (sa.select(key, *compared).where(is_ours, table.c.url_id.in_(some)) for some in _slices(pages))
-    held = {name: values for select in selects for name, *values in connection.execute(select)}
+    selects = (table.select().where(is_ours, table.c.url_id.in_(some)) for some in _slices(pages))
+    held = {row[key.name]: dict(row) for select in selects for row in connection.execute(select).mappings()}
     new = [row for row in rows if row[key.name] not in held]
-    changed = [row for row in rows if held.get(row[key.name], own := [row[each.name] for each in compared]) != own]
+    changed = sorted(
+        (row for row in rows if held.get(row[key.name], row) != row), key=lambda row: _turn(held[row[key.name]], row)
+    )
     gone = sorted(held.keys() - {row[key.name] for row in rows})
     for some in _slices(gone):
         connection.execute(table.delete().where(is_ours, key.in_(some)))

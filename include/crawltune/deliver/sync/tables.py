@@ -66,6 +66,7 @@ def sync_tables(given: str) -> SyncTables:
         f"{name}_crawls",
         sa.Column("id", _KEY, nullable=False),
         sa.Column("folder", _TEXT, nullable=False),
+        sa.Column("seed", _TEXT, nullable=False),
         sa.Column("has_chunks", sa.Boolean, nullable=False),
         sa.Column("seal", sa.String(64)),
     )

@@ -29,5 +29,5 @@ def target_of(
             "Name the database, as in postgresql://user@host/db or sqlite:///pages.db, here, in sync.url or in "
             "CRAWLTUNE_SYNC_URL. A sync.url with a password is not stored."
         )
-    chunks = own.chunks if chunks is None and "sync.chunks" in settings.given else chunks
+    chunks = (own.chunks or None) if chunks is None else chunks  # only --no-chunks deletes them
     return Target(url, own.table if table is None else table, own.crawl, chunks, own.chunk_size)
