@@ -27,7 +27,7 @@ def item(price):
 def follow(tmp_path):
     """Runs a recipe, and returns the files that it made. The site changes before its second block of commands."""
     site = {
-        "/": page("Home", "/lost"),
+        "/": page("Home"),
         "/manual/howto/": page("How to", "sort", "all.pdf", "/"),
         "/manual/howto/sort": page("Sorting", text="It is easy."),
         "/shop/": page("Shop", "item/1", "/"),
@@ -49,7 +49,7 @@ def follow(tmp_path):
 
 
 def test_every_recipe_has_a_test():
-    assert list(RECIPES) == ["Keep a corpus fresh", "Watch prices", "Find broken links", "Use rule files"]
+    assert list(RECIPES) == ["Keep a corpus fresh", "Watch prices", "Use rule files"]
 
 
 def test_a_corpus(follow):
@@ -63,10 +63,6 @@ def test_prices(follow):
     files = follow("Watch prices")
     assert list(csv.reader(files["prices.csv"].splitlines()))[1:] == [["/shop/item/1", "Kettle", "19.9"]]
     assert "price: 19.9 -> 17.5" in files["prices.txt"]
-
-
-def test_broken_links(follow):
-    assert follow("Find broken links")["broken.txt"].split() == ["gone", "/lost", "HTTP", "404", "linked", "from", "/"]
 
 
 def test_rule_files(follow):

@@ -25,7 +25,7 @@ from crawltune.errors import BadInputError, CrawlError
 from crawltune.model.page import Status
 from crawltune.model.run import RunResult
 from crawltune.model.values import Json
-from crawltune.report.failures import Failure, failed_rows, failures_in
+from crawltune.report.failures import Failure, Failures
 from crawltune.report.progress import LineObserver
 from crawltune.seeds.seedlist import SeedList
 from crawltune.seeds.stored import StoredSeeds
@@ -124,8 +124,7 @@ class Results:
 
     def failures(self) -> Iterator[Failure]:
         """A record for each line of `crawltune failures --json`."""
-        snapshot = folder.snapshot(self._files)
-        return (failure for rows in failed_rows(snapshot) for failure in failures_in(snapshot, rows))
+        return Failures(folder.snapshot(self._files)).listed()
 
 
 def read(directory: Place) -> Results:
@@ -145,6 +144,7 @@ def crawl(
     max_pages: int | None = None,
     render: str | None = None,
     assets: bool | None = None,
+    check_links: bool | None = None,
     add_days: float = 0.0,
     refetch: bool = False,
     refetch_matching: str | None = None,
@@ -177,6 +177,7 @@ def crawl(
         "max_pages": max_pages,
         "render": render,
         "assets": assets,
+        "check_links": check_links,
     }
     named = {SCOPE_PARAMS[name]: value for name, value in flags.items() if value is not None}
     options = {"depth": depth, "rounds": rounds, "top_n": top_n, "index": index, "engine": engine, "tune": tune}

@@ -59,6 +59,7 @@ _LIMITS: tuple[str, ...] = (
     "fetcher.retry.delay",
 )
 _LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages", "fetcher.assets", *reschedule.SCHEDULE)
+_LIMITS += ("fetcher.check.links",)
 
 
 class Crawl:
@@ -111,6 +112,8 @@ class Crawl:
                 draft.run.changes_from = old.changes_since
             if draft.open_segment:
                 draft.open_segment.run = number
+            if not draft.run.checks_links or (draft.open_segment and draft.open_segment.is_check):
+                draft.tables.check = []
         self._expire()
         close_rounds(self._writer)
 
@@ -181,12 +184,26 @@ class Crawl:
             pass
         return segment
 
+    def _next_checks(self) -> Segment | None:
+        """Once the run has no page left to fetch, so that it is known which links it has not followed."""
+        if self.run.finished or not self.run.checks_links:
+            return None
+        if self.manifest.open_segment:
+            return self.manifest.open_segment
+        from crawltune.stages.generate.checks import generate_checks
+        from crawltune.stages.updatedb.checks import find_checks
+
+        if not any(each.is_check and each.run == self.run.number for each in self.manifest.segments[-1:]):
+            find_checks(self.context)
+        return generate_checks(self.context)
+
     def generate(self, refiltering: rounds.Refiltering | None = None) -> Segment | None:
         """The round to fetch, or None if the run has nothing left to do."""
         self.apply_reparsed()
-        segment = self._next_round(refiltering or rounds.Refiltering())
+        segment = self._next_round(refiltering or rounds.Refiltering()) or self._next_checks()
         if segment:
-            self._say(f"round {segment.round}: {counted(segment.urls, 'URL')} to fetch")
+            verb = "check" if segment.is_check else "fetch"
+            self._say(f"round {segment.round}: {counted(segment.urls, 'URL')} to {verb}")
         return segment
 
     @property
@@ -236,7 +253,7 @@ class Crawl:
     def parse(self, batch: int | None = None) -> None:
         if segment := self._segment_for("parse", batch):
             refilter.set_folders(self.context)
-            if self.manifest.tables.template:
+            if self.manifest.tables.template and not segment.is_check:
                 from crawltune.stages.templates import learn_notices
 
                 learn_notices(self.context, segment)
@@ -268,7 +285,11 @@ class Crawl:
         self.batch(batch)
         if self.apply_reparsed() and self.next_stage != "updatedb":
             return
-        if segment := self._segment_for("updatedb", batch):
+        if (segment := self._segment_for("updatedb", batch)) and segment.is_check:
+            from crawltune.stages.updatedb.checks import update_checks
+
+            update_checks(self.context, segment)
+        elif segment:
             new = updatedb.updatedb(self.context, segment)
             self._say(f"round {segment.round}: {counted(new, 'new URL')}, {self.manifest.statuses.total():,} known")
             if not self.run.has_rounds_left:
@@ -314,6 +335,11 @@ class Crawl:
 
     def may_have_more(self) -> bool:
         """Whether another round could find work, without running GenerateA."""
+        if self.run.checks_links and not self.run.finished:
+            from crawltune.stages.generate.checks import first_due
+
+            is_checking = any(each.is_check for each in self.manifest.segments[-1:])
+            return not is_checking or first_due(self._writer.snapshot) is not None
         if self.run.finished or not self.run.has_rounds_left:
             return False
         while not rounds.parts_with_work(self._writer.snapshot, self.run, self.context.settings, time.time()):
@@ -337,6 +363,10 @@ class Crawl:
             from crawltune.report.selectors import unmatched
 
             result.unmatched = unmatched(self._writer.snapshot, self.context.settings, result.number)
+        if self.run.checks_links:
+            from crawltune.report.failures import check_counts
+
+            result.links = check_counts(self._writer.snapshot, result)
         self._tuner.finish(self.manifest.last_round)
         self._say(summary(result))
         if index:

@@ -80,7 +80,10 @@ def test_failures_have_their_reasons_and_the_ways_to_them(get, root):
     assert (lost["status"], lost["http_status"], lost["linked_from"]) == ("gone", 404, [home])
     assert lost["redirects"] == [f"{home}old", f"{home}older"]
     assert (sick["error"], sick["linked_from"]) == ("HTTP 500", [home])
-    assert f"failing     {home}sick" in run("failures", "--dir", root / "shop").stdout
+    assert f"broken      {home}sick" in run("failures", "--dir", root / "shop").stdout
+    by_page = [words(each) for each in get("/crawls/shop?view=failures").css("h2, .entry")]
+    assert by_page[0] == home
+    assert [each.split()[:2] for each in by_page[1:]] == [["broken", f"{home}old"], ["broken", f"{home}sick"]]
     assert "failing 1" in words(legend := get("/crawls/shop").css_first(".legend"))
     assert "unfetched" not in words(legend)
     assert [words(each) for each in get("/crawls/shop?view=pages&status=failing&url=SI").css("code")] == [f"{home}sick"]

@@ -30,6 +30,7 @@ RUNS = [
     ({"unset": ["depth"], "refetch_matching": "/b$", "rounds": 1}, {"/docs/b", "/docs/deep", "/docs/lost"}),
     ({"add_days": 31, "exclude": ["*/x", "*/b", "*/lost", "*.png"]}, {"/docs/", "/docs/a", "/docs/deep"}),
     ({"refetch": True}, {"/docs/", "/docs/a", "/docs/deep"}),
+    ({"check_links": True}, {*SITE, "/docs/lost"}),
 ]
 OPTIONS = {name for options, _ in RUNS for name in options}
 

@@ -61,6 +61,7 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "max_pages": (_Count, "a whole number from 1"),
     "render": (Literal[RENDER_MODES], f"one of {', '.join(RENDER_MODES)}"),
     "assets": (bool, "true or false"),
+    "check_links": (bool, "true or false"),
     "engine": (Literal[ENGINES], f"one of {', '.join(ENGINES)}"),
     "tune": (Literal[TUNING_MODES], f"one of {', '.join(TUNING_MODES)}"),
     "index": (bool, "true or false"),

@@ -34,6 +34,7 @@ class RoundParams:
     max_pages: int | None
     render: str
     assets: bool
+    check_links: bool
     delay: float | None
     engine: str
     tune: str
@@ -115,6 +116,8 @@ def crawl_params() -> dict[str, Param]:
                          enum=list(RENDER_MODES)),
         "assets": _field(False, "boolean", "Assets",
                          "Also fetch images, styles, scripts and fonts, so that the archive replays."),
+        "check_links": _field(False, "boolean", "Check links",
+                              "Also check the links and embedded files that the crawl would not fetch."),
         "delay": _field(None, ["number", "null"], "Delay",
                         "Seconds between a response and the next request to that host. Empty: 1.", minimum=0),
         "engine": _field("local", "string", "Engine",

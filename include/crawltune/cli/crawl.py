@@ -25,6 +25,9 @@ _COUNT = click.IntRange(1, 10**9)
 @click.option(
     "--assets/--no-assets", default=None, help="Also fetch the images, styles, scripts and fonts for a replay."
 )
+@click.option(
+    "--check-links/--no-check-links", default=None, help="Also check the links and files that it would not fetch."
+)
 @click.option("--depth", type=_COUNT, metavar="N", help="Fetch no page that is more than N - 1 links from a seed.")
 @click.option("--rounds", type=_COUNT, metavar="N", help="Stop after N rounds. The next run goes on from there.")
 @top_n_option
@@ -53,4 +56,5 @@ def crawl(seeds: str | None, files: Files, given: Given, add_days: float, refetc
     is_embedded = not (config.settings.index.url or config.settings.index.destination)
     other = "search WORDS" if config.options.index and is_embedded else "frontier"
     other = "changes" if result.number > 1 and result.changes else other
+    other = "failures" if result.links and result.links.broken else other
     say(f"Next: crawltune export {where} > pages.jsonl\n  or: crawltune {other} {where}")

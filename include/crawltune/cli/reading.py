@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import time
+from collections import Counter
+from collections.abc import Iterator
 
 import click
 
@@ -97,18 +99,30 @@ def verify(files: Files, given: Given, repair: bool) -> None:
 @click.command()
 @with_crawl
 @json_option
-def failures(files: Files, settings: Settings, as_json: bool) -> None:
-    """List the URLs whose last attempt failed or was refused, with the reason and the pages that link to them."""
+@click.option("--exit-code", is_flag=True, help="End with 1 if a live page leads to a broken URL.")
+def failures(files: Files, settings: Settings, as_json: bool, exit_code: bool) -> None:
+    """List the URLs whose last attempt failed or was refused, under the pages that link to them."""
     from crawltune.deliver.export.formats import json_line
-    from crawltune.report.failures import failed_rows, failure_text, failures_in
+    from crawltune.report.failures import Failure, Failures, is_broken_link
+    from crawltune.report.mending import mending_lines
 
     crawl = snapshot(files)
-    count = 0
-    for rows in failed_rows(crawl):
-        count += len(rows)
-        for failure in failures_in(crawl, rows):
-            click.echo(json_line(failure) if as_json else failure_text(failure), nl=not as_json)
-    say(f"{counted(count, 'URL')} failed or {'was' if count == 1 else 'were'} refused.")
+    counts = Counter[bool]()
+
+    def counting() -> Iterator[Failure]:
+        for failure in Failures(crawl).listed():
+            counts[is_broken_link(failure)] += 1
+            yield failure
+
+    for line in map(json_line, counting()) if as_json else mending_lines(counting()):
+        click.echo(line, nl=not as_json)
+    count, broken = counts.total(), counts[True]
+    links = f" Live pages lead to {counted(broken, 'broken URL')}." if broken else ""
+    say(f"{counted(count, 'URL')} failed or {'was' if count == 1 else 'were'} refused.{links}")
+    if crawl.manifest.run and not crawl.manifest.run.finished:
+        say("The last run has not ended, so its links are not yet known.")
+    if exit_code and broken:
+        raise click.exceptions.Exit(1)
 
 
 @click.command("list")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import difflib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -88,8 +89,11 @@ class Config(Generic[F]):
         """`repeated` is the last run, if no seeds were given. If it was interrupted, a plain repeat completes it."""
         is_plain = not (asked.add_days or asked.refetch is not None or asked.interval)
         if repeated and is_plain and not (repeated.finished or repeated.interval or repeated.name == STEP_BY_STEP):
-            asked = asked._replace(add_days=repeated.add_days, refetch=repeated.refetch)
-        return Request(self.options.depth, self.options.top_n, rounds=self.options.rounds, **asked._asdict())
+            asked = asked._replace(add_days=repeated.add_days, refetch=repeated.forced)
+        request = Request(self.options.depth, self.options.top_n, rounds=self.options.rounds, **asked._asdict())
+        if self.settings.scope.checks_links and asked.refetch is None:  # any page may have gained or lost a link
+            return dataclasses.replace(request, refetch="", revalidates=True)
+        return request
 
     def tell(self, say: Callable[[str], None]) -> None:
         for note in self.notes:

@@ -21,6 +21,7 @@ SCOPE_PARAMS = {
     "max_pages": "fetcher.max.pages",
     "render": "fetcher.render",
     "assets": "fetcher.assets",
+    "check_links": "fetcher.check.links",
 }
 RULE_FILES = ("urlfilter.regex.file", "urlnormalizer.regex.file")
 ENGINES = ("local", "hadoop")
@@ -213,6 +214,9 @@ class Scope(Section):
     assets = Setting(
         "fetcher.assets", False, "",
         "Also fetch the images, styles, scripts and fonts that pages need [to replay](archives.md).")
+    checks_links = Setting(
+        "fetcher.check.links", False, "",
+        "Each run asks for every page, and [checks](links.md) the links and files that it would not fetch.")
     max_anchor_length = Setting(
         "linkdb.max.anchor.length", 100, "characters", "Anchor text is cut here.", low=0, nutch=True)
 

@@ -45,6 +45,7 @@ _READING = (
     "db.ignore.external.",
     "db.max.outlink",
     "fetcher.assets",
+    "fetcher.check.links",
 )
 
 

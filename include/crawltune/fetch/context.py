@@ -46,6 +46,7 @@ class FetchContext:
     queues: dict[str, str]  # by host, if hosts share them
     note_delay: Callable[[Host], None]
     cookies: TaskCookies
+    is_check: bool = False  # the round checks links: it keeps no response, and is no evidence of an outage
 
     def __post_init__(self) -> None:
         self.open_requests = asyncio.Semaphore(self.requests_at_once)

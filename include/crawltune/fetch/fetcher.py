@@ -227,7 +227,7 @@ class Fetcher:
             return
         if result.outcome == Outcome.RETRY:
             self._retry_later(queue, entry, result)
-        elif result.outcome == Outcome.REDIRECT and result.response:
+        elif result.outcome == Outcome.REDIRECT and result.response and not self._context.is_check:
             target = await self._redirects.target(entry, result.response, host_fetcher.slot.cookies.header)
             if target:
                 host_fetcher.host.signs_on |= signs_on(target)
@@ -262,7 +262,7 @@ class Fetcher:
     async def _record(self, queue: _Queue, entry: Queued, result: Result) -> None:
         attempt = _attempt(entry, result, queue.host_fetcher)
         response = result.response
-        self._journal.add(attempt, _payload(result, queue.host_fetcher))
+        self._journal.add(attempt, Payload() if self._context.is_check else _payload(result, queue.host_fetcher))
         self._done(attempt)
         result.original = None
         if result.browsing:

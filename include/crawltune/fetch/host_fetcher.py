@@ -19,6 +19,7 @@ from crawltune.fetch.politeness.slot import HostSlots
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
 from crawltune.parse.reading import body_limit
+from crawltune.policy.checks import CHALLENGE, is_left_alone
 from crawltune.policy.fingerprints import FAILS, FORBIDS
 from crawltune.policy.hosts import count_failure, pace, snooze
 from crawltune.policy.outages import Symptom, end_outage
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from crawltune.fetch.browser.chromium import Chromium
     from crawltune.fetch.browser.renderer import Renderer
     from crawltune.fetch.login import Login
+
+CHECKED_BYTES = 2048  # of a link's target: enough to tell a challenge
 
 
 def _is_of_page(result: Result) -> bool:
@@ -99,6 +102,8 @@ class HostFetcher:
     def is_suspended(self) -> bool:
         """It is in an outage, and no more of its pages are asked for."""
         host = self.host
+        if self._context.is_check:
+            return is_left_alone(host)
         return (
             self.has_verdict
             and not host.outage_partial
@@ -130,7 +135,7 @@ class HostFetcher:
         return None
 
     async def _download(self, entry: Queued, url: str, keep_alive: bool) -> Result:
-        limit = body_limit(self._context.settings, entry.sitemap)
+        limit = CHECKED_BYTES if self._context.is_check else body_limit(self._context.settings, entry.sitemap)
         baseline = self._context.baseline
         renderer = None if entry.sitemap or entry.asset else self._renderer
         stored = await asyncio.to_thread(baseline.record, entry) if renderer and entry.copy_file else None
@@ -154,6 +159,10 @@ class HostFetcher:
             result.original = stored or await asyncio.to_thread(baseline.record, entry)
         elif outcome == Outcome.SUCCESS and renderer:
             await renderer.finish(entry, result, stored)
+        if result.error and response.is_challenge:
+            result.error += f", {CHALLENGE}"
+        if self._context.is_check and (response.is_challenge or response.status >= 600):
+            result.outcome = Outcome.GONE  # asking again would only annoy it
         return result
 
     async def _try(self, entry: Queued, keep_alive: bool) -> Result:
@@ -238,6 +247,8 @@ class HostFetcher:
 
     async def watch(self, entry: Queued, result: Result) -> None:
         """A failure that may pass counts towards an outage only when its quick attempts are used up."""
+        if self._context.is_check:
+            return
         if result.outcome == Outcome.BLOCKED and entry.signature and not (result.kind or self._has_tried_rules):
             self._has_tried_rules = True
             self._declare(await self._forbids_most(result))
@@ -258,6 +269,8 @@ class HostFetcher:
         """Called after the round's last URL: a host none of whose robots.txt could be read is snoozed."""
         host = self.host
         self.slot.cookies.store(self.login.dump() if self.login else None)
+        if self._context.is_check:  # each check has its own attempts, and the host's other ports may work
+            return
         if self.robots.errors and not self.robots.has_any:
             failure = next(iter(self.robots.errors.values()))
             count_failure(host, failure)

@@ -67,4 +67,5 @@ def remove(context: Context) -> None:
     written = context.submit(REMOVE, params, context.writer.snapshot.pages.buckets).outputs
     with context.writer.commit() as draft:
         draft.tables.replace(written)
+        draft.tables.check = []  # it may name them, and the next run makes it anew
     forget_changes(context.writer.files, partial(without_removed, removal=context.rules.removed))

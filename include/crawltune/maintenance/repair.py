@@ -69,6 +69,7 @@ def _forget(draft: Manifest, damaged: Collection[str]) -> None:
     lost = {file.bucket for file in tables.webpage if file.path in damaged}  # its files count only together
     tables.webpage = [file for file in tables.webpage if file.bucket not in lost]
     tables.host = [file for file in tables.host if file.path not in damaged]
+    tables.check = [file for file in tables.check if file.path not in damaged]  # the next run checks them again
     if any(file.path in damaged for file in tables.template):
         tables.template = [file for file in tables.template if file.path not in damaged]
         tables.templates_until = 0  # so that they are learned anew

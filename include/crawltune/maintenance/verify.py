@@ -17,7 +17,7 @@ from crawltune.storage.archive.texts import POINTERS
 from crawltune.storage.catalog.segment_lists import read_segment_list
 from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.storage.fs import Files
-from crawltune.storage.schemas import DELTA, FETCH_LIST, FETCHED, HOST, LINK, PARSED, SENT, TEMPLATE, WEBPAGE
+from crawltune.storage.schemas import CHECK, DELTA, FETCH_LIST, FETCHED, HOST, LINK, PARSED, SENT, TEMPLATE, WEBPAGE
 from crawltune.storage.tables.pages import PageTable
 
 _ROWS = 2048
@@ -71,7 +71,8 @@ def _checks(snapshot: Snapshot, with_pointers: bool) -> Iterator[tuple[str, Chec
             yield part.path, partial(_archive, files, part)
         sizes |= {part.path: part.bytes for part in segment.fetched} | {each.path: each.rows for each in texts}
     listed += [([file], DELTA if file.layer == Layer.DELTA else WEBPAGE) for file in tables.webpage]
-    for group, schema in (*listed, (tables.host, HOST), (tables.link, LINK), (tables.template, TEMPLATE)):
+    listed += [(tables.host, HOST), (tables.link, LINK), (tables.template, TEMPLATE), (tables.check, CHECK)]
+    for group, schema in listed:
         yield from ((file.path, partial(_table, files, file.path, schema, file.rows)) for file in group)
     for state in snapshot.manifest.indexes.values():
         yield from ((path, partial(_table, files, path, SENT, None)) for path in state.sent.values())

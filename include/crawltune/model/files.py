@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec import Struct, field
 
-TABLE_FOLDERS = ("webpage", "host", "link", "template")
+TABLE_FOLDERS = ("webpage", "host", "link", "template", "check")
 
 
 class DataFile(Struct):
@@ -123,10 +123,11 @@ class TableFiles(Struct):
     link: list[LinkFile] = []
     template: list[BucketFile] = []
     templates_until: int = 0  # the last round whose hosts have their templates stored, if they have any
+    check: list[BucketFile] = []
 
     @property
     def paths(self) -> set[str]:
-        return {file.path for file in (*self.webpage, *self.host, *self.link, *self.template)}
+        return {file.path for file in (*self.webpage, *self.host, *self.link, *self.template, *self.check)}
 
     @property
     def next_due(self) -> float | None:
@@ -143,3 +144,4 @@ class TableFiles(Struct):
         self.host = _replaced(self.host, [file for part in parts for file in part.host])
         self.link = _replaced(self.link, [file for part in parts for file in part.link])
         self.template = _replaced(self.template, [file for part in parts for file in part.template])
+        self.check = _replaced(self.check, [file for part in parts for file in part.check])

@@ -63,6 +63,9 @@ class ParsedPage(Struct, gc=False):
     chunk_cuts: list[int] | None = None  # where its chunks end, if an edit has had to keep them in place
     template_round: Int32 | None = None  # in which this body first came, if that was an earlier one
     same_reading: bool | None = None  # it was parsed again, and gave what it had given
+    other_links: list[str] | None = None  # for the link check: where it leads, beyond its outlinks and assets
+    other_anchors: list[str] | None = None
+    acting_links: list[str] | None = None  # those of all three that the check must not request
 
 
 class OwnContent(Struct, omit_defaults=True):

@@ -34,6 +34,7 @@ class Run(Struct):
     rounds: int | None = None  # the most
     free_rounds: int = 0  # those of `rounds_done` that only followed up on earlier ones
     is_capped: bool = False  # a round could not take all that was ready
+    revalidates: bool = False  # what `refetch` makes due is downloaded only if it has changed
 
     @property
     def clock(self) -> float:
@@ -44,6 +45,15 @@ class Run(Struct):
     def due_from(self) -> float:
         """When the URLs that it injects or finds count as due."""
         return min(self.started, self.interval[0] if self.interval else self.clock)
+
+    @property
+    def forced(self) -> str | None:
+        """A pattern for the URLs that are downloaded whole, whatever the server says of them."""
+        return None if self.revalidates else self.refetch
+
+    @property
+    def checks_links(self) -> bool:
+        return bool(self.limits.get("fetcher.check.links")) and self.name != STEP_BY_STEP
 
     @property
     def changes_since(self) -> float:
@@ -88,6 +98,7 @@ class Request:
     refetch: str | None = None  # a pattern for URLs that are fetched whether due or not
     interval: Interval | None = None  # its end is the run's clock
     rounds: int | None = None
+    revalidates: bool = False
 
     def is_that_of(self, run: Run) -> bool:
         """Whoever asks: a command, or another chain of DAG runs."""
@@ -108,6 +119,12 @@ class Outage(NamedTuple):
     next_look: float
     is_confirmed: bool
     is_partial: bool = False  # all its pages are still asked for
+
+
+class CheckCounts(NamedTuple):
+    checked: int  # URLs, the broken ones included
+    broken: int
+    unchecked: int
 
 
 @dataclass
@@ -138,6 +155,7 @@ class RunResult:
     assets: int = 0  # that it holds besides
     site_changes: dict[str, str] = field(default_factory=dict)  # by host, a line that its template has gained
     unmatched: dict[str, int] = field(default_factory=dict)  # `keep` settings that fit none of so many pages
+    links: CheckCounts | None = None  # if it checked them
     rejected_seeds: int = 0
     rejects: list[str] = field(default_factory=list)  # the first of those
 

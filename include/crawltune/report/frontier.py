@@ -156,7 +156,7 @@ def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontie
                     setattr(queue, kind, getattr(queue, kind) + count)
     segment = snapshot.manifest.open_segment
     for host, settled in _in_open_round(snapshot.files, segment) if segment else ():
-        queue = queues[host.host]
+        queue = queues.setdefault(host.host, Queue(host))  # a link check asks hosts that have no page
         queue.host = host
         queue.queued = max(0, queue.queued - settled)
     outages = OutagePolicy.of(eligibility.run, eligibility.settings)

@@ -93,6 +93,9 @@ def summary(result: RunResult) -> str:
             else "no page: it applies to none"
         )
         lines.append(f"Warning: {name} matches {pages}. `show URL` tries selectors.")
+    if links := result.links:
+        counts = f"{counted(links.checked, 'URL')} checked, {links.broken:,} broken, {links.unchecked:,} unchecked"
+        lines.append(f"Links: {counts}." + " `failures` lists them by page." * bool(links.broken or links.unchecked))
     if result.not_due:
         pages = counted(result.not_due, "stored page")
         lines.append(f"Not checked, since not due by this run's clock (db.fetch.schedule.class, --refetch): {pages}.")

@@ -62,6 +62,7 @@ class _Params(Params):
     seed_origins: list[str] = []  # only if the crawl has credentials
     session_key: str = ""
     checks_plugins: bool = False  # a cluster's workers may have libraries that the driver lacks, or lack some
+    is_check: bool = False
 
 
 _Task = Task[_Params, _Fetched]
@@ -178,7 +179,7 @@ class _List:
             return None
         place = self._listed.searchsorted(hash(url))
         is_due = due.available_from(page, run.number, run.clock, run.refetch)[0] == 0
-        (entry,) = to_records(Queued, batches.beside(page, due.entries(page, run.refetch)))
+        (entry,) = to_records(Queued, batches.beside(page, due.entries(page, run.forced)))
         return Known(entry, hash(url) in self._listed[place : place + 1], bool(is_due))
 
     async def show_progress(self) -> None:
@@ -286,6 +287,7 @@ async def _fetch_list(task: _Task, split: ListFile, browser: Chromium | None = N
         work.queues,
         work.note_delay,
         cookies,
+        task.params.is_check,
     )
     redirects = Redirects(setup.rules, settings.requests.max_redirects, work.consult, work.followed)
     try:
@@ -316,6 +318,7 @@ FETCH = Job("Fetch", _fetch, exclusive=True)
 
 def fetch(context: Context, segment: Segment) -> None:
     params = _Params(context.setup(segment.round), checks_plugins=context.engine.name != "local")
+    params.is_check = segment.is_check
     access = context.settings.access
     if access.auth_file or access.session:
         params.seed_origins = seed_origins(context.writer.snapshot)
@@ -324,7 +327,7 @@ def fetch(context: Context, segment: Segment) -> None:
     result = context.submit(FETCH, params, segment.lists, progress=True, hosts=groups, exact=True)
     with context.writer.commit() as draft:
         assert draft.run
-        draft.run.is_capped |= result.counters["out_of_time"] > 0
+        draft.run.is_capped |= result.counters["out_of_time"] > 0 and not segment.is_check
         done = draft.segment(segment.round)
         done.stage = Stage.FETCHED
         done.hosts = [output.hosts for output in result.outputs]

@@ -188,7 +188,7 @@ def run_result(snapshot: Snapshot) -> RunResult:
     run = snapshot.manifest.run
     assert run
     segments = [segment for segment in manifest.segments if segment.run == run.number]
-    attempts = sum((Counter(segment.outcomes) for segment in segments), Counter[str]())
+    attempts = sum((Counter(each.outcomes) for each in segments if not each.is_check), Counter[str]())
     note = read_note(snapshot.files, run.number)
     result = RunResult(
         rounds=len(segments),

@@ -29,6 +29,9 @@ _SUPERSEDING = [Outcome.SUCCESS, Outcome.REDIRECT, Outcome.GONE]
 # URLs whose row says otherwise than their attempts: an unconfirmed loss, or a pruned copy of a page that is lost.
 _OVERRULED = pa.schema({"url": pa.string(), "is_live": pa.bool_()})
 _IS_LOSS = pc.field("refetch") & pc.field("outcome").isin([Outcome.REDIRECT, Outcome.GONE])
+# Beside outlinks, so that a missing file or a broken link leads back to the pages that need it.
+_ANCHORS = {"outlinks": "anchors", "assets": None, "other_links": "other_anchors"}
+_READ = ("url", "outcome", "refetch", *_ANCHORS, *filter(None, _ANCHORS.values()))
 _INLINK = pa.schema([("bucket", pa.int32()), *LINK])
 _CURRENT = """
     SELECT * FROM stored ANTI JOIN refetched ON stored.source = refetched.url
@@ -57,16 +60,16 @@ class _MergeParams(Params):
     is_later: bool  # than all stored links, unlike a round that was parsed again
 
 
-def _asset_links(pages: pa.Table, number: pa.Scalar, buckets: int) -> pa.Table:
-    """So that a missing file leads back to the pages that need it."""
-    assets = pages["assets"].combine_chunks()
-    targets = assets.flatten()
+def _inlinks(pages: pa.Table, kind: str, number: pa.Scalar, buckets: int) -> pa.Table:
+    lists = pages[kind].combine_chunks()
+    targets = lists.flatten()
+    anchors = _ANCHORS[kind]
     return pa.table(
         {
             "bucket": url_buckets(targets, buckets),
             "url": targets,
-            "source": pages["url"].take(pc.list_parent_indices(assets)),
-            "anchor": pa.repeat("", len(targets)),
+            "source": pages["url"].take(pc.list_parent_indices(lists)),
+            "anchor": pc.list_flatten(pages[anchors]) if anchors else pa.repeat("", len(targets)),
             "round": pa.repeat(number, len(targets)),
         }
     )
@@ -85,24 +88,12 @@ def _invert(task: Task[_InvertParams, LinkFile], splits: list[_RoundFile]) -> It
     counted = _counted(task)
     for split in splits:
         number = pa.scalar(split.round, pa.int32())
-        for attempts in tables_of(task).texts.scan(
-            split, ("url", "outcome", "refetch", "outlinks", "anchors", "assets")
-        ):
+        for attempts in tables_of(task).texts.scan(split, _READ):
             task.counters["input_records"] += len(attempts)
             pages = attempts.filter(counted) if task.params.overruled else attempts
-            outlinks = pages["outlinks"].combine_chunks()
-            targets = outlinks.flatten()
-            yield pa.table(
-                {
-                    "bucket": url_buckets(targets, task.params.setup.buckets),
-                    "url": targets,
-                    "source": pages["url"].take(pc.list_parent_indices(outlinks)),
-                    "anchor": pc.list_flatten(pages["anchors"]),
-                    "round": pa.repeat(number, len(targets)),
-                }
-            )
-            if pages["assets"].null_count < len(pages):
-                yield _asset_links(pages, number, task.params.setup.buckets)
+            for kind in _ANCHORS:
+                if pages[kind].null_count < len(pages):
+                    yield _inlinks(pages, kind, number, task.params.setup.buckets)
             again = pages["url"].filter(pc.and_(pages["refetch"], pc.is_in(pages["outcome"], pa.array(_SUPERSEDING))))
             key = pa.repeat(pa.scalar(_REFETCHED, pa.int32()), len(again))
             yield pa.table({"bucket": key, "url": again, "round": pa.repeat(number, len(again))})

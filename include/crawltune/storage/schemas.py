@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
+from crawltune.model.check import Check
 from crawltune.model.fetching import Attempt, FetchEntry
 from crawltune.model.host import Host
 from crawltune.model.page import Link, Page, Template
@@ -26,6 +27,7 @@ DELTA = WEBPAGE.append(pa.field(REPLACES, pa.int64()))
 HOST = schema_of(Host)
 LINK = schema_of(Link)
 TEMPLATE = schema_of(Template)
+CHECK = schema_of(Check)
 FETCH_LIST = schema_of(FetchEntry)
 FETCHED = schema_of(Attempt)
 PARSED = schema_of(ParsedPage)

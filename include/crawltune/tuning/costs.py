@@ -68,6 +68,8 @@ UNIT_COSTS = {
     "Reschedule": UnitCosts(split=0.02, record=2e-6),
     "Confirm": UnitCosts(split=0.02, record=1e-6),
     "Shorten": UnitCosts(split=0.01, record=1e-6, key=0.02, shuffled=2e-6, table_record=8e-7, emitted=0.1),
+    "FindChecks": UnitCosts(split=0.01, record=2e-5, key=0.01, shuffled=1e-5, table_record=2e-7, emitted=2),
+    "UpdateChecks": UnitCosts(split=0.01, record=1e-5, key=0.02, shuffled=1e-5, table_record=2e-7, emitted=1),
     "Rewind": UnitCosts(split=0.02, record=2e-6),
     "NearDuplicates": UnitCosts(split=0.01, record=2e-4, key=0.005, shuffled=2e-6, emitted=16),
     "Probe": UnitCosts(split=0.01, key=0.005, emitted=1),

@@ -11,10 +11,15 @@ from typing import NamedTuple
 from crawltune.fetch.http.body import Body
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.parse.decode.compression import decompress
-from crawltune.policy.outcomes import says_not_now
+from crawltune.policy.outcomes import MISSING, says_not_now
 
 MAX_HEADER_BYTES = 65_536
 MAX_HEADERS = 256
+_CHALLENGE_BYTES = 2048
+_CHALLENGE = re.compile(
+    rb"(?i)<title>\s*just a moment|checking your browser|verify (?:that )?you are (?:a )?human|not a (?:ro)?bot\b"
+    rb"|(?:enter|solve|complete) (?:the|this|a) captcha|/challenge-platform/h/"
+)
 
 # How an attempt can fail.
 NO_ADDRESS = Failure.of(FailureKind.DNS, "the host's name does not resolve")
@@ -118,6 +123,14 @@ class Response:
         if not says_not_now(status, is_empty=not self.body, has_copy=has_copy, asks_to_wait=asks_to_wait):
             return None
         return Failure(FailureKind.TOO_MANY_REQUESTS, f"HTTP {status}") if asks_to_wait else Failure.of_status(status)
+
+    @property
+    def is_challenge(self) -> bool:
+        """A firewall wants a browser or a person. It often says so with the status of a server's fault."""
+        if self.status < 400 or self.status in MISSING:
+            return False
+        is_marked = b"cf-mitigated" in self.headers or b"x-amzn-waf-action" in self.headers
+        return is_marked or bool(_CHALLENGE.search(self.plain(_CHALLENGE_BYTES)))
 
     @property
     def set_cookies(self) -> list[str]:

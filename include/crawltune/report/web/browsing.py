@@ -6,6 +6,7 @@ import json
 import string
 from collections import Counter
 from contextlib import closing
+from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
@@ -21,7 +22,8 @@ from crawltune.errors import BadInputError
 from crawltune.model.page import LIVE, Link, Status
 from crawltune.model.parsed import ParsedPage
 from crawltune.model.values import Json
-from crawltune.report.failures import MAY_BE_FAILING, failed_rows, failures_in
+from crawltune.report.failures import MAY_BE_FAILING, Failures
+from crawltune.report.mending import UNLINKED, by_page, items_of
 from crawltune.report.web.chart import chart
 from crawltune.report.web.html import render, title_of
 from crawltune.storage.archive.texts import TEXT_PLACE
@@ -36,6 +38,7 @@ from crawltune.urls.domains import host_names
 ROWS = 50  # on a page of a list
 CHARTED_RUNS, RUNS_OF_A_PAGE = 60, 10
 SHOWN_LINKS = 200
+MOST_FAILURES = 5000
 SHOWN_TEXT = 100_000  # characters
 STATUSES = ("stored", "failing", *(each.value for each in Status))
 KINDS = ("changed", "new", "gone")
@@ -51,10 +54,17 @@ def _paging(page: int, total: int, size: int = ROWS) -> Json:
 
 
 def failures_page(files: Files, page: int) -> str:
-    snapshot = folder.snapshot(files)
-    shown, total = batches.window(failed_rows(snapshot), (page - 1) * ROWS, ROWS)
-    failures = [each for rows in shown for each in failures_in(snapshot, rows)]
-    return _view("failures", files, failures=failures, paging=_paging(page, total))
+    failures = list(islice(Failures(folder.snapshot(files)).listed(MOST_FAILURES + 1), MOST_FAILURES + 1))
+    items = items_of(failures[:MOST_FAILURES])
+    return _view(
+        "failures",
+        files,
+        groups=by_page(items[(page - 1) * ROWS : page * ROWS]),
+        unlinked=UNLINKED,
+        count=len(failures[:MOST_FAILURES]),
+        has_more=len(failures) > MOST_FAILURES,
+        paging=_paging(page, len(items)),
+    )
 
 
 def _filtered(rows: pa.Table, status: str, hosts: frozenset[str], part: str) -> pa.Table:

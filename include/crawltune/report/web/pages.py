@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +21,7 @@ from crawltune.model.profile import Profile
 from crawltune.model.values import Json
 from crawltune.report.crawls import overview, overviews
 from crawltune.report.diagnosis import diagnose
-from crawltune.report.failures import MAY_BE_FAILING, Failure, failed_rows, failures_in
+from crawltune.report.failures import MAY_BE_FAILING, Failure, Failures
 from crawltune.report.frontier import read_frontier
 from crawltune.report.status import WAITS_FOR
 from crawltune.report.summary import shells_in_words
@@ -86,15 +87,9 @@ def _best_pages(snapshot: Snapshot) -> list[Json]:
 
 
 def _failures(snapshot: Snapshot, count: int) -> tuple[list[Failure], Counter[str]]:
-    """The first of them, and how many have each status."""
-    statuses = Counter[str]()
-
-    def counting(rows: pa.Table) -> pa.Table:
-        statuses.update(batches.counts(rows["status"]))
-        return rows
-
-    shown, _ = batches.window(map(counting, failed_rows(snapshot)), 0, count)
-    return [each for rows in shown for each in failures_in(snapshot, rows)], statuses
+    """The first of them with one more, and how many failed pages have each status."""
+    failures = Failures(snapshot)
+    return list(islice(failures.listed(count + 1), count + 1)), Counter(failures.statuses)
 
 
 def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], str] | None = None) -> str:
@@ -109,8 +104,9 @@ def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], s
         profiles, decisions = [], []
         history_error = str(error)
     crawl = overview(snapshot)
+    most = FIRST_FAILURES if served else REPORTED_FAILURES
     with ThreadPoolExecutor() as threads:  # each reads the whole table, mostly outside the interpreter
-        failed = threads.submit(_failures, snapshot, FIRST_FAILURES if served else REPORTED_FAILURES)
+        failed = threads.submit(_failures, snapshot, most)
         best = threads.submit(_best_pages, snapshot)
         frontier = diagnose(read_frontier(snapshot, Settings(), time.time()), crawl["state"] == "running")
     failures, by_status = failed.result()
@@ -131,8 +127,8 @@ def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], s
         progress=_progress(manifest),
         airflow_run=run_url(note.dag_id, note.run_id) if run_url and note.dag_id and note.run_id else None,
         frontier=frontier,
-        failures=failures,
-        failure_count=by_status.total(),
+        failures=failures[:most],
+        has_more_failures=len(failures) > most,
         listed=LISTED,
         segments=_segments(manifest, profiles),
         best=best.result(),

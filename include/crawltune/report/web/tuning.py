@@ -19,6 +19,8 @@ STAGES = (
     "UpdateDB",
     "Confirm",
     "Shorten",
+    "FindChecks",
+    "UpdateChecks",
     "LinkDB",
     "Dedup",
     "Refilter",

@@ -254,7 +254,7 @@ def _find_due(task: _SelectTask, splits: list[DuePart]) -> Iterator[pa.Table]:
             contenders = _scored(task, contenders)
         if task.conf.get(COMBINE, True):
             contenders = shortlist.add(contenders)
-        entries = due.entries(pages.take(contenders["row"]), setup.run.refetch)
+        entries = due.entries(pages.take(contenders["row"]), setup.run.forced)
         groups = buckets_of(contenders["host"].combine_chunks(), params.groups)
         yield batches.beside(entries, contenders).append_column("group", groups)
     if math.isfinite(wake):

@@ -80,7 +80,7 @@ def _selected(context: Context, params: SelectParams, outputs: list[Selected | R
     ]
 
 
-def _deal(context: Context, setup: Setup, entries: list[PlannedFile], count: int) -> list[ListFile]:
+def deal(context: Context, setup: Setup, entries: list[PlannedFile], count: int) -> list[ListFile]:
     return sorted(context.submit(GENERATE_B, Params(setup), entries, keys=count).outputs, key=lambda file: file.list)
 
 
@@ -106,7 +106,7 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
         selected = _selected(context, params, outputs)
         if selected is None:
             return min((each.time for each in outputs if isinstance(each, Wake)), default=math.inf)
-        lists = _deal(context, setup, selected.files, count)
+        lists = deal(context, setup, selected.files, count)
     segment = Segment(setup.round, setup.run.number, Stage.GENERATED, sum(file.rows for file in selected.files), lists)
     context.writer.files.publish(segment.host_groups_path, json.dumps(selected.hosts).encode(), replace=True)
     with context.writer.commit() as draft:
@@ -117,18 +117,21 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     return None
 
 
+def wait_for_retries(context: Context, wake: float) -> None:
+    if (wait := wake - time.time()) >= 1:
+        context.observer.say(f"generate: only retries are left; waiting {wait:.0f} s")
+    # A little longer, so that retries which fall due close together share a round.
+    time.sleep(max(0.0, wait) + min(1.0, context.settings.failures.retry_delay / 2))
+
+
 def generate(context: Context, refiltering: Refiltering) -> Segment | None:
     """The round to fetch next: one that is still open, or a new one. None if nothing is due."""
     while not context.writer.manifest.open_segment:
         wake = _try_round(context, refiltering)
         if wake is not None:
-            wait = wake - time.time()
-            if wait > RETRY_WAIT:
+            if wake - time.time() > RETRY_WAIT:
                 break
-            if wait >= 1:
-                context.observer.say(f"generate: only retries are left; waiting {wait:.0f} s")
-            # A little longer, so that retries which fall due close together share a round.
-            time.sleep(max(0.0, wait) + min(1.0, context.settings.failures.retry_delay / 2))
+            wait_for_retries(context, wake)
     return context.writer.manifest.open_segment
 
 
@@ -138,7 +141,7 @@ def repartition(context: Context, segment: Segment, count: int) -> None:
     with context.work_folder() as folder:
         write_plan(files, plan := f"{folder}/plan.parquet", urls_by_host(files, segment), count, context.settings)
         entries = [PlannedFile(file.path, file.rows, file.bytes, plan) for file in segment.lists]
-        lists = _deal(context, context.setup(segment.round), entries, count)
+        lists = deal(context, context.setup(segment.round), entries, count)
     with context.writer.commit() as draft:
         draft.segment(segment.round).lists = lists
     context.writer.sweep(f"{segment.folder}/lists", [file.path for file in lists])

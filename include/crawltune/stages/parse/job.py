@@ -150,7 +150,7 @@ def parse_parts(
 
 
 def parse(context: Context, segment: Segment) -> None:
-    parsed = parse_parts(context, segment, segment.fetched)
+    parsed = Done([], Counter()) if segment.is_check else parse_parts(context, segment, segment.fetched)
     notices = Counter({each.value: parsed.counters[f"notices_{each}"] for each in (Outcome.RETRY, Outcome.DEFERRED)})
     with context.writer.commit() as draft:
         done = draft.segment(segment.round)

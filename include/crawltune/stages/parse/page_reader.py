@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from copy import copy
 from functools import lru_cache, partial
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -44,6 +44,9 @@ from crawltune.support.words import printable
 from crawltune.urls.domains import host_names
 from crawltune.urls.outlinks import LinkResolver
 from crawltune.urls.patterns import counts_on, is_generated, leads_further
+
+if TYPE_CHECKING:
+    from crawltune.stages.parse.other_links import OtherLinks
 
 _VALIDATOR = re.compile(r"[ -~]{1,1024}")  # it goes back into a header
 _FRUITLESS = (Outcome.REDIRECT, Outcome.GONE, Outcome.BLOCKED)
@@ -125,6 +128,11 @@ class PageReader:
         self._own_hosts = host_names(settings.scope.own_hosts)
         # Menus repeat their anchors.
         self._tidy = lru_cache(4096)(partial(_tidy, longest=settings.scope.max_anchor_length))
+        self._others: OtherLinks | None = None
+        if settings.scope.checks_links:
+            from crawltune.stages.parse import other_links
+
+            self._others = other_links.OtherLinks(resolver, pipeline, self._tidy)
 
     def _parsed(self, attempt: Attempt, stored: StoredResponse) -> Parsed:
         response = response_of(attempt.url, stored.body, dict(stored.headers))
@@ -181,7 +189,10 @@ class PageReader:
             return {}
         routes = self._pipeline.routes(response.body) if page.rendered else []
         routes += [(url, "") for url in attempt.led_to or ()]
-        return self._links.links(page, attempt, document, base, routes, follows=follows)
+        links = self._links.links(page, attempt, document, base, routes, follows=follows)
+        if self._others:
+            self._others.note(page, base, parsed, links)
+        return links
 
     def _stands_in(self, attempt: Attempt, body: bytes, host: Host, is_other_body: bool) -> bool:
         if len(body) >= NOTICE_BYTES or (attempt.old_signature and not is_other_body):

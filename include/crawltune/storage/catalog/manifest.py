@@ -39,6 +39,7 @@ class Segment(Struct):
     outcomes: dict[str, int] = {}
     reparsed: list[ParsedFile] = []  # from `parse -force`, and waiting for updatedb
     earlier_parsed: list[ParsedFile] = []  # replaced by those, until they are pruned
+    is_check: bool = False  # it checks links, and holds no page
 
     @property
     def folder(self) -> str:

@@ -12,6 +12,7 @@ from crawltune.storage.fs import Files
 
 if TYPE_CHECKING:
     from crawltune.storage.archive.texts import TextStore
+    from crawltune.storage.tables.checks import CheckTable
     from crawltune.storage.tables.hosts import HostTable
     from crawltune.storage.tables.links import LinkTable
     from crawltune.storage.tables.pages import PageTable
@@ -51,6 +52,12 @@ class Tables:
         from crawltune.storage.tables.templates import TemplateTable
 
         return TemplateTable(self.files, self._listed.template, self._bucket_count, self._listed.templates_until)
+
+    @cached_property
+    def checks(self) -> CheckTable:
+        from crawltune.storage.tables.checks import CheckTable
+
+        return CheckTable(self.files, self._listed.check, self._bucket_count)
 
     @cached_property
     def texts(self) -> TextStore:
