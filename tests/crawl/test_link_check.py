@@ -3,13 +3,15 @@
 import gzip
 import socket
 from collections import Counter
+from unittest import mock
 
 import pytest
 
 from crawltune import api
+from crawltune.errors import CrawlError
 from dev.web import Response, redirect, serve
 from tests.crawling import json_lines, short
-from tests.stories import HOME, OTHER, QUICK, Story, article, told
+from tests.stories import HOME, OTHER, QUICK, Story, article, articles, told
 
 PRIVATE, DEAD, SICK = "127.20.0.3", "127.20.0.4", "127.20.0.5"
 CHECK = ("--check-links", "-D", f"http.private.hosts.allowed={OTHER},{DEAD},{SICK}")
@@ -192,6 +194,27 @@ def test_a_failing_or_paused_host_has_no_good_link_blamed(tmp_path):
     assert verdicts(story) == dict.fromkeys(broken, "broken") | dict.fromkeys(unchecked, "unchecked")
 
 
+@pytest.mark.parametrize("deleted", [1, 3, 6])
+@pytest.mark.parametrize("status", [404, 500])
+def test_stored_pages_that_break_are_broken_in_the_same_run(story, deleted, status):
+    story.pages = articles(6)
+    story.start(*CHECK)
+    lost = [f"/p{n}" for n in range(deleted)]
+    story.pages |= dict.fromkeys(lost, Response(status=status))
+    story.repeat()
+    assert verdicts(story) == dict.fromkeys(map(story.web.url, lost), "broken")
+
+
+def test_a_round_of_checks_survives_an_interruption(story, monkeypatch):
+    story.pages = {"/": links("/a.zip", "/b.zip"), "/b.zip": FILE}
+    with monkeypatch.context() as patch:
+        patch.setattr("crawltune.stages.updatedb.checks.update_checks", mock.Mock(side_effect=CrawlError("cut")))
+        story.start(*CHECK, expect=1)
+    story.run("frontier")
+    assert "Continuing run 1" in story.repeat()
+    assert (story.asked, verdicts(story)) == ([], {story.web.url("/a.zip"): "broken"})
+
+
 def test_an_endless_chain_is_broken(story):
     story.pages = {"/": links(start := story.web.url("/n", OTHER))}
     story.others = lambda request: redirect(f"{request.path}n")
@@ -212,8 +235,13 @@ def test_without_the_option_only_seeds_and_linked_urls_are_listed(story):
 
 
 def test_a_link_of_the_template_is_listed_once(story):
-    paths = [f"/p{n}" for n in range(210)]
+    paths = [f"/p{n}" for n in range(260)]
     story.pages = {"/": links(*paths)} | {path: article(path, "/lost.zip", f"{path}.zip") for path in paths}
     story.start(*CHECK)
     text = story.run("failures").stdout
-    assert (text.count("/lost.zip"), text.count("also on 209 more pages"), text.count("HTTP 404")) == (1, 1, 211)
+    assert (text.count("/lost.zip"), text.count("also on 259 more pages"), text.count("HTTP 404")) == (1, 1, 261)
+
+
+def test_a_page_without_links_leaves_nothing_to_check(story):
+    story.pages = {"/": links()}
+    assert "Links: 1 URL checked, 0 broken, 0 unchecked.\n" in story.start(*CHECK)

@@ -3,7 +3,13 @@ import random
 import pytest
 
 from crawltune.fetch.http import response
-from crawltune.model.failure import Failure
+from crawltune.engines.hadoop.lines import LineCodec
+from crawltune.model.check import Check
+from crawltune.model.failure import Failure, FailureKind
+from crawltune.model.fetching import Outcome
+from crawltune.stages.updatedb.checks import FIND_CHECKS
+from crawltune.storage.records import to_records, to_table
+from crawltune.support import batches
 from crawltune.policy.checks import loops_in, verdict_of
 
 NOT_THE_LINKS_FAULT = {"NO_PROXY", "PROXY_LOGIN", "NO_TUNNEL", "TOO_SLOW", "ENDLESS"}
@@ -41,3 +47,14 @@ def test_a_url_is_in_a_loop_if_its_redirects_return_to_it(seed):
             way.append(redirects[way[-1]])
         expected |= {url: way} if way[-1] == url else {}
     assert loops_in(redirects) == expected
+
+
+def test_updates_pass_through_hadoops_shuffle():
+    shuffle = FIND_CHECKS.shuffle
+    rows = [
+        Check("http://a/", via="http://b/ http://c/"),
+        Check("http://b/", outcome=Outcome.RETRY, time=1.5, http_status=500, failure_kind=FailureKind.SERVER),
+    ]
+    table = batches.conform(to_table(Check, rows).append_column("bucket", [[1, 2]]), shuffle.schema)
+    codec = LineCodec(shuffle)
+    assert to_records(Check, codec.decode(codec.encode(table))) == rows

@@ -52,7 +52,7 @@ def redirect_target(url: str, location: str) -> str:
 
 
 def led_to(url: str, via: list[str]) -> Check:
-    return Check(url, via=via, error=WOULD_ACT if acts(url) else None)
+    return Check(url, via=" ".join(via), error=WOULD_ACT if acts(url) else None)
 
 
 def answer_of(attempt: Attempt, via: list[str]) -> Check:
@@ -73,7 +73,7 @@ def after_link(check: Check | None, link: Check) -> Check:
     if check is None or (link.error and check.outcome is None):
         state = Check(link.url, host_of(link.url), via=link.via)
         return replace(state, outcome=Outcome.BLOCKED, error=link.error) if link.error else replace(state, due=0.0)
-    if check.outcome == Outcome.REDIRECT and not check.tries and link.url in (link.via or ()):
+    if check.outcome == Outcome.REDIRECT and not check.tries and link.url in link.via.split():
         return replace(check, tries=1, due=0.0)  # it may have sent us round for a cookie, which we now have
     return check
 
@@ -101,7 +101,7 @@ def is_left_alone(host: Host) -> bool:
 
 def loops_in(redirects: dict[str, str]) -> dict[str, list[str]]:
     """For each URL that redirects lead back to, the way from it to itself."""
-    loops = {}
+    loops: dict[str, list[str]] = {}
     seen = set[str]()
     for url in redirects:
         way = []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice, repeat
 from operator import itemgetter
 from typing import NamedTuple, TypedDict
 
@@ -28,7 +28,8 @@ from crawltune.urls.normalize import RejectedError
 # The table leaves a URL at one of these until it is gone, however often it has failed.
 MAY_BE_FAILING = (Status.UNFETCHED, *LIVE)
 MOST_SOURCES = 1000
-_AT_ONCE = 50_000  # failures whose links are sought in one pass
+# So many failures have their links sought in each pass. The dashboard mostly needs only the first or second.
+_PASSES = (50, 5000, 50_000)
 _FEW = 200  # so many URLs are looked up more quickly than a table is read
 _PAGE = part_of(WEBPAGE, ("url", "status", "http_status", "error", "redirect_to", "seed", "signature", "run"))
 _LINK = part_of(LINK, ("url", "source", "anchor"))
@@ -173,10 +174,11 @@ class Failures:
                 found[url].setdefault(source, Link(page=source, url=url, text=anchor))
         return {url: list(own.values()) for url, own in found.items()}
 
-    def listed(self, at_once: int = _AT_ONCE) -> Iterator[Failure]:
+    def listed(self) -> Iterator[Failure]:
         """A URL that never had a copy is listed only while it is a seed or a live page leads to it."""
         every = self._failed()
-        while failed := list(islice(every, at_once)):
+        sizes = chain(_PASSES, repeat(_PASSES[-1]))
+        while failed := list(islice(every, next(sizes))):
             redirects = self._redirects_to([each.url for each in failed])
             by_target = self._links_to({*redirects, *(url for own in redirects.values() for url in own)})
             for url, status, http_status, error, needs_link in failed:

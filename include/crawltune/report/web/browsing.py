@@ -54,7 +54,7 @@ def _paging(page: int, total: int, size: int = ROWS) -> Json:
 
 
 def failures_page(files: Files, page: int) -> str:
-    failures = list(islice(Failures(folder.snapshot(files)).listed(MOST_FAILURES + 1), MOST_FAILURES + 1))
+    failures = list(islice(Failures(folder.snapshot(files)).listed(), MOST_FAILURES + 1))
     items = items_of(failures[:MOST_FAILURES])
     return _view(
         "failures",

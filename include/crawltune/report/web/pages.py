@@ -89,7 +89,7 @@ def _best_pages(snapshot: Snapshot) -> list[Json]:
 def _failures(snapshot: Snapshot, count: int) -> tuple[list[Failure], Counter[str]]:
     """The first of them with one more, and how many failed pages have each status."""
     failures = Failures(snapshot)
-    return list(islice(failures.listed(count + 1), count + 1)), Counter(failures.statuses)
+    return list(islice(failures.listed(), count + 1)), Counter(failures.statuses)
 
 
 def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], str] | None = None) -> str:

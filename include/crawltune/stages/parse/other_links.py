@@ -59,6 +59,7 @@ class OtherLinks:
             if url := url_of(href):
                 found[url] = found.get(url) or text
                 acting.update([url] if self._names_action(url) else ())
+        acting.update(url for url in taken - found.keys() if self._names_action(url))  # as scripts have led there
         del self._resolver.left_out[noted:]  # an image was never meant to be a page
         others = [url for url in found if url not in taken]
         for url in others[MOST_OTHERS:]:

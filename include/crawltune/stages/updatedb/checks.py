@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -81,7 +80,7 @@ def _read_answers(task: _Task, splits: list[WarcFile]) -> Iterator[pa.Table]:
         task.counters["input_records"] += len(index)
         found = []
         for attempt in to_records(Attempt, index):
-            via = (check.via if attempt.location and (check := table.get(attempt.url)) else None) or []
+            via = check.via.split() if attempt.location and (check := table.get(attempt.url)) else []
             found.append(answer := checks.answer_of(attempt, via))
             if answer.redirect_to:
                 found.append(checks.led_to(answer.redirect_to, [*via, attempt.url]))
@@ -105,15 +104,13 @@ def _merged(task: _Task, bucket: int, updates: Iterator[pa.Table], hosts: dict[s
         new, old = new.filter(is_no_page), old.filter(is_no_page)
         is_touched = pc.field("url").isin(new["url"].combine_chunks())
         rows = {check.url: check for check in to_records(Check, old.filter(is_touched))}
-        answers, links = [], defaultdict(list)
-        for update in to_records(Check, new):
-            (answers if update.outcome else links[update.url]).append(update)
-        for answer in sorted(answers, key=lambda each: each.time or 0.0):
+        is_answer = pc.field("outcome").is_valid()
+        for answer in to_records(Check, new.filter(is_answer).sort_by("time")):
             if check := rows.get(answer.url):
                 rows[answer.url] = checks.after_answer(check, answer, hosts[check.host], schedule)
-        for url, own in links.items():
-            for link in sorted(own, key=lambda each: (len(each.via or ()), each.via or [])):  # alike on every engine
-                rows[url] = checks.after_link(rows.get(url), link)
+        links = to_records(Check, new.filter(~is_answer))
+        for link in sorted(links, key=lambda each: (len(each.via), each.via)):  # alike on every engine
+            rows[link.url] = checks.after_link(rows.get(link.url), link)
         yield pa.concat_tables([old.filter(~is_touched), to_table(Check, list(rows.values()))]).sort_by("url")
 
 
@@ -150,7 +147,9 @@ def find_checks(context: Context) -> None:
 
 def update_checks(context: Context, segment: Segment) -> None:
     params = _Params(context.setup(segment.round), segment.hosts)
-    written = context.submit(UPDATE_CHECKS, params, segment.fetched, records=segment.urls, **context.table_workload())
+    workload = context.table_workload()
+    workload["records"] = segment.urls
+    written = context.submit(UPDATE_CHECKS, params, segment.fetched, **workload)
     with context.writer.commit() as draft:
         draft.tables.replace(written.outputs)
         draft.segment(segment.round).stage = Stage.APPLIED
