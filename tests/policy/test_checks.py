@@ -2,15 +2,15 @@ import random
 
 import pytest
 
-from crawltune.fetch.http import response
 from crawltune.engines.hadoop.lines import LineCodec
+from crawltune.fetch.http import response
 from crawltune.model.check import Check
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import Outcome
+from crawltune.policy.checks import loops_in, verdict_of
 from crawltune.stages.updatedb.checks import FIND_CHECKS
 from crawltune.storage.records import to_records, to_table
 from crawltune.support import batches
-from crawltune.policy.checks import loops_in, verdict_of
 
 NOT_THE_LINKS_FAULT = {"NO_PROXY", "PROXY_LOGIN", "NO_TUNNEL", "TOO_SLOW", "ENDLESS"}
 
