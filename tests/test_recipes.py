@@ -1,6 +1,5 @@
 """Runs docs/recipes.md, with a site on loopback in place of example.org."""
 
-import csv
 import json
 import os
 import re
@@ -10,17 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from dev.web import Response, page, serve
+from dev.web import page, serve
 
 pytestmark = pytest.mark.slow
 
 TEXT = Path(__file__).parents[1].joinpath("docs/recipes.md").read_text()
 RECIPES = dict(section.split("\n", 1) for section in TEXT.split("\n## ")[1:])
-
-
-def item(price):
-    data = json.dumps({"@type": "Product", "offers": {"price": price}})
-    return Response(f'<script type="application/ld+json">{data}</script><h1>Kettle</h1>')
 
 
 @pytest.fixture
@@ -30,8 +24,6 @@ def follow(tmp_path):
         "/": page("Home"),
         "/manual/howto/": page("How to", "sort", "all.pdf", "/"),
         "/manual/howto/sort": page("Sorting", text="It is easy."),
-        "/shop/": page("Shop", "item/1", "/"),
-        "/shop/item/1": item(19.9),
     }
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
@@ -41,7 +33,7 @@ def follow(tmp_path):
         for commands in re.findall(r"```sh\n(.*?)```", RECIPES[title], re.DOTALL):
             script = commands.replace("https://example.org/", web.url())
             subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, check=True)
-            site.update({"/manual/howto/sort": page("Sorting", text="It is hard."), "/shop/item/1": item(17.5)})
+            site["/manual/howto/sort"] = page("Sorting", text="It is hard.")
         return {path.name: path.read_text().replace(web.url(), "/") for path in tmp_path.glob("*.*")}
 
     with serve({"127.0.0.1": site}) as web:
@@ -49,20 +41,14 @@ def follow(tmp_path):
 
 
 def test_every_recipe_has_a_test():
-    assert list(RECIPES) == ["Keep a corpus fresh", "Watch prices", "Use rule files"]
+    assert list(RECIPES) == ["Keep a corpus in a file", "Use rule files"]
 
 
 def test_a_corpus(follow):
-    files = follow("Keep a corpus fresh")
+    files = follow("Keep a corpus in a file")
     corpus = {row["url"]: row["markdown"] for row in map(json.loads, files["corpus.jsonl"].splitlines())}
     assert (len(corpus), corpus["/manual/howto/sort"]) == (2, "It is easy.")
     assert "-It is easy.\n+It is hard." in json.loads(files["changes.jsonl"])["diff"]
-
-
-def test_prices(follow):
-    files = follow("Watch prices")
-    assert list(csv.reader(files["prices.csv"].splitlines()))[1:] == [["/shop/item/1", "Kettle", "19.9"]]
-    assert "price: 19.9 -> 17.5" in files["prices.txt"]
 
 
 def test_rule_files(follow):

@@ -247,7 +247,7 @@ def test_only_what_has_left_or_joined_the_documents_is_told(story):
     site.heads["/p1"] = site.heads["/p5"]
     site.texts |= {"/p5": words("edited"), "/p100": ""}
     site.copies["/p100"] = site.page("/p0")
-    story.repeat("--refetch")
+    assert "leaves out the 2 that are noindex or duplicates" in story.repeat("--refetch")
     told = documents(story, "--changed-since", since)
     assert {path: row["change"] for path, row in told.items()} == {"/p1": "gone", "/p2": "gone"}
     assert story.changes().keys() == {"/p5", "/p100"}

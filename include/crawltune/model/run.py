@@ -153,6 +153,7 @@ class RunResult:
     rendered: int = 0  # those of them that went through a browser,
     shells: Problem | None = None  # and those that did not, and look empty
     assets: int = 0  # that it holds besides
+    side_changes: int = 0  # those of `changes` that are of noindex pages or duplicates
     site_changes: dict[str, str] = field(default_factory=dict)  # by host, a line that its template has gained
     unmatched: dict[str, int] = field(default_factory=dict)  # `keep` settings that fit none of so many pages
     links: CheckCounts | None = None  # if it checked them

@@ -84,6 +84,8 @@ def summary(result: RunResult) -> str:
         lines = [
             f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
         ]
+    if result.side_changes:
+        lines.append(f"`changes --documents` leaves out the {result.side_changes:,} that are noindex or duplicates.")
     lines += site_changes_in_words(result.site_changes)
     lines += _kinds(result)
     for name, tried in result.unmatched.items():

@@ -31,7 +31,21 @@ from crawltune.support import batches
 
 LISTED_PAUSES = 8
 COUNTED_LINKS = 1_000_000  # that were left out. More would hold up the end of a large run
-_COLUMNS = list(dict.fromkeys(("host", "error", "failed_runs", "rendered", "shell", *due.JUDGED_BY, *changes.COLUMNS)))
+_COLUMNS = list(
+    dict.fromkeys(
+        (
+            "host",
+            "error",
+            "failed_runs",
+            "rendered",
+            "shell",
+            "noindex",
+            "duplicate_of",
+            *due.JUDGED_BY,
+            *changes.COLUMNS,
+        )
+    )
+)
 _BEYOND_ROUNDS = "stored and due, but not reached in this run's rounds (--rounds, --top-n)"
 _REASONS = {
     "over_budget": "beyond their host's budget (fetcher.host.budget)",
@@ -144,7 +158,10 @@ def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Tabl
     for pages, verdicts in _judged_pages(snapshot, eligibility):
         result.outcomes += _outcomes(pages, run)
         _add_kinds(result, pages)
-        result.changes.update(batches.counts(changes.changes_since(pages, run.changes_since)["change"]))
+        changed = changes.changes_since(pages, run.changes_since)
+        result.changes.update(batches.counts(changed["change"]))
+        if run.number > 1 and len(changed):
+            result.side_changes += len(changed.filter(pc.field("noindex") | pc.field("duplicate_of").is_valid()))
         is_new = pc.equal(pages["status"], Status.UNFETCHED.value).to_numpy(zero_copy_only=False)
         is_ours = (pc.field("run") == run.number) | (pc.field("status") == Status.UNFETCHED.value)
         _add_problems(problems, pages.filter(pc.field("error").is_valid() & (is_ours | pc.scalar(not result.pages))))
