@@ -1,25 +1,24 @@
-"""A page as its lines of text, and the nested boxes that hold them. Menus and the like are not even entered."""
+"""A page as its lines of text, and the nested boxes that hold them. Menus and what is hidden are not even entered."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawltune.parse.extract.main.roles import PRICE, Part, is_unseen, may_hold_price, part_of
+from crawltune.parse.extract.main.roles import PRICE, Part, is_hidden, is_panel, is_unseen, may_hold_price, part_of
 from crawltune.parse.formats.blocks import BLOCK_TAGS
 from crawltune.parse.formats.html import whole_words
 
-# fmt: off
-_UNREAD = frozenset((
-    "script", "style", "template", "svg", "iframe", "noembed", "noframes", "title", "button", "select", "textarea",
-    "video", "audio", "canvas", "object", "-comment",
-))
-# fmt: on
+_SILENT = frozenset(("script", "style", "template", "noembed", "noframes", "title", "-comment"))  # they leave no mark
+_UNREAD = frozenset(("svg", "iframe", "button", "select", "textarea", "video", "audio", "canvas", "object"))
 _BOXES = frozenset(BLOCK_TAGS.split()) - _UNREAD - {"br"}
-_SKIPPED = Part.LIKE_FRAME
+_STRESSED = frozenset(("em", "i", "small", "cite"))
+_MOST_MARKS = 8
+_LONGEST_NAMES = 300  # characters
 _LEAST_PROSE = 800  # characters in paragraphs. With fewer, a side bar could well outweigh the content
 
 
@@ -32,6 +31,7 @@ class Box:
     node: LexborNode
     start: int
     end: int = 0
+    names: str = ""  # its classes, id, role and `itemprop`
 
     def holds(self, line: int) -> bool:
         return self.start <= line < self.end
@@ -45,6 +45,8 @@ class Line:
     linked: int  # how many of its characters lie in links
     tag: str
     nodes: list[LexborNode]  # its pieces of text
+    stressed: int = 0  # how many of its characters are in italics or small print
+    marks: str = ""  # the tags and classes of its inline elements, and of images and controls since the line before
 
 
 @dataclass
@@ -52,7 +54,10 @@ class Outline:
     lines: list[Line] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)  # those with text, each after the ones in it; the body is the last
     unread: list[LexborNode] = field(default_factory=list)
-    doubtful: list[LexborNode] = field(default_factory=list)  # those of them that only a name speaks against
+    doubtful: list[LexborNode] = field(default_factory=list)  # those of them that a style or a name speaks against
+    kind: str = ""  # of Open Graph, such as `article` or `product`
+    title: str = ""  # as the page's head gives them
+    description: str = ""
 
 
 def _upwards(node: LexborNode | None) -> Iterator[int]:
@@ -88,51 +93,81 @@ def _has_price(node: LexborNode) -> bool:
     return not any(PRICE.search(link.text()) for link in node.css("a"))
 
 
-def _belongs(node: LexborNode, tag: str) -> bool:
-    """Whether what looks like a frame is a part of the content that it stands in."""
-    names = f"{node.attrs.get('class') or ''} {node.id or ''}"
-    if tag == "header" and not names.strip():
-        return True
-    return may_hold_price(tag, names) and _has_price(node)
-
-
 class _Reader:
     """It visits every node, so it is written for speed."""
 
-    def __init__(self, holders: dict[int, Part]) -> None:
+    def __init__(self, tree: LexborHTMLParser, holders: dict[int, Part]) -> None:
         self.outline = Outline()
+        self._tree = tree
         self._holders = holders
         self._pieces: list[str] = []
         self._nodes: list[LexborNode] = []
-        self._linked = 0
+        self._marks: list[str] = []
+        self._linked = self._stressed = 0
         self._in_content = False
+
+    @cached_property
+    def _unfoldable(self) -> set[str]:
+        """The ids of the elements that a control opens."""
+        return {name for node in self._tree.css("[aria-controls]") for name in (node.attrs["aria-controls"] or "").split()}
 
     def _end_line(self, tag: str) -> None:
         text = "".join(self._pieces)
         text = text if text.isascii() else whole_words(text)
         if text := text.strip("\n").rstrip() if tag == "pre" else " ".join(text.split()):
-            self.outline.lines.append(Line(text, min(self._linked, len(text)), tag, self._nodes))
-        self._pieces, self._nodes, self._linked = [], [], 0
+            linked, marks = min(self._linked, len(text)), " ".join(self._marks[-_MOST_MARKS:])
+            self.outline.lines.append(Line(text, linked, tag, self._nodes, self._stressed, marks))
+        self._pieces, self._nodes, self._marks, self._linked, self._stressed = [], [], [], 0, 0
 
-    def read_box(self, node: LexborNode, tag: str, part: Part, in_link: bool) -> None:
+    def _is_shut(self, node: LexborNode, attributes: dict[str, str | None]) -> bool:
+        """Hidden, with no way for a reader to open it. A page that a script reveals as a whole is not."""
+        if not is_hidden(attributes) or node.mem_id in self._holders:
+            return False
+        return not is_panel(attributes) and attributes.get("id") not in self._unfoldable
+
+    def read_box(self, node: LexborNode, tag: str, in_link: bool) -> None:
         lines = self.outline.lines
-        if part >= _SKIPPED:
-            if part > self._holders.get(node.mem_id, Part.UNKNOWN) and not (self._in_content and _belongs(node, tag)):
+        get = (attributes := node.attributes).get
+        part, names = Part.UNKNOWN, ""
+        if attributes:
+            names = f"{get('class') or ''} {get('id') or ''} {get('role') or ''} {get('itemprop') or ''}".strip()
+            if self._is_shut(node, attributes):
                 self.outline.unread.append(node)
-                self.outline.doubtful += [node] * (part == _SKIPPED)
+                self.outline.doubtful.append(node)
                 return
-            part = Part.UNKNOWN
+        if tag != "body" and (part := part_of(tag, get("class"), get("id"), get("role"))) >= Part.LIKE_FRAME:
+            is_own = self._in_content and ((tag == "header" and not names) or (may_hold_price(tag, names) and _has_price(node)))
+            if is_own or part <= self._holders.get(node.mem_id, Part.UNKNOWN):
+                part = Part.UNKNOWN
+            elif part == Part.FRAME:
+                self.outline.unread.append(node)
+                self.outline.doubtful += [node] * (tag == "div" and not get("role"))
+                return
         start = len(lines)
         was_in_content = self._in_content
         self._in_content = was_in_content or Part.CONTENT <= part <= Part.MAIN
-        self._read(node, tag, in_link)
+        self._read(node, tag, in_link, stressed=False)
         self._in_content = was_in_content
         if self._nodes:
             self._end_line(tag)
         if len(lines) > start:
-            self.outline.boxes.append(Box(tag, part, node, start, len(lines)))
+            self.outline.boxes.append(Box(tag, part, node, start, len(lines), names[:_LONGEST_NAMES]))
 
-    def _read(self, element: LexborNode, box: str, in_link: bool) -> None:
+    def _read_inline(self, node: LexborNode, tag: str, box: str, in_link: bool, stressed: bool) -> None:
+        classes = (attributes := node.attributes).get("class")
+        self._marks.append(f"{tag} {classes[:_LONGEST_NAMES]}" if classes else tag)
+        if tag == "button":
+            self._marks.append(node.text()[:30])
+        if tag == "button" and self._in_content and _has_price(node):
+            if self._nodes:
+                self._end_line(box)
+            self.read_box(node, "p", in_link)
+        elif tag in _UNREAD or (classes and is_unseen(classes)) or (attributes and self._is_shut(node, attributes)):
+            self.outline.unread.append(node)
+        else:
+            self._read(node, box, in_link or tag == "a", stressed or tag in _STRESSED)
+
+    def _read(self, element: LexborNode, box: str, in_link: bool, stressed: bool) -> None:
         for node in element.iter(include_text=True):
             if (tag := node.tag or "") == "-text":
                 if not (text := node.text_content or "").isspace():
@@ -140,26 +175,25 @@ class _Reader:
                     self._pieces.append(text)
                     if in_link:
                         self._linked += len(text.strip()) + 1
+                    if stressed:
+                        self._stressed += len(text)
                 elif self._nodes or box == "pre":
                     self._pieces.append(text)
             elif tag in _BOXES:
                 if self._nodes:
                     self._end_line(box)
-                get = node.attributes.get
-                self.read_box(node, tag, part_of(tag, get("class"), get("id"), get("role"), get("style")), in_link)
+                self.read_box(node, tag, in_link)
             elif tag == "br":
                 self._pieces.append("\n")
-            elif tag == "button" and self._in_content and _has_price(node):
-                self.read_box(node, "p", Part.UNKNOWN, in_link)
-            elif tag in _UNREAD or ((classes := node.attrs.get("class")) and is_unseen(classes)):
+            elif tag in _SILENT:
                 self.outline.unread.append(node)
             else:
-                self._read(node, box, in_link or tag == "a")
+                self._read_inline(node, tag, box, in_link, stressed)
 
 
-def _read(body: LexborNode, holders: dict[int, Part]) -> Outline:
-    reader = _Reader(holders)
-    reader.read_box(body, "body", Part.UNKNOWN, in_link=False)
+def _read(tree: LexborHTMLParser, node: LexborNode, holders: dict[int, Part]) -> Outline:
+    reader = _Reader(tree, holders | {node.mem_id: Part.FRAME})
+    reader.read_box(node, "body", in_link=False)
     return reader.outline
 
 
@@ -167,15 +201,23 @@ def _plain_size(outline: Outline) -> int:
     return sum(len(line.text) - line.linked for line in outline.lines if len(line.text) > 60)
 
 
+def _meta(head: LexborNode, selector: str) -> str:
+    node = head.css_first(selector)
+    return " ".join((node.attrs.get("content") or node.text())[:_LONGEST_NAMES].split()) if node else ""
+
+
 def outline_of(tree: LexborHTMLParser, source: bytes) -> Outline:
     """Raises RecursionError if elements nest too deeply."""
     if not (body := tree.body):
         return Outline()
     holders = _holders(tree, b"articleBody" in source)
-    outline = _read(body, holders)
-    if (size := _plain_size(outline)) < _LEAST_PROSE:  # a misleading name may have hidden it all
+    outline = _read(tree, body, holders)
+    if (size := _plain_size(outline)) < _LEAST_PROSE:  # a misleading name or style may have hidden it all
         least = max(2 * _LEAST_PROSE, 5 * size)
-        hidden = (node for node in outline.doubtful if _plain_size(_read(node, {})) > least)
-        if (node := next(hidden, None)) is not None:
-            return _read(body, holders | {node.mem_id: _SKIPPED})
+        large = (node for node in outline.doubtful if len(node.text()) > least)
+        if (node := next((each for each in large if _plain_size(_read(tree, each, {})) > least), None)) is not None:
+            outline = _read(tree, body, holders | {node.mem_id: Part.FRAME})
+    if head := tree.head:
+        outline.title, outline.kind = _meta(head, "title"), _meta(head, "meta[property='og:type']")
+        outline.description = _meta(head, "meta[name=description], meta[property='og:description']")
     return outline

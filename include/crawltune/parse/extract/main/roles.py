@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from enum import IntEnum
 from functools import lru_cache
 from operator import add
@@ -52,7 +53,7 @@ _FRAME_STEMS = re.compile(
 _BESIDE_THE_POINT = frozenset(("has", "with", "no", "not", "without", "tag", "category", "is", "card", "panel"))
 _UTILITY = re.compile(r"[:\[]")  # `md:nav`
 _WORD = re.compile(r"[A-Z]*[a-z]+|[A-Z]+")
-_UNSEEN = re.compile(r"sr-only|screen-reader|visually-?hidden|headerlink|mw-editsection|hash-link")
+_UNSEEN = re.compile(r"sr-only|screen-reader|visually-?hidden|headerlink|mw-editsection|hash-link|jump-link|skip-?(?:link|to)")
 _NOTE = re.compile(r"admonition|callout|\b(?:note|tip|warning|caution)\b")
 # A price in one of these is that of something else.
 _OTHER_GOODS = re.compile(
@@ -62,7 +63,15 @@ _BUYING = re.compile(r"price|buy|order|product")
 PRICE = re.compile(
     r"[$€£¥₹]\s?\d|\d\s?(?:[$€£¥₹]|(?:USD|EUR|GBP|CHF|CZK|PLN|kr|zł)\b)|\b(?:USD|EUR|GBP|CHF|[Pp]rice:?) \d"
 )
-_NOT_SHOWN = re.compile(r"display\s*:\s*none")
+_NOT_SHOWN = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
+_PANEL = re.compile(r"(?<![a-z])tabs?(?![a-z])|tab(?:bed|pane|content)|accordion|collaps|faq|answer|spoiler|expand")
+_INSET = re.compile(rf"{_NOTE.pattern}|footnote|tabpane|tabbed|tab-?content|highlight|code-?block")
+# The box in which a wiki or a maker of manuals puts what the author wrote: MediaWiki, Sphinx, MkDocs, Docusaurus,
+# VitePress, Starlight, GitHub, DocBook and Antora.
+_DOCUMENT = re.compile(
+    r"(?:^| )(?:mw-parser-output|bodywrapper|rst-content|bd-article|furo-main-content|md-content__inner|theme-doc-markdown"
+    r"|vp-doc|sl-markdown-content|markdown-body|sect1|refentry|chapter|appendix|doc)(?: |$)"
+)
 # Their ids are made from their words, so that `#sharing-state` says nothing.
 _NAMED_BY_TEXT = HEADINGS | {"section", "dt"}
 
@@ -70,6 +79,33 @@ _NAMED_BY_TEXT = HEADINGS | {"section", "dt"}
 @lru_cache(8192)
 def is_unseen(classes: str) -> bool:
     return bool(_UNSEEN.search(classes.lower()))
+
+
+def is_hidden(attributes: Mapping[str, str | None]) -> bool:
+    if "hidden" in attributes and attributes["hidden"] != "until-found":
+        return True
+    return bool((style := attributes.get("style")) and _NOT_SHOWN.search(style))
+
+
+def is_panel(attributes: Mapping[str, str | None]) -> bool:
+    """Of tabs or an accordion, which a reader can open."""
+    names = f"{attributes.get('class') or ''} {attributes.get('id') or ''}".lower()
+    return attributes.get("role") in ("tabpanel", "region") or bool(_PANEL.search(names))
+
+
+@lru_cache(8192)
+def is_inset(names: str) -> bool:
+    """A note, a footnote, a tab or a listing."""
+    return bool(_INSET.search(names.lower()))
+
+
+@lru_cache(8192)
+def is_document(names: str) -> bool:
+    return bool(_DOCUMENT.search(names))
+
+
+def words_of(names: str) -> list[str]:
+    return " ".join(_WORD.findall(names)).lower().split()
 
 
 @lru_cache(16_384)
@@ -81,7 +117,7 @@ def _of_word(word: str) -> Part:
 
 @lru_cache(16_384)
 def _named(name: str) -> Part:
-    words = " ".join(_WORD.findall(name)).lower().split()
+    words = words_of(name)
     pairs = map(add, words, words[1:])
     if not (part := _BY_NAME.get("".join(words)) or max(map(_of_word, (*words, *pairs)), default=Part.UNKNOWN)):
         return part
@@ -100,15 +136,15 @@ def may_hold_price(tag: str, names: str) -> bool:
 
 
 @lru_cache(8192)
-def part_of(tag: str, classes: str | None, name: str | None, role: str | None, style: str | None) -> Part:
+def part_of(tag: str, classes: str | None, name: str | None, role: str | None) -> Part:
     if role in _BY_ROLE:
         return _BY_ROLE[role]
     if tag == "main":
         return Part.MAIN
     if classes and ("footnote" in classes or (tag == "aside" and _NOTE.search(classes))):
         return Part.UNKNOWN
-    if (classes and is_unseen(classes)) or (style and _NOT_SHOWN.search(style)):
-        return Part.LIKE_FRAME
+    if classes and is_unseen(classes):
+        return Part.FRAME
     names = (classes or "")[:500].split()
     if name and not (tag in _NAMED_BY_TEXT or "section" in names or name.isupper() or name.count("-") > 2):
         names.append(name[:100])

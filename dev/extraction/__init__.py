@@ -1,0 +1,1 @@
+"""Trains the model that chooses a page's main content."""
