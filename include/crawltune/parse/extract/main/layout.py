@@ -86,7 +86,7 @@ class Layout:
     def sums(self, values: Array) -> Array:
         """For each box, from a value for each line."""
         before = running(values)
-        return before.take(self.end, -1) - before.take(self.start, -1)  # type: ignore[no-any-return]
+        return before.take(self.end, -1) - before.take(self.start, -1)
 
     def highest(self, values: Array) -> Array:
         """For each box, the highest value among it and those around it."""

@@ -80,7 +80,9 @@ class Model:
 
     def chances(self, page: Layout, *, is_forum: bool) -> Array:
         terms = terms_of(page.outline)
-        features = Features(page, terms[1], is_forum=is_forum)
+        return self.chances_of(Features(page, terms[1], is_forum=is_forum), terms)
+
+    def chances_of(self, features: Features, terms: tuple[Terms, ...]) -> Array:
         rows = features.of_lines(Hints(*map(hint, self.vocabularies, terms)))
         return self.second.chances(np.vstack((rows, features.of_chances(self.first.chances(rows)))))
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawltune.parse.extract.main.roles import PRICE, Part, is_hidden, is_panel, is_unseen, may_hold_price, part_of
+from crawltune.parse.extract.main.roles import PRICE, Part, is_document, is_hidden, is_panel, is_skip_link, is_unseen, may_hold_price, part_of
 from crawltune.parse.formats.blocks import BLOCK_TAGS
 from crawltune.parse.formats.html import whole_words
 
@@ -80,7 +80,8 @@ def _holders(tree: LexborHTMLParser, is_marked: bool) -> dict[int, Part]:
             shares[above] += sizes[key]
     least = max(_LEAST_PROSE, sizes.total() / 2)
     found = {key: Part.LIKE_FRAME for key, size in shares.items() if size > least}
-    for node in tree.tags("h1")[:3] + tree.tags("main")[:3] + (tree.css("[itemprop=articleBody]") if is_marked else []):
+    mains = [node for node in tree.tags("main")[:3] if "hidden" not in node.attrs]
+    for node in tree.tags("h1")[:3] + mains + (tree.css("[itemprop=articleBody]") if is_marked else []):
         part = Part.LIKE_FRAME if node.tag == "h1" else Part.FRAME
         found |= {key: max(part, found.get(key, part)) for key in _upwards(node)}
     return found
@@ -104,7 +105,7 @@ class _Reader:
         self._nodes: list[LexborNode] = []
         self._marks: list[str] = []
         self._linked = self._stressed = 0
-        self._in_content = False
+        self._in_content = self._in_document = False
 
     @cached_property
     def _unfoldable(self) -> set[str]:
@@ -121,37 +122,40 @@ class _Reader:
 
     def _is_shut(self, node: LexborNode, attributes: dict[str, str | None]) -> bool:
         """Hidden, with no way for a reader to open it. A page that a script reveals as a whole is not."""
-        if not is_hidden(attributes) or node.mem_id in self._holders:
+        if not is_hidden(attributes) or self._holders.get(node.mem_id) == Part.FRAME:
             return False
         return not is_panel(attributes) and attributes.get("id") not in self._unfoldable
+
+    def _overruled(self, node: LexborNode, tag: str, part: Part, names: str) -> Part:
+        """The part of what looks like a frame, given where it stands and what it holds."""
+        if part <= self._holders.get(node.mem_id, Part.UNKNOWN):
+            return Part.UNKNOWN
+        if self._in_content and ((tag == "header" and not names) or (may_hold_price(tag, names) and _has_price(node))):
+            return Part.UNKNOWN
+        return Part.LIKE_FRAME if tag == "aside" and self._in_document else part
 
     def read_box(self, node: LexborNode, tag: str, in_link: bool) -> None:
         lines = self.outline.lines
         get = (attributes := node.attributes).get
-        part, names = Part.UNKNOWN, ""
-        if attributes:
-            names = f"{get('class') or ''} {get('id') or ''} {get('role') or ''} {get('itemprop') or ''}".strip()
-            if self._is_shut(node, attributes):
-                self.outline.unread.append(node)
+        classes, name, role = get("class"), get("id"), get("role")
+        names = f"{classes or ''} {name or ''} {role or ''} {get('itemprop') or ''}".strip()[:_LONGEST_NAMES]
+        if (part := part_of(tag, classes, name, role)) >= Part.LIKE_FRAME:
+            part = self._overruled(node, tag, part, names)
+        if (is_shut := attributes and self._is_shut(node, attributes)) or part == Part.FRAME:
+            self.outline.unread.append(node)
+            if is_shut or (tag == "div" and not role):
                 self.outline.doubtful.append(node)
-                return
-        if tag != "body" and (part := part_of(tag, get("class"), get("id"), get("role"))) >= Part.LIKE_FRAME:
-            is_own = self._in_content and ((tag == "header" and not names) or (may_hold_price(tag, names) and _has_price(node)))
-            if is_own or part <= self._holders.get(node.mem_id, Part.UNKNOWN):
-                part = Part.UNKNOWN
-            elif part == Part.FRAME:
-                self.outline.unread.append(node)
-                self.outline.doubtful += [node] * (tag == "div" and not get("role"))
-                return
+            return
         start = len(lines)
-        was_in_content = self._in_content
+        was_in_content, was_in_document = self._in_content, self._in_document
         self._in_content = was_in_content or Part.CONTENT <= part <= Part.MAIN
+        self._in_document = was_in_document or is_document(names)
         self._read(node, tag, in_link, stressed=False)
-        self._in_content = was_in_content
+        self._in_content, self._in_document = was_in_content, was_in_document
         if self._nodes:
             self._end_line(tag)
         if len(lines) > start:
-            self.outline.boxes.append(Box(tag, part, node, start, len(lines), names[:_LONGEST_NAMES]))
+            self.outline.boxes.append(Box(tag, part, node, start, len(lines), names))
 
     def _read_inline(self, node: LexborNode, tag: str, box: str, in_link: bool, stressed: bool) -> None:
         classes = (attributes := node.attributes).get("class")
@@ -163,6 +167,8 @@ class _Reader:
                 self._end_line(box)
             self.read_box(node, "p", in_link)
         elif tag in _UNREAD or (classes and is_unseen(classes)) or (attributes and self._is_shut(node, attributes)):
+            self.outline.unread.append(node)
+        elif tag == "a" and (attributes.get("href") or "")[:1] == "#" and is_skip_link(classes, node.text()):
             self.outline.unread.append(node)
         else:
             self._read(node, box, in_link or tag == "a", stressed or tag in _STRESSED)

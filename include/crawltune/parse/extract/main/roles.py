@@ -53,7 +53,8 @@ _FRAME_STEMS = re.compile(
 _BESIDE_THE_POINT = frozenset(("has", "with", "no", "not", "without", "tag", "category", "is", "card", "panel"))
 _UTILITY = re.compile(r"[:\[]")  # `md:nav`
 _WORD = re.compile(r"[A-Z]*[a-z]+|[A-Z]+")
-_UNSEEN = re.compile(r"sr-only|screen-reader|visually-?hidden|headerlink|mw-editsection|hash-link|jump-link|skip-?(?:link|to)")
+_UNSEEN = re.compile(r"sr-only|screen-reader|visually-?hidden|headerlink|mw-editsection|hash-link|mw-jump-link")
+_SKIP_LINK = re.compile(r"\s*(?:skip|jump) to (?:\w+ ){0,2}(?:content|navigation|search|menu|footer)\s*", re.IGNORECASE)
 _NOTE = re.compile(r"admonition|callout|\b(?:note|tip|warning|caution)\b")
 # A price in one of these is that of something else.
 _OTHER_GOODS = re.compile(
@@ -79,6 +80,11 @@ _NAMED_BY_TEXT = HEADINGS | {"section", "dt"}
 @lru_cache(8192)
 def is_unseen(classes: str) -> bool:
     return bool(_UNSEEN.search(classes.lower()))
+
+
+def is_skip_link(classes: str | None, text: str) -> bool:
+    """Of a link to a place in its own page."""
+    return "skip" in (classes or "").lower() or bool(_SKIP_LINK.fullmatch(text))
 
 
 def is_hidden(attributes: Mapping[str, str | None]) -> bool:
@@ -137,6 +143,8 @@ def may_hold_price(tag: str, names: str) -> bool:
 
 @lru_cache(8192)
 def part_of(tag: str, classes: str | None, name: str | None, role: str | None) -> Part:
+    if tag == "body":
+        return Part.UNKNOWN
     if role in _BY_ROLE:
         return _BY_ROLE[role]
     if tag == "main":
@@ -144,7 +152,7 @@ def part_of(tag: str, classes: str | None, name: str | None, role: str | None) -
     if classes and ("footnote" in classes or (tag == "aside" and _NOTE.search(classes))):
         return Part.UNKNOWN
     if classes and is_unseen(classes):
-        return Part.FRAME
+        return Part.LIKE_FRAME if tag == "h1" else Part.FRAME
     names = (classes or "")[:500].split()
     if name and not (tag in _NAMED_BY_TEXT or "section" in names or name.isupper() or name.count("-") > 2):
         names.append(name[:100])
