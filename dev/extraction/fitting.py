@@ -25,7 +25,7 @@ TREES = (100, 200)
 NEWS_WEIGHT = 3
 LEAST_SITES = 6  # that use a term
 DAMPING = 0.6
-ROWS = 60_000  # about so many lines are drawn, by weight
+ROWS = 90_000  # about so many lines are drawn, by weight
 BOOSTING = {
     "objective": "cross_entropy",
     "max_depth": DEPTH,

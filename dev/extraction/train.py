@@ -32,9 +32,13 @@ def report(name: str, examples: Sequence[Example], chances: Sequence[np.ndarray]
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m dev.extraction.train", description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder of pages*.jsonl.xz, with source, url, kind, html and main_text")
+    parser.add_argument(
+        "data", type=Path, help="a folder of pages*.jsonl.xz, with source, url, kind, html and main_text"
+    )
     parser.add_argument("--output", type=Path, default=WEIGHTS)
-    parser.add_argument("--tuning", action="store_true", help="only cross-validate, and leave the held-out sites unseen")
+    parser.add_argument(
+        "--tuning", action="store_true", help="only cross-validate, and leave the held-out sites unseen"
+    )
     options = parser.parse_args()
     gc.disable()  # it would search millions of objects that all stay
     if not (examples := read_examples(options.data)):

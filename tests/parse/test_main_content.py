@@ -28,7 +28,7 @@ def read(html, **wanted):
         f'<div id="header">Ours</div><div>@</div><div class="rightSidebar"><p>{prose(3)}</p></div>',
         f"<div>{LINKS}</div><div>@</div><div>Since 1999</div>",
         f"<table><tr><td>{LINKS}</td><td>@</td></tr></table>",
-        f'<article>@{LINKS}</article><section class="comments"><p>{prose(3, 200)}</p></section>',
+        f'<article>@<div class="related">{LINKS}</div></article><div class="comments"><p>{prose(3, 200)}</p></div>',
         f'<div class="cookie-banner"><p>{prose(3, 300)}</p></div><div class="page has-sidebar">@</div>',
         '<form><div class="ad-free">@<button>Send</button><span class="sr-only">Skip</span></div></form>',
         '<div><div id="content">@</div><div id="right"><h3>Latest</h3><p>New blenders have arrived</p></div></div>',

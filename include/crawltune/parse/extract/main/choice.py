@@ -22,7 +22,7 @@ def _likeliest(page: Layout, chances: Array) -> Array:
     order = np.argsort(-chances, kind="stable")
     right = (chances * page.size)[order].cumsum()
     score = right / (page.size[order].cumsum() + _LENIENCE * right[-1])
-    return chances >= chances[order[score.argmax()]]
+    return chances >= float(chances[order[score.argmax()]])
 
 
 def choose(page: Layout, chances: Callable[[], Array], *, is_forum: bool) -> list[int]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,19 @@ from crawltune.parse.extract.main.roles import Part, words_of
 
 _WORD = re.compile(r"[^\W\d]+|[^\w\s]|\d")
 _NO_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
-_OWN_TAGS = {"p": 1, "li": 2, "dd": 3, "dt": 3, "td": 4, "th": 4, "pre": 5, "figcaption": -1, "h1": 10, "h2": 9, "h3": 8}
+_OWN_TAGS = {
+    "p": 1,
+    "li": 2,
+    "dd": 3,
+    "dt": 3,
+    "td": 4,
+    "th": 4,
+    "pre": 5,
+    "figcaption": -1,
+    "h1": 10,
+    "h2": 9,
+    "h3": 8,
+}
 _OWN_TAGS |= {"h4": 7, "h5": 6, "h6": 6}
 _AROUND_TAGS = ("article", "form", "li", "table", "blockquote", "figure", "section", "header")
 _AROUND_PARTS = (Part.CONTENT, Part.BODY, Part.MAIN, Part.COMMENTS, Part.LIKE_FRAME)
@@ -39,7 +51,7 @@ class Hints(NamedTuple):
 @lru_cache(8192)
 def name_terms(names: str) -> tuple[str, ...]:
     words = words_of(names)
-    return tuple(dict.fromkeys((*words, *map("-".join, zip(words, words[1:], strict=False)))))
+    return tuple(dict.fromkeys((*words, *map("-".join, pairwise(words)))))
 
 
 def text_terms(text: str) -> tuple[str, ...]:
@@ -77,7 +89,9 @@ def _share_of(title: str, text: str, words: set[str]) -> float:
 
 def _topic(page: Layout) -> list[str]:
     outline = page.outline
-    return _WORD.findall(f"{outline.title} {outline.description} {outline.lines[max(0, page.title)].text[:200]}".lower())
+    return _WORD.findall(
+        f"{outline.title} {outline.description} {outline.lines[max(0, page.title)].text[:200]}".lower()
+    )
 
 
 class Features:
@@ -204,7 +218,12 @@ class Features:
         rows = [own, page.is_price, *_near(page, own, (-1, 1)), *_windows(page, own[:2], page.size, 5)]
         for groups in (self._path, self._section):
             size, count = _grouped(groups, page.size), np.bincount(groups)[groups]
-            rows += [size / self._total, count, size / count, *(_grouped(groups, v * page.size) / size for v in own[:4])]
+            rows += [
+                size / self._total,
+                count,
+                size / count,
+                *(_grouped(groups, v * page.size) / size for v in own[:4]),
+            ]
         rows.append(own[[1, 3, 5]].take(self._section - 1, 1, mode="clip"))
         rows += [*self._of_text(), *self._of_place(), *self._of_boxes(hints, own), *self._of_page(hints)]
         return np.vstack(rows, dtype=np.float32)
@@ -232,7 +251,10 @@ class Features:
         elsewhere = _grouped(self._words, own := chances[self._line_of_word]) - own
         echo = self._by_line(elsewhere / (elsewhere + 1))  # how much of its words the likely content has too
         rows += [echo, echo - running(echo * mass)[-1] / total]
-        rows += [(page.sums(echo * page.size) / self._size)[boxes] - running(echo * mass)[-1] / total for boxes in self._levels]
+        rows += [
+            (page.sums(echo * page.size) / self._size)[boxes] - running(echo * mass)[-1] / total
+            for boxes in self._levels
+        ]
         is_sure = chances > 0.7
         rows += [page.place - page.last(is_sure), page.next(is_sure) - page.place]
         return np.vstack(rows, dtype=np.float32)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import repeat
 from math import sqrt
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,9 +33,10 @@ def terms_of(outline: Outline) -> tuple[Terms, ...]:
     )
 
 
-def hint(vocabulary: dict[str, int], items: Iterable[tuple[str, ...]]) -> Array:
+def hint(vocabulary: dict[str, int], items: Terms) -> Array:
     weight, zeros = vocabulary.get, repeat(0)
-    return np.array([sum(map(weight, terms, zeros)) / sqrt(len(terms) + 1) for terms in items]) / UNIT
+    values = {terms: sum(map(weight, terms, zeros)) / sqrt(len(terms) + 1) / UNIT for terms in set(items)}
+    return np.array([values[terms] for terms in items])
 
 
 def _logistic(odds: Array) -> Array:
@@ -43,7 +44,7 @@ def _logistic(odds: Array) -> Array:
     power = 1 - odds.clip(-30, 30) / 256
     for _ in range(8):
         power *= power
-    return 1 / (1 + power)
+    return np.asarray(1 / (1 + power))
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Model:
         return self.second.chances(np.vstack((rows, features.of_chances(self.first.chances(rows)))))
 
     def save(self, path: Path) -> None:
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for name, vocabulary in zip(Hints._fields, self.vocabularies, strict=True):
             arrays[f"{name}_terms"] = np.frombuffer("\n".join(vocabulary).encode(), np.uint8)
             arrays[f"{name}_weights"] = np.array(list(vocabulary.values()), np.int16)

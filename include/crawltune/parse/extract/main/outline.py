@@ -9,7 +9,17 @@ from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawltune.parse.extract.main.roles import PRICE, Part, is_document, is_hidden, is_panel, is_skip_link, is_unseen, may_hold_price, part_of
+from crawltune.parse.extract.main.roles import (
+    PRICE,
+    Part,
+    is_document,
+    is_hidden,
+    is_panel,
+    is_skip_link,
+    is_unseen,
+    may_hold_price,
+    part_of,
+)
 from crawltune.parse.formats.blocks import BLOCK_TAGS
 from crawltune.parse.formats.html import whole_words
 
@@ -110,7 +120,9 @@ class _Reader:
     @cached_property
     def _unfoldable(self) -> set[str]:
         """The ids of the elements that a control opens."""
-        return {name for node in self._tree.css("[aria-controls]") for name in (node.attrs["aria-controls"] or "").split()}
+        return {
+            name for node in self._tree.css("[aria-controls]") for name in (node.attrs["aria-controls"] or "").split()
+        }
 
     def _end_line(self, tag: str) -> None:
         text = "".join(self._pieces)
@@ -125,6 +137,13 @@ class _Reader:
         if not is_hidden(attributes) or self._holders.get(node.mem_id) == Part.FRAME:
             return False
         return not is_panel(attributes) and attributes.get("id") not in self._unfoldable
+
+    def _is_unseen(self, inline: LexborNode, attributes: dict[str, str | None]) -> bool:
+        if (classes := attributes.get("class")) and is_unseen(classes):
+            return True
+        if (attributes.get("href") or "")[:1] == "#" and is_skip_link(classes, inline.text()):
+            return True
+        return self._is_shut(inline, attributes)
 
     def _overruled(self, node: LexborNode, tag: str, part: Part, names: str) -> Part:
         """The part of what looks like a frame, given where it stands and what it holds."""
@@ -161,14 +180,12 @@ class _Reader:
         classes = (attributes := node.attributes).get("class")
         self._marks.append(f"{tag} {classes[:_LONGEST_NAMES]}" if classes else tag)
         if tag == "button":
-            self._marks.append(node.text()[:30])
+            self._marks.append(node.text()[:30])  # "Add to cart", "Reply"
         if tag == "button" and self._in_content and _has_price(node):
             if self._nodes:
                 self._end_line(box)
             self.read_box(node, "p", in_link)
-        elif tag in _UNREAD or (classes and is_unseen(classes)) or (attributes and self._is_shut(node, attributes)):
-            self.outline.unread.append(node)
-        elif tag == "a" and (attributes.get("href") or "")[:1] == "#" and is_skip_link(classes, node.text()):
+        elif tag in _UNREAD or (attributes and self._is_unseen(node, attributes)):
             self.outline.unread.append(node)
         else:
             self._read(node, box, in_link or tag == "a", stressed or tag in _STRESSED)

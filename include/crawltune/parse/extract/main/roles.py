@@ -67,11 +67,11 @@ PRICE = re.compile(
 _NOT_SHOWN = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
 _PANEL = re.compile(r"(?<![a-z])tabs?(?![a-z])|tab(?:bed|pane|content)|accordion|collaps|faq|answer|spoiler|expand")
 _INSET = re.compile(rf"{_NOTE.pattern}|footnote|tabpane|tabbed|tab-?content|highlight|code-?block")
-# The box in which a wiki or a maker of manuals puts what the author wrote: MediaWiki, Sphinx, MkDocs, Docusaurus,
-# VitePress, Starlight, GitHub, DocBook and Antora.
+# The box in which a wiki or a maker of manuals puts what the author wrote: MediaWiki, Sphinx, MkDocs,
+# Docusaurus, VitePress, Starlight, GitHub, DocBook and Antora.
 _DOCUMENT = re.compile(
-    r"(?:^| )(?:mw-parser-output|bodywrapper|rst-content|bd-article|furo-main-content|md-content__inner|theme-doc-markdown"
-    r"|vp-doc|sl-markdown-content|markdown-body|sect1|refentry|chapter|appendix|doc)(?: |$)"
+    r"(?:^| )(?:mw-parser-output|bodywrapper|rst-content|bd-article|furo-main-content|md-content__inner"
+    r"|theme-doc-markdown|vp-doc|sl-markdown-content|markdown-body|sect1|refentry|chapter|appendix|doc)(?: |$)"
 )
 # Their ids are made from their words, so that `#sharing-state` says nothing.
 _NAMED_BY_TEXT = HEADINGS | {"section", "dt"}

@@ -28,12 +28,14 @@ class Safeguards:
         self._comments = (page.part == Part.COMMENTS) & (not is_forum)
         self._frames = (page.part == Part.LIKE_FRAME) | self._comments
         self._is_framed = page.within(self._frames)
-        self._insets = np.array([box.tag in ("pre", "dl", "table", "details") or is_inset(box.names) for box in page.outline.boxes])
+        self._insets = np.array(
+            [box.tag in ("pre", "dl", "table", "details") or is_inset(box.names) for box in page.outline.boxes]
+        )
         self._is_manual = bool((page.tag == "pre").any()) and not is_forum
 
     def _lines_of(self, box: int) -> Array:
         page = self._page
-        return (page.start[box] <= page.place) & (page.place < page.end[box])
+        return (page.place >= int(page.start[box])) & (page.place < int(page.end[box]))
 
     def _without(self, kept: Array, unwanted: Array) -> Array:
         """Unless they are nearly all that the page says."""
@@ -85,7 +87,7 @@ class Safeguards:
         page = self._page
         paths = page.path[page.owner]
         is_kept = np.bincount(paths, kept * page.size) > _MOSTLY * np.bincount(paths, page.size)
-        return is_kept[paths] & (page.prose > _PARAGRAPH) & ~self._is_framed
+        return np.asarray(is_kept[paths] & (page.prose > _PARAGRAPH) & ~self._is_framed)
 
     def _amid(self, kept: Array) -> Array:
         """What stands between kept lines of a text. A named box there is a teaser or the like, except in a manual."""
@@ -101,13 +103,13 @@ class Safeguards:
             is_own = is_text & ~page.within(is_wrapper & is_lost) & (self._tags != "figcaption")
         is_inset = page.within(self._insets) & is_text | page.within(self._insets & ~is_lost & (page.tag != "table"))
         is_between = (page.last(kept) >= 0) & (page.next(kept) < len(kept))
-        return (is_own | is_inset) & is_between & ~page.within(self._frames & is_lost)
+        return np.asarray((is_own | is_inset) & is_between & ~page.within(self._frames & is_lost))
 
     def _headings(self, kept: Array) -> Array:
         """Those of kept lines."""
         page = self._page
         leads_on = kept.take(page.next(~page.is_heading), mode="clip")
-        return page.is_heading & leads_on & (page.place > page.title) & ~self._is_framed
+        return np.asarray(page.is_heading & leads_on & (page.place > page.title) & ~self._is_framed)
 
     def _data(self, kept: Array) -> Array:
         """Whole tables of data and blocks of code: those that are kept in part, and those below the heading."""
@@ -147,7 +149,8 @@ class Safeguards:
         for rule in (self._alike, self._data, self._amid):
             kept = kept | rule(kept)
         kept = kept & ~self._repeats(kept)
-        kept |= self._plain_texts() & ~self._is_framed
+        if (plain := self._plain_texts() & ~self._is_framed).any():
+            kept = plain | kept & ((self._page.prose > 0) | (self._page.last(plain) >= 0))  # without a menu above it
         if (written := self._documents()).any():
             kept = kept & ~self._is_framed | written
         for rule in (self._headings, self._prices, self._data):
