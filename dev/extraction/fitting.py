@@ -25,14 +25,15 @@ TREES = (100, 200)
 NEWS_WEIGHT = 3
 LEAST_SITES = 6  # that use a term
 DAMPING = 0.6
-ROWS = 90_000  # about so many lines are drawn, by weight
+ROWS = 70_000  # about so many lines are drawn, by weight
 BOOSTING = {
     "objective": "cross_entropy",
     "max_depth": DEPTH,
-    "num_leaves": 24,
+    "num_leaves": 32,
     "min_data_in_leaf": 60,
-    "feature_fraction": 0.15,
-    "lambda_l2": 30,
+    "feature_fraction": 0.1,
+    "min_sum_hessian_in_leaf": 40,
+    "lambda_l2": 100,
     "max_bin": 63,
     "boost_from_average": False,
     "seed": SEED,

@@ -224,6 +224,18 @@ def _plain_size(outline: Outline) -> int:
     return sum(len(line.text) - line.linked for line in outline.lines if len(line.text) > 60)
 
 
+def _hidden_content(tree: LexborHTMLParser, outline: Outline) -> LexborNode | None:
+    """Where a page says little, a misleading name or style may have hidden it all."""
+    if (size := _plain_size(outline)) >= _LEAST_PROSE:
+        return None
+    lacks_heading = all(line.tag != "h1" for line in outline.lines)
+    for node in outline.doubtful:
+        least = 2 * size + 60 if lacks_heading and node.css_first("h1") else max(2 * _LEAST_PROSE, 5 * size)
+        if len(node.text()) > least and _plain_size(_read(tree, node, {})) > least:
+            return node
+    return None
+
+
 def _meta(head: LexborNode, selector: str) -> str:
     node = head.css_first(selector)
     return " ".join((node.attrs.get("content") or node.text())[:_LONGEST_NAMES].split()) if node else ""
@@ -235,11 +247,8 @@ def outline_of(tree: LexborHTMLParser, source: bytes) -> Outline:
         return Outline()
     holders = _holders(tree, b"articleBody" in source)
     outline = _read(tree, body, holders)
-    if (size := _plain_size(outline)) < _LEAST_PROSE:  # a misleading name or style may have hidden it all
-        least = max(2 * _LEAST_PROSE, 5 * size)
-        large = (node for node in outline.doubtful if len(node.text()) > least)
-        if (node := next((each for each in large if _plain_size(_read(tree, each, {})) > least), None)) is not None:
-            outline = _read(tree, body, holders | {node.mem_id: Part.FRAME})
+    if (node := _hidden_content(tree, outline)) is not None:
+        outline = _read(tree, body, holders | {node.mem_id: Part.FRAME})
     if head := tree.head:
         outline.title, outline.kind = _meta(head, "title"), _meta(head, "meta[property='og:type']")
         outline.description = _meta(head, "meta[name=description], meta[property='og:description']")
