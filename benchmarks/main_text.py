@@ -1,15 +1,19 @@
-"""How well and how cheaply `main_text` matches labelled pages, beside trafilatura. Each page has a host of its own."""
+"""How well and how cheaply `main_text` matches labelled pages, beside trafilatura. Each page has a host of its own.
+
+On pages that the model has learned from, its F1 is too high. `dev.extraction.train` gives that of unseen ones.
+"""
 
 import argparse
 import re
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import mean
 
 from benchmarks.measure import median_with_range, time_command
 from benchmarks.speed import PEERS
 from benchmarks.stored_pages import export, read_labelled, store
+from dev.extraction.examples import is_held_out
 
 
 def f1(found: str, label: str) -> float:
@@ -23,8 +27,9 @@ def main() -> None:
     parser.add_argument("pages", type=Path, help="JSON Lines in xz, with `html` and `main_text`")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--peer-python", type=Path, default=".venv-peers/bin/python")
+    parser.add_argument("--held-out", action="store_true", help="only the pages that training holds out")
     options = parser.parse_args()
-    rows = read_labelled(options.pages)
+    rows = [row for row in read_labelled(options.pages) if not options.held_out or is_held_out(row)]
     with tempfile.TemporaryDirectory(prefix="crawltune-main-text-") as scratch:
         urls = store([row["html"] for row in rows], folder := Path(scratch, "crawl"), hosts=len(rows))
         for number, row in enumerate(rows):
@@ -41,8 +46,10 @@ def main() -> None:
             "trafilatura": [Path(scratch, f"{number}.txt").read_text() for number in range(len(rows))],
         }
     for name, each in texts.items():
-        scores = [f1(text or "", row["main_text"]) for text, row in zip(each, rows, strict=True)]
-        print(f"{name:<12} F1 {mean(scores):.3f}; on every second page {mean(scores[1::2]):.3f}")
+        scores = defaultdict(list)
+        for text, row in zip(each, rows, strict=True):
+            scores[row.get("source", "all")].append(f1(text or "", row["main_text"]))
+        print(f"{name:<12} F1", "; ".join(f"{source} {mean(some):.3f}" for source, some in scores.items()))
     for name, seconds in (("main_text", ours), ("trafilatura", theirs)):
         print(f"{name:<12} CPU ms a page: {median_with_range((1000 * each / len(rows) for each in seconds), 1)}")
     print(f"Share of trafilatura's CPU time: {median_with_range(a / b for a, b in zip(ours, theirs, strict=True))}")
