@@ -21,7 +21,7 @@ T = TypeVar("T")
 SEED = 1
 FOLDS = 5
 DEPTH = 6
-TREES = (100, 200)
+TREES = (50, 100)
 NEWS_WEIGHT = 10  # they are few, and labelled more strictly
 LEAST_SITES = 6  # that use a term
 DAMPING = 0.6
@@ -31,7 +31,7 @@ BOOSTING = {
     "max_depth": DEPTH,
     "num_leaves": 32,
     "min_data_in_leaf": 60,
-    "feature_fraction": 0.1,
+    "feature_fraction": 0.15,
     "min_sum_hessian_in_leaf": 40,
     "lambda_l2": 100,
     "max_bin": 63,

@@ -5,7 +5,6 @@ Only sums in a fixed order and the four basic operations are used, so that every
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
@@ -16,8 +15,8 @@ import numpy as np
 from crawltune.parse.extract.main.layout import Array, Layout, numbered, running
 from crawltune.parse.extract.main.roles import Part, words_of
 
-_WORD = re.compile(r"[^\W\d]+|[^\w\s]|\d")
-_NO_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
+_MARKS = b".,;!?\"'()[]-/*_"
+_PLAIN = bytes.maketrans(b"123456789" + _MARKS, b"0" * 9 + b" " * len(_MARKS))  # several times as fast as a regex
 _OWN_TAGS = {
     "p": 1,
     "li": 2,
@@ -54,11 +53,14 @@ def name_terms(names: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*words, *map("-".join, pairwise(words)))))
 
 
+def _words(text: str) -> list[str]:
+    return text.encode(errors="replace").lower().translate(_PLAIN).decode().split()
+
+
 def text_terms(text: str) -> tuple[str, ...]:
     """A line's two ends tell most, and take the same time however long it is."""
-    ends = text if len(text) < 120 else f"{text[:80]} {text[-40:]}"
-    words = _WORD.findall(ends.lower().encode(errors="replace").translate(_NO_DIGITS).decode())
-    return tuple(dict.fromkeys((*words, "^" + "".join(words[:1]), "^" + " ".join(words[:2]))))
+    words = _words(text if len(text) < 100 else f"{text[:70]} {text[-30:]}")
+    return (*words, "^" + "".join(words[:1]), "^" + " ".join(words[:2]))
 
 
 def _near(page: Layout, values: Array, steps: tuple[int, ...]) -> Iterator[Array]:
@@ -89,9 +91,7 @@ def _share_of(title: str, text: str, words: set[str]) -> float:
 
 def _topic(page: Layout) -> list[str]:
     outline = page.outline
-    return _WORD.findall(
-        f"{outline.title} {outline.description} {outline.lines[max(0, page.title)].text[:200]}".lower()
-    )
+    return _words(f"{outline.title} {outline.description} {outline.lines[max(0, page.title)].text[:200]}")
 
 
 class Features:

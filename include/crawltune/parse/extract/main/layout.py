@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -15,6 +16,11 @@ Array = NDArray[Any]
 
 _LABEL = 10  # characters. So much of a line is not prose
 _LONGEST_PRICE = 60
+_DIGIT = re.compile("[0-9]")  # far quicker to rule out than a price
+
+
+def _is_price(text: str) -> bool:
+    return len(text) < _LONGEST_PRICE and bool(_DIGIT.search(text) and PRICE.search(text))
 
 
 def numbered(keys: Iterable[Hashable]) -> Array:
@@ -41,7 +47,7 @@ class Layout:
         self.linked = np.array([line.linked for line in lines], float)
         self.prose = np.maximum(0, self.size - self.linked - _LABEL) * (2 * self.linked < self.size)
         self.is_heading = np.array([line.tag in HEADINGS for line in lines])
-        self.is_price = np.array([len(line.text) < _LONGEST_PRICE and bool(PRICE.search(line.text)) for line in lines])
+        self.is_price = np.array([_is_price(line.text) for line in lines])
         self.first_copy = numbered(line.text for line in lines)
 
         self.start = np.array([box.start for box in boxes])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -27,6 +27,7 @@ _SILENT = frozenset(("script", "style", "template", "noembed", "noframes", "titl
 _UNREAD = frozenset(("svg", "iframe", "button", "select", "textarea", "video", "audio", "canvas", "object"))
 _BOXES = frozenset(BLOCK_TAGS.split()) - _UNREAD - {"br"}
 _STRESSED = frozenset(("em", "i", "small", "cite"))
+_FRAME, _LIKE_FRAME = Part.FRAME, Part.LIKE_FRAME  # an enum's members are slow to look up
 _MOST_MARKS = 8
 _LONGEST_NAMES = 300  # characters
 _LEAST_PROSE = 800  # characters in paragraphs. With fewer, a side bar could well outweigh the content
@@ -104,6 +105,16 @@ def _has_price(node: LexborNode) -> bool:
     return not any(PRICE.search(link.text()) for link in node.css("a"))
 
 
+@lru_cache(8192)
+def _described(
+    tag: str, classes: str | None, name: str | None, role: str | None, item: str | None
+) -> tuple[Part, str, bool, bool]:
+    """A box's part and names, and whether these mark it as content, and as a document."""
+    part = part_of(tag, classes, name, role)
+    names = f"{classes or ''} {name or ''} {role or ''} {item or ''}".strip()[:_LONGEST_NAMES]
+    return part, names, Part.CONTENT <= part <= Part.MAIN, is_document(names)
+
+
 class _Reader:
     """It visits every node, so it is written for speed."""
 
@@ -143,7 +154,7 @@ class _Reader:
             return True
         if (attributes.get("href") or "")[:1] == "#" and is_skip_link(classes, inline.text()):
             return True
-        return self._is_shut(inline, attributes)
+        return ("style" in attributes or "hidden" in attributes) and self._is_shut(inline, attributes)
 
     def _overruled(self, node: LexborNode, tag: str, part: Part, names: str) -> Part:
         """The part of what looks like a frame, given where it stands and what it holds."""
@@ -156,19 +167,19 @@ class _Reader:
     def read_box(self, node: LexborNode, tag: str, in_link: bool) -> None:
         lines = self.outline.lines
         get = (attributes := node.attributes).get
-        classes, name, role = get("class"), get("id"), get("role")
-        names = f"{classes or ''} {name or ''} {role or ''} {get('itemprop') or ''}".strip()[:_LONGEST_NAMES]
-        if (part := part_of(tag, classes, name, role)) >= Part.LIKE_FRAME:
+        part, names, is_content, is_written = _described(tag, get("class"), get("id"), get("role"), get("itemprop"))
+        if part >= _LIKE_FRAME:
             part = self._overruled(node, tag, part, names)
-        if (is_shut := attributes and self._is_shut(node, attributes)) or part == Part.FRAME:
+        is_shut = ("style" in attributes or "hidden" in attributes) and self._is_shut(node, attributes)
+        if is_shut or part is _FRAME:
             self.outline.unread.append(node)
-            if is_shut or (tag == "div" and not role):
+            if is_shut or (tag == "div" and not get("role")):
                 self.outline.doubtful.append(node)
             return
         start = len(lines)
         was_in_content, was_in_document = self._in_content, self._in_document
-        self._in_content = was_in_content or Part.CONTENT <= part <= Part.MAIN
-        self._in_document = was_in_document or is_document(names)
+        self._in_content = was_in_content or is_content
+        self._in_document = was_in_document or is_written
         self._read(node, tag, in_link, stressed=False)
         self._in_content, self._in_document = was_in_content, was_in_document
         if self._nodes:

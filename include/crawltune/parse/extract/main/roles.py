@@ -69,10 +69,13 @@ _PANEL = re.compile(r"(?<![a-z])tabs?(?![a-z])|tab(?:bed|pane|content)|accordion
 _INSET = re.compile(rf"{_NOTE.pattern}|footnote|tabpane|tabbed|tab-?content|highlight|code-?block")
 # The box in which a wiki or a maker of manuals puts what the author wrote: MediaWiki, Sphinx, MkDocs,
 # Docusaurus, VitePress, Starlight, GitHub, DocBook and Antora.
-_DOCUMENT = re.compile(
-    r"(?:^| )(?:mw-parser-output|bodywrapper|rst-content|bd-article|furo-main-content|md-content__inner"
-    r"|theme-doc-markdown|vp-doc|sl-markdown-content|markdown-body|sect1|refentry|chapter|appendix|doc)(?: |$)"
-)
+# fmt: off
+_DOCUMENTS = frozenset((
+    "mw-parser-output", "bodywrapper", "rst-content", "bd-article", "furo-main-content", "md-content__inner",
+    "theme-doc-markdown", "vp-doc", "sl-markdown-content", "markdown-body", "sect1", "refentry", "chapter", "appendix",
+    "doc",
+))
+# fmt: on
 # Their ids are made from their words, so that `#sharing-state` says nothing.
 _NAMED_BY_TEXT = HEADINGS | {"section", "dt"}
 
@@ -105,9 +108,8 @@ def is_inset(names: str) -> bool:
     return bool(_INSET.search(names.lower()))
 
 
-@lru_cache(8192)
 def is_document(names: str) -> bool:
-    return bool(_DOCUMENT.search(names))
+    return not _DOCUMENTS.isdisjoint(names.split())
 
 
 def words_of(names: str) -> list[str]:
@@ -141,7 +143,6 @@ def may_hold_price(tag: str, names: str) -> bool:
     return not _OTHER_GOODS.search(names) and (tag not in ("aside", "nav", "dialog") or bool(_BUYING.search(names)))
 
 
-@lru_cache(8192)
 def part_of(tag: str, classes: str | None, name: str | None, role: str | None) -> Part:
     if tag == "body":
         return Part.UNKNOWN
