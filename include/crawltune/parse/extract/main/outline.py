@@ -1,25 +1,35 @@
-"""A page as its lines of text, and the nested boxes that hold them. Menus and the like are not even entered."""
+"""A page as its lines of text, and the nested boxes that hold them. Menus and what is hidden are not even entered."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawltune.parse.extract.main.roles import PRICE, Part, is_unseen, may_hold_price, part_of
+from crawltune.parse.extract.main.roles import (
+    PRICE,
+    Part,
+    is_document,
+    is_hidden,
+    is_panel,
+    is_skip_link,
+    is_unseen,
+    may_hold_price,
+    part_of,
+)
 from crawltune.parse.formats.blocks import BLOCK_TAGS
 from crawltune.parse.formats.html import whole_words
 
-# fmt: off
-_UNREAD = frozenset((
-    "script", "style", "template", "svg", "iframe", "noembed", "noframes", "title", "button", "select", "textarea",
-    "video", "audio", "canvas", "object", "-comment",
-))
-# fmt: on
+_SILENT = frozenset(("script", "style", "template", "noembed", "noframes", "title", "-comment"))  # they leave no mark
+_UNREAD = frozenset(("svg", "iframe", "button", "select", "textarea", "video", "audio", "canvas", "object"))
 _BOXES = frozenset(BLOCK_TAGS.split()) - _UNREAD - {"br"}
-_SKIPPED = Part.LIKE_FRAME
+_STRESSED = frozenset(("em", "i", "small", "cite"))
+_FRAME, _LIKE_FRAME = Part.FRAME, Part.LIKE_FRAME  # an enum's members are slow to look up
+_MOST_MARKS = 8
+_LONGEST_NAMES = 300  # characters
 _LEAST_PROSE = 800  # characters in paragraphs. With fewer, a side bar could well outweigh the content
 
 
@@ -32,6 +42,7 @@ class Box:
     node: LexborNode
     start: int
     end: int = 0
+    names: str = ""  # its classes, id, role and `itemprop`
 
     def holds(self, line: int) -> bool:
         return self.start <= line < self.end
@@ -45,6 +56,8 @@ class Line:
     linked: int  # how many of its characters lie in links
     tag: str
     nodes: list[LexborNode]  # its pieces of text
+    stressed: int = 0  # how many of its characters are in italics or small print
+    marks: str = ""  # the tags and classes of its inline elements, and of images and controls since the line before
 
 
 @dataclass
@@ -52,7 +65,10 @@ class Outline:
     lines: list[Line] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)  # those with text, each after the ones in it; the body is the last
     unread: list[LexborNode] = field(default_factory=list)
-    doubtful: list[LexborNode] = field(default_factory=list)  # those of them that only a name speaks against
+    doubtful: list[LexborNode] = field(default_factory=list)  # those of them that a style or a name speaks against
+    kind: str = ""  # of Open Graph, such as `article` or `product`
+    title: str = ""  # as the page's head gives them
+    description: str = ""
 
 
 def _upwards(node: LexborNode | None) -> Iterator[int]:
@@ -75,7 +91,8 @@ def _holders(tree: LexborHTMLParser, is_marked: bool) -> dict[int, Part]:
             shares[above] += sizes[key]
     least = max(_LEAST_PROSE, sizes.total() / 2)
     found = {key: Part.LIKE_FRAME for key, size in shares.items() if size > least}
-    for node in tree.tags("h1")[:3] + tree.tags("main")[:3] + (tree.css("[itemprop=articleBody]") if is_marked else []):
+    mains = [node for node in tree.tags("main")[:3] if "hidden" not in node.attrs]
+    for node in tree.tags("h1")[:3] + mains + (tree.css("[itemprop=articleBody]") if is_marked else []):
         part = Part.LIKE_FRAME if node.tag == "h1" else Part.FRAME
         found |= {key: max(part, found.get(key, part)) for key in _upwards(node)}
     return found
@@ -88,51 +105,103 @@ def _has_price(node: LexborNode) -> bool:
     return not any(PRICE.search(link.text()) for link in node.css("a"))
 
 
-def _belongs(node: LexborNode, tag: str) -> bool:
-    """Whether what looks like a frame is a part of the content that it stands in."""
-    names = f"{node.attrs.get('class') or ''} {node.id or ''}"
-    if tag == "header" and not names.strip():
-        return True
-    return may_hold_price(tag, names) and _has_price(node)
+@lru_cache(8192)
+def _described(
+    tag: str, classes: str | None, name: str | None, role: str | None, item: str | None
+) -> tuple[Part, str, bool, bool]:
+    """A box's part and names, and whether these mark it as content, and as a document."""
+    part = part_of(tag, classes, name, role)
+    names = f"{classes or ''} {name or ''} {role or ''} {item or ''}".strip()[:_LONGEST_NAMES]
+    return part, names, Part.CONTENT <= part <= Part.MAIN, is_document(names)
 
 
 class _Reader:
     """It visits every node, so it is written for speed."""
 
-    def __init__(self, holders: dict[int, Part]) -> None:
+    def __init__(self, tree: LexborHTMLParser, holders: dict[int, Part]) -> None:
         self.outline = Outline()
+        self._tree = tree
         self._holders = holders
         self._pieces: list[str] = []
         self._nodes: list[LexborNode] = []
-        self._linked = 0
-        self._in_content = False
+        self._marks: list[str] = []
+        self._linked = self._stressed = 0
+        self._in_content = self._in_document = False
+
+    @cached_property
+    def _unfoldable(self) -> set[str]:
+        """The ids of the elements that a control opens."""
+        return {
+            name for node in self._tree.css("[aria-controls]") for name in (node.attrs["aria-controls"] or "").split()
+        }
 
     def _end_line(self, tag: str) -> None:
         text = "".join(self._pieces)
         text = text if text.isascii() else whole_words(text)
         if text := text.strip("\n").rstrip() if tag == "pre" else " ".join(text.split()):
-            self.outline.lines.append(Line(text, min(self._linked, len(text)), tag, self._nodes))
-        self._pieces, self._nodes, self._linked = [], [], 0
+            linked, marks = min(self._linked, len(text)), " ".join(self._marks[-_MOST_MARKS:])
+            self.outline.lines.append(Line(text, linked, tag, self._nodes, self._stressed, marks))
+        self._pieces, self._nodes, self._marks, self._linked, self._stressed = [], [], [], 0, 0
 
-    def read_box(self, node: LexborNode, tag: str, part: Part, in_link: bool) -> None:
+    def _is_shut(self, node: LexborNode, attributes: dict[str, str | None]) -> bool:
+        """Hidden, with no way for a reader to open it. A page that a script reveals as a whole is not."""
+        if not is_hidden(attributes) or self._holders.get(node.mem_id) == Part.FRAME:
+            return False
+        return not is_panel(attributes) and attributes.get("id") not in self._unfoldable
+
+    def _is_unseen(self, inline: LexborNode, attributes: dict[str, str | None]) -> bool:
+        if (classes := attributes.get("class")) and is_unseen(classes):
+            return True
+        if (attributes.get("href") or "")[:1] == "#" and is_skip_link(classes, inline.text()):
+            return True
+        return ("style" in attributes or "hidden" in attributes) and self._is_shut(inline, attributes)
+
+    def _overruled(self, node: LexborNode, tag: str, part: Part, names: str) -> Part:
+        """The part of what looks like a frame, given where it stands and what it holds."""
+        if part <= self._holders.get(node.mem_id, Part.UNKNOWN):
+            return Part.UNKNOWN
+        if self._in_content and ((tag == "header" and not names) or (may_hold_price(tag, names) and _has_price(node))):
+            return Part.UNKNOWN
+        return Part.LIKE_FRAME if tag == "aside" and self._in_document else part
+
+    def read_box(self, node: LexborNode, tag: str, in_link: bool) -> None:
         lines = self.outline.lines
-        if part >= _SKIPPED:
-            if part > self._holders.get(node.mem_id, Part.UNKNOWN) and not (self._in_content and _belongs(node, tag)):
-                self.outline.unread.append(node)
-                self.outline.doubtful += [node] * (part == _SKIPPED)
-                return
-            part = Part.UNKNOWN
+        get = (attributes := node.attributes).get
+        part, names, is_content, is_written = _described(tag, get("class"), get("id"), get("role"), get("itemprop"))
+        if part >= _LIKE_FRAME:
+            part = self._overruled(node, tag, part, names)
+        is_shut = ("style" in attributes or "hidden" in attributes) and self._is_shut(node, attributes)
+        if is_shut or part is _FRAME:
+            self.outline.unread.append(node)
+            if is_shut or (tag == "div" and not get("role")):
+                self.outline.doubtful.append(node)
+            return
         start = len(lines)
-        was_in_content = self._in_content
-        self._in_content = was_in_content or Part.CONTENT <= part <= Part.MAIN
-        self._read(node, tag, in_link)
-        self._in_content = was_in_content
+        was_in_content, was_in_document = self._in_content, self._in_document
+        self._in_content = was_in_content or is_content
+        self._in_document = was_in_document or is_written
+        self._read(node, tag, in_link, stressed=False)
+        self._in_content, self._in_document = was_in_content, was_in_document
         if self._nodes:
             self._end_line(tag)
         if len(lines) > start:
-            self.outline.boxes.append(Box(tag, part, node, start, len(lines)))
+            self.outline.boxes.append(Box(tag, part, node, start, len(lines), names))
 
-    def _read(self, element: LexborNode, box: str, in_link: bool) -> None:
+    def _read_inline(self, node: LexborNode, tag: str, box: str, in_link: bool, stressed: bool) -> None:
+        classes = (attributes := node.attributes).get("class")
+        self._marks.append(f"{tag} {classes[:_LONGEST_NAMES]}" if classes else tag)
+        if tag == "button":
+            self._marks.append(node.text()[:30])  # "Add to cart", "Reply"
+        if tag == "button" and self._in_content and _has_price(node):
+            if self._nodes:
+                self._end_line(box)
+            self.read_box(node, "p", in_link)
+        elif tag in _UNREAD or (attributes and self._is_unseen(node, attributes)):
+            self.outline.unread.append(node)
+        else:
+            self._read(node, box, in_link or tag == "a", stressed or tag in _STRESSED)
+
+    def _read(self, element: LexborNode, box: str, in_link: bool, stressed: bool) -> None:
         for node in element.iter(include_text=True):
             if (tag := node.tag or "") == "-text":
                 if not (text := node.text_content or "").isspace():
@@ -140,26 +209,25 @@ class _Reader:
                     self._pieces.append(text)
                     if in_link:
                         self._linked += len(text.strip()) + 1
+                    if stressed:
+                        self._stressed += len(text)
                 elif self._nodes or box == "pre":
                     self._pieces.append(text)
             elif tag in _BOXES:
                 if self._nodes:
                     self._end_line(box)
-                get = node.attributes.get
-                self.read_box(node, tag, part_of(tag, get("class"), get("id"), get("role"), get("style")), in_link)
+                self.read_box(node, tag, in_link)
             elif tag == "br":
                 self._pieces.append("\n")
-            elif tag == "button" and self._in_content and _has_price(node):
-                self.read_box(node, "p", Part.UNKNOWN, in_link)
-            elif tag in _UNREAD or ((classes := node.attrs.get("class")) and is_unseen(classes)):
+            elif tag in _SILENT:
                 self.outline.unread.append(node)
             else:
-                self._read(node, box, in_link or tag == "a")
+                self._read_inline(node, tag, box, in_link, stressed)
 
 
-def _read(body: LexborNode, holders: dict[int, Part]) -> Outline:
-    reader = _Reader(holders)
-    reader.read_box(body, "body", Part.UNKNOWN, in_link=False)
+def _read(tree: LexborHTMLParser, node: LexborNode, holders: dict[int, Part]) -> Outline:
+    reader = _Reader(tree, holders | {node.mem_id: Part.FRAME})
+    reader.read_box(node, "body", in_link=False)
     return reader.outline
 
 
@@ -167,15 +235,32 @@ def _plain_size(outline: Outline) -> int:
     return sum(len(line.text) - line.linked for line in outline.lines if len(line.text) > 60)
 
 
+def _hidden_content(tree: LexborHTMLParser, outline: Outline) -> LexborNode | None:
+    """Where a page says little, a misleading name or style may have hidden it all."""
+    if (size := _plain_size(outline)) >= _LEAST_PROSE:
+        return None
+    lacks_heading = all(line.tag != "h1" for line in outline.lines)
+    for node in outline.doubtful:
+        least = 2 * size + 60 if lacks_heading and node.css_first("h1") else max(2 * _LEAST_PROSE, 5 * size)
+        if len(node.text()) > least and _plain_size(_read(tree, node, {})) > least:
+            return node
+    return None
+
+
+def _meta(head: LexborNode, selector: str) -> str:
+    node = head.css_first(selector)
+    return " ".join((node.attrs.get("content") or node.text())[:_LONGEST_NAMES].split()) if node else ""
+
+
 def outline_of(tree: LexborHTMLParser, source: bytes) -> Outline:
     """Raises RecursionError if elements nest too deeply."""
     if not (body := tree.body):
         return Outline()
     holders = _holders(tree, b"articleBody" in source)
-    outline = _read(body, holders)
-    if (size := _plain_size(outline)) < _LEAST_PROSE:  # a misleading name may have hidden it all
-        least = max(2 * _LEAST_PROSE, 5 * size)
-        hidden = (node for node in outline.doubtful if _plain_size(_read(node, {})) > least)
-        if (node := next(hidden, None)) is not None:
-            return _read(body, holders | {node.mem_id: _SKIPPED})
+    outline = _read(tree, body, holders)
+    if (node := _hidden_content(tree, outline)) is not None:
+        outline = _read(tree, body, holders | {node.mem_id: Part.FRAME})
+    if head := tree.head:
+        outline.title, outline.kind = _meta(head, "title"), _meta(head, "meta[property='og:type']")
+        outline.description = _meta(head, "meta[name=description], meta[property='og:description']")
     return outline
