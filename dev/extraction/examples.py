@@ -10,10 +10,11 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from benchmarks.stored_pages import read_labelled
+from crawltune.parse.extract.main.extraction import is_of_forum, restated_outline
 from crawltune.parse.extract.main.features import Features
 from crawltune.parse.extract.main.layout import Layout
 from crawltune.parse.extract.main.model import terms_of
-from crawltune.parse.extract.main.outline import Outline, outline_of
+from crawltune.parse.extract.main.outline import Outline
 from crawltune.parse.extract.tree import plain_tree
 from crawltune.urls.domains import domain_of
 
@@ -21,8 +22,8 @@ _RUN = 4  # so many words in a row are not in the label by chance
 
 
 def read_page(utf8: bytes) -> tuple[Outline, bool]:
-    """The outline and whether it is a forum's. This must do what `extraction.py` does before it calls `main_lines`."""
-    return outline_of(plain_tree(utf8), utf8), b"DiscussionForumPosting" in utf8 or b"QAPage" in utf8
+    """The outline and whether it is a forum's."""
+    return restated_outline(plain_tree(utf8), utf8), is_of_forum(utf8)
 
 
 def words(text: str) -> list[str]:

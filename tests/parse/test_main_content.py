@@ -5,8 +5,8 @@ import random
 import pytest
 
 from crawltune.model.document import Wanted
-from crawltune.parse.extract.main.extraction import main_content
-from crawltune.parse.extract.main.template import recurring_lines
+from crawltune.parse.extract.main.extraction import main_content, template_lines
+from crawltune.parse.extract.main.template import key_of, recurring_lines
 from tests.parse.reading import response
 from tests.prose import prose
 
@@ -61,11 +61,12 @@ def test_replies_are_the_content_of_a_forum():
 
 def test_a_sites_template_goes_but_not_what_products_share():
     def product(n):
-        return f"<main><h1>No. {n}</h1><p>In stock</p><p>{prose(n)}</p><p>{prose(99, 15)}</p><p>Thank you</p></main>"
+        return f"<main><h1>No. {n}</h1><p>In stock</p><p>{prose(n)}</p><p>{prose(99, 15)}</p><p>Thank you very much</p></main>"
 
-    recurring = recurring_lines([read(product(n)).lines for n in range(6)])
-    assert read(product(7), recurring=recurring).lines == ["No. 7", "In stock", prose(7)]
-    assert not recurring_lines([read(product(n)).lines for n in range(3)])
+    sample = [template_lines(response(product(n).encode(), "text/html")) for n in range(6)]
+    template = frozenset(map(key_of, recurring_lines(sample)))
+    assert read(product(7), template=template).lines == ["No. 7", "In stock", prose(7)]
+    assert not recurring_lines(sample[:3])
 
 
 def test_markdown_keeps_the_structure_and_makes_links_absolute():

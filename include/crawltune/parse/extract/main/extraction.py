@@ -30,12 +30,16 @@ def _base(tree: LexborHTMLParser, url: str) -> str:
     return url
 
 
-def restated_outline(tree: LexborHTMLParser, utf8: bytes) -> Outline:
+def restated_outline(tree: LexborHTMLParser, utf8: bytes, *, is_whole: bool = False) -> Outline:
     """Empty if its elements nest too deeply."""
     restate(tree, utf8)
     with suppress(RecursionError):
-        return outline_of(tree, utf8)
+        return outline_of(tree, utf8, is_whole=is_whole)
     return Outline()
+
+
+def is_of_forum(utf8: bytes) -> bool:
+    return any(name in utf8 for name in _FORUM_TYPES)
 
 
 def _whole_text(tree: LexborHTMLParser) -> str:
@@ -60,8 +64,8 @@ def _of_html(utf8: bytes, wanted: Wanted) -> Content:
     kept = selection.keep(tree, wanted.selectors.keep)
     if wanted.template and not kept:
         drop_banners(tree, wanted.template)
-    outline = restated_outline(tree, utf8)
-    choice = _choice(outline, wanted, is_kept=bool(kept), is_forum=any(name in utf8 for name in _FORUM_TYPES))
+    outline = restated_outline(tree, utf8, is_whole=bool(kept))
+    choice = _choice(outline, wanted, is_kept=bool(kept), is_forum=is_of_forum(utf8))
     choice.kept, choice.dropped = kept, dropped
     content.choice = choice if wanted.choice else None
     content.lines = texts_of(outline, choice.chosen)

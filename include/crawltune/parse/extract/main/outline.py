@@ -118,8 +118,9 @@ def _described(
 class _Reader:
     """It visits every node, so it is written for speed."""
 
-    def __init__(self, tree: LexborHTMLParser, holders: dict[int, Part]) -> None:
+    def __init__(self, tree: LexborHTMLParser, holders: dict[int, Part], is_whole: bool) -> None:
         self.outline = Outline()
+        self._is_whole = is_whole
         self._tree = tree
         self._holders = holders
         self._pieces: list[str] = []
@@ -158,7 +159,7 @@ class _Reader:
 
     def _overruled(self, node: LexborNode, tag: str, part: Part, names: str) -> Part:
         """The part of what looks like a frame, given where it stands and what it holds."""
-        if part <= self._holders.get(node.mem_id, Part.UNKNOWN):
+        if self._is_whole or part <= self._holders.get(node.mem_id, Part.UNKNOWN):
             return Part.UNKNOWN
         if self._in_content and ((tag == "header" and not names) or (may_hold_price(tag, names) and _has_price(node))):
             return Part.UNKNOWN
@@ -225,8 +226,8 @@ class _Reader:
                 self._read_inline(node, tag, box, in_link, stressed)
 
 
-def _read(tree: LexborHTMLParser, node: LexborNode, holders: dict[int, Part]) -> Outline:
-    reader = _Reader(tree, holders | {node.mem_id: Part.FRAME})
+def _read(tree: LexborHTMLParser, node: LexborNode, holders: dict[int, Part], *, is_whole: bool = False) -> Outline:
+    reader = _Reader(tree, holders | {node.mem_id: Part.FRAME}, is_whole)
     reader.read_box(node, "body", in_link=False)
     return reader.outline
 
@@ -252,10 +253,12 @@ def _meta(head: LexborNode, selector: str) -> str:
     return " ".join((node.attrs.get("content") or node.text())[:_LONGEST_NAMES].split()) if node else ""
 
 
-def outline_of(tree: LexborHTMLParser, source: bytes) -> Outline:
-    """Raises RecursionError if elements nest too deeply."""
+def outline_of(tree: LexborHTMLParser, source: bytes, *, is_whole: bool = False) -> Outline:
+    """With `is_whole`, menus are read too. Raises RecursionError if elements nest too deeply."""
     if not (body := tree.body):
         return Outline()
+    if is_whole:
+        return _read(tree, body, {}, is_whole=True)
     holders = _holders(tree, b"articleBody" in source)
     outline = _read(tree, body, holders)
     if (node := _hidden_content(tree, outline)) is not None:

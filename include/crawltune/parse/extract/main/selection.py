@@ -8,6 +8,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawltune.errors import BadInputError
 
+_CONTROLS = ("button", "textarea")  # whose text is otherwise not read
+
 
 def _above(node: LexborNode) -> Iterator[LexborNode]:
     while (parent := node.parent) is not None:
@@ -44,6 +46,8 @@ def keep(tree: LexborHTMLParser, selector: str) -> int:
     for node in nodes:
         if node.next is not None:
             node.insert_after(" ")
+        if node.tag in _CONTROLS:
+            node.unwrap()
     return len(nodes)
 
 
