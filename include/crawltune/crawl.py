@@ -361,9 +361,10 @@ class Crawl:
         self.invertlinks()
         result = finish.finish(self._writer)
         if content_settings(self.context.settings.given):
-            from crawltune.report.selectors import unmatched
+            from crawltune.report.selectors import emptied, unmatched
 
             result.unmatched = unmatched(self._writer.snapshot, self.context.settings, result.number)
+            result.emptied = emptied(self._writer.snapshot, self.context.settings)
         if self.run.checks_links:
             from crawltune.report.failures import check_counts
 

@@ -55,9 +55,8 @@ def test_a_new_notice_on_every_page_is_one_change_of_the_site(story, is_noisy):
     assert not any(OLD in row["markdown"] for row in before.values())
     site.notice = NEW
     site.texts |= {"/p3": words("edited"), "/p12": words("late")}
-    assert (
-        f'The template of 127.0.0.1 has changed, which is no change of its pages. It has gained: "{NEW}"'
-        in story.repeat("--refetch")
+    assert f'The template of 127.0.0.1 has changed. Nearly all its pages have gained: "{NEW}"' in story.repeat(
+        "--refetch"
     )
     assert story.changes() == {"/p3": "changed", "/p12": "new"}
     assert NEW in story.run("changes").stderr
@@ -78,6 +77,54 @@ def test_a_new_banner_that_is_an_image_changes_no_page(story):
     site.stock += '</p><p><a href="/"><img src="/sale.png" alt="Sale"></a>'
     story.repeat("--refetch")
     assert (story.changes(), documents(story)) == ({}, before)
+
+
+def shop(story, form, values, layouts=("post",)):
+    """Twelve pages, each with its value in the place of `@`."""
+    for n, value in enumerate(values):
+        own = form.replace("@", value).replace("HEAD", f"<h1>Part {n}</h1>").replace("TEXT", f"<p>{words(n)}</p>")
+        story.pages[f"/p{n}"] = Response(f'<title>{n}</title><main class="{layouts[n % len(layouts)]}">{own}</main>')
+    story.pages["/"] = Response(f"<p>{words('/')}</p><nav>{anchors(f'/p{n}' for n in range(12))}</nav>")
+
+
+@pytest.mark.parametrize(
+    ("form", "old", "new", "count"),
+    [
+        ("<div>@</div>HEAD TEXT", "", "Closed on Monday", 0),
+        ("<div>@</div>HEAD TEXT", "", "Free shipping on orders over $50!", 0),
+        ("HEAD TEXT<p>@</p>", OLD, NEW, 0),
+        ('HEAD TEXT<div class="info">@</div>TEXT', OLD, NEW, 0),
+        ("HEAD TEXT<p>@</p>", "Usually ships within 24 hours", "We cannot get it any more", 12),
+        ("HEAD TEXT<p>@</p>TEXT", OLD, NEW, 12),
+        ('HEAD TEXT<div class="warning">@</div>', OLD, NEW, 12),
+        ("HEAD TEXT@", "<p>In stock<p hidden>Sold out", "<p hidden>In stock<p>Sold out", 12),
+    ],
+)
+def test_what_every_page_shares_is_a_notice_or_its_own(story, form, old, new, count):
+    shop(story, form, [old] * 12, ("post", "product"))
+    story.start()
+    shop(story, form, [new] * 12, ("post", "product"))
+    story.repeat("--refetch")
+    assert len(story.changes()) == count
+
+
+def test_a_shared_text_with_a_link_of_its_own_or_one_that_the_site_has_dropped_is_content(story):
+    form = f'HEAD TEXT<p><a href="https://files.test/@">{NEW}</a></p>'
+    for values, changed in ((["a"] * 12, None), (list("bcdefghijklm"), 12), (list("acdefghijklm"), 1)):
+        shop(story, form, values)
+        story.start("--refetch")
+        assert changed in (None, len(story.changes()))
+    assert documents(story)["/p0"]["markdown"].endswith("(https://files.test/a)")
+
+
+def test_the_same_bytes_in_another_charset_are_a_change_and_a_lower_limit_is_none(story):
+    body = f"<title>T</title><p>{words(1, 300)} Чайник</p>".encode("windows-1251")
+    for charset in ("iso-8859-1", "windows-1251"):
+        story.pages["/"] = Response(body, headers={"Content-Type": f"text/html; charset={charset}"})
+        story.start("--refetch")
+    assert story.changes() == {"/": "changed"}
+    story.repeat("-D", "http.content.limit=1000")
+    assert documents(story)["/"]["markdown"].endswith("Чайник")
 
 
 def test_a_paragraph_that_a_few_pages_gain_is_no_notice_even_if_only_they_are_asked_for(story):
@@ -133,6 +180,7 @@ def test_selectors_can_be_tried_without_a_request_and_bad_ones_are_named(story):
     assert (tried.stdout, story.asked) == ("# Part /p0\n\nIn stock\n", [])
     assert "matches 2 elements" in tried.stderr
     assert json.loads(story.run("show", url, "--drop", "body").stdout)["markdown"] is None
+    assert "with content.drop, the first pages have no main content" in story.repeat("-D", "content.drop=main")
     for command in ("crawl", "export"):
         assert "content.drop is not a list of CSS" in story.run(command, "-D", "content.drop=p[", expect=2).stderr
     assert "content.host.HOST.keep" in story.run("crawl", "-D", "content.host.a.test=p", expect=2).stderr

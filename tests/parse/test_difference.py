@@ -47,6 +47,11 @@ IN_MAIN = f"<title>T</title><main><h1>T</h1><p>{prose(1)}</p><p>@</p></main>"
         ("Posted 3 hours ago, 1,204 views", "Posted a day ago, 1,377 views"),
         ("Request ID: k3j4-Hh2", "Request ID: 99zz-Qa1"),
         ("10:15:02", "11:47:31"),
+        ("Viewed 121 times", "Viewed 130 times"),
+        ("Views: 121 | Comments: 3", "Views: 130 | Comments: 3"),
+        ("Ann | 121 views | 3h ago", "Ann | 130 views | 5h ago"),
+        ("Posted about 1 hour ago by Ann", "Posted yesterday by Ann"),
+        ("Prices as of 1 March 2026, 09:00", "Prices as of 2 March 2026, 10:00"),
         ("Page created in 0.031 seconds with 11 queries.", "Page created in 0.04 seconds with 12 queries."),
         (
             "Generated on 2026-03-01 08:15:21 UTC, with 11 queries.",
@@ -57,6 +62,8 @@ IN_MAIN = f"<title>T</title><main><h1>T</h1><p>{prose(1)}</p><p>@</p></main>"
             [form.replace("@", each) for each in (uuid.UUID(int=7**40).hex, uuid.UUID(int=5**50).hex)]
             for form in (
                 "Trace ID: <code>@</code>",
+                "<table><tr><th>Server<td>a<tr><th>Request ID<td>@</table>",
+                '<a href="https://s.test/a.pdf?Expires=@&amp;Signature=@&amp;Key-Pair-Id=k">The plan</a>',
                 '<a href="/a?PHPSESSID=@&amp;page=2">Next</a>',
                 '<a href="/a;jsessionid=@">Next</a>',
                 '<a href="https://b.test/a_(b)?utm_campaign=@#top">Offer</a>',
@@ -101,6 +108,24 @@ def test_a_stamp_or_token_is_no_change(old, new):
         ("It includes 10,000 page views.", "It includes 1,000 page views."),
         ("The firmware must be updated by 1 March 2027.", "The firmware must be updated by 1 May 2027."),
         ("The list will be updated on 1 March 2027.", "The list will be updated on 1 May 2027."),
+        *(
+            [form.replace("@", each) for each in ("12", "14")]
+            for form in (
+                "The old API is switched off as of @ March 2026 at 09:00.",
+                "The notice must be served on @ March 2026.",
+                "Judgment will be rendered on @ March 2026.",
+                "Kick-off, local time: @:00",
+                "Dinner is served @:00 in the great hall.",
+                "Invoices are generated at @:00 every night.",
+                "Answers are cached @ seconds by default.",
+                "The scene is rendered in @ ms.",
+                "Orders placed over @ days ago cannot be returned.",
+                "Plan Basic: 3 sites, @,000 views, 1 user",
+                "Send <code>timestamp: 17000000@</code>.",
+                '<a href="/ticket?request_id=@">Your ticket</a>',
+                "All applications for the grant must be with the office by</p><p>2027-03-@ 23:59:59 UTC",
+            )
+        ),
         ("It costs 14 euros", "It costs <del>14 euros</del>"),
         ("<pre>Generated on 2026-03-01</pre>", "<pre>Generated on 2026-03-02</pre>"),
         ("Card 4000123412341234", "Card 4000123412349999"),

@@ -6,7 +6,7 @@ import pytest
 
 from crawltune.model.document import Wanted
 from crawltune.parse.extract.main.extraction import main_content, template_lines
-from crawltune.parse.extract.main.template import key_of, recurring_lines
+from crawltune.parse.extract.main.recurring import key_of, recurring_lines
 from tests.parse.reading import response
 from tests.prose import prose
 
@@ -61,7 +61,7 @@ def test_replies_are_the_content_of_a_forum():
 
 def test_a_sites_template_goes_but_not_what_products_share():
     def product(n):
-        return f"<main><h1>No. {n}</h1><p>In stock</p><p>{prose(n)}</p><p>{prose(99, 15)}</p><p>Thank you very much</p></main>"
+        return f"<main><h1>No. {n}</h1><p>In stock</p><p>{prose(n)}</p><p>{prose(99, 15)}</p></main>"
 
     sample = [template_lines(response(product(n).encode(), "text/html")) for n in range(6)]
     template = frozenset(map(key_of, recurring_lines(sample)))

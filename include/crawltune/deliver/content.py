@@ -44,7 +44,7 @@ class Contents:
         if page.content_type in HTML_TYPES:
             template = self._templates.of(page.host, copy.template_round or round_of(page.warc_file))
             wanted = replace(wanted, template=template)
-        response = self._responses.at(page.url, page.warc_file, page.warc_offset)
+        response = self._responses.at(page.url, page.warc_file, page.warc_offset, is_whole=not copy.truncated)
         return self._responses.pipeline.completed(content, response, wanted) if response else content
 
     def of(self, page: Page, copy: ParsedPage | None = None, wanted: Wanted = _LINES) -> Content:

@@ -15,6 +15,7 @@ from crawltune.parse.sandbox import SandboxError
 from crawltune.storage.archive.texts import TextStore
 
 T = TypeVar("T")
+_ANY_SIZE = 1 << 30
 
 
 class Responses:
@@ -33,9 +34,9 @@ class Responses:
             self._pipelines[thread] = Pipeline(self._settings, sandbox_all=self._is_sandboxed)
         return self._pipelines[thread]
 
-    def at(self, url: str, path: str | None, offset: int | None) -> Response | None:
-        """None if it is lost or damaged."""
-        stored = self._texts.response(path, offset, self._limit)
+    def at(self, url: str, path: str | None, offset: int | None, *, is_whole: bool = False) -> Response | None:
+        """None if it is lost or damaged. A copy that was read whole is so again, whatever today's limit."""
+        stored = self._texts.response(path, offset, max(self._limit, _ANY_SIZE * is_whole))
         return response_of(url, stored.body, dict(stored.headers)) if stored else None
 
     def of_html(self, function: Callable[..., T], response: Response | None, *arguments: Any) -> T | None:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from crawltune.deliver.responses import Responses
 from crawltune.model.page import LIVE
 from crawltune.parse.extract.main.extraction import template_lines
-from crawltune.parse.extract.main.template import LEAST_SAMPLED, SAMPLED, key_of, recurring_lines
+from crawltune.parse.extract.main.recurring import LEAST_SAMPLED, SAMPLED, key_of, recurring_lines
 from crawltune.parse.reading import HTML_TYPES
 from crawltune.policy.due import IS_PAGE
 from crawltune.storage.catalog.snapshot import Tables

@@ -92,8 +92,9 @@ class Template(Struct, gc=False):
     host: str
     round: Int32
     lines: list[int]  # a hash of each with its place in the page
-    run: Int32 | None = None  # if a recrawl has found them added: which one,
+    run: Int32 | None = None  # if a recrawl has found them: which one,
     notice: str | None = None  # and the longest of them
+    retired: list[int] | None = None  # earlier lines that the site no longer has
 
 
 class Link(Struct, gc=False):

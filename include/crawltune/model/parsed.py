@@ -7,7 +7,17 @@ from crawltune.model.fetching import Outcome
 from crawltune.model.values import Int32, Json, Time
 
 # What a page's content starts from.
-CONTENT_COLUMNS = ("title", "text", "language", "fields", "own_content", "kept_content", "template_round", "chunk_cuts")
+CONTENT_COLUMNS = (
+    "title",
+    "text",
+    "language",
+    "fields",
+    "own_content",
+    "kept_content",
+    "template_round",
+    "chunk_cuts",
+    "truncated",
+)
 
 
 class ParsedPage(Struct, gc=False):
@@ -62,7 +72,7 @@ class ParsedPage(Struct, gc=False):
     kept_content: str | None = None  # a KeptContent, as JSON
     chunk_cuts: list[int] | None = None  # where its chunks end, if an edit has had to keep them in place
     template_round: Int32 | None = None  # in which this body first came, if that was an earlier one
-    same_reading: bool | None = None  # it was parsed again, and gave what it had given
+    same_reading: bool | None = None  # it was compared or parsed again, and gave what it had given
     other_links: list[str] | None = None  # for the link check: where it leads, beyond its outlinks and assets
     other_anchors: list[str] | None = None
     acting_links: list[str] | None = None  # those of all three that the check must not request

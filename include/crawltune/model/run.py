@@ -155,6 +155,7 @@ class RunResult:
     assets: int = 0  # that it holds besides
     side_changes: int = 0  # those of `changes` that are of noindex pages or duplicates
     site_changes: dict[str, str] = field(default_factory=dict)  # by host, a line that its template has gained
+    emptied: list[str] = field(default_factory=list)  # `drop` settings that leave pages no main content
     unmatched: dict[str, int] = field(default_factory=dict)  # `keep` settings that fit none of so many pages
     links: CheckCounts | None = None  # if it checked them
     rejected_seeds: int = 0

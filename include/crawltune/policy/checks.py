@@ -83,7 +83,8 @@ def after_answer(check: Check, answer: Check, host: Host, schedule: Schedule) ->
     new = replace(answer, host=check.host, via=check.via)
     if answer.outcome == Outcome.DEFERRED and not answer.failure_kind:  # its host is paused, and it was not tried
         may_wait = host.paused_until <= now + PATIENCE and not is_left_alone(host)
-        return replace(new, due=host.paused_until if may_wait else None)
+        has_failed = check.outcome == Outcome.RETRY and check.http_status != 503  # which asks for just this pause
+        return replace(check if has_failed else new, due=host.paused_until if may_wait else None)
     if answer.outcome not in (Outcome.RETRY, Outcome.DEFERRED):
         return new
     # Without its robots.txt a URL is deferred, but a host that never gives any answer is dead.

@@ -75,7 +75,8 @@ def _found(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
     """The page is there: the server sent it, or said that the stored copy is current."""
     was_sent = event.outcome == Outcome.SUCCESS
     was_live = page.status in LIVE
-    same = was_live and (not was_sent or bool(event.same_content) or is_unchanged(page.signature, event.signature))
+    is_same_body = is_unchanged(page.signature, event.signature)
+    same = was_live and (not was_sent or bool(event.same_content) or (is_same_body and event.same_reading is None))
     new = _with_copy(page, event) if was_sent else copy(page)
     if was_live and not page.fixed_interval:
         new.fetch_interval = schedule.adapted(page.fetch_interval, changed=not same)
@@ -84,7 +85,7 @@ def _found(page: Page, event: FetchEvent, schedule: Schedule) -> Page:
         daily = min(new.fetch_interval, schedule.sitemap_interval)
         new.fetch_interval = schedule.of_quiet_feed(page.fetch_interval) if is_quiet_feed else daily
     new.content_signature = (page.content_signature or page.signature) if same else None
-    if same and new.fields_hash != page.fields_hash:  # other selectors have read the same page
+    if new.fields_hash != page.fields_hash if same else was_live and is_same_body:  # it has been read otherwise
         new.parse_time = event.time
     new.status = Status.NOTMODIFIED if same else Status.FETCHED
     new.redirect_to = new.loss = new.failing_since = None

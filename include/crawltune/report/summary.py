@@ -25,7 +25,7 @@ def changes_in_words(changes: Mapping[str, int]) -> str:
 
 def site_changes_in_words(notices: Mapping[str, str]) -> list[str]:
     lines = [
-        f'The template of {host} has changed, which is no change of its pages. It has gained: "{line:.200}"'
+        f'The template of {host} has changed. Nearly all its pages have gained: "{line:.200}"'
         for host, line in list(notices.items())[:LISTED_REASONS]
     ]
     others = len(notices) - len(lines)
@@ -88,6 +88,7 @@ def summary(result: RunResult) -> str:
         lines.append(f"`changes --documents` leaves out the {result.side_changes:,} that are noindex or duplicates.")
     lines += site_changes_in_words(result.site_changes)
     lines += _kinds(result)
+    lines += [f"Warning: with {name}, the first pages have no main content left." for name in result.emptied]
     for name, tried in result.unmatched.items():
         pages = (
             f"none of {counted(tried, 'page')}, which are extracted as usual"

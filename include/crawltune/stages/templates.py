@@ -21,7 +21,7 @@ from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.files import TableFiles, WarcFile
 from crawltune.model.page import LIVE, Template
 from crawltune.parse.extract.main.extraction import template_lines
-from crawltune.parse.extract.main.template import LEAST_SAMPLED, SAMPLED, key_of, recurring_lines, text_of
+from crawltune.parse.extract.main.recurring import LEAST_SAMPLED, SAMPLED, key_of, recurring_lines, text_of
 from crawltune.parse.reading import HTML_TYPES
 from crawltune.storage import parquet
 from crawltune.storage.catalog.manifest import Segment
@@ -67,17 +67,18 @@ def _pairs(responses: Responses, visits: Sequence[_Visit]) -> Iterator[tuple[Res
             yield old, (responses.at(attempt.url, path, attempt.warc_offset) if is_sent else None) or old
 
 
-def _gained(responses: Responses, old: Response, new: Response) -> list[str]:
+def _moved(responses: Responses, old: Response, new: Response) -> tuple[list[str], list[str]]:
+    """The lines that a page has gained, and those that it has lost."""
     if old.body == new.body:
-        return []
+        return [], []
     before, now = (set(responses.of_html(template_lines, each) or ()) for each in (old, new))
-    return list(now - before)
+    return list(now - before), list(before - now)
 
 
 def _speak_for_site(tables: Tables, responses: Responses, visits: Sequence[_Visit], lines: list[str]) -> bool:
     """A run may have asked for just the few pages that were given the same paragraph."""
     seeds = islice(_pairs(responses, [visit for visit in visits if visit[0].seed]), 1)
-    if any(lines[0] in _gained(responses, *pair) for pair in seeds):
+    if any(lines[0] in _moved(responses, *pair)[0] for pair in seeds):
         return True
     host = visits[0][0].host
     columns = ("host", "status", "content_type", "sitemap", "asset")
@@ -93,11 +94,14 @@ def _notices(task: _Task, tables: Tables, responses: Responses, hosts: list[str]
     setup = task.params.setup
     for host, visits in by_host.items():
         visits.sort(key=lambda visit: crc32(visit[0].url.encode()))
-        sample = [_gained(responses, *pair) for pair in islice(_pairs(responses, visits), SAMPLED)]
+        sample = [_moved(responses, *pair) for pair in islice(_pairs(responses, visits), SAMPLED)]
         known = tables.templates.lines(host, setup.round)
-        lines = [line for line in recurring_lines(sample) if key_of(line) not in known]
-        if lines and _speak_for_site(tables, responses, visits, lines):
-            yield Template(host, setup.round, list(map(key_of, lines)), setup.run.number, text_of(lines[0])[:200])
+        lines = [line for line in recurring_lines([gained for gained, _ in sample]) if key_of(line) not in known]
+        retired = [key for key in map(key_of, recurring_lines([lost for _, lost in sample])) if key in known]
+        lines = lines if lines and _speak_for_site(tables, responses, visits, lines) else []
+        if lines or retired:
+            notice = text_of(lines[0])[:200] if lines else None
+            yield Template(host, setup.round, list(map(key_of, lines)), setup.run.number, notice, retired)
 
 
 def _learn(task: _Task, splits: list[_Hosts]) -> None:

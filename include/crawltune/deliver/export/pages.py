@@ -39,7 +39,7 @@ NEAR = "near_duplicate_of"
 MARKS = ("rendered", "asset")
 ON_DEMAND = (*CONTENT, NEAR, *MARKS)  # they come only if they are named
 OBJECTS = ("metadata", "fields", "structured")  # as JSON in a table
-_FOR_FILTERS = ("url", "host", "score", "signature", "content_type", *POINTERS, *DOCUMENT_COLUMNS)
+_FOR_FILTERS = ("url", "host", "score", "signature", "content_type", "truncated", *POINTERS, *DOCUMENT_COLUMNS)
 _ROWS_AT_ONCE = 4096
 
 

@@ -20,32 +20,46 @@ SECONDS = rf"\d\d?:\d\d:\d\d{ZONE}"
 _STAMP = rf"{DATE}(?:t|,? (?:at |um |à )?){SECONDS}|{DAY}{MONTH} \d\d? {SECONDS} \d{{4}}"
 _TIME = rf"(?:{DATE}|\d\d?:\d\d(?::\d\d)?{ZONE})(?:(?:t|,? \(?(?:at |um |à )?)\d\d?:\d\d(?::\d\d)?{ZONE})?"
 _DURATION = r"[\d.,]++ ?(?:ms|s|secs?|(?:milli)?seconds)\b"
-_AGO = r"\b(?:(?:\d\d?|an?|one) (?:sec|min|hour|day|week|month|year)\w{0,4} ago|just now)\b"
-_BY = r"(?: (?:on|at|in|am|le|(?:by|with|using) [\w. -]{1,30}? (?:on|at|in)))?:?\s\(?"
-_MADE = (
-    r"generated|rendered|served(?! at \d\d?:)|page (?:created|made|built|loaded|processed)|cached|retrieved|refreshed"
-    rf"|(?:last[ -]|^\W*+(?:page )?)(?:updated?|modified|built|build|checked|edited)|as of(?= {DATE},? (?:at )?\d\d?:)"
-    r"|(?:server|current|local|load|render) time|time ?stamp|today is|^stand|aktualisiert|erzeugt|généré|mis à jour"
+_AGO = (
+    r"\b(?:about )?(?:(?:\d\d?|an?|one) (?:sec|min|hour|day|week|month|year)\w{0,4} ago|\d\d?[smhdwy] ago|just now"
+    r"|yesterday|today)\b"
 )
+_BY = r"(?: (?:on|at|in|am|le|(?:by|with|using) [\w. -]{1,30}? (?:on|at|in)))?:?\s\(?"
+# Amid a sentence these words tell of something else: "Invoices are generated at 02:00".
+_START = r"(?:^\W*+|(?<=[.!·•(—–-] )|(?<=\()|(?<=[^|] \| )|(?<=\d{4}, ))"
+_END = r"(?=$|[.)]|,? ?[·•|—–]|, | by )"
+_SUBJECT = r"(?:(?:this |the )?(?:page|document|site|report|content|data|prices)(?: was| were)? )?"
+_MADE = (
+    rf"{_SUBJECT}(?:automatically )?(?:generated|rendered|served(?! at \d\d?:| \d\d?:)|cached|retrieved|refreshed)"
+    rf"|{_SUBJECT}(?:updated|modified|built)|(?:this )?page (?:was )?(?:created|made|loaded|processed)"
+    r"|(?:server|current|local|load|render) time|time ?stamp|today is"
+    r"|stand|(?:zuletzt )?aktualisiert|erzeugt|généré|mis à jour"
+)
+_WHEN = rf"(?:{_STAMP}|{_TIME}|\d{{10,19}}(?:\.\d++)?|{_DURATION}|{_AGO})"
+_COST = rf"(?:\)?,? (?:in {_DURATION}|(?:with|using) \d++ (?:\w++ )?queries))*"
 _NOISE = (
-    rf"(\b(?:{_MADE}){_BY})(?:{_STAMP}|{_TIME}|\d{{10,19}}(?:\.\d++)?|{_DURATION}|{_AGO})"
-    rf"(?:\)?,? (?:in {_DURATION}|(?:with|using) \d++ (?:\w++ )?queries))*"
-    rf"|(\b(?:made|built|created|printed|updated|modified){_BY})(?:{_STAMP})"
-    r"|(\b(?:(?:request|trace|ray|correlation|visitor)[ _-]?id|(?:csrf|form)[ _-]?token|nonce)(?: is|:| ?=)? #?)"
+    rf"((?:{_START}(?:{_MADE})|\blast[ -](?:updated?|modified|built|build|checked|edited|generated)){_BY})"
+    rf"{_WHEN}{_COST}"
+    rf"|(\b(?<!be )(?<!is )(?<!are )(?:generated|rendered|made|built|created|printed|updated){_BY})(?:{_STAMP}){_COST}"
+    rf"|({_START}{_SUBJECT}as of )(?={DATE},? (?:at )?\d\d?:){_TIME}(?=$|[.)])"
+    rf"|(\b(?:posted|published|asked|answered|edited|seen|wrote|commented|by \w++),? |{_START}|(?<=, ))"
+    rf"(?!(?:yesterday|today)(?<!d yesterday)(?<!d today)){_AGO}{_END}"
+    r"|(\b(?:(?:request|trace|ray|correlation|visitor)[ _-]?id|(?:csrf|form)[ _-]?token|nonce)(?: is|:| ?=| \|)? #?)"
     r"(?=[\w-]*\d)[\w=+/-]{6,}+"
     r"|(\bsession[ _-]?id:? )[\w-]{16,}+"
-    r"|(\b(?:visitor (?:number|no\.)|^(?:page ?)?views:|^visitors:|^hits:) #?)[\d,.]++$"
-    r"|(^|[,·•] )[\d,.]++k? views(?=$|[,.]? ?[·•]|[,.])"
+    rf"|((?:\bvisitor (?:number|no\.)|{_START}(?:(?:page ?)?views:|visitors:|hits:|viewed)) #?)[\d,]++(?: times)?{_END}"
+    rf"|({_START}|(?<=ago, ))[\d,.]++k? views{_END}"
 )
-_BYLINE = 80  # characters. In a longer line, "30 days ago" may be a rule's
-_EMPHASIS = re.compile(r"[*`\\]")
-_DIGIT = re.compile(r"\d|ago|now")
+_EMPHASIS = re.compile(r"[*\\]|(?<=: )`|`(?=$|[.)])")
+_DIGIT = re.compile(r"\d|ago|now|day")
 _TARGET = re.compile(r"(?<=\]\()<?[^\s<>]+?(?=>?\)(?![^\s(]*\))|>\))|(?<=<)https?://[^\s>]+|\bhttps?://[^\s<>()\]]+")
 _OF_REQUEST = (
-    r"(?<=[?&])(?:_?(?:wp)?nonce|_?csrf\w*|_token|authenticity_token|sesskey|(?:request|trace|visitor|click)_?id"
-    r"|_|cachebust\w*|x-(?:amz|goog)-(?:date|expires|signature|credential|security-token))=[^&#]*+&?"
+    r"(?<=[?&])(?:(?:_?(?:wp)?nonce|_?csrf\w*|_token|authenticity_token|sesskey|(?:visitor|click)_?id|_|cachebust\w*"
+    r"|x-(?:amz|goog)-(?:date|expires|signature|credential|security-token))=|(?:request|trace)_?id=[^&#]{16})[^&#]*+&?"
     r"|(?<=/cdn-cgi/l/email-protection#)\w+"
 )
+_IS_SIGNED = r"[?&](?:sig|signature)=[^&#]{16}"
+_OF_SIGNATURE = r"(?<=[?&])(?:sig|signature|expires|policy|s[et])=[^&#]*+&?"
 
 
 @cache
@@ -54,8 +68,11 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
-def _plain_target(found: re.Match[str]) -> str:
-    url, mark, fragment = compiled(_OF_REQUEST).sub("", found[0]).partition("#")
+def plain_address(address: str) -> str:
+    """Without what it says of a visitor, a campaign or a request."""
+    if compiled(_IS_SIGNED).search(address):
+        address = compiled(_OF_SIGNATURE).sub("", address)
+    url, mark, fragment = compiled(_OF_REQUEST).sub("", address).partition("#")
     return without_tracking(without_unclear_ids(without_session_ids(url))).rstrip("?&") + mark + fragment
 
 
@@ -67,11 +84,11 @@ def is_stamp(text: str) -> bool:
 def without_noise(line: str) -> str:
     """For text or Markdown. A date, a number or an id that nothing marks as the page's own stays."""
     if "://" in line:
-        line = _TARGET.sub(_plain_target, line)
+        line = _TARGET.sub(lambda found: plain_address(found[0]), line)
     if not _DIGIT.search(line):
         return line
     plain = _EMPHASIS.sub("", line)
+    if plain.startswith("|") and "id |" not in plain.lower():  # a table holds data, unless a row is the request's id
+        return line
     masked = compiled(_NOISE).sub(lambda found: f"{found[found.lastindex or 0]}{MARK}", plain)
-    if "ago" in masked and len(_TARGET.sub("", masked)) <= _BYLINE:
-        masked = compiled(_AGO).sub(MARK, masked)
     return line if masked == plain else masked

@@ -35,7 +35,7 @@ def _keys(lines: list[tuple[str, bool]], shared: set[tuple[str, bool]]) -> Itera
             yield line
             continue
         above = lines[number - 1][0]
-        is_labelled = number > 1 and not above.startswith("# ") and (len(above) < _LABEL or above.endswith(":"))
+        is_labelled = number > 1 and not above.startswith("# ") and (len(above) < _LABEL or above[-1:] not in ".!?。")
         yield MARK if is_stamp(line) and not is_labelled else without_noise(line)
 
 

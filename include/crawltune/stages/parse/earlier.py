@@ -17,7 +17,7 @@ from crawltune.parse.reading import HTML_TYPES
 from crawltune.storage.catalog.manifest import round_of
 from crawltune.storage.catalog.snapshot import Tables
 
-_CARRIED = ("url", "kept_content", "template_round", "chunk_cuts")
+_CARRIED = ("url", "kept_content", "template_round", "chunk_cuts", "content_type", "encoding")
 _READ = ("title", "text", "language", "fields", "own_content")
 
 
@@ -38,12 +38,21 @@ class Earlier:
         template = self._tables.templates.lines(page.host, round_number)
         return Wanted(url=page.url, template=template, selectors=selectors_for(self._given, page.host))
 
+    def was_declared_otherwise(self, attempt: Attempt, parsed: Parsed) -> bool:
+        """With another type or charset, the same bytes say something else."""
+        row = self._row(attempt)
+        return bool(row.content_type) and (row.content_type, row.encoding) != (
+            parsed.response.media_type,
+            parsed.document.encoding,
+        )
+
     def compare(self, page: ParsedPage, attempt: Attempt, old: Parsed, new: Parsed) -> Comparison:
         """For another body. It notes the outcome in `page`."""
         row = self._row(attempt)
         before, now = (self._wanted(page, each or 0) for each in (row.template_round, round_of(page.warc_file or "")))
         found = compare(self._pipeline, Copy(old, before, kept_in(row, now.selectors)), Copy(new, now))
         page.diff, page.same_content = found.diff, found.diff is None
+        page.same_reading = page.same_content
         page.old_fields = json.dumps(old.content.fields) if old.content.fields and not page.same_content else None
         # A host's first template is learned after the run, and must not reach a page that has not changed.
         may_get_template = new.response.media_type in HTML_TYPES and not self._tables.templates.of(page.host)

@@ -252,9 +252,10 @@ class PageReader:
         unread = copy(page)
         _store_content(page, parsed)
         page.same_content = bool(attempt.old_signature) and not is_other_body
-        if is_other_body and self._compare(page, attempt, parsed):
+        is_compared = is_other_body or (page.same_content and self._earlier.was_declared_otherwise(attempt, parsed))
+        if is_compared and self._compare(page, attempt, parsed):
             return replace(unread, outcome=Outcome.RETRY, error=_NOTICE, failure_kind=FailureKind.NOTICE)
-        if not is_other_body and (attempt.old_signature or not self._is_first):
+        if not is_compared and (attempt.old_signature or not self._is_first):
             self._earlier.carry_over(page, attempt, is_again=not self._is_first)
         if "link" in headers or "refresh" in headers:
             add_header_links(document, lines)

@@ -38,11 +38,14 @@ class TemplateTable(BucketTable[BucketFile]):
 
     def _lines(self, host: str, round_number: int) -> frozenset[int]:
         """Those that hold for a copy from that round."""
-        return frozenset(line for each in self.of(host) if each.round <= round_number for line in each.lines)
+        lines = frozenset[int]()
+        for each in (each for each in self.of(host) if each.round <= round_number):
+            lines = lines.difference(each.retired or ()).union(each.lines)
+        return lines
 
     def notices(self, first_run: int, last_run: int) -> dict[str, str]:
         """By host, a line that these runs have found added to its pages."""
-        is_theirs = (pc.field("run") >= first_run) & (pc.field("run") <= last_run)
+        is_theirs = (pc.field("run") >= first_run) & (pc.field("run") <= last_run) & pc.field("notice").is_valid()
         tables = (rows.filter(is_theirs) for rows in self.scan(("host", "notice", "run")))
         return {host: notice for rows in tables for host, notice, _ in batches.rows(rows)}
 

@@ -12,7 +12,8 @@ from crawltune.parse.extract.main import selection
 from crawltune.parse.extract.main.choice import main_lines
 from crawltune.parse.extract.main.markup.restate import restate
 from crawltune.parse.extract.main.outline import Outline, outline_of
-from crawltune.parse.extract.main.template import banners, drop_banners, spelled_lines, without_template
+from crawltune.parse.extract.main.recurring import lone_images, spelled_lines
+from crawltune.parse.extract.main.template import drop_banners, without_template
 from crawltune.parse.extract.main.texts import texts_of
 from crawltune.parse.extract.structured import structured_data
 from crawltune.parse.extract.tree import plain_tree
@@ -46,8 +47,8 @@ def _whole_text(tree: LexborHTMLParser) -> str:
     return parse_html((tree.html or "").encode(errors="replace"), False).text or ""
 
 
-def _choice(outline: Outline, wanted: Wanted, *, is_kept: bool, is_forum: bool) -> Choice:
-    spelled = spelled_lines(outline) if wanted.choice or wanted.template else []
+def _choice(outline: Outline, wanted: Wanted, base: str, *, is_kept: bool, is_forum: bool) -> Choice:
+    spelled = spelled_lines(outline, base) if wanted.choice or wanted.template else []
     if wanted.chosen is not None:
         return Choice(spelled, [number for number in wanted.chosen if number < len(outline.lines)], [])
     if is_kept:
@@ -65,7 +66,8 @@ def _of_html(utf8: bytes, wanted: Wanted) -> Content:
     if wanted.template and not kept:
         drop_banners(tree, wanted.template)
     outline = restated_outline(tree, utf8, is_whole=bool(kept))
-    choice = _choice(outline, wanted, is_kept=bool(kept), is_forum=is_of_forum(utf8))
+    base = _base(tree, wanted.url)
+    choice = _choice(outline, wanted, base, is_kept=bool(kept), is_forum=is_of_forum(utf8))
     choice.kept, choice.dropped = kept, dropped
     content.choice = choice if wanted.choice else None
     content.lines = texts_of(outline, choice.chosen)
@@ -74,7 +76,7 @@ def _of_html(utf8: bytes, wanted: Wanted) -> Content:
     if wanted.markdown and choice.chosen:
         from crawltune.parse.extract.main.markdown import markdown_of
 
-        content.markdown = markdown_of(outline, choice.chosen, _base(tree, wanted.url))
+        content.markdown = markdown_of(outline, choice.chosen, base)
     return content
 
 
@@ -82,8 +84,8 @@ def template_lines(response: Response) -> list[str]:
     """All lines of an HTML page, each after its place."""
     utf8 = within_tag_limit(utf8_of(response)[0])
     tree = plain_tree(utf8)
-    pictures = [line for line, _ in banners(tree)]
-    return spelled_lines(restated_outline(tree, utf8)) + pictures
+    pictures = [line for line, _ in lone_images(tree)]
+    return spelled_lines(restated_outline(tree, utf8), _base(tree, response.url)) + pictures
 
 
 def is_matched(response: Response, selector: str) -> bool:

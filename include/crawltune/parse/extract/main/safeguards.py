@@ -151,6 +151,7 @@ class Safeguards:
         kept = kept & ~self._repeats(kept)
         if (plain := self._plain_texts() & ~self._is_framed).any():
             kept = plain | kept & ((self._page.prose > 0) | (self._page.last(plain) >= 0))  # without a menu above it
+            kept = kept & ((self._page.place < self._page.end[self._page.region]) | (self._page.size > _PARAGRAPH))
         if (written := self._documents()).any():
             kept = kept & ~self._is_framed | written
         for rule in (self._headings, self._prices, self._data):
