@@ -10,6 +10,8 @@ from dev.web import Response
 from tests.crawling import json_lines, short
 from tests.stories import anchors, words
 
+pytestmark = pytest.mark.slow
+
 OLD = "Our office is closed on the first of May, and opens again on the day after."
 NEW = "Our summer party takes place in the yard in July, and all are welcome to it."
 
@@ -256,7 +258,6 @@ def command(story, chance):
     return options
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_loading_each_runs_changes_gives_the_documents(story, seed):
     chance = random.Random(seed)
