@@ -241,8 +241,9 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
     assert dashboard.locator("script").count() == 0
     follow("Failures")
     entry = dashboard.locator(".entry")
-    expect(entry).to_contain_text(f"Redirected from {web.url('/moved', FORM)}")
-    expect(entry).to_contain_text(f"Linked from {web.url('/1b', FORM)}")
+    expect(entry).to_contain_text(f"redirects to {web.url('/lost', FORM)}: HTTP 404")
+    expect(dashboard.get_by_role("heading", name=web.url("/1b", FORM))).to_be_visible()
+    follow(web.url("/moved", FORM))
     follow(web.url("/lost", FORM))
     expect(dashboard.locator(".finding")).to_have_text("HTTP 404")
     follow("Changes")

@@ -140,7 +140,7 @@ def test_a_comparison_that_fails_says_so(story, monkeypatch):
     story.pages = articles(0)
     story.start()
     story.pages["/"] = article("/", news="narwhal")
-    monkeypatch.setattr("crawltune.parse.pipeline.difference", fail)
+    monkeypatch.setattr("crawltune.parse.diff.compare.difference", fail)
     monkeypatch.setattr("tests.crawling.shared_engine", lambda: InlineEngine(1))
     assert "cannot be compared with its earlier copy: too deep" in story.repeat("--refetch")
 

@@ -2,8 +2,10 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,10 +17,12 @@ from dev.dag_runner import run_chain
 from dev.web import page, serve
 from dev.web.sites import wide_sites
 from tests.crawl.test_content import near_duplicates, near_site
+from tests.crawl.test_one_content import NEW, Site
 from tests.crawl.test_plugins import OWN as OWN_PLUGINS
 from tests.crawl.test_plugins import note
 from tests.crawl.test_scope import numbered, own_functions
-from tests.crawling import COMMAND, NO_DELAY, Folder, comparable, json_lines, run, wait_until
+from tests.crawling import COMMAND, NO_DELAY, Folder, comparable, json_lines, run, short, wait_until
+from tests.stories import words
 
 pytestmark = [pytest.mark.services, pytest.mark.timeout(900)]
 
@@ -188,3 +192,17 @@ def test_the_users_functions_near_duplicates_and_removal(hdfs_folder, tmp_path):
     assert near_duplicates(folder, *ON_HADOOP) == expected
     run("remove", "--match", "copy", "--dir", hdfs_folder, *ON_HADOOP)
     assert len(folder.pages()) == len(site) - 5
+
+
+@pytest.mark.trial
+def test_a_notice_a_link_check_and_a_sync(hdfs_folder, story, tmp_path):
+    story.folder, site = hdfs_folder, Site(story, 12)
+    story.start()
+    before = story.rows("export", "--documents")
+    site.notice, site.texts["/p3"] = NEW, f'{words("edited")} <img src="/lost.png">'
+    said = story.repeat("--check-links", *ON_HADOOP, "-D", f"sync.url=sqlite:///{tmp_path}/pages.db")
+    assert (story.changes(), NEW in said, "pages 13 added" in said) == ({"/p3": "changed"}, True, True)
+    with closing(sqlite3.connect(tmp_path / "pages.db")) as database:
+        synced = {short(url): markdown for url, markdown in database.execute("SELECT url, markdown FROM crawl_pages")}
+    assert {path for path, row in before.items() if row["markdown"] != synced[path]} == {"/p3"}
+    assert "/lost.png" in story.run("failures", "--exit-code", expect=1).stdout
