@@ -54,12 +54,15 @@ def _paging(page: int, total: int, size: int = ROWS) -> Json:
 
 
 def failures_page(files: Files, page: int) -> str:
-    failures = list(islice(Failures(folder.snapshot(files)).listed(), MOST_FAILURES + 1))
+    snapshot = folder.snapshot(files)
+    failures = list(islice(Failures(snapshot).listed(), MOST_FAILURES + 1))
     items = items_of(failures[:MOST_FAILURES])
+    shown = items[(page - 1) * ROWS : page * ROWS]
     return _view(
         "failures",
         files,
-        groups=by_page(items[(page - 1) * ROWS : page * ROWS]),
+        groups=by_page(shown),
+        known={item.url for item in shown if len(snapshot.pages.look_up(item.url, ["url"]))},
         unlinked=UNLINKED,
         count=len(failures[:MOST_FAILURES]),
         has_more=len(failures) > MOST_FAILURES,
