@@ -42,7 +42,6 @@ class Settings:
         self.rounds = table.Rounds(self.given)
         self.failures = table.Failures(self.given)
         self.parsing = table.Parsing(self.given)
-        self.content = table.Content(self.given)
         self.index = table.Index(self.given)
         self.sync = table.Sync(self.given)
         self.notices = table.Notices(self.given)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -40,17 +41,13 @@ def _of_documents(snapshot: Snapshot, settings: Settings, tables: Iterator[pa.Ta
     from crawltune.deliver.content import Contents
     from crawltune.policy.documents import is_document
 
-    contents = Contents(snapshot, settings, sandboxed=True)
-
     def counts(url: str) -> bool:
         if not (page := snapshot.pages.get(url)) or page.noindex or page.duplicate_of:
             return False
         return not (is_document(page) and contents.repeats_canonical(page))
 
-    try:
+    with closing(Contents(snapshot, settings, sandboxed=True)) as contents:
         yield from (rows.filter(pa.array(map(counts, rows["url"].to_pylist()), pa.bool_())) for rows in tables)
-    finally:
-        contents.close()
 
 
 def change_records(snapshot: Snapshot, settings: Settings, query: ChangeQuery) -> Iterator[Json]:

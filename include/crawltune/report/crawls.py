@@ -9,6 +9,7 @@ from crawltune.model.page import LIVE
 from crawltune.model.values import Json
 from crawltune.report.status import status
 from crawltune.storage.catalog import folder
+from crawltune.storage.catalog.folder import name_of
 from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.storage.fs import Files, open_files
 from crawltune.storage.history.run_notes import read_note
@@ -35,7 +36,7 @@ def crawls_in(root: Files) -> dict[str, Files]:
     """The folders that may be crawls, by name; or the root itself, if it is one."""
     names = [entry.name for entry in root.list("") if entry.is_folder]
     if folder.MANIFESTS in names:
-        return {root.location.rstrip("/").rpartition("/")[2]: root}
+        return {name_of(root.location): root}
     return {name: open_files(f"{root.location.rstrip('/')}/{name}") for name in names}
 
 

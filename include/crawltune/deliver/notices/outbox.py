@@ -70,7 +70,7 @@ def notify(
         before = old.get(service.key, start)
         waiting = _Waiting(before.told_until, [*before.troubles, *troubles][-MOST_TROUBLES:])
         runs = range(waiting.told_until + 1, last + 1)
-        notice = gathered(files.location.rstrip("/").rpartition("/")[2], snapshot, runs, waiting.troubles, events)
+        notice = gathered(folder.name_of(files.location), snapshot, runs, waiting.troubles, events)
         fault = service.send(notice) if notice.events else None
         new[service.key] = waiting if fault else _Waiting(last)
         if fault:

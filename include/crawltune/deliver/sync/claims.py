@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crawltune.deliver.sync.tables import LONGEST_CRAWL
+from crawltune.storage.catalog.folder import name_of
 
 
 class Source(NamedTuple):
@@ -45,7 +46,7 @@ def own_claim(source: Source, claims: Sequence[Claim]) -> Claim | None:
 
 
 def folder_name(source: Source) -> str:
-    return source.folder.rstrip("/").rpartition("/")[2][: LONGEST_CRAWL - 9]
+    return name_of(source.folder)[: LONGEST_CRAWL - 9]
 
 
 def free_name(source: Source, claims: Sequence[Claim]) -> str:

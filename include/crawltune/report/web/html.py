@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from crawltune.report import accuracy
 from crawltune.report.failures import shown_status
 from crawltune.report.web.tuning import job_time
+from crawltune.storage.catalog.folder import name_of
 from crawltune.storage.fs import Files
 from crawltune.support.words import counted, plain_time
 
@@ -51,7 +52,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def title_of(files: Files) -> str:
-    return files.location.rstrip("/").rpartition("/")[2]
+    return name_of(files.location)
 
 
 def message_page(message: str) -> str:

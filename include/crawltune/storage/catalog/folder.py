@@ -44,6 +44,11 @@ def locate(directory: str | None, crawl_id: str | None, settings: Settings) -> s
     return f"{settings.storage.root.rstrip('/')}/{name}"
 
 
+def name_of(location: str) -> str:
+    """What users call the crawl in that folder."""
+    return location.rstrip("/").rpartition("/")[2]
+
+
 def _versions(files: Files) -> list[str]:
     try:
         return [name for name in files.names(MANIFESTS) if _MANIFEST_NAME.fullmatch(name)]
