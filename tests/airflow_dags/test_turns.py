@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from crawltune.airflow.controller import TakeTurn
 from crawltune.airflow.operators import STAGES, StageOperator
 from crawltune.airflow.params import defaults
+from crawltune.airflow.waits import TakeTurn
 from tests.stories import article
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ from typing import Any
 
 from airflow.sdk import DAG, CronDataIntervalTimetable, DeltaDataIntervalTimetable, chain
 
-from crawltune.airflow import controller
+from crawltune.airflow import controller, waits
 from crawltune.airflow.definitions import definition_files, read_definition
 from crawltune.airflow.operators import STAGES, NextOperator, StageOperator
 from crawltune.airflow.params import chain_params, crawl_params
@@ -51,9 +51,9 @@ def _add_crawl_tasks(round_dag_id: str, path: Path | None = None) -> None:
     common: dict[str, Any] = {"definition": path and str(path)}
     chain(
         controller.CheckInput(task_id="check_input", **common),
-        controller.TakeTurn(task_id=TURN_TASK, **common),
+        waits.TakeTurn(task_id=TURN_TASK, **common),
         controller.StartRounds(task_id="start_rounds", trigger_dag_id=round_dag_id, **common),
-        controller.FollowRounds(task_id="follow_rounds", round_dag_id=round_dag_id, **common),
+        waits.FollowRounds(task_id="follow_rounds", round_dag_id=round_dag_id, **common),
         controller.Index(task_id="index", **common),
         controller.Sync(task_id="sync", **common),
         controller.Publish(task_id="publish", crawl_id=path.stem if path else None, **common),

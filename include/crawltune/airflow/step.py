@@ -1,0 +1,34 @@
+"""What the tasks of a whole crawl share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from crawltune.airflow.operators import CrawlOperator
+from crawltune.airflow.params import of_run
+from crawltune.airflow.session import Session
+from crawltune.airflow.watch import TURN_TASK
+from crawltune.model.values import Json
+
+
+def _interval(context: Any) -> list[float] | None:
+    """A manual run fetches what is due now, whatever logical date its form gave it."""
+    if context["dag_run"].run_type not in ("scheduled", "backfill"):
+        return None
+    return [context[f"data_interval_{edge}"].timestamp() for edge in ("start", "end")]
+
+
+class Step(CrawlOperator):
+    def __init__(self, *, definition: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.definition = definition
+
+    def speaks_for_run(self, session: Session) -> bool:
+        return True
+
+    def make_session(self, context: Any) -> Session:
+        task = context["ti"]
+        link: Json = {"definition": self.definition, "interval": _interval(context)}
+        link["parent"] = [task.dag_id, task.run_id]
+        link |= {"chain": task.xcom_pull(task_ids=TURN_TASK), "step": 1, "previous_run_id": None}
+        return Session(task, ({} if self.definition else of_run(context)) | link)
