@@ -138,6 +138,7 @@ def crawl(
     depth: int | None = None,
     rounds: int | None = None,
     top_n: int | None = None,
+    revisit: int | None = None,
     scope: str | None = None,
     include: str | Sequence[str] | None = None,
     exclude: str | Sequence[str] | None = None,
@@ -165,6 +166,8 @@ def crawl(
         raise BadInputError(f"engine must be one of {', '.join(ENGINES)}, and tune one of {', '.join(TUNING_MODES)}.")
     if any(count is not None and not (isinstance(count, int) and count >= 1) for count in (depth, rounds, top_n)):
         raise BadInputError("depth, rounds and top_n must be whole numbers, and at least 1.")
+    if revisit is not None and not (isinstance(revisit, int) and revisit >= 0):
+        raise BadInputError("revisit must be a whole number, and at least 0.")
     _require("settings", settings, Mapping | None, "a dict")
     _require("add_days", add_days, Real, "a number")
     for seed in seeds if isinstance(seeds, list | tuple) else ():
@@ -181,6 +184,7 @@ def crawl(
     }
     named = {SCOPE_PARAMS[name]: value for name, value in flags.items() if value is not None}
     options = {"depth": depth, "rounds": rounds, "top_n": top_n, "index": index, "engine": engine, "tune": tune}
+    options["revisit"] = revisit
     given = Given(
         load_settings(os.fspath(config) if config else None, {**(settings or {}), **named}).given,
         {name: value for name, value in options.items() if value is not None},
@@ -188,6 +192,7 @@ def crawl(
         trust,
     )
     resolved = resolve(_files(directory), given)
+    resolved.check(asked)
     source = os.fspath(seeds) if isinstance(seeds, os.PathLike) else seeds
     observer = LineObserver(logging.getLogger("crawltune").info)
     resolved.tell(observer.say)

@@ -28,11 +28,14 @@ from crawltune.model.page import LIVE, Status
 from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.values import Conf
 from crawltune.parse.pipeline import check_content_settings
+from crawltune.policy.runs import next_run, seed_count
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
 from crawltune.seeds.stored import StoredSeeds
 from crawltune.stages import confirm, dedup, fetch, finish, inject, invertlinks, orphans, refilter, reschedule, shorten
 from crawltune.stages.generate import rounds
+from crawltune.stages.learn.leads import follow_leads
+from crawltune.stages.learn.rates import learn_rates
 from crawltune.stages.parse.again import reparse
 from crawltune.stages.parse.job import parse
 from crawltune.stages.updatedb import job as updatedb
@@ -59,7 +62,7 @@ _LIMITS: tuple[str, ...] = (
     "generate.max.count",
     "fetcher.retry.delay",
 )
-_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages", "fetcher.assets", *reschedule.SCHEDULE)
+_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages", "fetcher.assets")
 _LIMITS += ("fetcher.check.links",)
 
 
@@ -94,25 +97,34 @@ class Crawl:
 
     def begin_run(self, request: Request, *, resume: bool = True) -> None:
         old = self.manifest.run
-        limits = {name: self.context.settings[name] for name in _LIMITS}
-        reschedule.reschedule(self.context, request.interval)
+        settings = self.context.settings
+        committed = self.manifest.time
+        limits = {name: settings[name] for name in _LIMITS} | reschedule.schedule_values(settings)
         if resume and old and not old.finished and request.is_that_of(old):
+            reschedule.reschedule(self.context, old)
             self._say(f"Continuing run {old.number} after {counted(old.rounds_done, 'round')}.")
             if (old.name, old.limits) != (request.name, limits):
                 with self._writer.commit() as draft:
                     draft.run = structs.replace(old, name=request.name, limits=limits)
             return
         self._keep_history()
-        number = old.number + 1 if old else 1
+        self._learn(without_revisits=request.name != STEP_BY_STEP)
+        run = next_run(request, old, self.manifest.tables, settings, limits, (committed, time.time()))
+        reschedule.reschedule(self.context, run)
+        if run.budget and not run.budget.seeds_first and run.budget.most:
+            self._say(
+                f"Warning: --revisit {run.budget.most:,} is less than the crawl's "
+                f"{counted(seed_count(self.manifest.tables), 'seed')}, so not every seed is looked at, and new pages "
+                "may be found late. The budget goes to the pages that are worth most."
+            )
         with self._writer.commit() as draft:
-            # To the millisecond, so that the time compares equal after it has been stored in a table.
-            draft.run = Run(number, started=round(time.time(), 3), limits=limits, **vars(request))
+            draft.run = run
             # What an interrupted run has found would otherwise be in no run's changes.
             is_cut_off = old and not old.finished and (old.name != STEP_BY_STEP or draft.open_segment)
             if old and (is_cut_off or (request.interval and old.interval == request.interval)):
                 draft.run.changes_from = old.changes_since
             if draft.open_segment:
-                draft.open_segment.run = number
+                draft.open_segment.run = run.number
             if not draft.run.checks_links or (draft.open_segment and draft.open_segment.is_check):
                 draft.tables.check = []
         self._expire()
@@ -174,7 +186,15 @@ class Crawl:
     def _settle(self) -> bool:
         """What waits until a run has nothing left to fetch. Returns whether that may have given it more."""
         has_room = confirm.confirm(self.context) and self.context.settings.scope.max_pages > 0
-        return has_room or (self.run.depth is not None and shorten.shorten(self.context))
+        if has_room or (self.run.depth is not None and shorten.shorten(self.context)) or follow_leads(self.context):
+            return True
+        if self.run.budget and not self.run.budget.is_released:
+            learn_rates(self.context)  # what the first visits have shown guides the rest
+        return rounds.release_budget(self.context)
+
+    def _learn(self, *, without_revisits: bool = False) -> None:
+        follow_leads(self.context, without_revisits=without_revisits)
+        learn_rates(self.context)
 
     def _next_round(self, refiltering: rounds.Refiltering) -> Segment | None:
         if self.run.finished or not self.run.has_rounds_left:
@@ -248,8 +268,10 @@ class Crawl:
         start = time.monotonic()
         refilter.set_folders(self.context)
         fetch.fetch(self.context, self.manifest.segment(segment.round))
-        outcomes = outcomes_in_words(self.manifest.segment(segment.round).outcomes)
-        self._say(f"round {segment.round}: {outcomes} in {time.monotonic() - start:.1f} s")
+        done = self.manifest.segment(segment.round)
+        # Only Parse can tell whether a page that was sent again has changed.
+        words = counted(sum(done.outcomes.values()), "answer") if done.resent else outcomes_in_words(done.outcomes)
+        self._say(f"round {segment.round}: {words} in {time.monotonic() - start:.1f} s")
 
     def parse(self, batch: int | None = None) -> None:
         if segment := self._segment_for("parse", batch):
@@ -259,6 +281,8 @@ class Crawl:
 
                 learn_notices(self.context, segment)
             parse(self.context, segment)
+            if (done := self.manifest.segment(segment.round)).resent:
+                self._say(f"round {segment.round}: {outcomes_in_words(done.verdicts)}")
 
     def parse_again(self, batch: int | None) -> None:
         if batch is None or 0 < batch <= self.manifest.last_listed_apart:
@@ -358,6 +382,7 @@ class Crawl:
         """Every run ends here, whatever started it."""
         if self.manifest.run and not self.run.finished:
             confirm.confirm(self.context)
+            self._learn()
         self.invertlinks()
         result = finish.finish(self._writer)
         if content_settings(self.context.settings.given):
@@ -384,8 +409,9 @@ class Crawl:
         return result
 
     def start_run(self, config: Config[Files], seeds: SeedList, asked: Asked) -> None:
+        request = config.request(asked, self.manifest.run if isinstance(seeds, StoredSeeds) else None)
         self.remember(config)
-        self.begin_run(config.request(asked, self.manifest.run if isinstance(seeds, StoredSeeds) else None))
+        self.begin_run(request)
 
     def run_to_end(self, config: Config[Files], seeds: SeedList, asked: Asked) -> RunResult:
         if index := config.options.index:

@@ -55,6 +55,7 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "depth": (_Count, "a whole number from 1"),
     "rounds": (_Count, "a whole number from 1"),
     "top_n": (_Count, "a whole number from 1"),
+    "revisit": (Annotated[int, Meta(ge=0)], "a whole number from 0"),
     "scope": (Literal[SCOPES], f"one of {', '.join(SCOPES)}"),
     "include": _GLOBS,
     "exclude": _GLOBS,
@@ -119,6 +120,8 @@ def _check(path: Path, table: Json) -> None:
         ):
             if not isinstance(table[part][key], dict):
                 raise BadInputError(f"{path}: the key {key} stands below [{part}]. Move it to the top of the file.")
+    if "revisit" in table and (table.get("refetch") or table.get("refetch_matching")):
+        raise BadInputError(f"{path}: revisit limits what a run asks for again, and refetch forces it. Choose one.")
     for key in _REQUIRED:
         if key not in table:
             raise BadInputError(f"{path}: the key {key} is missing. It must be {_KEYS[key][1]}, above [settings].")

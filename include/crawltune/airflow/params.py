@@ -28,6 +28,7 @@ class RoundParams:
     depth: int | None
     rounds: int | None
     top_n: int
+    revisit: int | None
     scope: str
     include: list[str] | None
     exclude: list[str] | None
@@ -127,6 +128,9 @@ def crawl_params() -> dict[str, Param]:
                        "Learn from every round, from every fifth, or not at all. It never changes politeness.",
                        enum=list(TUNING_MODES)),
         "index": _field(False, "boolean", "Index", "Bring the search index up to date when the crawl has ended."),
+        "revisit": _field(None, ["integer", "null"], "Revisit",
+                          "Ask again for at most so many stored pages, due or not: those whose visit is worth most. "
+                          "Empty: those that are due.", minimum=0),
         "refetch": _field(False, "boolean", "Refetch", "Download every known URL again, due or not."),
         "refetch_matching": _field(None, ["string", "null"], "Refetch matching",
                                    "Download again the known URLs that match this regular expression."),

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import click
 
-from crawltune.cli.options import add_days_option, repeated_options, say, top_n_option, with_given, with_refetch
+from crawltune.cli.options import (
+    add_days_option,
+    repeated_options,
+    revisit_option,
+    say,
+    top_n_option,
+    with_given,
+    with_refetch,
+)
 from crawltune.cli.stages import writing
 from crawltune.config.resolver import Asked, Given, resolve
 from crawltune.config.table import RENDER_MODES, SCOPES
@@ -31,6 +39,7 @@ _COUNT = click.IntRange(1, 10**9)
 @click.option("--depth", type=_COUNT, metavar="N", help="Fetch no page that is more than N - 1 links from a seed.")
 @click.option("--rounds", type=_COUNT, metavar="N", help="Stop after N rounds. The next run goes on from there.")
 @top_n_option
+@revisit_option
 @add_days_option
 @with_refetch
 @click.option("--index/--no-index", default=None, help="Bring the index up to date at the end.")
@@ -45,11 +54,12 @@ def crawl(seeds: str | None, files: Files, given: Given, add_days: float, refetc
     from crawltune.seeds.stored import StoredSeeds
 
     config = resolve(files, given)
+    config.check(asked := Asked(add_days, refetch))
 
     def run() -> RunResult:
         seed_list = StoredSeeds(files, config.stored) if seeds is None else SeedList(seeds)
         with writing(config, seed_list) as opened:
-            return opened.run_to_end(config, seed_list, Asked(add_days, refetch))
+            return opened.run_to_end(config, seed_list, asked)
 
     result = with_notice(files, config.settings, say, run)
     where = repeated_options(files, config.settings)

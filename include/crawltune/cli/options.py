@@ -116,6 +116,12 @@ top_n_option = click.option(
     metavar="N",
     help=f"The most URLs in a round. A new crawl takes {DEFAULT_TOP_N:,}.",
 )
+revisit_option = click.option(
+    "--revisit",
+    type=click.IntRange(0, 10**12),
+    metavar="N",
+    help="Ask again for at most N stored pages, due or not: those whose visit is worth most.",
+)
 add_days_option = click.option(
     "--add-days",
     "-adddays",

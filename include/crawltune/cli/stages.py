@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -15,15 +16,16 @@ from crawltune.cli.options import (
     finite_days,
     repeated_options,
     resume_option,
+    revisit_option,
     say,
     top_n_option,
     with_batch,
     with_given,
     with_refetch,
 )
-from crawltune.config.resolver import FOR_CRAWLING, FOR_FETCHING, Config, Given, require_index_proxy, resolve
+from crawltune.config.resolver import FOR_CRAWLING, FOR_FETCHING, Asked, Config, Given, require_index_proxy, resolve
 from crawltune.errors import BadInputError, CrawlError
-from crawltune.model.run import STEP_BY_STEP, Request
+from crawltune.model.run import STEP_BY_STEP
 from crawltune.storage.catalog.folder import require
 from crawltune.storage.catalog.manifest import FORMAT, Stage
 from crawltune.storage.fs import Files
@@ -92,6 +94,7 @@ def inject(seeds: str, files: Files, given: Given) -> None:
 
 @click.command()
 @top_n_option
+@revisit_option
 @add_days_option
 @with_refetch
 @click.option(
@@ -101,13 +104,14 @@ def inject(seeds: str, files: Files, given: Given) -> None:
 @with_given
 def generate(files: Files, given: Given, add_days: float, refetch: str | None, no_filter: bool, no_norm: bool) -> None:
     """Open a round with the best URLs that are due, and print its number: the BATCH of the next stages."""
-    with _stage(config := resolve(files, given, FOR_FETCHING)) as opened:
+    config = resolve(files, given, FOR_FETCHING)
+    config.check(asked := Asked(add_days, refetch, name=STEP_BY_STEP))
+    with _stage(config) as opened:
         from crawltune.stages.generate.rounds import Refiltering
 
         segment = opened.manifest.open_segment
         if segment is None:
-            options = config.options
-            request = Request(options.depth, options.top_n, add_days, STEP_BY_STEP, refetch, rounds=1)
+            request = replace(config.request(asked, None), rounds=1, refetch=refetch, revalidates=False)
             opened.begin_run(request, resume=False)
             segment = opened.generate(Refiltering(not no_filter, not no_norm))
         click.echo(segment.round if segment else "Nothing is due.", err=not segment)

@@ -80,17 +80,29 @@ class Config(Generic[F]):
     stored: StoredConfig  # as the crawl is to store it
     notes: list[str]  # on what was taken from the stored crawl
     fetches: bool = True  # or else the command needs no browser and no credentials
+    names_budget: bool = False  # `revisit` was given, and is not just stored
 
     @property
     def options(self) -> Options:
         return self.stored.options
 
+    def check(self, asked: Asked) -> None:
+        """A stored budget gives way to a refetch for that run."""
+        if self.names_budget and asked.refetch is not None:
+            raise BadInputError(
+                "revisit limits how many stored pages a run asks for, and refetch names pages that it must ask for. "
+                "Choose one."
+            )
+
     def request(self, asked: Asked, repeated: Run | None) -> Request:
         """`repeated` is the last run, if no seeds were given. If it was interrupted, a plain repeat completes it."""
+        self.check(asked)
         is_plain = not (asked.add_days or asked.refetch is not None or asked.interval)
         if repeated and is_plain and not (repeated.finished or repeated.interval or repeated.name == STEP_BY_STEP):
             asked = asked._replace(add_days=repeated.add_days, refetch=repeated.forced)
         request = Request(self.options.depth, self.options.top_n, rounds=self.options.rounds, **asked._asdict())
+        if asked.refetch is None and self.options.revisit is not None:
+            return dataclasses.replace(request, revisit=self.options.revisit, names_budget=self.names_budget)
         if self.settings.scope.checks_links and asked.refetch is None:  # any page may have gained or lost a link
             return dataclasses.replace(request, refetch="", revalidates=True)
         return request
@@ -215,7 +227,8 @@ def resolve(files: F, given: Given, unused: tuple[str, ...] = ()) -> Config[F]:
             {*given.settings, *given.options} if given.is_definition else {*old.from_definition} - withdrawn
         ),
     )
-    return Config(files, settings, stored, [*_notes(old, stored, given, settings), *notes], fetches=not unused)
+    notes = [*_notes(old, stored, given, settings), *notes]
+    return Config(files, settings, stored, notes, not unused, given.options.get("revisit") is not None)
 
 
 def for_reading(files: CrawlFiles, given: Settings) -> Settings:

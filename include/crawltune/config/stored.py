@@ -47,12 +47,14 @@ class Options(Struct):
     engine: str = "local"
     tune: str = "continuous"
     rounds: int | None = None
+    revisit: int | None = None
 
     @property
     def words(self) -> str:
         """As on a command line."""
-        given = {f"--{name.replace('_', '-')}": value for name, value in asdict(self).items() if value}
-        return " ".join(flag if value is True else f"{flag} {value}" for flag, value in given.items())
+        given = {f"--{name.replace('_', '-')}": value for name, value in asdict(self).items()}
+        told = ((flag, value) for flag, value in given.items() if value is not None and value is not False)
+        return " ".join(flag if value is True else f"{flag} {value}" for flag, value in told)
 
     @property
     def chosen(self) -> list[str]:

@@ -238,8 +238,13 @@ class Rounds(Section):
         "scoring.function", "", "",
         "Your [scorer](extending.md#a-scorer), which gets a due URL and returns its priority.", pattern=_FUNCTION)
     default_interval = Setting(
-        "db.fetch.interval.default", 30 * DAY, "s", "The time from a page's first fetch until it is due again.",
+        "db.fetch.interval.default", 30 * DAY, "s",
+        "The time from a page's first fetch until it is due again. If you give it and no class, it holds for good.",
         low=0, high=CENTURY, nutch=True)
+    list_interval = Setting(
+        "db.fetch.interval.lists", 240, "s",
+        "The time until a seed, or a list that brings new pages, is due again in the learned schedule.",
+        low=0, high=CENTURY)
     follows = Setting(
         "db.fetch.interval.follow", True, "",
         "Stored pages follow a change of the intervals or of the schedule's class. With false, only new pages do.")
@@ -248,8 +253,9 @@ class Rounds(Section):
         "The time until a page that is gone is tried again, and the most that an interval grows to.",
         low=0, high=CENTURY, nutch=True)
     schedule = Setting(
-        "db.fetch.schedule.class", "adaptive", "",
-        "Whether a page's interval follows how often it changes.", choices=("adaptive", "fixed"), nutch=True)
+        "db.fetch.schedule.class", "learned", "",
+        "Whether a page's interval follows its rate of change, follows Nutch's factors below, or stays.",
+        choices=("learned", "adaptive", "fixed"), nutch=True)
     growth = Setting(
         "db.fetch.schedule.adaptive.inc_rate", 0.4, "", "The share by which it grows when nothing changed.",
         low=0, high=10, nutch=True)

@@ -73,6 +73,7 @@ def _copy_kept(snapshot: Snapshot, segment: Segment, kept: list[pa.Table], copie
         if len(attempts)
     ]
     pruned = Segment(segment.round, segment.run, segment.stage, segment.urls, [], outcomes=segment.outcomes)
+    pruned.resent, pruned.unchanged = segment.resent, segment.unchanged
     pruned.fetched = [part for part, _ in parts]
     if not len(copies):
         return _Pruned(pruned, batches.empty(_PLACES))

@@ -18,7 +18,7 @@ from crawltune.support import batches
 from crawltune.support.words import duration
 
 _PAGE_TIMES = ("change_time", "first_copy_time", "debut_time", "revise_time")
-_HOST_TIMES = ("next_request_time", "paused_until", "outage_since", "outage_seen")
+_HOST_TIMES = ("next_request_time", "paused_until", "outage_since", "outage_seen", "edit_time")
 
 
 class _Params(Params):
@@ -49,6 +49,7 @@ def _pages(pages: pa.Table, params: _Params) -> pa.Table:
             pc.subtract(due, ahead), pc.if_else(is_waiting, _start(params.now), None), due
         ),
         failing_since=pc.subtract(pages["failing_since"], ahead),
+        **{name: pc.subtract(pages[name], ahead) for name in ("visit_time", "watch_until")},
         **{name: _in_order(pages[name], params) for name in _PAGE_TIMES},
     )
 
@@ -81,6 +82,8 @@ def rewind(context: Context) -> None:
     written = context.submit(REWIND, params, buckets).outputs if buckets else []
     with context.writer.commit() as draft:
         draft.tables.replace(written)
+        for mark in (draft.tables.leads_until, draft.tables.rates_until):
+            mark.time = min(mark.time, _start(now))
         if run := draft.run:
             run.started = min(run.started, _start(now))
             run.changes_from = run.changes_from and min(run.changes_from, _start(now))

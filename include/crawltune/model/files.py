@@ -115,6 +115,13 @@ def _replaced_parts(old: list[PageFile], new: list[PageFile]) -> list[PageFile]:
     return sorted([*filter(stays, old), *new], key=lambda file: (file.bucket, file.start))
 
 
+class Mark(Struct):
+    """How far a job has come that follows the rounds."""
+
+    round: int = 0
+    time: float = 0.0
+
+
 class TableFiles(Struct):
     """The files of the tables, or those that a task has written for them."""
 
@@ -124,6 +131,8 @@ class TableFiles(Struct):
     template: list[BucketFile] = []
     templates_until: int = 0  # the last round whose hosts have their templates stored, if they have any
     check: list[BucketFile] = []
+    leads_until: Mark = field(default_factory=Mark)
+    rates_until: Mark = field(default_factory=Mark)
 
     @property
     def paths(self) -> set[str]:

@@ -41,6 +41,9 @@ class Host(Struct, gc=False):
     outage_partial: bool = False  # some pages answer as usual, so all are still asked for
     outage_notice: str | None = None  # the words that its pages show in their place
     homes: str | None = None  # the places on it to which seeds redirect, separated by spaces
+    dates_checked: float = 0.0  # visits that followed a newer date in a sitemap or a feed; the latest count most
+    dates_true: float = 0.0  # those of them that found a change
+    edit_time: Time | None = None  # when many of its pages last changed at once, by the run's clock
 
 
 class HostProgress(Host):

@@ -27,6 +27,14 @@ class Loss(StrEnum):
     FAILED = "failed"  # a failure that may pass
 
 
+class Hint(StrEnum):
+    """A reason to think that a page has changed, other than the time since its last visit."""
+
+    DATE = "date"  # a sitemap or a feed gives it a newer one
+    EDIT = "edit"  # many pages of its host have changed at once
+    LEAD = "lead"  # it is a list, and a list that links to it has brought new pages
+
+
 LIVE = (Status.FETCHED, Status.NOTMODIFIED)
 
 
@@ -84,6 +92,16 @@ class Page(Struct, gc=False):
     failing_since: Time | None = None
     debut_time: Time | None = None
     revise_time: Time | None = None
+    found_on: int | None = None
+    found_later: bool | None = None
+    watch_until: Time | None = None
+    visit_time: Time | None = None
+    changes_seen: float | None = None
+    time_watched: float | None = None
+    prior_rate: float | None = None
+    expected: float | None = None
+    hint: Hint | None = None
+    doubt: float | None = None
 
 
 class Template(Struct, gc=False):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -14,6 +14,17 @@ from crawltune.model.values import DAY, Value
 Interval = tuple[float, float]  # the start and end of a scheduled run's data interval
 STEP_BY_STEP = "generate"  # the name of a run of one round, made with the stages' own commands
 ASSET_ROUNDS = 8  # enough for styles that import styles, with redirects and retries
+
+
+class Budget(Struct):
+    """What `--revisit` allows a run, and how far that is spent."""
+
+    most: int
+    longest: float  # a page that has waited so long goes before those that are worth more
+    seeds_first: bool  # there is enough for all of them
+    only_due: bool = False  # the run repeats one that ended minutes ago
+    spent: int = 0
+    is_released: bool = False  # lists and sitemaps have had their turn, so the rest may go by worth
 
 
 class Run(Struct):
@@ -35,11 +46,25 @@ class Run(Struct):
     free_rounds: int = 0  # those of `rounds_done` that only followed up on earlier ones
     is_capped: bool = False  # a round could not take all that was ready
     revalidates: bool = False  # what `refetch` makes due is downloaded only if it has changed
+    revisit: int | None = None
+    budget: Budget | None = None
+    period: float = DAY  # since the clock of the run before it
+    replays: bool = False  # its `add_days` goes beyond that run's, so its clock counts as the present
 
     @property
     def clock(self) -> float:
         """What was due by this time is fetched."""
         return self.interval[1] if self.interval else self.started + self.add_days * DAY
+
+    @property
+    def present(self) -> float:
+        """A backfill's clock lies in the past, but what it sees is today's."""
+        return max(self.clock, self.started)
+
+    @property
+    def ahead(self) -> float:
+        """By how much its visits are dated later than they were made."""
+        return self.present - self.started
 
     @property
     def due_from(self) -> float:
@@ -99,10 +124,17 @@ class Request:
     interval: Interval | None = None  # its end is the run's clock
     rounds: int | None = None
     revalidates: bool = False
+    revisit: int | None = None
+    names_budget: bool = False  # `revisit` was given, and is not just stored
+
+    @property
+    def of_run(self) -> dict[str, Any]:
+        """The fields that a Run keeps."""
+        return {name: value for name, value in vars(self).items() if name != "names_budget"}
 
     def is_that_of(self, run: Run) -> bool:
         """Whoever asks: a command, or another chain of DAG runs."""
-        is_alike = all(getattr(run, name) == value for name, value in vars(self).items() if name != "name")
+        is_alike = all(getattr(run, name) == value for name, value in self.of_run.items() if name != "name")
         return is_alike and (self.name == STEP_BY_STEP) == (run.name == STEP_BY_STEP)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,10 @@ from numpy.typing import NDArray
 from crawltune.config import Settings
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Run
+from crawltune.policy import worth
+from crawltune.policy.schedule import Schedule
 from crawltune.support import batches
+from crawltune.support.columns import mask
 
 _CARRIED = ("url", "host", "cash", "seed", "hops", "tries", "sitemap", "redirects", "feed", "asset", "failed_runs")
 _OF_LIVE_COPY = ("signature", "etag", "last_modified")
@@ -23,6 +27,11 @@ COLUMNS = (*_CARRIED, *_OF_LIVE_COPY, "status", "warc_file", "warc_offset", "tex
 IS_PAGE = pc.field("sitemap").is_null() & pc.field("asset").is_null()
 JUDGED_BY = ("url", "seed", "status", "hops", "sitemap", "feed", "asset", "tries", "redirects", *_STATE)
 IS_LIVE = pc.field("status").isin(LIVE) & pc.field("rejected").is_null()  # and today's URL rules admit it
+
+
+def columns_for(run: Run, columns: tuple[str, ...] = JUDGED_BY) -> tuple[str, ...]:
+    """A budget goes by more of them."""
+    return columns if run.budget is None else tuple(dict.fromkeys((*columns, *worth.COLUMNS)))
 
 
 def is_open(pages: pa.Table, run: int) -> NDArray[np.bool_]:
@@ -39,7 +48,9 @@ def is_forced(pages: pa.Table, refetch: str | None) -> NDArray[np.bool_]:
 
 
 def is_asked_for(run: Run) -> pc.Expression:
-    """By the schedule or by the user."""
+    """By the schedule or by the user. With a budget, no page has a claim."""
+    if run.budget:
+        return pc.scalar(False)
     is_due = pc.field("next_fetch_time") <= run.clock
     return is_due if run.refetch is None else is_due | pc.match_substring_regex(pc.field("url"), run.refetch)
 
@@ -60,14 +71,10 @@ def available_from(pages: pa.Table, run: int, clock: float, refetch: str | None 
     return np.where(pages["tries"].to_numpy() > 0, next_time, np.where(due, 0.0, np.inf))
 
 
-def _mask(values: pa.ChunkedArray) -> NDArray[np.bool_]:
-    return np.asarray(pc.fill_null(values, False).to_numpy(zero_copy_only=False))
-
-
 def is_follow_up(urls: pa.Table, is_new: pa.Array) -> NDArray[np.bool_]:
     """A revisit, a retry, a redirect's target or an asset: it follows an earlier request, and costs a run no depth."""
-    is_target = _mask(pc.is_valid(urls["redirects"]))
-    return np.asarray(~_mask(is_new) | (urls["tries"].to_numpy() > 0) | is_target | _mask(urls["asset"]))
+    is_target = mask(pc.is_valid(urls["redirects"]))
+    return np.asarray(~mask(is_new) | (urls["tries"].to_numpy() > 0) | is_target | mask(urls["asset"]))
 
 
 def is_filtered(pages: pa.Table) -> pa.Array:
@@ -115,30 +122,37 @@ class Eligibility:
     accepts: Callable[[str, bool], bool] | None = None  # in place of `rejected`; gets a due URL, and if it is a seed
     room: int | None = None  # for how many more pages, if `fetcher.max.pages` is set
 
+    @cached_property
+    def schedule(self) -> Schedule:
+        return Schedule.from_settings(self.settings, self.run)
+
     def judge(self, pages: pa.Table, taken_by_host: pa.Array) -> Verdicts:
         times = available_from(pages, self.run.number, self.run.clock, self.run.refetch)
+        if self.run.budget:
+            is_wanted = is_open(pages, self.run.number) & worth.is_wanted(pages, self.run, self.schedule)
+            times = np.where(worth.is_revisit(pages), np.where(is_wanted, 0.0, np.inf), times)
         left = np.isfinite(times)
         if self.run.has_used_rounds:
-            left &= _mask(pages["asset"])
+            left &= mask(pages["asset"])
         elif self.run.has_used_depth:
             left &= is_follow_up(pages, pc.is_null(pages["fetch_time"]))
-        rejected = left & _mask(pages["rejected"])
+        rejected = left & mask(pages["rejected"])
         if self.accepts:
-            checked = left & _mask(is_filtered(pages))
+            checked = left & mask(is_filtered(pages))
             rejected[checked] = [
                 not self.accepts(*row) for row in batches.rows(pages.select(["url", "seed"]).filter(checked))
             ]
         left &= ~rejected
-        held = left & _mask(pc.is_valid(pages["held"])) & (self.settings.scope.most_alike > 0)
+        held = left & mask(pc.is_valid(pages["held"])) & (self.settings.scope.most_alike > 0)
         left &= ~held
         hops = pages["hops"].to_numpy()
-        too_deep = left & (hops >= (self.run.depth or np.inf)) & ~_mask(pages["asset"])
+        too_deep = left & (hops >= (self.run.depth or np.inf)) & ~mask(pages["asset"])
         left &= ~too_deep
         too_far = left & (hops > self.settings.scope.max_hops)
         left &= ~too_far
         over_budget = left & is_over_budget(pages, taken_by_host, self.settings.scope.host_budget)
         left &= ~over_budget
-        no_room = left & (_mask(needs_room(pages)) if self.room == 0 else False)
+        no_room = left & (mask(needs_room(pages)) if self.room == 0 else False)
         return Verdicts(
             np.where(left & ~no_room, times, np.inf), too_deep, too_far, over_budget, rejected, held, no_room
         )

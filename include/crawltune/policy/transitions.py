@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from crawltune.model.failure import FailureKind
 from crawltune.model.fetching import Outcome
-from crawltune.model.page import LIVE, Loss, Page, Status
+from crawltune.model.page import LIVE, Hint, Loss, Page, Status
 from crawltune.model.parsed import FetchEvent, Note
 from crawltune.model.values import DAY
+from crawltune.policy.hints import MOST_DOUBT, SAY
 from crawltune.policy.outcomes import MISSING, may_pass_soon
 from crawltune.policy.schedule import Schedule
 from crawltune.urls.normalize import host_of
@@ -202,11 +203,31 @@ def _is_led_back(page: Page, note: Note, run: int) -> bool:
     return host_of(page.redirect_to) != host_of(page.url)
 
 
-def after_note(page: Page, note: Note, run: int, due_from: float, *, is_new: bool) -> Page:
-    """What another page tells of this one: that it is a sitemap, a redirect's target, or was modified at some time."""
+def _with_date(page: Page, modified: float, run: int, due_from: float, precision: float) -> Page:
+    """Against the sitemap's own earlier word, where there is one: its clock may be off, or its dates bare."""
+    listed = page.listed_time
+    fetched = page.fetch_time or due_from
+    if listed is not None and listed > fetched + DAY and modified != listed:
+        listed = None  # it was in the future, and has been corrected
+    new = replace(page, listed_time=max(modified, listed or modified))
+    if page.status in (*LIVE, Status.GONE) and page.run != run and modified > (listed or fetched):
+        if _is_stored(page) and precision >= (page.doubt or 0.0):
+            new.hint, new.doubt = Hint.DATE, precision
+        if precision >= SAY or not _is_stored(page):
+            new.next_fetch_time = min(page.next_fetch_time, due_from)
+    return new
+
+
+def after_note(
+    page: Page, note: Note, run: int, due_from: float, *, is_new: bool, precision: float = MOST_DOUBT
+) -> Page:
+    """What another page tells of this one: that it is a sitemap, a redirect's target, or was modified at some time.
+
+    `precision` is the chance that a newer date of this host's is true.
+    """
     new = copy(page)
-    is_page = page.signature and not page.sitemap  # a dead feed often redirects to the home page
-    if note.sitemap and not is_page:
+    was_page = page.signature and not page.sitemap  # a dead feed often redirects to the home page
+    if note.sitemap and not was_page:
         new.sitemap = min(note.sitemap, page.sitemap or note.sitemap)
         new.feed = bool(note.feed and (page.feed or not page.sitemap) and not page.seed)
         new.rejected = None
@@ -220,13 +241,4 @@ def after_note(page: Page, note: Note, run: int, due_from: float, *, is_new: boo
     is_led_to_by_seed = note.look_again and (page.hops or not page.seed)
     if note.redirects is not None and (is_new or is_led_to_by_seed):
         new.redirects = note.redirects
-    if (modified := note.modified) is not None:
-        # Against the sitemap's own earlier word, where there is one: its clock may be off, or its dates bare.
-        listed = page.listed_time
-        fetched = page.fetch_time or due_from
-        if listed is not None and listed > fetched + DAY and modified != listed:
-            listed = None  # it was in the future, and has been corrected
-        if page.status in (*LIVE, Status.GONE) and page.run != run and modified > (listed or fetched):
-            new.next_fetch_time = min(page.next_fetch_time, due_from)
-        new.listed_time = max(modified, listed or modified)
-    return new
+    return new if note.modified is None else _with_date(new, note.modified, run, due_from, precision)

@@ -146,7 +146,7 @@ def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontie
         queues.update((host.host, Queue(host)) for host in hosts)
         names = pa.array([h.host for h in hosts], pa.string())
         taken = pa.array([h.pages for h in hosts], pa.int64())
-        for pages in snapshot.pages.scan(_PAGE_COLUMNS, [each.bucket]):
+        for pages in snapshot.pages.scan(due.columns_for(eligibility.run, _PAGE_COLUMNS), [each.bucket]):
             verdicts = eligibility.judge(pages, taken.take(pc.index_in(pages["host"], names)))
             patterns.update(batches.counts(pages["held"].filter(verdicts.held)))
             for name, *counts, next_retry in batches.rows(_tally(pages, verdicts, now)):
@@ -155,6 +155,10 @@ def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontie
                 for kind, count in zip(_COUNTS, counts, strict=True):
                     setattr(queue, kind, getattr(queue, kind) + count)
     segment = snapshot.manifest.open_segment
+    if segment and eligibility.run.budget:  # what it lists is spent, and so no longer wanted
+        for name, listed in urls_by_host(snapshot.files, segment).items():
+            queue = queues.setdefault(name, Queue(Host(name)))
+            queue.queued = max(queue.queued, listed)
     for host, settled in _in_open_round(snapshot.files, segment) if segment else ():
         queue = queues.setdefault(host.host, Queue(host))  # a link check asks hosts that have no page
         queue.host = host

@@ -115,7 +115,7 @@ def _verdicts(task: _Task, bucket: int) -> Iterator[tuple[Host, Host, list[str]]
 def _confirm(task: _Task, splits: list[Bucket]) -> None:
     setup = task.params.setup
     tables = tables_of(task)
-    schedule = Schedule.from_settings(setup.settings, setup.run.interval, setup.run.clock)
+    schedule = Schedule.from_settings(setup.settings, setup.run)
 
     def change(pages: pa.Table, _: pa.Table, __: Mask) -> pa.Table:
         return to_table(Page, [after_confirming(page, task.params.now, schedule) for page in to_records(Page, pages)])
@@ -130,13 +130,8 @@ def _confirm(task: _Task, splits: list[Bucket]) -> None:
             files = tables.pages.change(split.bucket, urls, change, task.attempt, setup.run.number)
             written.webpage = count_written(task, files)
         if hosts := {host.host: host for old, host, _ in verdicts if host != old}:
-            file = tables.hosts.apply(split.bucket, hosts, partial(_in_place, hosts), task.attempt)
-            written.host = [count_output(task, file)]
+            written.host = [count_output(task, tables.hosts.put(split.bucket, hosts, task.attempt))]
         task.outputs.append(written)
-
-
-def _in_place(hosts: dict[str, Host], old: Host) -> Host:
-    return hosts[old.host]
 
 
 CONFIRM = Job("Confirm", _confirm)

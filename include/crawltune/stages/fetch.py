@@ -34,7 +34,7 @@ from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.files import DataFile, ListFile, WarcFile
 from crawltune.model.host import Host, HostProgress
 from crawltune.model.profile import HostTimes
-from crawltune.policy import due, quotas
+from crawltune.policy import due, quotas, worth
 from crawltune.policy.fingerprints import is_suspicious
 from crawltune.policy.hosts import ask_to_wait, count_attempt, enter_run
 from crawltune.policy.outages import settled
@@ -85,6 +85,10 @@ def _queues(task: _Task, list_path: str) -> dict[str, str | None]:
     for table in parquet.read(task.files, list_path, FETCH_LIST, ["host", "queue"]):
         queues.update(batches.rows(table.take(pc.index_in(table["host"].unique(), table["host"]))))
     return queues
+
+
+def _is_resent(attempt: Attempt) -> bool:
+    return attempt.outcome == Outcome.SUCCESS and bool(attempt.old_signature)
 
 
 class _List:
@@ -161,6 +165,7 @@ class _List:
         tally.failures += attempt.outcome == Outcome.RETRY
         tally.seconds += attempt.seconds or 0.0
         self._task.counters[attempt.outcome.value] += 1
+        self._task.counters["resent"] += _is_resent(attempt)
         self._task.counters["out_of_time"] += attempt.error == OUT_OF_TIME
         self._task.counters["body_bytes"] += attempt.bytes
         if attempt.was_in_browser:
@@ -179,6 +184,7 @@ class _List:
             return None
         place = self._listed.searchsorted(hash(url))
         is_due = due.available_from(page, run.number, run.clock, run.refetch)[0] == 0
+        is_due &= not (run.budget and worth.is_revisit(page)[0])  # only Generate spends a budget
         (entry,) = to_records(Queued, batches.beside(page, due.entries(page, run.forced)))
         return Known(entry, hash(url) in self._listed[place : place + 1], bool(is_due))
 
@@ -236,6 +242,7 @@ class _List:
                 host = self.hosts[attempt.host]
                 if attempt.host in troubled and (counted := settled(attempt, host)) is not attempt:
                     task.counters[attempt.outcome.value] -= 1
+                    task.counters["resent"] -= _is_resent(attempt)
                     task.counters.update([counted.outcome.value] if counted else [])
                     host.pages -= attempt.is_charged
 
@@ -330,6 +337,7 @@ def fetch(context: Context, segment: Segment) -> None:
         draft.run.is_capped |= result.counters["out_of_time"] > 0 and not segment.is_check
         done = draft.segment(segment.round)
         done.stage = Stage.FETCHED
+        done.resent = result.counters["resent"]
         done.hosts = [output.hosts for output in result.outputs]
         done.fetched = [part for output in result.outputs for part in output.parts]
         done.outcomes = {outcome.value: result.counters[outcome] for outcome in Outcome if result.counters[outcome]}

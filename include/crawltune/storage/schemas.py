@@ -57,6 +57,10 @@ def text_hash(text: str) -> int:
     return zlib.crc32(text.encode())
 
 
+def url_hash_of(urls: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return pa.array(map(zlib.crc32, urls.cast(pa.binary()).to_pylist()), pa.int64())
+
+
 def url_hashes(urls: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
     """Both columns. Together they name a URL in 96 bits, and are read in a tenth of the time."""
     encoded = urls.cast(pa.binary()).to_pylist()

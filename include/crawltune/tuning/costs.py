@@ -66,6 +66,8 @@ UNIT_COSTS = {
     "DedupB": UnitCosts(split=0.02, record=8e-7),
     "Refilter": UnitCosts(split=0.02, record=6e-6),
     "Reschedule": UnitCosts(split=0.02, record=2e-6),
+    "Leads": UnitCosts(split=0.02, record=3e-7),
+    "Rates": UnitCosts(split=0.03, record=2e-6),
     "Confirm": UnitCosts(split=0.02, record=1e-6),
     "Shorten": UnitCosts(split=0.01, record=1e-6, key=0.02, shuffled=2e-6, table_record=8e-7, emitted=0.1),
     "FindChecks": UnitCosts(split=0.01, record=2e-5, key=0.01, shuffled=1e-5, table_record=2e-7, emitted=2),

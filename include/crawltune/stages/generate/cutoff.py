@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from crawltune.engines.contract import Job, Task
 from crawltune.model.files import DataFile
-from crawltune.stages.generate.jobs import Ranked, Selected, SelectParams, limits_of, planned
+from crawltune.stages.generate.contest import SelectParams, limits_of
+from crawltune.stages.generate.jobs import Ranked, Selected, planned
 from crawltune.stages.generate.selection import ORDER, RANKED, TALLIED, Selection
 from crawltune.storage import parquet
 from crawltune.storage.fs import Files

@@ -16,7 +16,9 @@ from crawltune.engines.contract import MAPS
 from crawltune.engines.params import Params, Setup
 from crawltune.model.files import ListFile
 from crawltune.model.run import Run
-from crawltune.policy.due import JUDGED_BY, Eligibility
+from crawltune.policy import worth
+from crawltune.policy.due import Eligibility, columns_for
+from crawltune.stages.generate.contest import SelectParams, Wake
 from crawltune.stages.generate.cutoff import GENERATE_CUT
 from crawltune.stages.generate.jobs import (
     GENERATE_A,
@@ -24,8 +26,6 @@ from crawltune.stages.generate.jobs import (
     PlannedFile,
     Ranked,
     Selected,
-    SelectParams,
-    Wake,
     write_plan,
 )
 from crawltune.storage.catalog.fetch_lists import urls_by_host
@@ -56,15 +56,16 @@ def parts_with_work(snapshot: Snapshot, run: Run, settings: Settings, now: float
     paths = {path for part in parts for path in part.paths}
     listed = (file for file in snapshot.manifest.tables.webpage if file.path in paths)
     judge = Eligibility(run, settings).judge
-    for pages in (rows for file in listed for rows in snapshot.pages.read(file, JUDGED_BY)):
+    for pages in (rows for file in listed for rows in snapshot.pages.read(file, columns_for(run))):
         if (judge(pages, pa.nulls(len(pages), pa.int64())).available_from <= now + RETRY_WAIT).any():
             return parts
     return []
 
 
-def _groups(context: Context, parts: list[DuePart], top_n: int, room: int | None) -> int:
+def _groups(context: Context, parts: list[DuePart], run: Run, room: int | None) -> int:
     """How many reducers select. Several need one more job, which only a large shuffle repays."""
-    if room is not None and room < top_n:
+    top_n = run.top_n
+    if (room is not None and room < top_n) or run.budget:
         return 1  # who gets the last places is a question across all hosts
     sent = min(sum(part.rows for part in parts), top_n * min(len(parts), int(context.conf("GenerateA")[MAPS])))
     wanted = math.ceil(sent * REDUCERS_PER_PART / context.settings.storage.part_rows)
@@ -96,7 +97,7 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     quota_seconds = float(fetch_conf[QUOTA_SECONDS])
     with context.work_folder() as folder:
         room = context.writer.snapshot.pages.room(context.settings.scope.max_pages)
-        groups = _groups(context, buckets, setup.run.top_n, room)
+        groups = _groups(context, buckets, setup.run, room)
         params = SelectParams(
             setup, folder, now, count, quota_seconds, *refiltering, room, _horizon(setup.run, now), groups
         )
@@ -112,7 +113,10 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
     with context.writer.commit() as draft:
         assert draft.run
         draft.segments.append(segment)
-        draft.run.is_capped |= segment.urls >= setup.run.top_n or segment.urls < found.counters["ready_records"]
+        is_short = segment.urls - selected.revisits < found.counters["ready_records"]
+        draft.run.is_capped |= segment.urls >= setup.run.top_n or is_short
+        if draft.run.budget:
+            draft.run.budget.spent += selected.revisits
     context.writer.sweep(f"{segment.folder}/lists", segment.paths)
     return None
 
@@ -133,6 +137,18 @@ def generate(context: Context, refiltering: Refiltering) -> Segment | None:
                 break
             wait_for_retries(context, wake)
     return context.writer.manifest.open_segment
+
+
+def release_budget(context: Context) -> bool:
+    """Lets what is left of it go to the pages that are worth most. Returns whether there is any."""
+    run = context.writer.manifest.run
+    if not (run and run.budget) or run.budget.is_released or run.budget.only_due or not worth.allowance(run):
+        return False
+    with context.writer.commit() as draft:
+        assert draft.run
+        assert draft.run.budget
+        draft.run.budget.is_released = True
+    return True
 
 
 def repartition(context: Context, segment: Segment, count: int) -> None:

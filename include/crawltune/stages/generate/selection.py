@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,16 +16,18 @@ from crawltune.policy import quotas
 from crawltune.stages.generate.threshold import Threshold
 from crawltune.storage.schemas import FETCH_LIST
 from crawltune.support import batches
+from crawltune.support.columns import mask
 
 SHORTLIST_ROWS = 200_000  # a longer one would cost more to compare with than it saves
 # Equal scores go by hash: in the order of their URLs, a round would hold few hosts, and wait on them.
 ORDER = ("rank", "url_hash", "url")
 # `rank` is minus the score. `room` is what is left of the host's budget, for a URL that counts against it.
-# The last three columns describe the host.
+# `latency`, `delay` and `needs_robots` describe the host. `is_revisit` is set only for what `--revisit` counts.
 # fmt: off
 CANDIDATE = pa.schema([
     ("group", pa.int32()), ("rank", pa.float64()), ("url_hash", pa.int64()), *FETCH_LIST, ("room", pa.int64()),
     ("needs_room", pa.bool_()), ("latency", pa.float64()), ("delay", pa.float64()), ("needs_robots", pa.bool_()),
+    ("is_revisit", pa.bool_()),
 ])
 # fmt: on
 RANKED = CANDIDATE.append(pa.field("late", pa.float64()))
@@ -39,6 +41,16 @@ class Limits:
     quota_seconds: float  # 0: no quotas
     has_budget: bool = False
     room: int | None = None  # for new pages in the whole crawl
+    revisits: int | None = None  # the most of a round
+
+    @property
+    def of_revisits(self) -> Limits:
+        """They are chosen among themselves first, by their worth alone."""
+        return Limits(min(self.top_n, self.revisits or 0), self.host_cap, 0.0)
+
+    @property
+    def of_others(self) -> Limits:
+        return replace(self, revisits=None)
 
     @property
     def are_by_host(self) -> bool:
@@ -86,10 +98,30 @@ def _within_room(candidates: Iterable[pa.Table], room: int) -> Iterator[pa.Table
         room -= int(needs.sum())
 
 
+def _within_revisits(candidates: Iterable[pa.Table], limits: Limits) -> Iterator[pa.Table]:
+    left = limits.top_n
+    seen = Counter[str]()
+    for table in candidates:
+        is_revisit = mask(table["is_revisit"])
+        places = np.flatnonzero(is_revisit)
+        if limits.host_cap > 0:
+            places = places[_host_ranks(table.take(places), seen) < limits.host_cap]
+        kept = ~is_revisit
+        kept[places[:left]] = True
+        left -= len(places[:left])
+        if kept.any():
+            yield table.filter(kept)
+
+
 def keep_best(candidates: pa.Table, limits: Limits) -> pa.Table:
     """Drop those of some candidates that cannot be chosen, whatever the others are."""
+    if limits.revisits is not None:
+        is_revisit = candidates["is_revisit"]
+        kinds = ((is_revisit, limits.of_revisits), (pc.invert(is_revisit), limits.of_others))
+        best = (keep_best(candidates.filter(own), each) for own, each in kinds)
+        return pa.concat_tables(each.select(candidates.schema.names) for each in best)
     top_n = limits.top_n
-    if not limits.are_by_host and len(candidates) <= top_n:
+    if not len(candidates) or (not limits.are_by_host and len(candidates) <= top_n):
         return candidates
     if not limits.are_by_host and not limits.quota_seconds:
         # Finding the cutoff by numbers alone spares sorting the many URLs below it.
@@ -151,6 +183,7 @@ class Selection:
         self._scratch = scratch
         self.chosen = Tally()
         self.by_score = Tally()
+        self.revisits = 0
         self._hosts: dict[str, tuple[float, float, bool]] = {}
 
     def _note_hosts(self, taken: pa.Table) -> pa.Table:
@@ -178,11 +211,14 @@ class Selection:
         self, candidates: Iterable[pa.Table], by_score: Callable[[pa.Table], object] = lambda _: None
     ) -> Iterator[pa.Table]:
         """`candidates` come in ORDER. `by_score` is given those that would be chosen without quotas."""
+        if self._limits.revisits is not None:
+            candidates = _within_revisits(candidates, self._limits.of_revisits)
         allowed = self._allowed(candidates, by_score)
         if self._limits.quota_seconds:
             allowed = batches.sort_stream(allowed, ("late", *ORDER), self._scratch)
         for table in allowed if self._limits.room is None else _within_room(allowed, self._limits.room):
-            yield self.take(table)
+            yield (taken := self.take(table))
+            self.revisits += pc.sum(taken["is_revisit"]).as_py() or 0
 
     def host_groups(self) -> list[HostGroup]:
         chosen = self.chosen.urls

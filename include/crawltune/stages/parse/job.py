@@ -102,6 +102,8 @@ def _parsed(task: _Task, splits: list[_Range], pipeline: Pipeline) -> Iterator[p
                 rows.append(page := reader.read(attempt, split.path, file))
                 if page.failure_kind == FailureKind.NOTICE:
                     task.counters[f"notices_{page.outcome}"] += 1
+                is_same = page.same_content or page.outcome == Outcome.NOTMODIFIED
+                task.counters["unchanged"] += bool(attempt.outcome == Outcome.SUCCESS and is_same)
                 links = len(page.outlinks or ())
                 size += 500 + len(page.text or "") + len(page.own_content or page.kept_content or "") + 100 * links
                 task.counters["outlinks"] += links
@@ -156,6 +158,8 @@ def parse(context: Context, segment: Segment) -> None:
         done = draft.segment(segment.round)
         if done.stage == Stage.FETCHED:  # the fetch has counted them as pages
             done.outcomes = dict(Counter(done.outcomes) + notices - Counter({Outcome.SUCCESS.value: notices.total()}))
+            done.resent = min(done.resent, done.outcomes.get(Outcome.SUCCESS, 0))
+            done.unchanged = parsed.counters["unchanged"]
         done.stage = Stage.PARSED
         done.parsed = parsed.outputs
         draft.note_rules(context.rules.digest)

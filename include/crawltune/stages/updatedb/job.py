@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import islice
 
 import msgspec
@@ -19,18 +21,19 @@ from crawltune.model.files import BucketFile, DataFile, Layer, ParsedFile, Table
 from crawltune.model.host import Host
 from crawltune.model.page import Page, Status
 from crawltune.model.parsed import FetchEvent, Note
-from crawltune.policy import opic
+from crawltune.policy import hints, lists, opic
 from crawltune.policy.distances import with_hops
 from crawltune.policy.schedule import FIRST_GONE_WAIT, Schedule
 from crawltune.policy.transitions import after_fetch, after_note, after_reparse
 from crawltune.policy.traps import Traps, held_by
+from crawltune.policy.visits import with_visits
 from crawltune.stages.updatedb.traps import find_traps
 from crawltune.storage import parquet
 from crawltune.storage.archive.older import with_failure_kind
 from crawltune.storage.catalog.fetch_lists import only_follows_up
 from crawltune.storage.catalog.manifest import Segment, Stage
 from crawltune.storage.records import schema_of, to_records, to_table
-from crawltune.storage.schemas import HOST, PARSED, buckets_of, url_buckets
+from crawltune.storage.schemas import HOST, PARSED, buckets_of, url_buckets, url_hash_of
 from crawltune.storage.tables.merging import Mask
 from crawltune.support import batches
 from crawltune.urls.normalize import host_of
@@ -38,15 +41,16 @@ from crawltune.urls.normalize import host_of
 # The `bucket` of an update becomes the key of its part. The hosts of a bucket with several parts have a key below 0.
 # An update is a link to `url`, or an event: an attempt, which has an `outcome`, or else a note.
 # `held` is the pattern of a link that leads further into a trap; any other new link `frees` it.
+# `finder` tells on which page a new URL was found.
 # fmt: off
 _LINK = pa.schema({
     "bucket": pa.int32(), "url": pa.string(), "share": opic.SHARE, "hops": pa.int32(), "seed": pa.bool_(),
-    "held": pa.string(), "frees": pa.bool_(),
+    "held": pa.string(), "frees": pa.bool_(), "finder": pa.int64(),
 })
 # fmt: on
-_SUMS = {"share": "sum", "hops": "min", "seed": "any", "held": "min", "frees": "any"}
+_SUMS = {"share": "sum", "hops": "min", "seed": "any", "held": "min", "frees": "any", "finder": "min"}
 UPDATE = pa.unify_schemas([_LINK, pa.schema({"is_event": pa.bool_()}), schema_of(FetchEvent), schema_of(Note)])
-_READ = ["host", "seed", "hops", "outlinks", "notes"]
+_READ = ["host", "seed", "hops", "outlinks", "notes", "refetch"]
 _READ += [name for name in FetchEvent.__struct_fields__ if name in PARSED.names]
 # Attempts go by their time and notes come last, in one order, so that a URL ends the same on every engine.
 _EVENT_ORDER = ("time", "text_file", "text_row", "modified", "redirects", "sitemap")
@@ -93,6 +97,7 @@ def _links(pages: pa.Table, buckets: int, redundant: set[str], exhausted: set[st
             "hops": pc.add(pages["hops"], pc.invert(is_redirect).cast(pa.int32())),
             "seed": pc.and_(pages["seed"], is_redirect),  # a seed's redirect target is a seed in its place
             "frees": pc.invert(pc.fill_null(pages["same_content"], False)),
+            "finder": lists.finder_keys(url_hash_of(pages["url"]), pages["hops"], pages["refetch"]),
         }
     )
     targets = outlinks.flatten()
@@ -155,7 +160,9 @@ def _combine(_: _Task, updates: pa.Table) -> pa.Table:
     return pa.concat_tables([updates.filter(is_event), batches.conform(links, UPDATE)])
 
 
-def _with_events(pages: pa.Table, events: pa.Table, is_new: Mask, params: _UpdateParams) -> pa.Table:
+def _with_events(
+    pages: pa.Table, events: pa.Table, is_new: Mask, params: _UpdateParams, precisions: Callable[[], dict[str, float]]
+) -> pa.Table:
     """Only rows with an event pass through Python."""
     if not len(events):
         return pages
@@ -164,9 +171,12 @@ def _with_events(pages: pa.Table, events: pa.Table, is_new: Mask, params: _Updat
     events = batches.with_columns(
         events, time=pc.if_else(pc.greater(events["time"], params.now + _SET_BACK), params.now, events["time"])
     )
-    schedule = Schedule.from_settings(params.setup.settings, run.interval, 0.0 if params.rebuilt else run.clock)
+    schedule = Schedule.from_settings(params.setup.settings, run)
+    if params.rebuilt:  # the attempts are of many runs
+        schedule = dataclasses.replace(schedule, clock=0.0, ahead=0.0)
     places = pc.index_in(events["url"].unique(), pages["url"]).to_numpy()
-    rows = {page.url: page for page in to_records(Page, pages.take(places))}
+    before = pages.take(places)
+    rows = {page.url: page for page in to_records(Page, before)}
     attempts = len(events) - events["outcome"].null_count
     for event in map(with_failure_kind, to_records(FetchEvent, events.slice(0, attempts))):
         if params.reparsed_at:
@@ -175,10 +185,12 @@ def _with_events(pages: pa.Table, events: pa.Table, is_new: Mask, params: _Updat
             rows[event.url] = after_fetch(rows[event.url], event, run.number, schedule)
     new = dict(zip(rows, is_new[places].tolist(), strict=True))
     for note in to_records(Note, events.slice(attempts)):
-        rows[note.url] = after_note(rows[note.url], note, run.number, run.due_from, is_new=new[note.url])
+        page = rows[note.url]
+        precision = hints.MOST_DOUBT if note.modified is None else precisions().get(page.host, hints.MOST_DOUBT)
+        rows[note.url] = after_note(page, note, run.number, run.due_from, is_new=new[note.url], precision=precision)
     order = np.arange(len(pages))
     order[places] = np.arange(len(pages), len(pages) + len(rows))
-    return pa.concat_tables([pages, to_table(Page, list(rows.values()))]).take(order)
+    return pa.concat_tables([pages, with_visits(before, to_table(Page, list(rows.values())), schedule)]).take(order)
 
 
 def _without_assets(pages: pa.Table, received: pa.Table, due_from: float) -> pa.Table:
@@ -212,6 +224,7 @@ def _with_orphans_woken(pages: pa.Table, received: pa.Table) -> pa.Table:
 def _with_links(pages: pa.Table, links: pa.Table, is_new: Mask, due_from: float) -> pa.Table:
     received = links.take(pc.index_in(pages["url"], links["url"]))
     held = pc.if_else(pc.and_(pa.array(is_new), pc.is_null(pages["fetch_time"])), received["held"], pages["held"])
+    finder = lists.from_finder_keys(received["finder"])
     # By way of text, which rounds correctly: 0.25 stays 0.25.
     cash = pc.fill_null(received["share"].cast(pa.string()).cast(pa.float64()), 0.0)
     return batches.with_columns(
@@ -220,6 +233,7 @@ def _with_links(pages: pa.Table, links: pa.Table, is_new: Mask, due_from: float)
         cash=pc.max_element_wise(pc.add(pages["cash"], cash), 0.0),
         seed=pc.or_(pages["seed"], pc.fill_null(received["seed"], False)),
         held=pc.if_else(pc.fill_null(received["frees"], False), None, held),
+        **{name: pc.if_else(is_new, found, pages[name]) for name, found in finder.items()},
     )
 
 
@@ -264,12 +278,13 @@ def _merge(task: _Task, key: int, updates: Iterator[pa.Table]) -> None:
     table = tables_of(task).pages
     bucket = table.bucket_of_key(key)
     notes = []
+    precisions = cache(partial(tables_of(task).hosts.date_precisions, bucket))
 
     def change(pages: pa.Table, own: pa.Table, is_new: Mask) -> pa.Table:
         task.counters["new_urls"] += int(is_new.sum())
         links = _sum_links(own, ["url"])
         notes.extend(_of_hosts(own))
-        tried = _with_events(pages, own.filter(own["is_event"]), is_new, task.params)
+        tried = _with_events(pages, own.filter(own["is_event"]), is_new, task.params, precisions)
         return _with_links(tried, links, is_new, setup.run.due_from)
 
     blank = Page("", next_fetch_time=setup.run.due_from, fetch_interval=setup.settings.rounds.default_interval)

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from crawltune.model.fetching import Outcome
 from crawltune.model.files import DataFile, ListFile, ParsedFile, TableFiles, WarcFile
 from crawltune.model.run import Run
 
@@ -40,6 +41,23 @@ class Segment(Struct):
     reparsed: list[ParsedFile] = []  # from `parse -force`, and waiting for updatedb
     earlier_parsed: list[ParsedFile] = []  # replaced by those, until they are pruned
     is_check: bool = False  # it checks links, and holds no page
+    resent: int = 0  # of its successes, those that had a live copy,
+    unchanged: int = 0  # and those of these that say what that did
+
+    @property
+    def verdicts(self) -> Counter[str]:
+        """Its outcomes as a run's summary counts them: a page that was sent again, unchanged, is not modified."""
+        verdicts = Counter(self.outcomes)
+        verdicts.update({Outcome.SUCCESS.value: -self.unchanged, Outcome.NOTMODIFIED.value: self.unchanged})
+        return +verdicts
+
+    @property
+    def has_revisits(self) -> bool:
+        return bool(self.resent or self.outcomes.get(Outcome.NOTMODIFIED))
+
+    @property
+    def has_new_pages(self) -> bool:
+        return self.outcomes.get(Outcome.SUCCESS, 0) > self.resent and not self.is_check
 
     @property
     def folder(self) -> str:

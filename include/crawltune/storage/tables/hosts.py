@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune.model.files import BucketFile
 from crawltune.model.host import Host
+from crawltune.policy.hints import date_precision
 from crawltune.storage.records import to_records, to_table
 from crawltune.storage.schemas import HOST
 from crawltune.storage.tables.buckets import BucketTable
@@ -39,6 +40,12 @@ class HostTable(BucketTable[BucketFile]):
         tables = self.scan(("host", mark))
         return frozenset(host for table in tables for host in table["host"].filter(table[mark]).to_pylist())
 
+    def date_precisions(self, bucket: int) -> dict[str, float]:
+        """Of the hosts whose dates have been put to the test."""
+        tables = self.scan(("host", "dates_checked", "dates_true"), [bucket])
+        tested = (batches.rows(rows.filter(pc.field("dates_checked") > 0)) for rows in tables)
+        return {host: date_precision(checked, true) for rows in tested for host, checked, true in rows}
+
     def seeds_and_sharers(self) -> tuple[frozenset[str], dict[str, list[str]]]:
         """The hosts that seeds name, and by domain those that hold shared cookies. A fetch needs both at its start."""
         seeds = set[str]()
@@ -49,6 +56,10 @@ class HostTable(BucketTable[BucketFile]):
                 for host, domain in batches.rows(table.select(["host", "cookie_domain"]).drop_null()):
                     sharers.setdefault(domain, []).append(host)
         return frozenset(seeds), sharers
+
+    def put(self, bucket: int, hosts: Mapping[str, Host], attempt: str) -> BucketFile:
+        """The bucket's next file, with these in place of the stored ones."""
+        return self.apply(bucket, hosts, lambda old: hosts[old.host], attempt)
 
     def apply(self, bucket: int, names: Collection[str], change: Callable[[Host], Host], attempt: str) -> BucketFile:
         """The bucket's next file, with the named hosts changed or added."""

@@ -37,6 +37,8 @@ _MAY_WAIT_WITH = (
     "respelled",
     "url_key",
     "own_interval",
+    "found_on",
+    "found_later",
 )
 _HISTORY = [each.name for each in structs.fields(Page) if each.default is None and each.name not in _MAY_WAIT_WITH]
 

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from crawltune.model.files import PageFile
 from crawltune.model.page import Page
 from crawltune.model.run import Run
+from crawltune.policy import worth
 from crawltune.policy.documents import with_revisions
 from crawltune.storage.fs import Files
 from crawltune.storage.records import to_records
@@ -65,12 +66,31 @@ class PageTable(BucketTable[PageFile]):
         return (file for listed in self._by_bucket.values() for file in listed)
 
     def tried(
-        self, columns: Sequence[str], buckets: Iterable[int] | None = None, rows: int = batches.CHUNK_ROWS
+        self,
+        columns: Sequence[str],
+        buckets: Iterable[int] | None = None,
+        rows: int = batches.CHUNK_ROWS,
+        *,
+        in_order: bool = True,
     ) -> Iterator[pa.Table]:
         """As `scan`, but without most of the URLs that only wait for their first attempt."""
         for bucket in sorted(self._parts.keys() & (self._parts if buckets is None else buckets)):
             for part in self._parts[bucket]:
-                yield from part.scan(columns, rows, lambda file: not file.only_waits)
+                if in_order:
+                    yield from part.scan(columns, rows, lambda file: not file.only_waits)
+                else:
+                    yield from (
+                        t for file in part.listed if not file.only_waits for t in part.read(file, columns, rows)
+                    )
+
+    def having(self, column: str, values: pa.Array, columns: Sequence[str], bucket: int) -> Iterator[pa.Table]:
+        """The bucket's tried rows with one of these values in a column, in no order."""
+
+        def has_one(rows: pa.Table) -> Mask:
+            return np.asarray(pc.is_in(rows[column], values).to_numpy(zero_copy_only=False))
+
+        listed = (file for file in self.files_of(bucket) if len(values) and not file.only_waits)
+        return (rows for file in listed for rows in self.sift(file, columns, part_of(WEBPAGE, [column]), has_one))
 
     def changed(self, since: float, columns: Sequence[str]) -> Iterator[pa.Table]:
         """As `scan`, but without most of the rows that have not changed from that time on."""
@@ -135,7 +155,13 @@ class PageTable(BucketTable[PageFile]):
 
     def parts_due(self, run: Run, horizon: float) -> list[DuePart]:
         """Those that may hold a URL for this run by that time, going by the manifest alone."""
-        due = (file for file in self._listed() if run.refetch is not None or file.is_due(run.number, horizon))
+        revisits_any = worth.goes_by_worth(run) or bool(run.budget and not run.rounds_done)
+
+        def is_wanted(file: PageFile) -> bool:
+            is_asked_for = run.refetch is not None or (revisits_any and not file.only_waits)
+            return is_asked_for or file.is_due(run.number, horizon)
+
+        due = filter(is_wanted, self._listed())
         parts = (list(own) for _, own in groupby(due, attrgetter("bucket", "start")))
         return [
             DuePart(own[0].bucket, sum(f.current_rows for f in own), sum(f.bytes for f in own), [f.path for f in own])
