@@ -28,7 +28,7 @@ from crawltune.model.page import LIVE, Status
 from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.values import Conf
 from crawltune.parse.pipeline import check_content_settings
-from crawltune.policy.runs import next_run, seed_count
+from crawltune.policy.next_run import next_run, seed_count
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
 from crawltune.seeds.stored import StoredSeeds

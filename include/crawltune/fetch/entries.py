@@ -8,7 +8,7 @@ from crawltune.fetch.http.response import Response
 from crawltune.model.failure import Failure, FailureKind
 from crawltune.model.fetching import FetchEntry, Outcome
 from crawltune.storage.archive.attempts import Loaded
-from crawltune.storage.archive.warc import Capture
+from crawltune.storage.archive.warc import Header
 
 OUT_OF_TIME = "the round's time was up (fetcher.timelimit.mins)"
 
@@ -47,7 +47,7 @@ class Result:
     seconds: float | None = None
     not_before: float | None = None
     fingerprint: str | None = None
-    original: Capture | None = None  # the stored response that a 304 confirms
+    original: Header | None = None  # the stored response that a 304 confirms
     browsing: Browsing | None = None
 
     @classmethod

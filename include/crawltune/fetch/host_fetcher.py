@@ -156,7 +156,7 @@ class HostFetcher:
             if response.status in (401, 403) and (reason := self._context.client.access.withheld(url)):
                 result.error += f", and {reason}"
         elif outcome == Outcome.NOTMODIFIED:
-            result.original = stored or await asyncio.to_thread(baseline.record, entry)
+            result.original = stored or await baseline.header(entry)
         elif outcome == Outcome.SUCCESS and renderer:
             await renderer.finish(entry, result, stored)
         if result.error and response.is_challenge:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from crawltune.model.fetching import Outcome
+from crawltune.model.freshness import Forecast
 from crawltune.model.values import DAY, Value
 
 Interval = tuple[float, float]  # the start and end of a scheduled run's data interval
@@ -190,6 +191,8 @@ class RunResult:
     emptied: list[str] = field(default_factory=list)  # `drop` settings that leave pages no main content
     unmatched: dict[str, int] = field(default_factory=dict)  # `keep` settings that fit none of so many pages
     links: CheckCounts | None = None  # if it checked them
+    has_budget: bool = False
+    forecast: Forecast | None = None  # if it revisited pages
     rejected_seeds: int = 0
     rejects: list[str] = field(default_factory=list)  # the first of those
 

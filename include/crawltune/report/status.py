@@ -1,18 +1,23 @@
-"""Where a crawl stands, from its manifest alone."""
+"""Where a crawl stands, from its manifest and its last forecasts alone."""
 
 from __future__ import annotations
 
+import time
+from itertools import islice
 from typing import TypedDict
 
 from msgspec.structs import asdict
 
 from crawltune.model.page import Status
 from crawltune.model.values import Json
+from crawltune.report.freshness import Freshness, freshness, status_lines
+from crawltune.storage.history.forecasts import forecasts
 from crawltune.storage.catalog.lease import current_holder
 from crawltune.storage.catalog.manifest import Stage
 from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.support.words import counted, iso_time, plain_time
 
+LISTED_RUNS = 5
 DUE = "Some URLs are due."
 WAITS_FOR: dict[str, str] = {
     Stage.GENERATED: "to be fetched",
@@ -42,6 +47,7 @@ class CrawlStatus(TypedDict):
     run: Json | None
     next_due: str | None
     writer: str | None
+    freshness: Freshness | None
 
 
 def status(snapshot: Snapshot) -> CrawlStatus:
@@ -62,6 +68,7 @@ def status(snapshot: Snapshot) -> CrawlStatus:
         "run": asdict(run) | {"started": iso_time(run.started)} if run else None,
         "next_due": iso_time(manifest.next_due),
         "writer": current_holder(snapshot.files),
+        "freshness": freshness(list(islice(forecasts(snapshot.files), LISTED_RUNS)), time.time()),
     }
 
 
@@ -78,7 +85,7 @@ def status_text(state: CrawlStatus) -> str:
         lines.append(f"Being written by {state['writer']}.")
     elif state["run"] and not state["run"]["finished"] and state["run"]["name"] == "":
         lines.append(f"Run {state['run']['number']} was interrupted. Repeat its command to complete it.")
-    return "\n".join(lines)
+    return "\n".join(lines + (status_lines(state["freshness"]) if state["freshness"] else []))
 
 
 def next_due(due: float | None, now: float) -> str:

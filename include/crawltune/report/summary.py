@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from crawltune.model.run import Outage, Problem, RunResult
+from crawltune.report.freshness import summary_lines
 from crawltune.report.status import next_due
 from crawltune.support.certificates import unread_proxy_variable
 from crawltune.support.words import counted, outcomes_in_words, plain_time, printable
 
 LISTED_REASONS = 8
+_NOT_DUE = "not due by this run's clock (db.fetch.schedule.class, --refetch)"
+_WORTH_LESS = "their visits are worth less (--revisit)"
 
 
 def _listed(heading: str, problems: list[Problem], advice: str = "") -> list[str]:
@@ -101,7 +104,8 @@ def summary(result: RunResult) -> str:
         lines.append(f"Links: {counts}." + " `failures` lists them by page." * bool(links.broken or links.unchecked))
     if result.not_due:
         pages = counted(result.not_due, "stored page")
-        lines.append(f"Not checked, since not due by this run's clock (db.fetch.schedule.class, --refetch): {pages}.")
+        lines.append(f"Not checked, since {_WORTH_LESS if result.has_budget else _NOT_DUE}: {pages}.")
+    lines += summary_lines(result.forecast) if result.forecast else []
     if result.rejected_seeds:
         lines += [f"{counted(result.rejected_seeds, 'seed')} rejected:", *(f"  {each}" for each in result.rejects)]
     lines += _listed("What failed or was refused:", result.problems, "; `failures` lists them all")

@@ -23,6 +23,7 @@ from crawltune.policy.outages import outage_of
 from crawltune.storage.catalog.folder import Writer
 from crawltune.storage.catalog.manifest import Manifest, Segment
 from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.storage.history.forecasts import read_forecast
 from crawltune.storage.history.run_notes import add_to_note, read_note
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import HOST, part_of
@@ -217,6 +218,8 @@ def run_result(snapshot: Snapshot) -> RunResult:
         rejected_seeds=note.rejected_seeds,
         rejects=note.rejects,
         ended=manifest.time,
+        has_budget=run.budget is not None,
+        forecast=read_forecast(snapshot.files, run.number) if run.number > 1 else None,
         site_changes=snapshot.templates.notices(run.number, run.number),
     )
     _add_pages(result, snapshot, run, _dropped_links(snapshot, segments, result))

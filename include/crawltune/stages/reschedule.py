@@ -72,7 +72,7 @@ def _rescheduled(pages: pa.Table, params: _Params) -> pa.Table:
     due = np.where(was_answered & ((new != old) | params.afresh) & ~np.isnan(revisits), revisits, due)
     if params.ends_replay:
         due = np.where(lists.is_healthy(pages) | was_answered, np.fmin(due, revisits), due)
-    if params.follows:
+    if params.follows or params.back:
         is_gone = mask(pc.equal(pages["status"], Status.GONE.value))
         due = np.where(is_gone, np.fmin(due, fetched + schedule.gone_interval), due)
     due = np.fmin(due, lists.next_look(pages, visit, schedule))

@@ -6,7 +6,7 @@ import re
 
 _WORDS = "page|paged|pg|pagenum|page_number|seite|pagina|start|offset|skip"
 # These two are also read by Arrow, whose engine is RE2.
-PAGINATED = rf"(?i)[/?&_-](?:{_WORDS})[/=_-]?\d+(?:[/&.]|$)"
+PAGINATED = rf"(?i)^[^/]*//[^/]*/(?:.*[/?&_-])?(?:{_WORDS})[/=_-]?\d+(?:[/&.]|$)"
 FOLDER = r"^https?://[^/]*(?P<folder>/[^/?]*/|)"
 _NAMED = re.compile(rf"(?i)[/?&_-](?:{_WORDS})[/=_-]?\d+(?=[/&.]|$)")
 _BARE = re.compile(r"(?:[?&]\w+=|[/_-]?)(\d{1,6})(?=/?$|\.\w+$)")

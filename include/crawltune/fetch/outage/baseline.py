@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import heapq
 import threading
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -38,7 +40,7 @@ def plain_start(response: Response, size: int) -> bytes:
 
 
 class Baseline:
-    """Its methods block. A bucket is read only when one of its hosts is under suspicion."""
+    """Its plain methods block. A bucket is read only when one of its hosts is under suspicion."""
 
     def __init__(self, tables: Tables, hosts: Collection[str], round_number: int) -> None:
         self._tables = tables
@@ -81,6 +83,12 @@ class Baseline:
 
     def record(self, entry: Queued) -> warc.Capture | None:
         return self._tables.texts.record(entry.copy_file, entry.copy_offset)
+
+    async def header(self, entry: Queued) -> warc.Header | None:
+        """From a disk, reading it takes less than handing it to a thread."""
+        texts = self._tables.texts
+        read = partial(texts.header, entry.copy_file, entry.copy_offset)
+        return read() if texts.is_local else await asyncio.to_thread(read)
 
     def word_change(self, entry: Queued, response: Response, *, if_retitled: bool = False) -> WordChange | None:
         """None if the page still holds all its words."""

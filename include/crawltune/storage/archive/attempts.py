@@ -30,12 +30,12 @@ class Payload(NamedTuple):
 
     head: bytes = b""
     body: bytes = b""
-    original: warc.Capture | None = None  # that a 304 confirms
+    original: warc.Header | None = None  # that a 304 confirms
     rendered: bytes | None = None
     data: Sequence[Loaded] = ()
 
 
-def _revisit(when: float, fields: dict[str, str], original: warc.Capture) -> bytes:
+def _revisit(when: float, fields: dict[str, str], original: warc.Header) -> bytes:
     """Its block is empty: a replay would take a head there for the page's, and answer with 304."""
     reference = {
         "WARC-Profile": _NOT_MODIFIED,

@@ -8,6 +8,7 @@ import time
 import uuid
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -18,6 +19,7 @@ from isal import isal_zlib
 _GZIP = 31
 _PACKED = (b"\x1f\x8b", b"\xff\xd8\xff", b"\x89PNG", b"wOF2")  # these bodies do not shrink
 _WORTH_PACKING = 8192  # beside a smaller one, the heads are enough of the record
+_HEADER_BYTES = 1536  # packed, this mostly holds a WARC head
 _SEPARATOR = b"\r\n\r\n"
 _BASE32 = [a + b for a in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567" for b in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"]
 RENDERED = "Crawltune-Rendered"  # a response with this field is followed by the conversion record that it names
@@ -26,11 +28,10 @@ _RENDERED_LINE = f"\r\n{RENDERED}: ".encode()
 
 
 @dataclass(slots=True)
-class Capture:
-    fields: bytes  # the WARC head
-    head: bytes
-    body: bytes  # as it was sent
-    rendered: bytes | None = None
+class Header:
+    """The WARC head of a record."""
+
+    fields: bytes
 
     def field(self, name: str) -> str:
         return self.fields.partition(f"\r\n{name}: ".encode())[2].partition(b"\r")[0].decode()
@@ -42,6 +43,13 @@ class Capture:
     @property
     def time(self) -> float:
         return datetime.fromisoformat(self.field("WARC-Date")).timestamp()
+
+
+@dataclass(slots=True)
+class Capture(Header):
+    head: bytes
+    body: bytes  # as it was sent
+    rendered: bytes | None = None
 
 
 def new_id() -> str:
@@ -128,6 +136,17 @@ def _members(file: IO[bytes], *, whole: bool) -> Iterator[tuple[bytes, bytes]]:
             stored.append(data[: len(data) - len(inflater.unused_data)])
             data = inflater.unused_data
         yield b"".join(stored), b"".join(inflated)
+
+
+def read_header(file: IO[bytes]) -> Header | None:
+    """Of the record that starts where the file stands, with little of the rest. None if that is damaged."""
+    inflater = isal_zlib.decompressobj(_GZIP)
+    start = b""
+    with suppress(isal_zlib.error):  # type: ignore[arg-type]
+        while _SEPARATOR not in start and not inflater.eof and (data := file.read(_HEADER_BYTES)):
+            start += inflater.decompress(data)
+    fields, found, _ = start.partition(_SEPARATOR)
+    return Header(fields) if found else None
 
 
 def read_capture(file: IO[bytes]) -> Capture | None:
