@@ -65,7 +65,9 @@ def crawled(versions: np.ndarray, homes: list[str], budget: int) -> None:
     expected = np.array([1 - fresh_share(each, each.time) for each in told])
     errors = abs(expected - shares)[UNSCORED:]
     print(f"--revisit {budget}: {np.mean(shares[UNSCORED:]):.2%} stale, in {requests / WEEKS:.1f} requests a run")
-    print(f"  Forecast: {expected[UNSCORED:].mean():.2%}; a run's is off by {errors.mean():.2%}, at most {errors.max():.2%}")
+    print(
+        f"  Forecast: {expected[UNSCORED:].mean():.2%}; a run's is off by {errors.mean():.2%}, at most {errors.max():.2%}"
+    )
     predicted, found = (sum(getattr(each, name) for each in told[UNSCORED:]) for name in ("predicted", "found"))
     print(f"  Changes: {predicted:.0f} predicted, {found} found")
 
@@ -77,11 +79,15 @@ def main() -> None:
     options = parser.parse_args()
     pages = [json.loads(line) for line in options.histories.read_text().splitlines()]
     pages = [each for each in pages if options.all or each["site"] % 2]
-    versions = np.array([[sum(0 < day <= 7 * week for day in each["days"]) for week in range(WEEKS + 1)] for each in pages])
+    versions = np.array(
+        [[sum(0 < day <= 7 * week for day in each["days"]) for week in range(WEEKS + 1)] for each in pages]
+    )
     budget = len(pages) // 4
     print(f"{len(pages)} pages")
     for name, factors in (("In turn", (1.0, 1.0)), ("Nutch's factors", (0.8, 1.4))):
-        print(f"{name}: {np.mean([by_intervals(versions, budget, seed, *factors) for seed in range(ORDERS)]):.2%} stale")
+        print(
+            f"{name}: {np.mean([by_intervals(versions, budget, seed, *factors) for seed in range(ORDERS)]):.2%} stale"
+        )
     crawled(versions, [HOSTS[each["site"] % len(HOSTS)] for each in pages], budget)
 
 

@@ -53,7 +53,14 @@ def generate(options: argparse.Namespace) -> None:
 
         def seconds(*words: str) -> float:
             subprocess.run(["cp", "-al", table, copy := f"{folder}/copy"], check=True)
-            both = ["--top-n", str(options.round), "--add-days", str(options.add_days), "-D", "generate.quota.seconds=0"]
+            both = [
+                "--top-n",
+                str(options.round),
+                "--add-days",
+                str(options.add_days),
+                "-D",
+                "generate.quota.seconds=0",
+            ]
             timing = time_command([CRAWLTUNE, "generate", "--dir", copy, *both, *words])
             if (urls := status_of(copy)["open_round"]["urls"]) != options.round:
                 raise BenchmarkError(f"The round has {urls} URLs, not {options.round}.")
@@ -74,7 +81,9 @@ def main() -> None:
     (second := kinds.add_parser("generate")).set_defaults(run=generate)
     second.add_argument("--urls", type=int, default=10_000_000)
     second.add_argument("--fetched", type=float, default=1.0, help="the share of them that has a copy")
-    second.add_argument("--add-days", type=float, default=31, help="after 30 days all copies are due, and before 15 none")
+    second.add_argument(
+        "--add-days", type=float, default=31, help="after 30 days all copies are due, and before 15 none"
+    )
     second.add_argument("--round", type=int, default=50_000, help="topN, and the budget")
     options = parser.parse_args()
     try:

@@ -98,7 +98,9 @@ def test_a_budget_keeps_to_the_depth_and_to_the_cap_of_a_host(story):
 
 
 def sitemap(story, dates):
-    urls = "".join(f"<url><loc>{story.web.url(path)}</loc><lastmod>{date}</lastmod></url>" for path, date in dates.items())
+    urls = "".join(
+        f"<url><loc>{story.web.url(path)}</loc><lastmod>{date}</lastmod></url>" for path, date in dates.items()
+    )
     return Response(f"<urlset>{urls}</urlset>", headers={"Content-Type": "application/xml"})
 
 
@@ -196,3 +198,20 @@ def test_a_304_reads_little_of_the_stored_response(story):
     run("crawl", "--dir", story.folder, "--add-days", 1)
     (attempts,) = story.folder.glob("segments/000002/warc/*.parquet")
     assert pq.read_table(attempts)["copy_time"].null_count == 0
+
+
+@pytest.mark.slow
+def test_a_table_in_layers_learns_and_chooses_as_a_small_one_does(story, tmp_path):
+    paths = numbered("prices", 30) + numbered("manual", 170)
+
+    def visits(*options):
+        story.folder = tmp_path / f"crawl{len(options)}"
+        story.pages = site(paths)
+        story.start(*options)
+        for week in (1, 2, 3):
+            story.pages = site(paths + numbered("news", week), prices=week)
+            story.repeat("--revisit", 41, day=7 * week)
+            yield len(asked(story)), len(asked(story, "/prices")) > 10
+
+    assert list(visits()) == list(visits("-D", "storage.part.rows=64")) == [(42, True)] * 3
+    assert list(story.folder.glob("webpage/*.tried.parquet"))

@@ -17,6 +17,7 @@ from dev.dag_runner import run_chain
 from dev.web import page, serve
 from dev.web.sites import wide_sites
 from tests.crawl.test_content import near_duplicates, near_site
+from tests.crawl.test_new_pages import news
 from tests.crawl.test_one_content import NEW, Site
 from tests.crawl.test_plugins import OWN as OWN_PLUGINS
 from tests.crawl.test_plugins import note
@@ -206,3 +207,17 @@ def test_a_notice_a_link_check_and_a_sync(hdfs_folder, story, tmp_path):
         synced = {short(url): markdown for url, markdown in database.execute("SELECT url, markdown FROM crawl_pages")}
     assert {path for path, row in before.items() if row["markdown"] != synced[path]} == {"/p3"}
     assert "/lost.png" in story.run("failures", "--exit-code", expect=1).stdout
+
+
+@pytest.mark.trial
+def test_a_budget_chooses_the_pages_that_it_does_locally(hdfs_folder, story):
+    def visits(location, *engine):
+        story.folder, story.pages = location, news(20)
+        story.start()
+        story.pages = news(26)
+        said = story.repeat("--revisit", 12, *engine, day=7)
+        return sorted(story.asked), [line for line in said.splitlines() if line.startswith("Freshness")]
+
+    local = visits(story.folder)
+    assert visits(hdfs_folder, *ON_HADOOP) == local
+    assert (len(set(local[0]) - {"/robots.txt"}), len(local[1])) == (12 + 6, 1)

@@ -301,3 +301,13 @@ def test_only_what_has_left_or_joined_the_documents_is_told(story):
     assert {path: row["change"] for path, row in told.items()} == {"/p1": "gone", "/p2": "gone"}
     assert story.changes().keys() == {"/p5", "/p100"}
     assert story.rows("changes", "--json", "--documents") == {}
+
+
+def test_a_notice_is_recognised_although_the_seed_got_it_runs_ago(story):
+    site = Site(story, 30, is_noisy=False)
+    story.pages["/"] = lambda _: Response(site.page("/p0") + f"<nav>{anchors(site.texts)}</nav>")
+    story.start()
+    site.notice = NEW
+    story.repeat(day=1)
+    assert "The template of 127.0.0.1 has changed" in story.repeat("--revisit", 8, "--rounds", 1, day=2)
+    assert not story.changes()

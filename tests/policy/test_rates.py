@@ -94,7 +94,13 @@ def test_the_forecast_for_a_budget_is_what_that_budget_gives(budget):
 
 @pytest.mark.parametrize(
     ("findings", "is_edit"),
-    [((40, 2.0, 38), True), ((40, 2.0, 8), False), ((40, 30.0, 38), False), ((4, 0.1, 4), False), ((900, 9.0, 60), False)],
+    [
+        ((40, 2.0, 38), True),
+        ((40, 2.0, 8), False),
+        ((40, 30.0, 38), False),
+        ((4, 0.1, 4), False),
+        ((900, 9.0, 60), False),
+    ],
 )
 def test_a_site_wide_edit_changes_many_more_pages_than_were_predicted(findings, is_edit):
     assert bool(hints.edited_share(Findings(*findings))) == is_edit

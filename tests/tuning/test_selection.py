@@ -80,3 +80,23 @@ def test_the_cut_takes_the_least_of_all_lists(owners, total):
     lists = [[(n,) for n, owner in enumerate(owners) if owner == own] for own in range(4)]
     counts = shares([each.__getitem__ for each in lists], list(map(len, lists)), total)
     assert counts == [owners[:total].count(own) for own in range(4)]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=examples(150))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 4), st.sampled_from([0.0, 0.5, 1.0, 3.0]), st.booleans()), min_size=1, max_size=50
+    ),
+    st.builds(Limits, st.integers(1, 30), st.integers(-1, 6), st.sampled_from([0.0, 0.35]), revisits=st.integers(1, 9)),
+    st.integers(0, 50),
+)
+def test_a_budget_takes_the_best_revisits_whatever_the_combiner_did(pages, limits, cut):
+    table = batches.with_columns(candidates([page[:2] for page in pages]), is_revisit=[[page[2] for page in pages]])
+    urls, selection = select(table, limits)
+    best, _ = select(table.filter(table["is_revisit"]), limits.of_revisits)
+    revisits = {url for url in urls if pages[int(url[1:])][2]}
+    assert selection.revisits == len(revisits)
+    assert revisits <= set(best)
+    assert revisits == set(best) or len(urls) == limits.top_n or limits.host_cap > 0
+    parts = [batches.conform(keep_best(part, limits), CANDIDATE) for part in (table[:cut], table[cut:]) if len(part)]
+    assert select(pa.concat_tables(parts), limits)[0] == urls

@@ -163,7 +163,7 @@ class Survey:
         priors = np.array([self._priors.get(each, np.nan) for each in folders.dictionary.to_pylist()])
         prior = priors[folders.indices.to_numpy()]
         known = rates.estimates(pages, self.schedule)
-        moves = (abs(np.log(prior / known.prior)) > np.log(_MOVED)) | (~np.isnan(prior) & ~is_set(pages["prior_rate"]))
+        moves = abs(np.log(prior / known.prior)) > np.log(_MOVED)
         return replaced(pages, moves, prior_rate=prior, changes_seen=known.seen, time_watched=known.watched)
 
     def _with_intervals(self, before: pa.Table, pages: pa.Table, is_changed: Mask) -> pa.Table:

@@ -109,4 +109,6 @@ def status_lines(state: Freshness) -> list[str]:
     for each in state["budgets"]:
         bar = "#" * round(_BAR * each["current"])
         lines.append(f"  --revisit {each['revisit']:<10}{bar:<{_BAR}} {percent(each['current']):>6}")
-    return lines + [f"Run {run['run']}: {_test(run['visits'], run['predicted'], run['found'])}." for run in state["runs"]]
+    return lines + [
+        f"Run {run['run']}: {_test(run['visits'], run['predicted'], run['found'])}." for run in state["runs"]
+    ]

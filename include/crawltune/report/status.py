@@ -11,10 +11,10 @@ from msgspec.structs import asdict
 from crawltune.model.page import Status
 from crawltune.model.values import Json
 from crawltune.report.freshness import Freshness, freshness, status_lines
-from crawltune.storage.history.forecasts import forecasts
 from crawltune.storage.catalog.lease import current_holder
 from crawltune.storage.catalog.manifest import Stage
 from crawltune.storage.catalog.snapshot import Snapshot
+from crawltune.storage.history.forecasts import forecasts
 from crawltune.support.words import counted, iso_time, plain_time
 
 LISTED_RUNS = 5

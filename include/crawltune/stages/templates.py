@@ -67,18 +67,22 @@ def _pairs(responses: Responses, visits: Sequence[_Visit]) -> Iterator[tuple[Res
             yield old, (responses.at(attempt.url, path, attempt.warc_offset) if is_sent else None) or old
 
 
-def _moved(responses: Responses, old: Response, new: Response) -> tuple[list[str], list[str]]:
-    """The lines that a page has gained, and those that it has lost."""
-    if old.body == new.body:
-        return [], []
-    before, now = (set(responses.of_html(template_lines, each) or ()) for each in (old, new))
-    return list(now - before), list(before - now)
+def _lines(responses: Responses, old: Response, new: Response) -> tuple[set[str], set[str]]:
+    """Those of a page's two copies."""
+    before = set(responses.of_html(template_lines, old) or ())
+    return before, before if old.body == new.body else set(responses.of_html(template_lines, new) or ())
+
+
+def _gained(sample: Sequence[tuple[set[str], set[str]]]) -> list[str]:
+    """The lines that nearly all pages have, and several have just got. Seeds and lists often got them runs ago."""
+    counts = Counter(line for before, now in sample for line in now - before)
+    return [line for line in recurring_lines([list(now) for _, now in sample]) if counts[line] >= LEAST_SAMPLED]
 
 
 def _speak_for_site(tables: Tables, responses: Responses, visits: Sequence[_Visit], lines: list[str]) -> bool:
     """A run may have asked for just the few pages that were given the same paragraph."""
     seeds = islice(_pairs(responses, [visit for visit in visits if visit[0].seed]), 1)
-    if any(lines[0] in _moved(responses, *pair)[0] for pair in seeds):
+    if any(lines[0] in _lines(responses, *pair)[1] for pair in seeds):
         return True
     host = visits[0][0].host
     columns = ("host", "status", "content_type", "sitemap", "asset")
@@ -94,10 +98,14 @@ def _notices(task: _Task, tables: Tables, responses: Responses, hosts: list[str]
     setup = task.params.setup
     for host, visits in by_host.items():
         visits.sort(key=lambda visit: crc32(visit[0].url.encode()))
-        sample = [_moved(responses, *pair) for pair in islice(_pairs(responses, visits), SAMPLED)]
+        pairs = list(islice(_pairs(responses, visits), SAMPLED))
+        if sum(old.body != new.body for old, new in pairs) < LEAST_SAMPLED:
+            continue
+        sample = [_lines(responses, *pair) for pair in pairs]
         known = tables.templates.lines(host, setup.round)
-        lines = [line for line in recurring_lines([gained for gained, _ in sample]) if key_of(line) not in known]
-        retired = [key for key in map(key_of, recurring_lines([lost for _, lost in sample])) if key in known]
+        lines = [line for line in _gained(sample) if key_of(line) not in known]
+        lost = recurring_lines([list(before - now) for before, now in sample])
+        retired = [key for key in map(key_of, lost) if key in known]
         lines = lines if lines and _speak_for_site(tables, responses, visits, lines) else []
         if lines or retired:
             notice = text_of(lines[0])[:200] if lines else None
