@@ -1,7 +1,7 @@
 """How many copies are stale after each weekly run with `--revisit`, over two years of real pages' changes.
 
-HISTORIES has a JSON line for each page: its `site`, a number, and the `days` on which it changed. The pages are served on
-five hosts and really crawled. The two rules beside that get as many requests, and are calculated.
+HISTORIES has a JSON line for each page: its `site`, a number, and the `days` on which it changed. The pages are served
+on five hosts and really crawled. The two rules beside that get as many requests, and are calculated.
 """
 
 import argparse
@@ -66,7 +66,7 @@ def crawled(versions: np.ndarray, homes: list[str], budget: int) -> None:
     errors = abs(expected - shares)[UNSCORED:]
     print(f"--revisit {budget}: {np.mean(shares[UNSCORED:]):.2%} stale, in {requests / WEEKS:.1f} requests a run")
     print(
-        f"  Forecast: {expected[UNSCORED:].mean():.2%}; a run's is off by {errors.mean():.2%}, at most {errors.max():.2%}"
+        f"  Forecast: {expected[UNSCORED:].mean():.2%}; off by {errors.mean():.2%}, at most {errors.max():.2%}"
     )
     predicted, found = (sum(getattr(each, name) for each in told[UNSCORED:]) for name in ("predicted", "found"))
     print(f"  Changes: {predicted:.0f} predicted, {found} found")

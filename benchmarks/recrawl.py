@@ -1,4 +1,4 @@
-"""What a recrawl costs: pages that all answer 304 against their first crawl, and generate with `--revisit` against without."""
+"""What a recrawl costs: pages that answer 304 against their first crawl, and generate with `--revisit` or without."""
 
 import argparse
 import shutil
