@@ -1,4 +1,4 @@
-"""Advice on installing names only what exists."""
+"""Advice on installing names only what exists, and what the package requires fits Airflow's constraints."""
 
 import re
 import shlex
@@ -9,12 +9,15 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from crawltune.errors import BadInputError
 from crawltune.storage import fs as files
+from tests.installing import constraints
 
 ROOT = Path(__file__).parents[1]
-EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+EXTRAS = PROJECT["optional-dependencies"]
 
 
 def advice(monkeypatch):
@@ -38,3 +41,13 @@ def test_without_an_installation_the_command_names_the_checkout(monkeypatch):
 def test_no_message_names_crawltune_as_a_package_to_download():
     sources = (ROOT / "include").rglob("*.py")
     assert [path.name for path in sources if re.search(r"crawltune\[", path.read_text())] == []
+
+
+@pytest.mark.parametrize("version", ["3.2.1", "3.3.1"])
+def test_every_requirement_allows_airflows_pin(version):
+    lines = constraints(version).read_text().splitlines()
+    pins = {canonicalize_name(name): pin for name, _, pin in (line.partition("==") for line in lines) if pin}
+    wanted = map(Requirement, [*PROJECT["dependencies"], *(each for extra in EXTRAS.values() for each in extra)])
+    pinned = [(each, pin) for each in wanted if (pin := pins.get(canonicalize_name(each.name)))]
+    assert len(pinned) > 20
+    assert [str(each) for each, pin in pinned if pin not in each.specifier] == []

@@ -187,7 +187,7 @@ def make_lost_due(writer: Writer, now: float) -> int:
         )
         return batches.with_columns(
             pages,
-            **{name: pc.if_else(mask, None, pages[name]) for name, mask in cleared.items()},
+            **{name: pc.if_else(mask, batches.nulls_like(pages[name]), pages[name]) for name, mask in cleared.items()},
             next_fetch_time=pc.if_else(is_due, now, pages["next_fetch_time"]),
             error=pc.if_else(is_due, LOST, pages["error"]),
         )

@@ -146,14 +146,18 @@ class Eligibility:
 
 def entries(pages: pa.Table, refetch: str | None) -> pa.Table:
     """The columns of a fetch list. A forced URL is downloaded whole, whatever the server says of it."""
+
+    def only(mask: pa.Array, name: str) -> pa.Array:
+        return pc.if_else(mask, pages[name], batches.nulls_like(pages[name]))
+
     is_live = pc.is_in(pages["status"], pa.array(LIVE))
     may_ask = pc.and_(is_live, pa.array(~is_forced(pages, refetch)))
     columns = {
         **{name: pages[name] for name in _CARRIED},
-        **{name: pc.if_else(is_live if name == "signature" else may_ask, pages[name], None) for name in _OF_LIVE_COPY},
-        "copy_file": pc.if_else(is_live, pages["warc_file"], None),
-        "copy_offset": pc.if_else(is_live, pages["warc_offset"], None),
-        **{name: pc.if_else(is_live, pages[name], None) for name in ("text_file", "text_row")},
+        **{name: only(is_live if name == "signature" else may_ask, name) for name in _OF_LIVE_COPY},
+        "copy_file": only(is_live, "warc_file"),
+        "copy_offset": only(is_live, "warc_offset"),
+        **{name: only(is_live, name) for name in ("text_file", "text_row")},
         "refetch": pc.or_(pc.is_valid(pages["signature"]), pc.equal(pages["status"], Status.REDIRECT.value)),
         "is_new": pc.is_null(pages["fetch_time"]),
     }

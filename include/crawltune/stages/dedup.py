@@ -87,7 +87,7 @@ def _changed_originals(copies: Iterator[pa.Table]) -> Iterator[pa.Table]:
     for (whole,) in batches.align_all([(copies, _COPY)], "signature"):
         pages = batches.sort(whole, _ORIGINAL_FIRST)
         originals = pages["url"].take(pc.index_in(pages["signature"], pages["signature"]))
-        originals = pc.if_else(pc.equal(originals, pages["url"]), None, originals)
+        originals = pc.if_else(pc.equal(originals, pages["url"]), batches.nulls_like(originals), originals)
         has_changed = pc.not_equal(pc.fill_null(originals, ""), pc.fill_null(pages["duplicate_of"], ""))
         yield pa.table([pages["url"], originals], schema=_ORIGINALS).filter(has_changed)
 

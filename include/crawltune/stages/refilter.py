@@ -87,7 +87,7 @@ def _with_changes(old: pa.Table, new: pa.Table, now: float) -> pa.Table:
         new,
         change_time=pc.if_else(has_moved, now, new["change_time"]),
         first_copy_time=pc.if_else(pc.and_not(has_moved, is_out), now, new["first_copy_time"]),
-        duplicate_of=pc.if_else(is_out, None, new["duplicate_of"]),
+        duplicate_of=pc.if_else(is_out, batches.nulls_like(new["duplicate_of"]), new["duplicate_of"]),
     )
 
 

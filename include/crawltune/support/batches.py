@@ -55,6 +55,11 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     return pa.table(columns, schema=schema)
 
 
+def nulls_like(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """For `pc.if_else` on texts. Given None, that of pyarrow 23, which Airflow 3.2 pins, garbles a slice of them."""
+    return pa.nulls(len(column), column.type)
+
+
 def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
     """With these in place of its columns of the same names."""
     for name, column in columns.items():

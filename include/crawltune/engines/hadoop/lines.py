@@ -22,6 +22,7 @@ import pyarrow.compute as pc
 
 from crawltune.engines.contract import Shuffle
 from crawltune.engines.hadoop.exchange import sorted_columns
+from crawltune.support.batches import nulls_like
 
 ESCAPE = 0x0E
 FIRST_LETTER = ord("a")
@@ -52,7 +53,7 @@ def _unescape(text: pa.Array) -> pa.Array:
     letters = np.unique(data[np.flatnonzero(data == ESCAPE) + 1]).tolist()
     if ord(NULL[1]) in letters:
         letters.remove(ord(NULL[1]))
-        text = pc.if_else(pc.equal(text, NULL), None, text)
+        text = pc.if_else(pc.equal(text, NULL), nulls_like(text), text)
     for letter in letters:  # the escape itself last
         text = pc.replace_substring(text, f"{ESCAPE:c}{letter:c}", chr(letter - FIRST_LETTER))
     return text

@@ -219,7 +219,7 @@ def _with_links(pages: pa.Table, links: pa.Table, is_new: Mask, due_from: float)
         score=pc.add(pages["score"], cash),
         cash=pc.max_element_wise(pc.add(pages["cash"], cash), 0.0),
         seed=pc.or_(pages["seed"], pc.fill_null(received["seed"], False)),
-        held=pc.if_else(pc.fill_null(received["frees"], False), None, held),
+        held=pc.if_else(pc.fill_null(received["frees"], False), batches.nulls_like(held), held),
     )
 
 

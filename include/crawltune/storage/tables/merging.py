@@ -23,9 +23,23 @@ Places = NDArray[np.int64]
 Change = Callable[[pa.Table, pa.Table, Mask], pa.Table]
 
 
+def bisected(known: pa.ChunkedArray, urls: pa.Array, side: str) -> Places:
+    """A binary search for all the URLs at once. It can go when Airflow's constraints allow `pc.search_sorted`."""
+    whole = known.combine_chunks() if isinstance(known, pa.ChunkedArray) else known  # or each `take` would do that
+    lies_before = pc.less if side == "left" else pc.less_equal
+    places, width = np.zeros(len(urls), np.int64), len(whole)
+    while width:
+        step = (width + 1) // 2
+        places += step * np.asarray(lies_before(whole.take(places + step - 1), urls))
+        width -= step
+    return places
+
+
 def places_in(known: pa.ChunkedArray, urls: pa.Array, side: str = "left") -> Places:
     if not len(known) or not len(urls):
         return np.zeros(len(urls), np.int64)
+    if not hasattr(pc, "search_sorted"):
+        return bisected(known, urls, side)
     return np.asarray(pc.search_sorted(known, urls, side=side).to_numpy(), np.int64)
 
 
