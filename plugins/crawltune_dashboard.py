@@ -1,3 +1,3 @@
-"""Adds crawltune's dashboard to Airflow's web UI."""
+"""Adds crawltune's dashboard to Airflow's web UI. An installed crawltune does that without this file."""
 
 from crawltune.airflow.plugin import CrawltunePlugin  # noqa: F401

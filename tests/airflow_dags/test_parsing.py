@@ -31,7 +31,7 @@ from crawltune.airflow.plugin import CrawltunePlugin
 
 for command, is_asked in (("scheduler", "False"), ("api-server", "True"), ("scheduler", "True")):
     sys.argv, os.environ["AIRFLOW__CRAWLTUNE__PRELOAD"] = ["airflow", command], is_asked
-    CrawltunePlugin.on_load()
+    CrawltunePlugin().on_load()
     print("pyarrow" in sys.modules)
 """
 

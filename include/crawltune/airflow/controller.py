@@ -13,6 +13,7 @@ from crawltune.airflow.assets import ANY_CRAWL, crawl_asset, event_extra
 from crawltune.airflow.connections import METADATA_CONNECTION, sync_url, with_metadata_store
 from crawltune.airflow.operators import RoundTrigger
 from crawltune.airflow.session import Session
+from crawltune.airflow.sites import grant_sites
 from crawltune.airflow.step import Step
 from crawltune.config.resolver import require_index_proxy
 from crawltune.deliver.notices.ending import check_notice_settings, tell
@@ -52,6 +53,7 @@ class CheckInput(Step):
                 raise BadInputError(
                     f"The engine hadoop needs CRAWLTUNE_ROOT on HDFS, and {session.files.location} is not."
                 )
+            grant_sites(session.settings)
             with closing(start_engine(session.options.engine, session.settings, warm=False)) as engine:
                 rules = check_input(session.files, session.settings, engine)
             session.config.tell(observer.say)

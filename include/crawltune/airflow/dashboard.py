@@ -17,7 +17,7 @@ from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import definition_files, read_definition
 from crawltune.airflow.form import input_folders
 from crawltune.airflow.links import run_url, ui_path
-from crawltune.airflow.session import site_settings
+from crawltune.airflow.section import definitions_folder, site_settings
 from crawltune.config import Settings
 from crawltune.config.resolver import for_reading
 from crawltune.errors import BadInputError, CrawlError, describe
@@ -36,7 +36,7 @@ app = FastAPI(dependencies=[Depends(requires_authenticated())], docs_url=None, r
 def _defined(site: Settings) -> dict[str, Settings]:
     """A definition may keep its crawl under another root."""
     found = {}
-    for folder in input_folders(site):
+    for folder in (*input_folders(site), str(definitions_folder())):
         for path in (*definition_files(folder), *definition_files(Path(folder, "crawls"))):
             with suppress(BadInputError):
                 found[path.stem] = Settings(site.given | read_definition(path).settings)

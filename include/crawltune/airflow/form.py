@@ -9,8 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airflow.sdk import conf
-
+from crawltune.airflow.section import dags_folder, definitions_folder
 from crawltune.config import Settings, load_settings
 from crawltune.config.table import FUNCTION_SETTINGS, RULE_FILES, SETTINGS
 from crawltune.errors import BadInputError
@@ -32,10 +31,6 @@ _RESERVED = (
 )
 
 
-def dags_folder() -> Path:
-    return Path(conf.get("core", "dags_folder")).resolve()
-
-
 def input_folders(site: Settings) -> list[str]:
     named = [folder.strip().rstrip("/") for folder in site.airflow.input_folders.split(",") if folder.strip()]
     return named or [str(dags_folder().parent / "include")]
@@ -54,7 +49,8 @@ class Folders(NamedTuple):
         root = Path(bundle.path).resolve() if bundle else None
         own = [str(root / "include"), str(root.parent / "include")] if root else []
         inputs = input_folders(site) + ([] if site.airflow.input_folders else own)
-        return cls(inputs, [*input_folders(site), str(dags_folder())], [*own, str(root)] if root else [])
+        fixed = [*input_folders(site), str(dags_folder()), str(definitions_folder())]
+        return cls(inputs, fixed, [*own, str(root)] if root else [])
 
     def definition(self, path: str) -> tuple[str, str]:
         """Where this task finds it, and how to name it to a task that may run another version of the bundle."""

@@ -32,6 +32,12 @@ class CrawltunePlugin(AirflowPlugin):
         }
     ]
 
-    @classmethod
-    def on_load(cls, *args: Any, **kwargs: Any) -> None:
+    def on_load(self, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
+        global unless_in_folder
+        if str(self.source).startswith("$PLUGINS_FOLDER"):
+            unless_in_folder = None
         preload_if_asked(sys.argv)
+
+
+# The entry point. Airflow reads its plugins folder first, and reports an error if it then finds the same plugin again.
+unless_in_folder: type[CrawltunePlugin] | None = CrawltunePlugin

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 from airflow.sdk import conf
 
+from crawltune.airflow.provider import SECTION
+
 _MODULES = (
     "crawltune.crawl",
     "crawltune.engines.inline",
@@ -19,7 +21,7 @@ _MODULES = (
 
 def preload_if_asked(command_line: Sequence[str]) -> None:
     """Airflow tells a plugin nothing else of the process that loads it."""
-    if "scheduler" in command_line[1:2] and conf.getboolean("crawltune", "preload", fallback=False):
+    if "scheduler" in command_line[1:2] and conf.getboolean(SECTION, "preload", fallback=False):
         for module in _MODULES:
             importlib.import_module(module)
         gc.freeze()  # or each fork's first collection would copy all of it

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 import socket
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +16,8 @@ from crawltune.airflow import form
 from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import read_definition
 from crawltune.airflow.params import RoundParams, defaults
+from crawltune.airflow.section import site_settings
+from crawltune.airflow.sites import grant_sites
 from crawltune.config import Settings, load_settings
 from crawltune.config.resolver import Config, Given, resolve
 from crawltune.config.stored import Options
@@ -46,11 +47,6 @@ def has_small_round(manifest: Manifest | None) -> bool:
         return False
     segment = manifest.open_segment
     return manifest.statuses.total() <= SMALL_TABLE and (not segment or segment.urls <= SMALL_ROUND)
-
-
-def site_settings() -> Settings:
-    """What holds for every crawl of this Airflow."""
-    return load_settings(os.environ.get("CRAWLTUNE_CONFIG"))
 
 
 def chain_name(crawl_id: str, *identity: object) -> str:
@@ -144,6 +140,7 @@ class Session:
         """With `seeds`, this begins the chain's run."""
         params = self.params
         files = self.files  # before the workers start, which inherit what its connection grants
+        grant_sites(self.settings)
         if seeds is None or params.parent:
             self.require_folder()
         # The engine first: its workers load their libraries while this process loads its own.

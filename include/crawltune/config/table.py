@@ -468,6 +468,10 @@ class Airflow(Section):
         "airflow.input.folders", "", "",
         "The folders, separated by commas, in which a form may name seed and rule files. Empty: `include`, "
         "beside the DAGs folder.", variable="CRAWLTUNE_INPUT_FOLDERS")
+    site_connections = Setting(
+        "airflow.site.connections", "", "",
+        "The connections, separated by commas, that hold [sites' credentials](airflow-install.md#a-sites-credentials).",
+        is_list=True, variable="CRAWLTUNE_SITE_CONNECTIONS")
     webhdfs_connection = Setting(
         "hadoop.webhdfs.connection", "webhdfs_default", "",
         "Under Airflow, the connection that gives the NameNodes and the user for `hdfs:///` paths.")

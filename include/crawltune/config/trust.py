@@ -35,6 +35,7 @@ _REACHING = (
     "index.proxy",
     "sync.url",
     "sync.connection",
+    "airflow.site.",
 )
 _CHECKSUM = ".checksum"
 # What these decide lies in the parsed copies: their fields, and the links that were kept.

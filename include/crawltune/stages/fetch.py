@@ -41,6 +41,7 @@ from crawltune.policy.outages import settled
 from crawltune.storage import parquet
 from crawltune.storage.archive.journal import Journal
 from crawltune.storage.catalog.manifest import Segment, Stage, segment_folder
+from crawltune.storage.fs.grants import SITES, grant_for
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import FETCH_LIST
 from crawltune.support import batches
@@ -320,7 +321,7 @@ def fetch(context: Context, segment: Segment) -> None:
     params = _Params(context.setup(segment.round), checks_plugins=context.engine.name != "local")
     params.is_check = segment.is_check
     access = context.settings.access
-    if access.auth_file or access.session:
+    if access.auth_file or access.session or grant_for(SITES).sites:
         params.seed_origins = seed_origins(context.writer.snapshot)
         params.session_key = session_key() if access.session else ""
     groups = json.loads(context.writer.files.read(segment.host_groups_path))

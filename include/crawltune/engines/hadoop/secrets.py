@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from crawltune.storage.fs import Files
-from crawltune.storage.fs.grants import Grant, grant_for
+from crawltune.storage.fs.grants import SITES, Grant, grant_for
 from crawltune.storage.fs.hdfs.files import WebHdfsFiles
 from crawltune.storage.fs.s3.aws import Account
 from crawltune.support.certificates import named_authorities
@@ -18,7 +18,7 @@ from crawltune.support.certificates import named_authorities
 
 def _grants(crawl: Files, hdfs: WebHdfsFiles) -> dict[str, Grant]:
     store = hdfs.where.addresses[0]
-    found = {store: grant_for(store)}
+    found = {store: grant_for(store), SITES: grant_for(SITES)}
     found[store].authorities += named_authorities() if hdfs.where.secure else ""
     if crawl is not hdfs:
         bucket = crawl.location.split("/")[2]

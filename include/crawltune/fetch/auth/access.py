@@ -14,6 +14,7 @@ import ada_url
 from crawltune.config.load import read_text
 from crawltune.errors import BadInputError, describe
 from crawltune.storage.fs import open_files
+from crawltune.storage.fs.grants import SITES, grant_for
 from crawltune.support import textfile
 from crawltune.urls.normalize import RejectedError, host_of, normalize, origin_of
 
@@ -106,6 +107,9 @@ class Access:
             where = re.search(r"\(at .*\)", str(error))
             raise BadInputError(f"The http.auth.file {path} is not valid TOML {where[0] if where else ''}.") from None
         places = {name: f"[{name.rpartition('@')[2]}] in {path}" for name in tables}
+        granted = grant_for(SITES).sites
+        places |= {name: f"The connection for {name.rpartition('@')[2]}" for name in granted}
+        tables |= granted
         self._sites = {_site(name, places[name]): _headers(table, places[name]) for name, table in tables.items()}
         self._hosts = {_host_in(site): site for site in self._sites}
         self.logins: dict[str, FormLogin] = {}  # by host

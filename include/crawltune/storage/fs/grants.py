@@ -10,6 +10,7 @@ import os
 import msgspec
 
 VARIABLE = "CRAWLTUNE_GRANTS"
+SITES = "sites"  # in a store's place, for the sites that are crawled
 
 
 class Grant(msgspec.Struct, omit_defaults=True):
@@ -21,6 +22,7 @@ class Grant(msgspec.Struct, omit_defaults=True):
     headers: dict[str, str] = {}
     gateway: str = ""  # the path in front of /webhdfs/v1
     aws: dict[str, str] = {}  # AWS_* variables
+    sites: dict[str, dict[str, object]] = {}  # as in http.auth.file
 
 
 def granted() -> dict[str, Grant]:
