@@ -14,5 +14,6 @@ RUN pip install --no-cache-dir --no-deps . \
     && mkdir .airflow .hadoop crawls \
     && chown crawltune .airflow .hadoop crawls
 
+# Chromium has a sandbox only if it is not root, and only under `docker run --security-opt seccomp=dev/seccomp.json`.
 USER crawltune
 CMD ["python", "-m", "dev.airflow_server", "--host", "0.0.0.0"]

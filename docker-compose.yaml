@@ -32,9 +32,12 @@ services:
     ports: ["127.0.0.1:${PORT:-8080}:8080"]
     restart: unless-stopped
 
+  # The API server, the scheduler, the DAG processor and the triggerer.
   airflow:
     build: .
     init: true
+    # Chromium's sandbox makes user namespaces, which Docker's own profile refuses.
+    security_opt: &sandbox ["seccomp=./dev/seccomp.json"]
     network_mode: service:network
     command: python -m dev.airflow_server --host 0.0.0.0 --password-file /secrets/postgres
     environment:
@@ -51,7 +54,7 @@ services:
     depends_on:
       postgres: {condition: service_healthy}
     healthcheck:
-      test: ["CMD", "curl", "--fail", "--silent", "http://127.0.0.1:8080/api/v2/monitor/health"]
+      test: ["CMD", "python", "-m", "dev.airflow_health", "http://127.0.0.1:8080"]
       interval: 10s
       start_period: 4m
     stop_grace_period: 1m
@@ -61,6 +64,7 @@ services:
     profiles: [hadoop]
     build: .
     init: true
+    security_opt: *sandbox
     command:
       - sh
       - -c
