@@ -18,7 +18,14 @@ MEMORY = "/dev/shm"
 QUICK_TESTS = "not slow and not services"
 NO_QUICK_TEST = re.compile(r"^pytestmark = \[?pytest\.mark\.(slow|services)\b", re.MULTILINE)
 # These groups start first, so that neither process ends long after the other.
-LONGEST = ("hadoop", "test_with_scheduler", "test_make_airflow", "test_round_dag", "test_installation")
+LONGEST = (
+    "hadoop",
+    "test_with_scheduler",
+    "test_under_constraints",
+    "test_make_airflow",
+    "test_round_dag",
+    "test_installation",
+)
 
 settings.register_profile("quick", max_examples=25)
 keep_pandas_out()  # as the command and the DAG do

@@ -32,7 +32,7 @@ def connect(monkeypatch):
 
     def connect(*connections):
         for number, each in enumerate(connections):
-            text = each if isinstance(each, str) else json.dumps({"conn_type": "crawltune_site", **each})
+            text = each if isinstance(each, str) else json.dumps({"conn_type": "crawltune", **each})
             monkeypatch.setenv(f"AIRFLOW_CONN_SITE{number}", text)
         grant_sites(Settings({"airflow.site.connections": ", ".join(f"site{n}" for n in range(len(connections)))}))
 
@@ -53,10 +53,10 @@ def crawl(url, tmp_path):
         (ANN, "https://a.test/", BASIC),
         (ANN | {"extra": {"token": None, "secret_headers": {}, "login_url": ""}}, "https://a.test/", BASIC),
         (ANN | {"host": "a.test", "schema": "https", "port": 8443}, "https://a.test:8443/", BASIC),
-        ("crawltune-site://ann:sesame@a.test:8443", "https://a.test:8443/", BASIC),
-        ("crawltune-site://https://ann:sesame@a.test", "https://a.test/", BASIC),
-        ("crawltune-site://a.test?token=sesame", "https://a.test/", {"Authorization": "Bearer sesame"}),
-        ('crawltune-site://a.test?secret_headers={"x-key":"sesame"}', "https://a.test/", {"X-Key": "sesame"}),
+        ("crawltune://ann:sesame@a.test:8443", "https://a.test:8443/", BASIC),
+        ("crawltune://https://ann:sesame@a.test", "https://a.test/", BASIC),
+        ("crawltune://a.test?token=sesame", "https://a.test/", {"Authorization": "Bearer sesame"}),
+        ('crawltune://a.test?secret_headers={"x-key":"sesame"}', "https://a.test/", {"X-Key": "sesame"}),
     ],
 )
 def test_a_connection_serves_its_own_site_alone(connect, connection, url, headers):

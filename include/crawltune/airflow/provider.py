@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 SECTION = "crawltune"
-SITE_TYPE = "crawltune_site"
+SITE_TYPE = "crawltune"  # Airflow warns of a type with an underscore
 SITE_TITLE = "Site to crawl (crawltune)"
 
 # The option NAME stands for the variable CRAWLTUNE_NAME.
