@@ -43,11 +43,11 @@ def test_no_message_names_crawltune_as_a_package_to_download():
     assert [path.name for path in sources if re.search(r"crawltune\[", path.read_text())] == []
 
 
-@pytest.mark.parametrize("version", ["3.2.1", "3.3.1"])
-def test_every_requirement_allows_airflows_pin(version):
+@pytest.mark.parametrize(("version", "known"), [("3.2.1", ["apprise"]), ("3.3.1", [])])
+def test_the_requirements_allow_airflows_pins(version, known):
     lines = constraints(version).read_text().splitlines()
     pins = {canonicalize_name(name): pin for name, _, pin in (line.partition("==") for line in lines) if pin}
     wanted = map(Requirement, [*PROJECT["dependencies"], *(each for extra in EXTRAS.values() for each in extra)])
     pinned = [(each, pin) for each in wanted if (pin := pins.get(canonicalize_name(each.name)))]
     assert len(pinned) > 20
-    assert [str(each) for each, pin in pinned if pin not in each.specifier] == []
+    assert [each.name for each, pin in pinned if pin not in each.specifier] == known

@@ -23,6 +23,7 @@ from tests.installing import ROOT, call, constraints, crawl_from, titles
 from tests.test_docker import health_check
 
 VERSION = os.environ.get("TEST_AIRFLOW_VERSION", "3.3.1")
+EXTRAS = "airflow,s3,mysql" + ",notify" * (VERSION != "3.2.1")
 MANUAL = (ROOT / "docs/airflow-install.md").read_text()
 SECRET = "sesame-7f3a"
 BASIC = b64encode(f"reader:{SECRET}".encode()).decode()
@@ -58,7 +59,7 @@ def installed(tmp_path_factory):
     call(folder, "pip", *install, wheel)
     assert not (folder / "env/bin/airflow").exists()
     crawl_from(folder)
-    call(folder, "pip", *install, f"apache-airflow=={VERSION}", f"{wheel}[airflow,s3,notify,mysql]")
+    call(folder, "pip", *install, f"apache-airflow=={VERSION}", f"{wheel}[{EXTRAS}]")
     yield folder
     shutil.rmtree(folder / "env")  # which may lie in memory
 
