@@ -41,7 +41,8 @@ def up(layout: Layout, shape: Shape) -> None:
         daemon.check_ports()
     for folder in (layout.logs, layout.pids, layout.data / "tmp"):
         folder.mkdir(parents=True, exist_ok=True)
-    for pom, home in [("pom.xml", layout.home), *[("httpfs-pom.xml", layout.httpfs)] * shape.httpfs]:
+    poms = [("pom.xml", layout.home), *[("httpfs-pom.xml", layout.httpfs)] * shape.httpfs]
+    for pom, home in [*poms, *[("native-pom.xml", layout.native)] * shape.secure]:
         if not toolchain.jars_are_current(pom, home):
             if len(missing) < len(daemons):
                 raise ClusterError(f"{pom} has changed since the running cluster started; run `down` first")
@@ -56,8 +57,8 @@ def up(layout: Layout, shape: Shape) -> None:
         raise
     configure.write_env(layout, shape, java_home)
     _say("Hadoop is up: HDFS http://127.0.0.1:9870, YARN http://127.0.0.1:8088, JobHistory http://127.0.0.1:19888")
-    if shape.secure:
-        _say("Jobs with reducers fail here: a secure shuffle needs Hadoop's native library, which Maven does not have")
+    if shape.secure and not layout.native_library.exists():
+        _say("Jobs with reducers fail here: a secure shuffle needs libhadoop.so, and Maven has none for this system")
     _say(f"To use it: source {shlex.quote(str(STATE / 'env'))}")
 
 
@@ -138,7 +139,7 @@ def _start(web: Web, java_home: Path, missing: list[Daemon]) -> None:
     _wait_for(web, daemons, watch=daemons)
     if not class_cache.is_current(layout, java_home):
         class_cache.clear(layout)
-        if not shape.secure:  # the first job has a reducer
+        if not shape.secure:  # the first job has no ticket
             _say("Running a first job, to archive the classes that jobs load")
             class_cache.build(layout, java_home, web)
 
@@ -147,10 +148,11 @@ def _make_folders(web: Web) -> None:
     # JobHistory would create these itself, but closed to every other user who submits a job.
     for folder in ("/tmp", "/tmp/hadoop-yarn", "/tmp/hadoop-yarn/staging", "/tmp/hadoop-yarn/staging/history"):
         web.make_hdfs_folder(folder, "1777")
-    web.make_hdfs_folder(configure.crawls_folder(web.shape), "755")
-    if web.shape.secure:
-        for folder in (f"/user/{kdc.CRAWLER}", configure.crawls_folder(web.shape)):
-            web.webhdfs("PUT", folder, op="SETOWNER", owner=kdc.CRAWLER)
+    web.make_hdfs_folder(configure.crawls_folder(), "755")
+    for user in (kdc.USER, kdc.CRAWLER) if web.shape.secure else ():
+        web.make_hdfs_folder(configure.crawls_folder(user), "755")
+        for folder in (f"/user/{user}", configure.crawls_folder(user)):
+            web.webhdfs("PUT", folder, op="SETOWNER", owner=user)
 
 
 def _wait_for(web: Web, daemons: list[Daemon], watch: list[Daemon]) -> None:
@@ -189,9 +191,13 @@ def _containers(layout: Layout, daemon: Daemon) -> list[processes.Process]:
     return [container for path in pid_files if (container := processes.recorded(path, marker=path.stem))]
 
 
+def _usual_jars(layout: Layout) -> list[Path]:
+    return [layout.share / each for each in ("hdfs", "common/*", "common/lib/*")]
+
+
 def _java(web: Web, java_home: Path, node: int, *own_jars: Path) -> list[str]:
     layout = web.layout
-    jars = own_jars or [layout.share / each for each in ("hdfs", "common/*", "common/lib/*")]
+    jars = own_jars or _usual_jars(layout)
     options = ["-Xmx1g", f"-Djava.io.tmpdir={layout.data}/tmp", *configure.JVM_OPTIONS]
     options += configure.realm_options(layout, web.shape)
     return [str(java_home / "bin/java"), *options, "-cp", ":".join(map(str, [layout.conf_of(node), *jars]))]
@@ -205,6 +211,9 @@ def _command(web: Web, java_home: Path, daemon: Daemon) -> list[str]:
         folders = {"home": layout.httpfs, "config": layout.conf, "log": layout.logs, "temp": layout.data / "tmp"}
         options = [f"-Dhttpfs.{name}.dir={folder}" for name, folder in folders.items()]
         return [*_java(web, java_home, 1, layout.httpfs / "lib/*"), *options, _marker(daemon), daemon.main_class]
+    if web.shape.secure and daemon.kind == NODE_MANAGER.kind:  # see native-pom.xml
+        java = _java(web, java_home, daemon.node, layout.native, *_usual_jars(layout))
+        return [*java, f"-Djava.library.path={layout.native_library.parent}", _marker(daemon), daemon.main_class]
     return [*_java(web, java_home, daemon.node), _marker(daemon), daemon.main_class]
 
 

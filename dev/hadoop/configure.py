@@ -1,7 +1,6 @@
 """Write Hadoop's configuration, the JVM options and the file that clients source."""
 
 import os
-import pwd
 import re
 import shlex
 import tomllib
@@ -9,11 +8,9 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import kdc
+from kdc import USER
 from layout import SOURCE, Layout
 from shape import Shape, port_on, suffix
-
-# Hadoop takes the name from the account, whatever $USER says.
-USER = pwd.getpwuid(os.getuid()).pw_name
 
 # What Hadoop's own scripts open to it on Java 17.
 OPENED_PACKAGES = (
@@ -44,8 +41,8 @@ JVM_OPTIONS = (
 )
 
 
-def crawls_folder(shape: Shape) -> str:
-    return f"/user/{kdc.CRAWLER if shape.secure else USER}/crawls"
+def crawls_folder(user: str = USER) -> str:
+    return f"/user/{user}/crawls"
 
 
 def realm_options(layout: Layout, shape: Shape) -> list[str]:
@@ -109,12 +106,12 @@ def write_env(layout: Layout, shape: Shape, java_home: Path) -> None:
     namenodes = ",".join(f"127.0.0.1:{port_on(node, 9870)}" for node in shape.namenodes)
     variables = _locations(layout, java_home) | {
         "HADOOP_CLIENT_OPTS": " ".join(client_options(layout, shape)),
-        "CRAWLTUNE_HDFS": f"webhdfs://{namenodes}{crawls_folder(shape)}",
+        "CRAWLTUNE_HDFS": f"webhdfs://{namenodes}{crawls_folder()}",
     }
     if shape.httpfs:
-        variables["CRAWLTUNE_HTTPFS"] = f"webhdfs://127.0.0.1:14000{crawls_folder(shape)}"
+        variables["CRAWLTUNE_HTTPFS"] = f"webhdfs://127.0.0.1:14000{crawls_folder()}"
     if shape.secure:
-        variables |= kdc.variables(layout, kdc.CRAWLER)
+        variables |= kdc.variables(layout, USER)
     _replace(layout.root / "env", "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()))
 
 

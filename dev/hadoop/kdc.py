@@ -1,6 +1,7 @@
 """A Kerberos realm on loopback, served by MIT's KDC."""
 
 import os
+import pwd
 import secrets
 import shutil
 from pathlib import Path
@@ -12,7 +13,11 @@ REALM = "CRAWLTUNE.TEST"
 PORT = 8800
 CRAWLER = "crawler"  # not HDFS's superuser, so that permissions count
 SERVICE = f"hadoop/localhost@{REALM}"
-KEYTABS = {"hadoop": (SERVICE, "HTTP/127.0.0.1", "HTTP/localhost"), CRAWLER: (CRAWLER,)}
+# Hadoop takes the name from the account, whatever $USER says.
+USER = pwd.getpwuid(os.getuid()).pw_name
+# A secure shuffle serves only files that the job's user owns, and here every container runs as this account. So only
+# the account's own principal can run reducers. CRAWLER is one that has no account.
+KEYTABS = {"hadoop": (SERVICE, "HTTP/127.0.0.1", "HTTP/localhost"), CRAWLER: (CRAWLER,), USER: (USER,)}
 STEP_SECONDS = 60
 CONF = """\
 [libdefaults]
@@ -67,11 +72,12 @@ def environment(layout: Layout) -> dict[str, str]:
 
 def create_once(layout: Layout) -> None:
     folder = layout.kerberos
-    if not (folder / "done").exists():
+    is_made = (folder / "done").exists() and all((folder / f"{name}.keytab").exists() for name in KEYTABS)
+    if not is_made:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(mode=0o700)
     conf_file(layout).write_text(CONF.format(realm=REALM, port=PORT, folder=folder), encoding="utf-8")
-    if (folder / "done").exists():
+    if is_made:
         return
     _run(layout, "kdb5_util", "create", "-s", "-P", secrets.token_hex())
     for keytab, principals in KEYTABS.items():

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 import re
 import tempfile
 from dataclasses import dataclass
@@ -43,6 +44,16 @@ class Layout:
     @property
     def httpfs(self) -> Path:
         return self.root / "httpfs"
+
+    @property
+    def native(self) -> Path:
+        return self.root / "native"
+
+    @property
+    def native_library(self) -> Path:
+        """There is none for a system other than Linux."""
+        machine = platform.machine().replace("x86_64", "amd64")
+        return self.native / f"nativelib/{platform.system()}-{machine}/libhadoop.so"
 
     @property
     def kerberos(self) -> Path:

@@ -1,18 +1,18 @@
-"""Kerberized HDFS, YARN and JobHistory. Needs the extra `kerberos`, and MIT's KDC.
-
-Only jobs without reducers run on YARN, as a secure shuffle needs Hadoop's native library.
-"""
+"""Kerberized HDFS, YARN and JobHistory. Needs the extra `kerberos`, and MIT's KDC."""
 
 import os
+import re
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from crawltune.storage.fs import open_files
+from crawltune.storage.fs import grants, open_files
 from dev.web import page, serve
-from tests.crawling import json_lines, launch
-from tests.trials.clusters import ON_HADOOP, TRIAL, cluster, crawl_through, new_folder, task_environments
+from dev.web.sites import wide_sites
+from tests.crawling import NO_DELAY, comparable, json_lines, launch
+from tests.trials.clusters import ON_HADOOP, TRIAL, cluster, crawl_through, new_folder, seed_file, task_environments
 
 pytestmark = TRIAL
 
@@ -24,12 +24,16 @@ def realm():
 
 
 @pytest.fixture
-def location(realm):
-    return new_folder()
+def location(realm, monkeypatch):
+    """For the principal `crawler`, who has no account on this machine, and so can run no reducer here."""
+    keytab = Path(os.environ["KRB5_CLIENT_KTNAME"]).with_name("crawler.keytab")
+    monkeypatch.setenv("KRB5_CLIENT_KTNAME", str(keytab))
+    monkeypatch.setenv("KRB5CCNAME", f"FILE:{keytab.with_suffix('.tickets')}")
+    return re.sub(r"/user/[^/]+", "/user/crawler", new_folder())
 
 
 @pytest.fixture
-def kinit(realm, tmp_path, monkeypatch):
+def kinit(location, tmp_path, monkeypatch):
     """Leaves the environment with no keytab and no ticket. The function gets one."""
     keytab = os.environ["KRB5_CLIENT_KTNAME"]
     monkeypatch.delenv("KRB5_CLIENT_KTNAME")
@@ -41,6 +45,25 @@ def slow_crawl(location, pages):
     links = [f"/{number}" for number in range(1, pages)]
     with serve({"127.0.0.1": lambda request: page("Any", *links)}) as web:
         launch("crawl", web.url(), "--dir", location, "--depth=2", "-Dfetcher.server.delay=1")
+
+
+@pytest.mark.timeout(2400)
+def test_a_whole_crawl_on_yarn_equals_the_local_one(realm, folder, monkeypatch):
+    """Its first site has credentials, as an Airflow connection gives them."""
+    sites, location = wide_sites(3, 12), new_folder()
+    with serve(sites) as web:
+        seeds = [web.url(host=host) for host in sites]
+        expected = comparable(folder.crawl(*seeds, depth=2).values())
+        web.clear()
+        monkeypatch.setenv(grants.VARIABLE, "")
+        grants.grant({grants.SITES: grants.Grant(sites={seeds[0]: {"headers": {"X-Key": "sesame"}}})})
+        options = ("--depth=2", "--tune=off", "-Dmapreduce.job.reduces=2", *NO_DELAY)
+        launch("crawl", seed_file(folder, seeds), "--dir", location, *ON_HADOOP, *options)
+    assert comparable(json_lines("export", "--dir", location)) == expected
+    assert {hit.host for hit in web.log if hit.headers.get("x-key") == "sesame"} == {next(iter(sites))}
+    jobs = {each["job"]: each["details"] for each in json_lines("profiles", "--dir", location, "--json")}
+    assert all(jobs[name]["application_id"] for name in ("InjectA", "Fetch", "Parse"))
+    assert all(jobs[name]["counters"]["REDUCE_SHUFFLE_BYTES"] for name in ("GenerateB", "UpdateDB", "LinkDBA"))
 
 
 def test_a_crawl_from_a_keytab_whose_tasks_have_only_tokens(location, folder):
