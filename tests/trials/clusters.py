@@ -104,7 +104,7 @@ def crawl_through(mishap, location, local, *options, pages=60, delay=0.5):
             mishap()
         assert fetch.returncode == 0
     launch("parse", *where, *options)
-    launch("updatedb", *where)
+    launch("updatedb", *where, "--engine", "local")  # or the crawl would keep the engine of its fetch
     assert comparable(json_lines("export", *where)) == expected
     asked = [(host, path) for host in sites for path in web.paths(host)]
     assert set(asked) == {(host, path) for host, path in wanted if path != "/"}
