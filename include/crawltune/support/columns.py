@@ -37,7 +37,9 @@ def replaced(table: pa.Table, where: Mask, **values: Numbers | float | str | boo
     marked = pa.array(where)
     for name, value in values.items():
         field = table.schema.field(place := table.schema.get_field_index(name))
-        is_array = isinstance(value, np.ndarray)
-        new = pa.array(value, field.type, mask=np.isnan(value)) if is_array else pa.scalar(value, field.type)  # type: ignore[arg-type]
+        if isinstance(value, np.ndarray):
+            new = pa.array(value, field.type, mask=np.isnan(value))
+        else:
+            new = pa.repeat(pa.scalar(value, field.type), len(table))  # see `batches.nulls_like`
         table = table.set_column(place, field, pc.if_else(marked, new, table[name]))
     return table
