@@ -32,6 +32,7 @@ from crawltune.seeds.stored import StoredSeeds
 from crawltune.storage import parquet
 from crawltune.storage.catalog import folder
 from crawltune.storage.fs import Files, open_files
+from crawltune.storage.history.run_log import RunLog
 from crawltune.support import batches
 from crawltune.urls.normalize import host_named
 
@@ -193,13 +194,13 @@ def crawl(
     resolved.tell(observer.say)
     files, values = resolved.files, resolved.settings
 
-    def run() -> RunResult:
+    def run(log: RunLog) -> RunResult:
         seed_list = StoredSeeds(files, resolved.stored) if source is None else SeedList(source)
         with (
             closing(start_engine(resolved.options.engine, values)) as started,
             open_crawl(files, values, started, observer, seeds=seed_list, tune=resolved.options.tune) as opened,
         ):
-            return opened.run_to_end(resolved, seed_list, asked)
+            return opened.run_to_end(resolved, seed_list, asked, log)
 
     with_notice(files, values, observer.say, run)
     return Results(directory)

@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
+from urllib.parse import quote
 
 from airflow.sdk import AssetAlias
 from airflow.sdk.exceptions import AirflowFailException
 
 from crawltune.airflow.assets import ANY_CRAWL, crawl_asset, event_extra
 from crawltune.airflow.connections import METADATA_CONNECTION, sync_url, with_metadata_store
-from crawltune.airflow.operators import RoundTrigger
+from crawltune.airflow.links import ui_root
+from crawltune.airflow.operators import RoundTrigger, TrackingLink
 from crawltune.airflow.session import Session
 from crawltune.airflow.step import Step
 from crawltune.config.resolver import require_index_proxy
 from crawltune.deliver.notices.ending import check_notice_settings, tell
 from crawltune.deliver.sync.target import target_of
 from crawltune.errors import BadInputError
+from crawltune.model.run_note import Phase
+from crawltune.report.advice import without_flags
 from crawltune.storage.catalog import folder
 from crawltune.storage.history import intervals
 
@@ -48,6 +52,7 @@ class CheckInput(Step):
         from crawltune.engines.start import start_engine
 
         with self.session(context) as (session, observer):
+            session.log.enter(Phase.INPUT)
             if session.options.engine == "hadoop" and session.files.local_path(""):
                 raise BadInputError(
                     f"The engine hadoop needs CRAWLTUNE_ROOT on HDFS, and {session.files.location} is not."
@@ -64,13 +69,17 @@ class CheckInput(Step):
                 observer.say(f"Warning: these seeds are rejected, and the crawl goes on without them:{rejects}")
             for warning in _kept_on_one_worker(session):
                 observer.say(warning)
-            folder.latest(session.files)
             observer.say(f"The crawl {session.params.crawl_id} is kept in {session.files.location}.")
+            if (interval := session.params.data_interval) and intervals.is_done(session.files, interval):
+                session.log.withdraw()  # the next task skips the run
+            else:
+                session.log.enter(Phase.TURN)
 
 
 class StartRounds(Step, RoundTrigger):
     def execute(self, context: Any) -> None:
         with self.session(context) as (session, observer):
+            session.log.enter(Phase.ROUNDS)
             observer.say(HOW_TO_STOP)
             if context["ti"].get_dag(self.trigger_dag_id).is_paused:
                 raise AirflowFailException(f"The DAG {self.trigger_dag_id} is paused, so no round could run.")
@@ -84,6 +93,7 @@ class Index(Step):
             if not session.options.index:
                 observer.say("This crawl does not ask for an index.")
                 return
+            session.log.enter(Phase.INDEX)
             with session.open(observer, "index") as crawl:
                 crawl.index()
 
@@ -94,18 +104,26 @@ class Sync(Step):
             if not (url := sync_url(session.settings)):
                 observer.say("This crawl has neither sync.connection nor sync.url.")
                 return
+            session.log.enter(Phase.SYNC)
             with session.open(observer, "sync") as crawl:
                 crawl.sync(target_of(session.settings, url))
+
+
+class ChangesLink(TrackingLink):
+    name = "Changes"
 
 
 class Publish(Step):
     """Records the run's changes, updates the crawl's asset, and frees the crawl."""
 
+    operator_extra_links: Any = (ChangesLink(),)
+
     def __init__(self, *, crawl_id: str | None = None, **kwargs: Any) -> None:
         super().__init__(outlets=[crawl_asset(crawl_id) if crawl_id else AssetAlias(ANY_CRAWL)], **kwargs)
 
     def execute(self, context: Any) -> None:
-        from crawltune.report.summary import changes_in_words, summary
+        from crawltune.report.runs import first_changes, found_in_words
+        from crawltune.report.summary import summary
 
         with self.session(context) as (session, observer):
             session.require_folder()
@@ -115,16 +133,20 @@ class Publish(Step):
                 raise AirflowFailException(
                     "This run did not finish its crawl, or another has followed it. Clear all of it."
                 )
-            result = session.result()
-            observer.say(summary(result))
-            if result.failure:
-                raise AirflowFailException(result.failure)
-            extra = event_extra(session, result)
+            session.log.enter(Phase.PUBLISH)
+            result, note = session.result(), session.log.read()
+            observer.say(without_flags(summary(result)))
+            if note.failure:
+                raise AirflowFailException(note.failure)
+            extra = event_extra(session.files, note)
             if path := intervals.record_changes(snapshot):
                 extra["changes"] = path
-            if result.number == 1 or not result.rounds:  # otherwise the summary has said it
-                observer.say(f"Pages: {changes_in_words(result.changes)}.")
+            crawl_id = quote(session.params.crawl_id)
+            self.tracking_url = f"{ui_root()}/crawltune/crawls/{crawl_id}?view=changes&run={note.number}"
+            found = f"Run {note.number} of {session.params.crawl_id}: {found_in_words(note)}"
+            observer.say("\n".join([found, *first_changes(snapshot), f"Its changes: {self.tracking_url}"]))
             tell(session.files, session.settings, observer.say, result)
+            session.log.close()
             session.release()
         outlet = self.outlets[0]
         if isinstance(outlet, AssetAlias):

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlencode
 
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag, requires_authenticated
+from airflow.models import DagRun
+from airflow.utils.session import create_session
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from sqlalchemy import select
+from sqlalchemy.exc import SQLAlchemyError
 
 from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import definition_files, read_definition
@@ -23,8 +28,10 @@ from crawltune.config.resolver import for_reading
 from crawltune.errors import BadInputError, CrawlError, describe
 from crawltune.report.web import browsing, pages
 from crawltune.report.web.html import message_page
+from crawltune.report.web.view import CrawlView
 from crawltune.storage.catalog.folder import latest, locate
 from crawltune.storage.fs import Files, open_files
+from crawltune.storage.history.run_log import starting_notes
 from crawltune.storage.history.run_notes import read_note
 
 FORM_DAG = "crawl"
@@ -53,8 +60,21 @@ def _dag_of(crawl_id: str, files: Files, is_defined: bool) -> str:
     with suppress(CrawlError, OSError):
         last = manifest.run.number if (manifest := latest(files)) and manifest.run else 0
         named = (read_note(files, number).dag_id for number in range(last, max(0, last - NOTED_RUNS), -1))
-        return default if is_defined else next(filter(None, named), default)
+        first = (note.dag_id for note in ([] if last else starting_notes(files)))
+        return default if is_defined else next(filter(None, chain(named, first)), default)
     return default
+
+
+def dag_run_state(dag_id: str, run_id: str) -> str | None:
+    """Marking a run as failed runs none of its tasks, so only Airflow knows of it."""
+    with suppress(SQLAlchemyError), create_session(scoped=False) as session:
+        return session.scalar(select(DagRun.state).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id))
+    return None
+
+
+def _message(request: Request, words: str, status: int) -> HTMLResponse:
+    home = f"{request.scope.get('root_path', '')}/"
+    return HTMLResponse(message_page(words, home, has_tabs=hasattr(request.state, "has_crawl")), status)
 
 
 @app.get("/")
@@ -68,7 +88,7 @@ def crawl_list(request: Request, user: GetUserDep) -> HTMLResponse:
             files = _files(name, settings)
             requires_access_dag("GET", param_dag_id=_dag_of(name, files, name in defined))(request, user)
             crawls[name] = files
-    return HTMLResponse(pages.list_page(root.location, crawls))
+    return HTMLResponse(pages.list_page(root.location, crawls, run_url, dag_run_state))
 
 
 @app.get("/crawls/{crawl_id}")
@@ -90,14 +110,16 @@ def crawl(
     files = _files(crawl_id, given := defined.get(crawl_id, site))
     requires_access_dag("GET", param_dag_id=_dag_of(crawl_id, files, crawl_id in defined))(request, user)
     settings = for_reading(files, given)
+    shown = CrawlView(files, run_url, dag_run_state)
+    request.state.has_crawl = True
     views: dict[str, Callable[[], str]] = {
-        "overview": lambda: pages.crawl_page(files, with_metadata_store(settings), run_url),
-        "progress": lambda: pages.progress_page(files),
-        "search": lambda: browsing.search_page(files, settings, q, page),
-        "failures": lambda: browsing.failures_page(files, page),
-        "pages": lambda: browsing.pages_page(files, status, host, url, page),
-        "page": lambda: browsing.record_page(files, settings, url),
-        "changes": lambda: browsing.changes_page(files, run, kind, page),
+        "overview": lambda: pages.crawl_page(shown, with_metadata_store(settings)),
+        "stamp": lambda: shown.stamp,
+        "search": lambda: browsing.search_page(shown, settings, q, page),
+        "failures": lambda: browsing.failures_page(shown, page),
+        "pages": lambda: browsing.pages_page(shown, status, host, url, page),
+        "page": lambda: browsing.record_page(shown, settings, url),
+        "changes": lambda: browsing.changes_page(shown, run, kind, page),
     }
     if (name := view or ("search" if q.strip() else "overview")) not in views:
         raise BadInputError(f"There is no view {name!r:.50}.")
@@ -118,17 +140,22 @@ def refusal(request: Request, error: HTTPException) -> Response:
     if is_logged_out and "text/html" in request.headers.get("accept", ""):
         return RedirectResponse(f"{ui_path()}/api/v2/auth/login?{urlencode({'next': str(request.url)})}", 303)
     words = "Log in to see the crawls." if is_logged_out else "You may not read the DAG that runs this crawl."
-    return HTMLResponse(message_page(words), error.status_code)
+    return _message(request, words, error.status_code)
+
+
+@app.exception_handler(404)
+def no_such_page(request: Request, _: Exception) -> HTMLResponse:
+    return _message(request, "There is no such page.", 404)
 
 
 @app.exception_handler(RequestValidationError)
-def bad_address(_: Request, error: RequestValidationError) -> HTMLResponse:
+def bad_address(request: Request, error: RequestValidationError) -> HTMLResponse:
     first = error.errors()[0]
-    return HTMLResponse(message_page(f"This address has a bad {first['loc'][-1]}: {first['msg']}."), 422)
+    return _message(request, f"This address has a bad {first['loc'][-1]}: {first['msg']}.", 422)
 
 
 @app.exception_handler(CrawlError)
 @app.exception_handler(OSError)
-def failure(_: Request, error: Exception) -> HTMLResponse:
+def failure(request: Request, error: Exception) -> HTMLResponse:
     message = describe(error) if isinstance(error, OSError) else str(error)
-    return HTMLResponse(message_page(message), 404 if isinstance(error, BadInputError) else 500)
+    return _message(request, message, 404 if isinstance(error, BadInputError) else 500)

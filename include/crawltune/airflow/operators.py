@@ -13,6 +13,7 @@ from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 from crawltune.airflow.connections import sync_url
 from crawltune.airflow.params import crawl_params, of_run
+from crawltune.airflow.recording import record_failure
 from crawltune.airflow.session import Session
 from crawltune.airflow.watch import while_wanted
 from crawltune.deliver.notices.ending import tell
@@ -34,11 +35,11 @@ def round_run_id(chain: str, depth: int) -> str:
 
 def release_crawl(context: Any) -> None:
     """The callback for a task that has failed for good. Without it, others would wait for the lease to run out."""
+    record_failure(context)
     with suppress(CrawlError, OSError):
         session = (task := context["task"]).make_session(context)
         session.release()
-        if reason := str(context.get("exception") or ""):
-            session.note_failure(reason[:2000])
+        reason = str(context.get("exception") or "")
         if task.speaks_for_run(session):
             session.tell_failure(
                 reason or f"The task {task.task_id} has failed.", lambda line: task.log.info("%s", line)
@@ -105,12 +106,15 @@ class CrawlOperator(BaseOperator):
 def _finish(session: Session, crawl: Crawl) -> None:
     """A parent has tasks of its own for the deliveries, and first tells the asset of an outage."""
     is_alone = not session.params.parent
-    result = crawl.end_run(index=session.options.index and is_alone)
+    result = crawl.end_run()
+    if is_alone and session.options.index:
+        crawl.index()
     if is_alone and (url := sync_url(session.settings)):
         crawl.sync(target_of(session.settings, url))
     if result.failure and (is_alone or not result.unconfirmed_outages):
         raise AirflowFailException(result.failure)
     if is_alone:
+        session.log.close()
         tell(session.files, session.settings, crawl.context.observer.say, result)
 
 

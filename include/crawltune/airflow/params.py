@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,9 @@ from crawltune.model.values import Json
 _SETTINGS = SCOPE_PARAMS | {"delay": "fetcher.server.delay"}
 _EMPTY: tuple[object, ...] = (None, "", {})  # which a form may leave out
 _TEXT = {"type": "string"}
+_NUMBERS = {"depth": int, "rounds": int, "top_n": int, "max_pages": int, "delay": float, "add_days": float}
+_WHOLE = "[1-9][0-9]{0,8}|[1-9][0-9]{0,2}([, ][0-9]{3}){1,2}"
+_DECIMAL = "[0-9]*[.]?[0-9]+"  # a comma could stand for thousands or for the point
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class RoundParams:
     seeds: str | list[Any] | None
     depth: int | None
     rounds: int | None
-    top_n: int
+    top_n: int | None
     scope: str
     include: list[str] | None
     exclude: list[str] | None
@@ -86,6 +90,20 @@ def _field(default: Any, kind: str | list[str], title: str, description: str, **
     return Param(default, type=kind, title=title, description=description, **rules)
 
 
+def _number(kind: type, title: str, description: str, least: int | None = None) -> Param:
+    """A text box. Airflow's number box drops all from the first comma, so that 1,000 would arrive as 1."""
+    number: Json = {"type": "integer" if kind is int else "number"} | ({} if least is None else {"minimum": least})
+    typed = _WHOLE if kind is int else "-?" * (least is None) + _DECIMAL
+    kinds = [number, {"type": "null"}, {"type": "string", "pattern": f"^ *({typed})? *$"}]
+    return Param(None, title=title, description=description, anyOf=kinds)
+
+
+def _as_number(kind: type, value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return kind(digits) if (digits := re.sub("[, ]", "", value)) else None
+
+
 def crawl_params() -> dict[str, Param]:
     """What a user fills in."""
     # fmt: off
@@ -96,11 +114,9 @@ def crawl_params() -> dict[str, Param]:
         "seeds": _field("", ["string", "array", "null"], "Seeds",
                         "URLs, one a line; or the path of a seed file or folder below include/. "
                         "Empty: those that the crawl has stored."),
-        "depth": _field(None, ["integer", "null"], "Depth",
-                        "1 fetches only the seeds, 2 also their links, and so on. Empty: no limit.", minimum=1),
-        "rounds": _field(None, ["integer", "null"], "Rounds",
-                         "The most rounds of one run. Empty: until nothing is due.", minimum=1),
-        "top_n": _field(DEFAULT_TOP_N, "integer", "topN", "The most URLs in a round.", minimum=1),
+        "depth": _number(int, "Depth", "1 fetches only the seeds, 2 also their links, and so on. Empty: no limit.", 1),
+        "rounds": _number(int, "Rounds", "The most rounds of one run. Empty: until nothing is due.", 1),
+        "top_n": _number(int, "topN", f"The most URLs in a round. Empty: {DEFAULT_TOP_N:,}.", 1),
         "scope": _field("hosts", "string", "Scope",
                         "Where links may lead: to the seeds' hosts, their domains, their folders (path), or anywhere.",
                         enum=list(SCOPES)),
@@ -109,8 +125,7 @@ def crawl_params() -> dict[str, Param]:
                           items=_TEXT),
         "exclude": _field(None, ["array", "null"], "Exclude",
                           "Leave out URLs that match one of these, such as *.pdf.", items=_TEXT),
-        "max_pages": _field(None, ["integer", "null"], "Most pages",
-                            "The most pages that the crawl holds. Empty: no limit.", minimum=1),
+        "max_pages": _number(int, "Most pages", "The most pages that the crawl holds. Empty: no limit.", 1),
         "render": _field("off", "string", "Render",
                          "Which pages go through a browser: none, those that need one (auto), or all.",
                          enum=list(RENDER_MODES)),
@@ -118,8 +133,8 @@ def crawl_params() -> dict[str, Param]:
                          "Also fetch images, styles, scripts and fonts, so that the archive replays."),
         "check_links": _field(False, "boolean", "Check links",
                               "Also check the links and embedded files that the crawl would not fetch."),
-        "delay": _field(None, ["number", "null"], "Delay",
-                        "Seconds between a response and the next request to that host. Empty: 1.", minimum=0),
+        "delay": _number(float, "Delay",
+                         "Seconds between a response and the next request to that host, such as 0.5. Empty: 1.", 0),
         "engine": _field("local", "string", "Engine",
                          "local runs the jobs on the worker. hadoop needs the crawls' root on HDFS.",
                          enum=list(ENGINES)),
@@ -130,7 +145,7 @@ def crawl_params() -> dict[str, Param]:
         "refetch": _field(False, "boolean", "Refetch", "Download every known URL again, due or not."),
         "refetch_matching": _field(None, ["string", "null"], "Refetch matching",
                                    "Download again the known URLs that match this regular expression."),
-        "add_days": _field(None, ["number", "null"], "Add days", "Also fetch what falls due in so many days."),
+        "add_days": _number(float, "Add days", "Also fetch what falls due in so many days."),
         "settings": _field({}, ["object", "null"], "Settings",
                            'Such as {"http.agent.name": "examplebot"}. `crawltune settings` lists them.'),
         "unset": _field(None, ["array", "null"], "Unset",
@@ -168,6 +183,8 @@ def defaults() -> Json:
 def of_run(context: Any) -> Json:
     """A DAG run's params. Its conf names only some of them if a program started it, and then each is meant."""
     params, conf = dict(context["params"]), context["dag_run"].conf or {}
+    params |= {name: _as_number(kind, params[name]) for name, kind in _NUMBERS.items() if name in params}
     is_form = all(name in conf for name, value in defaults().items() if name in crawl_params() and value not in _EMPTY)
     named = [name for name, value in conf.items() if name in crawl_params() and value is not None]
+    named = [name for name in named if name not in _NUMBERS or params.get(name) is not None]
     return params if is_form else params | {"named": named}

@@ -23,11 +23,12 @@ from crawltune.config.stored import Options
 from crawltune.deliver.notices.ending import tell
 from crawltune.errors import CrawlError
 from crawltune.model.run import RunResult
+from crawltune.model.run_note import Phase
 from crawltune.model.values import Conf, Json
 from crawltune.storage.catalog import folder, lease
 from crawltune.storage.catalog.manifest import Manifest
 from crawltune.storage.fs import Files, open_files
-from crawltune.storage.history.run_notes import add_to_note
+from crawltune.storage.history.run_log import RunLog
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
@@ -57,6 +58,10 @@ def chain_name(crawl_id: str, *identity: object) -> str:
     """The digest keeps the run ids made from it short, and Airflow allows only a few characters in them."""
     plain = re.sub(r"[^\w.-]|\.(?=\.)", "_", crawl_id, flags=re.ASCII)
     return f"{plain}__{hashlib.sha256(repr(identity).encode()).hexdigest()[:10]}"
+
+
+def run_log(files: Files, dag_id: str, run_id: str) -> RunLog:
+    return RunLog(files, chain_name("run", dag_id, run_id), dag_id, run_id)
 
 
 class Session:
@@ -165,11 +170,18 @@ class Session:
             ) as crawl:
                 if seeds is None:
                     crawl.expect_run(self.chain)
+                    if not params.parent:  # a failed task may have been cleared
+                        self.log.enter(Phase.ROUNDS)
                 else:
-                    crawl.start_run(self.config, seeds, params.asked._replace(name=self.chain))
-                    dag_id, run_id = params.parent or (self._task.dag_id, self._task.run_id)
-                    add_to_note(self.files, crawl.run.number, dag_id=dag_id, run_id=run_id, failure=None)
+                    crawl.start_run(self.config, seeds, params.asked._replace(name=self.chain), self.log)
                 yield crawl
+
+    @property
+    def log(self) -> RunLog:
+        """Rounds without a parent are each a DAG run of their own, and share only their chain."""
+        if self.params.parent:
+            return run_log(self.files, *self.params.parent)
+        return RunLog(self.files, chain_name("chain", self.chain), self._task.dag_id, self._task.run_id)
 
     def result(self) -> RunResult:
         from crawltune.stages.finish import run_result
@@ -183,12 +195,6 @@ class Session:
             run = manifest.run if (manifest := folder.latest(self.files)) else None
             has_ended = run and run.name == self.chain and run.finished
             tell(self.files, self.settings, say, self.result() if has_ended else None, reason)
-
-    def note_failure(self, reason: str) -> None:
-        """For the dashboard."""
-        manifest = folder.latest(self.files)
-        if manifest and manifest.run and manifest.run.name == self.chain:
-            add_to_note(self.files, manifest.run.number, failure=reason)
 
     def keep_lease(self) -> None:
         lease.extend(self.files, self.chain, self.settings.storage.lease_period)

@@ -156,8 +156,8 @@ class FollowRounds(_Wait):
                 return False
             observer.say("\n".join(_depths(session)) or "Nothing was due.")
             # If an outage failed every request, `publish` will fail too, and a failed task cannot send an event.
-            if (result := session.result()).failure:
+            if (note := session.log.read()).failure:
                 context["outlet_events"][self.outlets[0]].add(
-                    crawl_asset(session.params.crawl_id), extra=event_extra(session, result)
+                    crawl_asset(session.params.crawl_id), extra=event_extra(session.files, note)
                 )
             return True

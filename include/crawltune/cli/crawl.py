@@ -11,6 +11,7 @@ from crawltune.config.table import RENDER_MODES, SCOPES
 from crawltune.deliver.notices.ending import with_notice
 from crawltune.model.run import RunResult
 from crawltune.storage.fs import Files
+from crawltune.storage.history.run_log import RunLog
 
 _COUNT = click.IntRange(1, 10**9)
 
@@ -46,10 +47,10 @@ def crawl(seeds: str | None, files: Files, given: Given, add_days: float, refetc
 
     config = resolve(files, given)
 
-    def run() -> RunResult:
+    def run(log: RunLog) -> RunResult:
         seed_list = StoredSeeds(files, config.stored) if seeds is None else SeedList(seeds)
         with writing(config, seed_list) as opened:
-            return opened.run_to_end(config, seed_list, Asked(add_days, refetch))
+            return opened.run_to_end(config, seed_list, Asked(add_days, refetch), log)
 
     result = with_notice(files, config.settings, say, run)
     where = repeated_options(files, config.settings)

@@ -134,7 +134,7 @@ def list_crawls(directory: str | None, settings: Settings, as_json: bool) -> Non
     from crawltune.report.crawls import crawls_in, crawls_text, overviews
 
     root = open_files(directory or settings.storage.root)
-    if not (rows := overviews(crawls_in(root))):
+    if not (rows := [row for row, _ in overviews(crawls_in(root))]):
         return say(f"There is no crawl in {root.location} (storage.root). --dir names another folder.")
     lines = (json.dumps(row | {"time": iso_time(row["time"] or None)}) for row in rows)
     return click.echo("\n".join(lines) if as_json else crawls_text(rows))

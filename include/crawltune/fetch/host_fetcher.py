@@ -21,7 +21,7 @@ from crawltune.model.fetching import Outcome
 from crawltune.parse.reading import body_limit
 from crawltune.policy.checks import CHALLENGE, is_left_alone
 from crawltune.policy.fingerprints import FAILS, FORBIDS
-from crawltune.policy.hosts import count_failure, pace, snooze
+from crawltune.policy.hosts import asked_pause, count_failure, pace, snooze
 from crawltune.policy.outages import Symptom, end_outage
 from crawltune.policy.outcomes import MAX_REDIRECTS, may_pass_soon, outcome_of
 from crawltune.urls.actions import ACTS, acts, names_action
@@ -81,6 +81,7 @@ class HostFetcher:
         self._has_stored = False
         self._was_answered = False
         self._has_tried_rules = False
+        self._failure: Failure | None = None  # the last that may be the host's own
         self._detector = OutageDetector(self.host, context.baseline, self._probe, self._follow)
         self.login: Login | None = None
         self._renderer: Renderer | None = None
@@ -199,6 +200,8 @@ class HostFetcher:
         self.host.in_scope |= entry.seed and result.outcome == Outcome.SUCCESS  # a seed's redirects have ended here
         if entry.seed and result.outcome == Outcome.SUCCESS and self.host.seed and _has_come_back(entry):
             self.host.signs_on |= self.slot.cookies.are_borrowed
+        if result.outcome == Outcome.RETRY and result.kind and not _is_of_page(result):
+            self._failure = Failure(result.kind, result.error or "")
         if result.seconds is not None:
             host = self.host
             pace(host, result.kind, result.seconds, is_retry=entry.tries > 0)
@@ -264,6 +267,20 @@ class HostFetcher:
     async def conclude(self) -> None:
         if not self.has_verdict:
             self._declare(await self._detector.conclude())
+        if not (self.has_verdict or self._was_answered or self._context.is_check) and self._has_stored:
+            self._declare(self._failure and await self._without_retries(self._failure))
+
+    def _says_it_is_down(self, failure: Failure) -> bool:
+        return failure.kind == FailureKind.SERVER and asked_pause(self.host) > time.time()
+
+    async def _without_retries(self, failure: Failure) -> Symptom | None:
+        """It has only failed, and the run may end before the attempts that would show an outage are used up."""
+        if self._says_it_is_down(failure):
+            # No other page may be asked for. As a partial outage, it can cost only the pages that have failed.
+            return Symptom(FAILS, failure.text, is_partial=True)
+        if self._context.outages.is_last_round and failure.kind != FailureKind.TOO_MANY_REQUESTS:
+            return await self._detector.judge(Symptom(FAILS, failure.text))
+        return None
 
     def end(self) -> None:
         """Called after the round's last URL: a host none of whose robots.txt could be read is snoozed."""
@@ -275,9 +292,12 @@ class HostFetcher:
             failure = next(iter(self.robots.errors.values()))
             count_failure(host, failure)
             self._snooze(failure)
-            is_final = self._is_given_up or host.outage or not may_pass_soon(failure.kind)
+            is_last_try = self._is_given_up or self._context.outages.is_last_round or self._says_it_is_down(failure)
+            is_final = is_last_try or host.outage or not may_pass_soon(failure.kind)
             if is_final and self._has_stored and failure.kind != FailureKind.PROXY:
                 self._declare(Symptom(FAILS, failure.text))
-        is_open = host.outage_partial and host.outage_run == self._context.run.number  # until Confirm has seen it all
-        if self._was_answered and not (self.has_verdict or is_open):
+        run = self._context.run
+        is_open = host.outage_partial and host.outage_run == run.number  # until Confirm has seen it all
+        has_rested = host.outage_fingerprint == FAILS and host.pause_run is None and host.paused_until > run.started
+        if self._was_answered and not (self.has_verdict or (is_open and not has_rested)):
             end_outage(host)

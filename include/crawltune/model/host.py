@@ -47,3 +47,5 @@ class HostProgress(Host):
     """A host as a running fetch has left it so far."""
 
     settled: int = 0  # listed URLs that are done
+    failed: int = 0  # URLs whose last attempt failed or was refused,
+    errors: dict[str, str] = {}  # and the first of those

@@ -116,7 +116,7 @@ class Outage(NamedTuple):
     host: str
     reason: str
     since: float
-    next_look: float
+    paused_until: float | None  # if it has asked not to be called
     is_confirmed: bool
     is_partial: bool = False  # all its pages are still asked for
 
@@ -160,6 +160,11 @@ class RunResult:
     links: CheckCounts | None = None  # if it checked them
     rejected_seeds: int = 0
     rejects: list[str] = field(default_factory=list)  # the first of those
+
+    @property
+    def checked(self) -> int:
+        """The URLs that gave an answer which counts."""
+        return sum(count for outcome, count in self.outcomes.items() if outcome not in (Outcome.RETRY, Outcome.BLOCKED))
 
     @property
     def unconfirmed_outages(self) -> list[Outage]:

@@ -57,6 +57,11 @@ def ask_to_wait(host: Host, until: float) -> None:
         host.pause_run = None
 
 
+def asked_pause(host: Host) -> float:
+    """Until when its server has asked not to be called. A snooze keeps that in `next_request_time`."""
+    return max(host.paused_until if host.pause_run is None else 0.0, host.next_request_time - host.delay)
+
+
 def pace(host: Host, kind: FailureKind | None, seconds: float, *, is_retry: bool) -> None:
     """Slow down while it struggles, and speed up as it recovers. A URL that fails again says nothing new."""
     is_slow = host.latency is not None and seconds > max(_SLOW_SECONDS, _SLOW_FACTOR * host.latency)

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from crawltune.config import Settings
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.host import Host
-from crawltune.model.run import Outage, Run
+from crawltune.model.run import STEP_BY_STEP, Outage, Run
 from crawltune.policy.fingerprints import FAILS, REDIRECTS, is_covered
+from crawltune.policy.hosts import asked_pause
 from crawltune.urls.domains import host_names
 
-LOOK_WAITS = (900, 3600, 4 * 3600, 12 * 3600)  # the last is short enough for a daily run to look each time
+STEP_WAIT = 900.0  # seconds. Each `generate` is a run, and a loop of them must come to "Nothing is due"
 
 
 class Symptom(NamedTuple):
@@ -26,17 +27,16 @@ class Symptom(NamedTuple):
 
 
 def next_look(host: Host) -> float:
-    """Our own network may be what failed, and its owner tries again at once. So the first look at that is free."""
-    looks = host.outage_looks - (host.outage_fingerprint == FAILS)
-    return (host.outage_seen or 0.0) + (LOOK_WAITS[min(looks, len(LOOK_WAITS)) - 1] if looks > 0 else 0)
+    """For runs of single stages. Our own network may be what failed, so the first look at that is free."""
+    return (host.outage_seen or 0.0) + STEP_WAIT * (host.outage_looks > (host.outage_fingerprint == FAILS))
 
 
-def outage_of(host: Host) -> Outage:
+def outage_of(host: Host, now: float) -> Outage:
     return Outage(
         host.host,
         host.outage or "",
         host.outage_since or 0.0,
-        next_look(host),
+        until if (until := asked_pause(host)) > now else None,
         host.outage_believed,
         host.outage_partial,
     )
@@ -63,17 +63,23 @@ class OutagePolicy:
         """A backfill's clock lies in the past, but what it sees is today's."""
         return max(self.run.clock, self.run.started)
 
+    @property
+    def is_last_round(self) -> bool:
+        """No later round of the run will try again what fails in this one."""
+        run = self.run
+        return run.name != STEP_BY_STEP and run.rounds is not None and run.rounds_done + 1 >= run.rounds
+
     def is_confirmed(self, host: Host) -> bool:
         has_lasted = host.outage_since is not None and self.clock - host.outage_since >= self.grace - 0.001
         return has_lasted or host.outage_believed or host.host in self.confirmed
 
     def suspended_until(self, host: Host) -> float | None:
-        """None if this run may ask the host."""
+        """None if this run may ask the host. Every whole run looks once, which costs the host a few requests."""
         if not host.outage or host.outage_partial or self.is_confirmed(host):
             return None
         if host.outage_run == self.run.number:
             return math.inf
-        is_early = (host.outage_seen or 0.0) - 1 <= self.clock < next_look(host)
+        is_early = self.run.name == STEP_BY_STEP and (host.outage_seen or 0.0) - 1 <= self.clock < next_look(host)
         return next_look(host) if is_early and self.run.refetch is None else None
 
     def declare(self, host: Host, symptom: Symptom, round_number: int | None) -> None:

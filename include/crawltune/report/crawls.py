@@ -1,4 +1,4 @@
-"""Several crawls at a glance, from their manifests alone."""
+"""Several crawls at a glance, from their manifests and their runs' records."""
 
 from __future__ import annotations
 
@@ -6,28 +6,37 @@ from collections.abc import Mapping
 
 from crawltune.errors import BadInputError, CrawlError
 from crawltune.model.page import LIVE
+from crawltune.model.run_note import RunNote, RunState
 from crawltune.model.values import Json
+from crawltune.report.runs import DagRunState, Runs, outcome_in_words, progress_in_words, unasked
 from crawltune.report.status import status
 from crawltune.storage.catalog import folder
 from crawltune.storage.catalog.folder import name_of
+from crawltune.storage.catalog.lease import current_holder
+from crawltune.storage.catalog.manifest import Manifest
 from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.storage.fs import Files, open_files
-from crawltune.storage.history.run_notes import read_note
+from crawltune.storage.history.run_log import starting_notes
 from crawltune.support.words import plain_time, printable
 
 
-def overview(snapshot: Snapshot) -> Json:
-    found = status(snapshot)
-    run = snapshot.manifest.run
-    failure = read_note(snapshot.files, run.number).failure if run and not found["writer"] else None
-    state = (
-        "running" if found["writer"] else "failed" if failure else "interrupted" if run and not run.finished else "idle"
-    )
+def opened(files: Files) -> Snapshot:
+    """A crawl whose first run has not begun has no manifest, and is shown as an empty one."""
+    if not folder.latest(files) and starting_notes(files):
+        return Snapshot(files, Manifest("", 1))
+    return folder.snapshot(files)
+
+
+def overview(snapshot: Snapshot, runs: Runs) -> Json:
+    found, note = status(snapshot), runs.current
+    state = note.state if note and note.state != RunState.SUCCEEDED else "idle"
+    words = outcome_in_words(note) if note and note.state != RunState.RUNNING else ""
     return {
         **found,
         "state": state,
-        "failure": failure,
-        "time": snapshot.manifest.time,
+        "failure": note.reason if note and note.state == RunState.FAILED else None,
+        "last_run": words or progress_in_words(note, snapshot.manifest),
+        "time": max(snapshot.manifest.time, note.time if note else 0),
         "pages": sum(found["statuses"][s] for s in LIVE),
     }
 
@@ -40,17 +49,18 @@ def crawls_in(root: Files) -> dict[str, Files]:
     return {name: open_files(f"{root.location.rstrip('/')}/{name}") for name in names}
 
 
-def overviews(crawls: Mapping[str, Files]) -> list[Json]:
-    """The latest first."""
-    rows = []
+def overviews(crawls: Mapping[str, Files], dag_run_state: DagRunState = unasked) -> list[tuple[Json, RunNote | None]]:
+    """The latest first, each with the run that gives it its state."""
+    rows: list[tuple[Json, RunNote | None]] = []
     for name, files in crawls.items():
         try:
-            rows.append({"name": name, **overview(folder.snapshot(files))})
+            runs = Runs(snapshot := opened(files), current_holder(files), dag_run_state)
+            rows.append(({"name": name, **overview(snapshot, runs)}, runs.current))
         except BadInputError:
             continue  # not a crawl, or not yet
         except (CrawlError, OSError) as error:
-            rows.append({"name": name, "state": "damaged", "error": str(error), "time": 0})
-    return sorted(rows, key=lambda row: -row["time"])
+            rows.append(({"name": name, "state": "damaged", "error": str(error), "time": 0}, None))
+    return sorted(rows, key=lambda row: -row[0]["time"])
 
 
 def crawls_text(rows: list[Json]) -> str:

@@ -95,6 +95,8 @@ def _snooze(queue: Queue, now: float) -> Finding:
         return Finding(text, "`fetcher.retry.count` and `fetcher.retry.delay` say how often and how soon.")
     if host.pause_run is None:
         text = f"{host.host} asked not to be called until {plain_time(host.paused_until)} (Retry-After); {urls} wait."
+        if (host.error or "").startswith("HTTP 5"):
+            return Finding(f"{host.host} is down ({host.error}), and its stored pages are kept.", text)
         return Finding(text, "No setting overrides that. A higher `fetcher.server.delay` may keep it from recurring.")
     until = "until the next run" if queue.is_given_up else f"for {wait}"
     text = f"{host.host} keeps failing ({host.error}), and is left alone {until}; {urls} wait, charged nothing."
@@ -133,26 +135,28 @@ def _left_out(frontier: Frontier) -> Iterator[Finding]:
         yield Finding(text, "`db.fetch.retry.delay` says for how long, and `--refetch` tries them now.")
 
 
-def _findings(frontier: Frontier) -> tuple[list[Finding], float]:
+def _findings(frontier: Frontier, is_running: bool) -> tuple[list[Finding], float]:
     """The first is what limits the crawl. Then the seconds that the known URLs need."""
     now = frontier.now
     found = []
     seconds = 0.0
     troubled = [queue.host for queue in frontier.queues if queue.host.outage and not queue.host.outage_believed]
-    found += [Finding(*outage_words(outage_of(host))) for host in troubled[:3]]
+    found += [Finding(*outage_words(outage_of(host, now))) for host in troubled[:3]]
     ready = [queue for queue in frontier.queues if queue.state(now) == "ready"]
     found += [_down(queue) for queue in ready if queue.is_down and not queue.host.outage][:3]
     if ready := [queue for queue in ready if not (queue.is_down or queue.host in troubled)]:
         pace, seconds = _pace(frontier, ready)
         found.insert(0, pace)
     snoozed = [queue for queue in frontier.queues if queue.state(now) == "snoozed" and not queue.next_look]
-    found += [_snooze(queue, now) for queue in snoozed[:3]]
+    found += [_snooze(queue, now) for queue in snoozed[:3] if queue.host not in troubled]
     least = frontier.settings.politeness.delay
     for queue in snoozed:
         if (wait := (queue.wake(now) or now) - now) <= max(seconds, 30):  # a run does not wait for the others
             seconds = max(seconds, wait + (queue.queued + queue.retries) * queue.seconds_each(least))
     is_limited = any(queue.over_budget or queue.no_room for queue in frontier.queues)
     idle = "Nothing is due within the crawl's limits." if is_limited else "Nothing is due, so nothing limits the crawl."
+    if is_running:
+        idle = "The known URLs are fetched, and the run is in its other stages. Links that it finds may bring more."
     return [*(found or [Finding(idle)]), *_left_out(frontier)], seconds
 
 
@@ -161,6 +165,8 @@ def _ending(frontier: Frontier, seconds: float, is_running: bool) -> str:
     queued = sum(queue.queued for queue in frontier.queues)
     if not is_running:
         return "No crawl is running." + (f" What is due would take about {duration(seconds)}." if seconds else "")
+    if not seconds:
+        return "It is running."
     text = f"The known URLs should be done in about {duration(seconds)}, at {plain_time(frontier.now + seconds)}."
     if run.rounds_left is not None and (room := run.rounds_left * run.top_n) < queued:
         return f"{text} The run will end sooner: its rounds and topN leave room for {counted(room, 'URL')}."
@@ -175,7 +181,7 @@ def _host_row(queue: Queue, now: float) -> HostRow:
         "queued": queue.queued + queue.retries,
         "left_out": queue.left_out,
         "wake_time": iso_time(queue.wake(now)),
-        "last_error": host.error,
+        "last_error": queue.last_error,
         "successes": host.successes,
         "failures": host.failures,
         "failure_kinds": json.loads(host.failure_kinds),
@@ -190,7 +196,7 @@ def _host_row(queue: Queue, now: float) -> HostRow:
 
 
 def diagnose(frontier: Frontier, is_running: bool) -> Diagnosis:
-    found, seconds = _findings(frontier)
+    found, seconds = _findings(frontier, is_running)
     now = frontier.now
     counts = Counter(queue.state(now) for queue in frontier.queues)
     return {

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import convert
 
 from crawltune.config import Settings
 from crawltune.config.resolver import for_reading
 from crawltune.config.trust import reading
-from crawltune.model.host import Host, HostProgress
+from crawltune.model.host import Host
 from crawltune.model.page import Status
 from crawltune.model.run import Run
 from crawltune.policy import due
 from crawltune.policy.outages import OutagePolicy, next_look
 from crawltune.policy.quotas import UNKNOWN_LATENCY
+from crawltune.report.open_round import live_hosts
 from crawltune.storage import parquet
 from crawltune.storage.catalog.fetch_lists import urls_by_host
 from crawltune.storage.catalog.manifest import Segment
@@ -34,8 +32,8 @@ from crawltune.support import batches
 from crawltune.urls.rules import UrlRules
 
 STATES = ("ready", "snoozed", "retired", "exhausted")
-_PAGE_COLUMNS = (*due.JUDGED_BY, "host", "failed_runs")
-_COUNTS = ("queued", "retries", "failed", "over_budget", "too_deep", "too_far", "rejected", "held", "no_room")
+_PAGE_COLUMNS = (*due.JUDGED_BY, "host", "failed_runs", "error")
+_COUNTS = ("queued", "retries", "failed", "over_budget", "too_deep", "too_far", "rejected", "held", "no_room", "errors")
 
 
 @dataclass
@@ -50,6 +48,7 @@ class Queue:
     rejected: int = 0  # by today's URL rules
     held: int = 0  # as more of a pattern that brings nothing new
     no_room: int = 0
+    errors: int = 0  # URLs whose last attempt failed
     next_retry: float = math.inf
     next_look: float = 0.0  # if it is in an outage, and this run leaves it alone
 
@@ -83,6 +82,11 @@ class Queue:
         """The host as a whole failed the last time, and not only some of its URLs."""
         return self.host.errors_in_row > 0
 
+    @property
+    def last_error(self) -> str | None:
+        """None once all that had failed answers again."""
+        return self.host.error if self.errors or self.is_down or self.host.outage else None
+
     def seconds_each(self, least_delay: float) -> float:
         return max(self.host.delay, least_delay) + self.host.backoff + (self.host.latency or UNKNOWN_LATENCY)
 
@@ -99,12 +103,12 @@ class Frontier:
 def _tally(pages: pa.Table, verdicts: due.Verdicts, now: float) -> pa.Table:
     """For each host, the _COUNTS and the time of its next retry."""
     times = verdicts.available_from
-    left_out = [getattr(verdicts, name) for name in _COUNTS[3:]]
+    left_out = [getattr(verdicts, name) for name in _COUNTS[3:-1]]
     later = np.isfinite(times) & (times > now)
     is_idle = ~(np.isfinite(times) | np.any(left_out, axis=0))
     is_gone = pc.equal(pages["status"], Status.GONE.value).to_numpy(zero_copy_only=False)
     failed = is_idle & (pages["failed_runs"].to_numpy() > 0) & ~is_gone
-    counts = dict(zip(_COUNTS, (times <= now, later, failed, *left_out), strict=True))
+    counts = dict(zip(_COUNTS, (times <= now, later, failed, *left_out, pc.is_valid(pages["error"])), strict=True))
     table = pa.table({"host": pages["host"], **counts, "next_retry": np.where(later, times, np.inf)})
     return table.group_by("host").aggregate([*((name, "sum") for name in _COUNTS), ("next_retry", "min")])
 
@@ -117,11 +121,7 @@ def _in_open_round(files: Files, segment: Segment) -> Iterator[tuple[Host, int]]
             for host in parquet.read_records(files, file.path, Host, SMALL_COLUMNS):
                 yield host, 0 if host.paused_until > host.next_request_time else listed[host.host]
         return
-    for name in files.names(segment.live_folder):
-        with suppress(FileNotFoundError, ValueError):  # the fetch has just ended, or this is a draft
-            for row in json.loads(files.read(f"{segment.live_folder}/{name}")) if name.endswith(".json") else ():
-                progress = convert({key: value for key, value in row.items() if value is not None}, HostProgress)
-                yield progress, progress.settled
+    yield from ((host, host.settled) for host in live_hosts(files, segment))
 
 
 def _eligibility(snapshot: Snapshot, settings: Settings, now: float) -> due.Eligibility:
@@ -157,6 +157,7 @@ def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontie
     segment = snapshot.manifest.open_segment
     for host, settled in _in_open_round(snapshot.files, segment) if segment else ():
         queue = queues.setdefault(host.host, Queue(host))  # a link check asks hosts that have no page
+        queue.errors += host.failures > queue.host.failures or queue.host is host
         queue.host = host
         queue.queued = max(0, queue.queued - settled)
     outages = OutagePolicy.of(eligibility.run, eligibility.settings)

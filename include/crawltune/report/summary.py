@@ -38,13 +38,16 @@ def outage_words(day: Outage) -> tuple[str, str]:
     if day.is_confirmed:
         return f"{start} That is now confirmed, and its pages count as they answer.", ""
     advice = f"After db.fetch.outage.grace, or with -D db.fetch.outage.believed={day.host}, the answers replace them."
+    if day.paused_until:
+        until = plain_time(day.paused_until)
+        return f"{start} It is down, and asked not to be called until {until}. Its stored pages are kept.", ""
     if day.is_partial:
         return f"{start} Pages that answer with their own content count, and the others keep their copies.", advice
-    look = f"from {plain_time(day.next_look)}" if day.next_look > day.since else "in the next run"
-    return (
-        f"{start} Its stored pages are kept as they were, and it is looked at again {look}.",
-        advice,
-    )
+    return f"{start} Its stored pages are kept as they were, and the next run looks at it again.", advice
+
+
+def skipped_in_words(pauses: Mapping[str, float]) -> list[str]:
+    return [f"Skipped: {host} asked not to be called until {plain_time(until)}." for host, until in pauses.items()]
 
 
 def _held(result: RunResult) -> list[str]:
@@ -76,10 +79,11 @@ def summary(result: RunResult) -> str:
     if result.rounds:
         words = outcomes_in_words(result.outcomes)
         lines = [f"Done in {counted(result.rounds, 'round')} and {result.seconds:.1f} s: {words}."]
-        lines += [f"Pages: {changes_in_words(result.changes)}."] if result.number > 1 else []
+        found = changes_in_words(result.changes) if result.checked or result.changes else "none could be checked"
+        lines += [f"Pages: {found}."] if result.number > 1 else []
     else:
         is_explained = result.next_due is None or (
-            (result.outages or result.not_due) and result.next_due <= result.ended
+            (result.outages or result.pauses or result.not_due) and result.next_due <= result.ended
         )
         lines = [
             f"Nothing could be fetched now. {'' if is_explained else next_due(result.next_due, result.ended)}".strip()
@@ -115,7 +119,7 @@ def summary(result: RunResult) -> str:
         lines.append(f"`frontier` lists {counted(others, 'more host')} in an outage.")
     if result.every_request_failed and (variable := unread_proxy_variable()):
         lines.append(f"{variable} is set, but no proxy variable is read. If you need that proxy, set http.proxy.host.")
-    lines += [f"{host} asked not to be called until {plain_time(until)}." for host, until in result.pauses.items()]
+    lines += skipped_in_words(result.pauses)
     if left := result.beyond_rounds:
         lines.append(f"The last round was reached with {counted(left, 'URL')} unfetched. Run it again to go on.")
     if left := result.beyond_depth:

@@ -9,8 +9,9 @@ import uuid
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from crawltune.fetch.browser.chromium import Chromium
 
 LISTED_HOSTS = 25  # of each list, the slowest get their own line in the profile
+LIVE_ERRORS = 200  # of each host
 LIVE_SHARE = 0.01  # of a task's time, at most, goes into telling how far it is
 
 
@@ -77,6 +79,7 @@ class _Tally:
     failures: int = 0
     bytes: int = 0
     seconds: float = 0.0
+    errors: dict[str, str] = field(default_factory=dict)  # by URL
 
 
 def _queues(task: _Task, list_path: str) -> dict[str, str | None]:
@@ -156,6 +159,10 @@ class _List:
             self._task.advance(1)
             tally.settled += attempt.outcome != Outcome.DEFERRED
             host.pages += attempt.is_charged
+        if attempt.error and attempt.outcome != Outcome.DEFERRED:
+            tally.errors[attempt.url] = attempt.error
+        elif tally.errors and not attempt.error:
+            tally.errors.pop(attempt.url, None)
         tally.urls += 1
         tally.bytes += attempt.bytes
         tally.failures += attempt.outcome == Outcome.RETRY
@@ -198,6 +205,8 @@ class _List:
                     session=None,
                     renders="{}",
                     settled=tally.settled,
+                    failed=len(tally.errors),
+                    errors=dict(islice(tally.errors.items(), LIVE_ERRORS)),
                 )
                 for name, tally in self._tallies.items()
             ]

@@ -19,6 +19,7 @@ from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Problem, Run, RunResult
 from crawltune.model.values import DAY
 from crawltune.policy import changes, due
+from crawltune.policy.hosts import asked_pause
 from crawltune.policy.outages import outage_of
 from crawltune.storage.catalog.folder import Writer
 from crawltune.storage.catalog.manifest import Manifest, Segment
@@ -30,6 +31,7 @@ from crawltune.storage.tables.hosts import SMALL_COLUMNS
 from crawltune.support import batches
 
 LISTED_PAUSES = 8
+NOTED_OUTAGES = 100
 COUNTED_LINKS = 1_000_000  # that were left out. More would hold up the end of a large run
 _COLUMNS = list(
     dict.fromkeys(
@@ -200,6 +202,15 @@ def _stopped(snapshot: Snapshot, result: RunResult) -> Iterator[tuple[str, str]]
                 yield host, error
 
 
+def _pauses(snapshot: Snapshot) -> Iterator[tuple[str, float]]:
+    now = snapshot.manifest.time
+    may_be_paused = (pc.field("paused_until") > now) | (pc.field("next_request_time") - pc.field("delay") > now)
+    for rows in snapshot.hosts.scan(("host", "paused_until", "pause_run", "next_request_time", "delay")):
+        for host in to_records(Host, rows.filter(may_be_paused)):
+            if (until := asked_pause(host)) > now:
+                yield host.host, until
+
+
 def run_result(snapshot: Snapshot) -> RunResult:
     manifest = snapshot.manifest
     run = snapshot.manifest.run
@@ -220,15 +231,11 @@ def run_result(snapshot: Snapshot) -> RunResult:
         site_changes=snapshot.templates.notices(run.number, run.number),
     )
     _add_pages(result, snapshot, run, _dropped_links(snapshot, segments, result))
-    asked = (pc.field("paused_until") > manifest.time) & pc.field("pause_run").is_null()
-    hosts = (rows.filter(asked) for rows in snapshot.hosts.scan(("host", "paused_until", "pause_run")))
-    result.pauses = dict(
-        islice(((host, until) for rows in hosts for host, until, _ in batches.rows(rows)), LISTED_PAUSES)
-    )
+    result.pauses = dict(islice(_pauses(snapshot), LISTED_PAUSES))
     result.stopped = dict(islice(_stopped(snapshot, result), LISTED_PAUSES))
     is_told = pc.field("outage").is_valid() & (~pc.field("outage_believed") | (pc.field("outage_run") == run.number))
     troubled = (rows.filter(is_told) for rows in snapshot.hosts.scan(SMALL_COLUMNS))
-    result.outages = sorted(outage_of(host) for rows in troubled for host in to_records(Host, rows))
+    result.outages = sorted(outage_of(host, manifest.time) for rows in troubled for host in to_records(Host, rows))
     # A refusal is an answer, but not from a host in an outage; and a block is none if it keeps stored pages from us.
     is_in_vain = result.outcomes.keys() <= {Outcome.RETRY, Outcome.BLOCKED} and Outcome.RETRY in result.outcomes
     result.every_request_failed |= is_in_vain and (
@@ -244,6 +251,17 @@ def finish(writer: Writer) -> RunResult:
             assert draft.run
             draft.run.finished = True
     result = run_result(writer.snapshot)
-    ending = {"ended": result.ended, "failure": result.failure, "pages": result.pages, "changes": dict(result.changes)}
-    add_to_note(writer.files, result.number, **ending, shells=result.shells)
+    add_to_note(
+        writer.files,
+        result.number,
+        ended=result.ended,
+        failure=result.failure,
+        pages=result.pages,
+        checked=result.checked,
+        not_due=result.not_due,
+        changes=dict(result.changes),
+        outages=result.unconfirmed_outages[:NOTED_OUTAGES],
+        skipped=result.pauses,
+        shells=result.shells,
+    )
     return result

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from crawltune.config import Settings
-from crawltune.errors import BusyError, CrawlError, describe
+from crawltune.errors import BadInputError, BusyError, CrawlError, describe
 from crawltune.model.run import RunResult
+from crawltune.storage.catalog.folder import latest
 from crawltune.storage.fs import Files
+from crawltune.storage.history.run_log import RunLog
+from crawltune.storage.history.run_notes import read_note
 
 
 class DeliveryError(CrawlError):
@@ -39,26 +43,29 @@ def tell(
             say(f"Warning: the run's notice has failed: {reason}")
 
 
+def reason_of(error: Exception) -> str:
+    """A library's message could hold a secret."""
+    reason = str(error) if isinstance(error, CrawlError) else describe(error) if isinstance(error, OSError) else ""
+    return reason or type(error).__name__
+
+
 def with_notice(
-    files: Files, settings: Settings, say: Callable[[str], None], run: Callable[[], RunResult]
+    files: Files, settings: Settings, say: Callable[[str], None], run: Callable[[RunLog], RunResult]
 ) -> RunResult:
-    """Raises CrawlError if the run counts as failed."""
+    """Raises CrawlError if the run's record says that it has failed."""
     check_notice_settings(settings)
+    log = RunLog(files)
     try:
-        result = run()
+        result = run(log)
     except BusyError:  # the other writer's run is the one that counts
         raise
     except Exception as error:
-        reason = str(error) if isinstance(error, CrawlError) else describe(error) if isinstance(error, OSError) else ""
-        tell(
-            files,
-            settings,
-            say,
-            error.result if isinstance(error, DeliveryError) else None,
-            reason or type(error).__name__,
-        )
+        with suppress(CrawlError, OSError):
+            if not isinstance(error, BadInputError) and latest(files):  # bad input changes nothing
+                log.stop(reason_of(error))
+        tell(files, settings, say, error.result if isinstance(error, DeliveryError) else None, reason_of(error))
         raise
     tell(files, settings, say, result)
-    if result.failure:
-        raise CrawlError(result.failure)
+    if reason := read_note(files, result.number).reason:
+        raise CrawlError(reason)
     return result

@@ -7,7 +7,6 @@ import string
 from collections import Counter
 from contextlib import closing
 from itertools import islice
-from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -24,13 +23,11 @@ from crawltune.model.parsed import ParsedPage
 from crawltune.model.values import Json
 from crawltune.report.failures import MAY_BE_FAILING, Failures
 from crawltune.report.mending import UNLINKED, by_page, items_of
+from crawltune.report.open_round import so_far
 from crawltune.report.web.chart import chart
-from crawltune.report.web.html import render, title_of
+from crawltune.report.web.view import CrawlView
 from crawltune.storage.archive.texts import TEXT_PLACE
-from crawltune.storage.catalog import folder
-from crawltune.storage.fs import Files
 from crawltune.storage.history.changes import Change, changes_of, some_changes
-from crawltune.storage.history.run_notes import read_note
 from crawltune.storage.records import to_records
 from crawltune.support import batches
 from crawltune.urls.domains import host_names
@@ -45,22 +42,19 @@ KINDS = ("changed", "new", "gone")
 _LISTED = ("url", "host", "status", "error", "fetch_time", "change_time", *TEXT_PLACE)
 
 
-def _view(name: str, files: Files, **values: Any) -> str:
-    return render(name, title=title_of(files), view=name, **values)
-
-
 def _paging(page: int, total: int, size: int = ROWS) -> Json:
     return {"page": page, "total": total, "has_next": page * size < total}
 
 
-def failures_page(files: Files, page: int) -> str:
-    snapshot = folder.snapshot(files)
+def failures_page(view: CrawlView, page: int) -> str:
+    snapshot = view.snapshot
     failures = list(islice(Failures(snapshot).listed(), MOST_FAILURES + 1))
     items = items_of(failures[:MOST_FAILURES])
     shown = items[(page - 1) * ROWS : page * ROWS]
-    return _view(
+    return view.render(
         "failures",
-        files,
+        stamp=view.stamp,
+        so_far=so_far(view.files, segment) if (segment := snapshot.manifest.open_segment) else None,
         groups=by_page(shown),
         known={item.url for item in shown if len(snapshot.pages.look_up(item.url, ["url"]))},
         unlinked=UNLINKED,
@@ -78,8 +72,8 @@ def _filtered(rows: pa.Table, status: str, hosts: frozenset[str], part: str) -> 
     return rows.filter(pc.match_substring(rows["url"], part, ignore_case=True)) if part else rows
 
 
-def pages_page(files: Files, status: str, host: str, part: str, page: int) -> str:
-    snapshot = folder.snapshot(files)
+def pages_page(view: CrawlView, status: str, host: str, part: str, page: int) -> str:
+    snapshot = view.snapshot
     hosts = host_names(host)
     spelled = quote(part.strip()[:2000], safe=string.punctuation, errors="replace")  # as URLs are stored
     tables = snapshot.pages.scan(_LISTED, snapshot.pages.buckets_for(hosts) or None)
@@ -88,15 +82,15 @@ def pages_page(files: Files, status: str, host: str, part: str, page: int) -> st
         (row for rows in snapshot.texts.join(shown, ["title"]) for row in rows.to_pylist()), key=lambda row: row["url"]
     )
     asked = {"status": status, "host": host, "url": part}
-    return _view("pages", files, pages=pages, asked=asked, statuses=STATUSES, paging=_paging(page, total))
+    return view.render("pages", pages=pages, asked=asked, statuses=STATUSES, paging=_paging(page, total))
 
 
 def _shown(change: Change) -> Json:
     return asdict(change) | {"fields": json.loads(change.fields)}
 
 
-def record_page(files: Files, settings: Settings, url: str) -> str:
-    snapshot = folder.snapshot(files)
+def record_page(view: CrawlView, settings: Settings, url: str) -> str:
+    snapshot = view.snapshot
     if not url.startswith(("http://", "https://")) or url.count("/") < 3 or not (page := snapshot.pages.get(url)):
         raise BadInputError(f"The crawl does not know {url!r:.200}.")
     copy = snapshot.texts.copy_of(page) or ParsedPage(url)
@@ -104,9 +98,8 @@ def record_page(files: Files, settings: Settings, url: str) -> str:
         text = contents.of(page, copy).main_text
     inlinks = snapshot.links.look_up(url)
     outlinks = list(zip(copy.outlinks or (), copy.anchors or (), strict=True))
-    return _view(
+    return view.render(
         "page",
-        files,
         page=page,
         copy=copy,
         text=text[:SHOWN_TEXT],
@@ -124,35 +117,36 @@ def record_page(files: Files, settings: Settings, url: str) -> str:
     )
 
 
-def changes_page(files: Files, number: int | None, kind: str, page: int) -> str:
-    snapshot = folder.snapshot(files)
+def changes_page(view: CrawlView, number: int | None, kind: str, page: int) -> str:
+    snapshot = view.snapshot
     last = snapshot.manifest.run.number if snapshot.manifest.run else 0
-    notes = [read_note(files, each) for each in range(max(1, last - CHARTED_RUNS + 1), last + 1)]
-    known = read_note(files, number or last).changes
-    kind = kind if kind in KINDS else next((each for each in KINDS if known.get(each)), KINDS[0])
+    note = view.runs.numbered(number or last)
+    kind = kind if kind in KINDS else next((each for each in KINDS if note.changes.get(each)), KINDS[0])
     message = ""
     try:
         changes, totals = some_changes(snapshot, number, kind, (page - 1) * ROWS, ROWS)
     except BadInputError as error:
         changes, totals, message = [], Counter(), str(error)
-    return _view(
+    return view.render(
         "changes",
-        files,
+        stamp=view.stamp,
         run=number or last,
+        note=note if note.time else None,
+        unbegun=current if (current := view.runs.current) and not current.number else None,
         last=last,
         kind=kind,
         totals={each: totals[each] for each in KINDS},
         changes=list(map(_shown, changes)),
         message=message,
-        chart=chart([note for note in notes if note.ended]),
+        chart=chart(view.runs.latest(CHARTED_RUNS)),
         paging=_paging(page, totals[kind]),
     )
 
 
-def search_page(files: Files, settings: Settings, query: str, page: int) -> str:
+def search_page(view: CrawlView, settings: Settings, query: str, page: int) -> str:
     found, message = Results(0, []), ""
     try:
-        found = search(index_path(files, folder.require(files).id, settings), query, page=page)
+        found = search(index_path(view.files, view.snapshot.manifest.id, settings), query, page=page)
     except BadInputError as error:
         message = str(error)
-    return _view("search", files, query=query, found=found, message=message, paging=_paging(page, found.total, 10))
+    return view.render("search", query=query, found=found, message=message, paging=_paging(page, found.total, 10))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from crawltune.storage.history.run_notes import RunNote
+from crawltune.model.run_note import RunNote, RunState
 
 
 class Column(NamedTuple):
     note: RunNote
     pages: float  # in percent of the most
     changes: dict[str, float]
+    is_blind: bool  # it checked nothing, although it had work. That is not the same as finding no change
 
 
 class Chart(NamedTuple):
@@ -29,8 +30,10 @@ def chart(notes: list[RunNote]) -> Chart | None:
 
     def column(note: RunNote) -> Column:
         counts = note.changes if note in later else {}
-        return Column(
-            note, 100 * note.pages / pages, {kind: 100 * count / changes for kind, count in sorted(counts.items())}
+        heights = {kind: 100 * count / changes for kind, count in sorted(counts.items())}
+        is_blind = note.state not in (RunState.SUCCEEDED, RunState.RUNNING) and (
+            note.has_checked_nothing or not note.ended
         )
+        return Column(note, 100 * note.pages / pages, heights, is_blind)
 
     return Chart(list(map(column, notes)), pages, changes)

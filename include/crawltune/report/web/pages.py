@@ -17,46 +17,32 @@ from crawltune.deliver.index.search import has_index
 from crawltune.errors import CrawlError
 from crawltune.model.fetching import Outcome
 from crawltune.model.page import LIVE
-from crawltune.model.profile import Profile
+from crawltune.model.profile import Decision, Profile
 from crawltune.model.values import Json
 from crawltune.report.crawls import overview, overviews
 from crawltune.report.diagnosis import diagnose
 from crawltune.report.failures import MAY_BE_FAILING, Failure, Failures
 from crawltune.report.frontier import read_frontier
-from crawltune.report.status import WAITS_FOR
+from crawltune.report.open_round import so_far
+from crawltune.report.runs import DagRunState, progress_in_words
 from crawltune.report.summary import shells_in_words
-from crawltune.report.web.html import render, title_of
+from crawltune.report.web.html import render
 from crawltune.report.web.tuning import tuning_figures
+from crawltune.report.web.view import CrawlView
 from crawltune.storage.archive.texts import TEXT_PLACE
-from crawltune.storage.catalog import folder
 from crawltune.storage.catalog.manifest import Manifest
 from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.storage.fs import Files
-from crawltune.storage.history.run_notes import read_note
 from crawltune.storage.schemas import WEBPAGE
 from crawltune.support import batches
-from crawltune.support.words import counted, outcomes_in_words
+from crawltune.support.words import outcomes_in_words
 from crawltune.tuning.history import read_history
 
-LISTED, LISTED_ROUNDS = 12, 30
+LISTED, LISTED_ROUNDS, LISTED_RUNS = 12, 30, 5
 SERVED_PROFILES = 600
 FIRST_FAILURES, REPORTED_FAILURES = 3, 200
+_HOST_STATES = {"exhausted": "done", "retired": "limited", "snoozed": "waiting"}  # `frontier` keeps Heritrix's words
 _COLOURS = {Outcome.SUCCESS.value: "fetched", Outcome.RETRY.value: "gone", Outcome.DEFERRED.value: "unfetched"}
-
-
-def _progress(manifest: Manifest) -> str:
-    run = manifest.run
-    segment = manifest.open_segment
-    if not run:
-        return "no run has begun"
-    if run.finished:
-        return f"run {run.number} ended after {counted(run.rounds_done, 'round')}"
-    text = f"run {run.number} is in round {run.rounds_done + 1}" + (
-        f" of {run.rounds_done + left}" if (left := run.rounds_left) else ""
-    )
-    if segment:
-        return f"{text}, with {counted(segment.urls, 'URL')} {WAITS_FOR[segment.stage]}"
-    return f"run {run.number} has finished {counted(run.rounds_done, 'round')} so far"
 
 
 def _segments(manifest: Manifest, profiles: list[Profile]) -> list[Json]:
@@ -92,40 +78,40 @@ def _failures(snapshot: Snapshot, count: int) -> tuple[list[Failure], Counter[st
     return list(islice(failures.listed(), count + 1)), Counter(failures.statuses)
 
 
-def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], str] | None = None) -> str:
-    """With `run_url`, which gives the address of a DAG's run, it is the dashboard's. Without, it stands alone."""
-    snapshot = folder.snapshot(files)
+def crawl_page(view: CrawlView, settings: Settings) -> str:
+    files, snapshot, served = view.files, view.snapshot, view.is_served
     manifest = snapshot.manifest
-    served = run_url is not None
+    profiles: list[Profile] = []
+    decisions: list[Decision] = []
     history_error = None
     try:
-        profiles, decisions = read_history(files, manifest.id, settings, SERVED_PROFILES if served else None)
+        if manifest.version:
+            profiles, decisions = read_history(files, manifest.id, settings, SERVED_PROFILES if served else None)
     except CrawlError as error:
-        profiles, decisions = [], []
         history_error = str(error)
-    crawl = overview(snapshot)
+    crawl = overview(snapshot, view.runs)
     most = FIRST_FAILURES if served else REPORTED_FAILURES
     with ThreadPoolExecutor() as threads:  # each reads the whole table, mostly outside the interpreter
         failed = threads.submit(_failures, snapshot, most)
         best = threads.submit(_best_pages, snapshot)
-        frontier = diagnose(read_frontier(snapshot, Settings(), time.time()), crawl["state"] == "running")
+        frontier = diagnose(read_frontier(snapshot, Settings(), time.time()), view.is_running)
     failures, by_status = failed.result()
     failing = Counter[str]({status: by_status[status] for status in MAY_BE_FAILING})
     crawl["statuses"] = {name: count - failing[name] for name, count in crawl["statuses"].items()}
     crawl["statuses"]["failing"] = failing.total()
-    note = read_note(files, manifest.run.number if manifest.run else 0)
-    searchable = served and has_index(index_path(files, manifest.id, settings))
-    return render(
+    last = view.runs.last
+    return view.render(
         "crawl",
-        title=title_of(files),
-        view="overview",
-        served=served,
-        searchable=searchable,
-        refresh=served and crawl["state"] == "running" and not searchable,  # it would empty the search box
+        "overview",
+        stamp=view.stamp,
+        searchable=served and manifest.version and has_index(index_path(files, manifest.id, settings)),
         crawl=crawl,
-        shells=note.shells and shells_in_words(note.shells),
-        progress=_progress(manifest),
-        airflow_run=run_url(note.dag_id, note.run_id) if run_url and note.dag_id and note.run_id else None,
+        note=view.runs.current,
+        runs=view.runs.latest(LISTED_RUNS)[::-1],
+        shells=last and last.shells and shells_in_words(last.shells),
+        progress=progress_in_words(view.runs.current, manifest),
+        so_far=so_far(files, segment) if (segment := manifest.open_segment) else None,
+        host_states=_HOST_STATES,
         frontier=frontier,
         failures=failures[:most],
         has_more_failures=len(failures) > most,
@@ -137,15 +123,6 @@ def crawl_page(files: Files, settings: Settings, run_url: Callable[[str, str], s
     )
 
 
-def progress_page(files: Files) -> str:
-    """One line that refreshes itself, for a frame in a page that must not."""
-    snapshot = folder.snapshot(files)
-    crawl = overview(snapshot)
-    return render(
-        "progress", title="", crawl=crawl, progress=_progress(snapshot.manifest), refresh=crawl["state"] == "running"
-    )
-
-
-def list_page(root: str, crawls: dict[str, Files]) -> str:
-    rows = sorted(overviews(crawls), key=lambda row: row["state"] not in ("failed", "damaged"))
-    return render("crawls", title="Crawls", root=root, crawls=rows, refresh=True)
+def list_page(root: str, crawls: dict[str, Files], run_url: Callable[[str, str], str], ask: DagRunState) -> str:
+    rows = sorted(overviews(crawls, ask), key=lambda row: row[0]["state"] not in ("failed", "damaged"))
+    return render("crawls", title="Crawls", root=root, crawls=rows, run_url=run_url, stamp="")

@@ -21,11 +21,12 @@ from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.storage.fs import Files
 
 MANIFESTS = "manifests"
+STARTING = "starting"  # the records of runs that the manifest does not know yet
 KEPT_MANIFESTS = 3
 _MANIFEST_NAME = re.compile(r"\d{10}\.json")
 _CRAWL_ID = re.compile(r"[^\W_][\w.-]{0,99}")
 # What may lie in a folder that is about to become a crawl.
-_HARMLESS = {MANIFESTS, LEASES, LOCK, READERS, "lost+found", ".DS_Store"}
+_HARMLESS = {MANIFESTS, LEASES, LOCK, READERS, STARTING, "lost+found", ".DS_Store"}
 
 
 def locate(directory: str | None, crawl_id: str | None, settings: Settings) -> str:

@@ -1,4 +1,4 @@
-"""What is worth knowing of each run after it has ended. No page depends on it."""
+"""The records of the runs that have a number. No page depends on them."""
 
 from __future__ import annotations
 
@@ -6,26 +6,11 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 import msgspec
-from msgspec import Struct
 
-from crawltune.model.run import Problem
+from crawltune.model.run_note import RunNote
 from crawltune.storage.fs import Files
 
 RUNS, CHANGES = "runs", "changes"
-
-
-class RunNote(Struct):
-    number: int
-    dag_id: str | None = None  # of the Airflow run that asked for it
-    run_id: str | None = None
-    rejected_seeds: int = 0
-    rejects: list[str] = []  # the first of those, with their reasons
-    ended: float | None = None
-    failure: str | None = None
-    pages: int = 0  # that the crawl held at its end
-    changes: dict[str, int] = {}
-    shells: Problem | None = None
-    interval_file: str | None = None  # in which a scheduled run recorded its changes
 
 
 def _path(number: int) -> str:
@@ -38,10 +23,14 @@ def read_note(files: Files, number: int) -> RunNote:
     return RunNote(number)
 
 
+def write_note(files: Files, note: RunNote) -> None:
+    files.publish(_path(note.number), msgspec.json.encode(note), replace=True)
+
+
 def add_to_note(files: Files, number: int, **values: object) -> None:
     note = msgspec.structs.replace(old := read_note(files, number), **values)
     if note != old:
-        files.publish(_path(number), msgspec.json.encode(note), replace=True)
+        write_note(files, note)
 
 
 def _files_by_run(files: Files) -> list[tuple[int, str]]:

@@ -1,70 +1,43 @@
-"""The steps of a crawl. The command line and the DAG's tasks both call these, and nothing below them."""
+"""The steps of a crawl, from inject to sync."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 
 from msgspec import structs
 
-from crawltune import plugins
-from crawltune.config import Settings
-from crawltune.config.resolver import Asked, Config, require_index_proxy
-from crawltune.config.selectors import content_settings, hosts_read_otherwise
+from crawltune.config.resolver import Config
+from crawltune.config.selectors import hosts_read_otherwise
 from crawltune.config.stored import StoredConfig, read_stored, write_stored
 from crawltune.config.trust import reading_now, reads_otherwise, storable, vouch_for
-from crawltune.deliver.index.destinations import check_index_settings
-from crawltune.deliver.notices.ending import DeliveryError
 from crawltune.deliver.sync.target import Target, target_of
-from crawltune.engines.context import JOB_TYPES, Context, Observer
-from crawltune.engines.contract import Engine
-from crawltune.errors import BadInputError, BusyError, CrawlError
-from crawltune.fetch.auth.access import Access
-from crawltune.fetch.browser.installed import find_browser
-from crawltune.maintenance import prune, respell, rewind
+from crawltune.engines.context import JOB_TYPES, Context
+from crawltune.errors import BadInputError
+from crawltune.maintenance import respell
 from crawltune.model.page import LIVE, Status
-from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
+from crawltune.model.run import Run
 from crawltune.model.values import Conf
-from crawltune.parse.pipeline import check_content_settings
-from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
-from crawltune.seeds.stored import StoredSeeds
-from crawltune.stages import confirm, dedup, fetch, finish, inject, invertlinks, orphans, refilter, reschedule, shorten
+from crawltune.stages import confirm, dedup, fetch, inject, invertlinks, orphans, refilter, shorten
 from crawltune.stages.generate import rounds
 from crawltune.stages.parse.again import reparse
 from crawltune.stages.parse.job import parse
 from crawltune.stages.updatedb import job as updatedb
-from crawltune.storage.catalog import folder
-from crawltune.storage.catalog.lease import Lease
 from crawltune.storage.catalog.manifest import Manifest, Segment, Stage
-from crawltune.storage.catalog.removals import read_removal
-from crawltune.storage.catalog.segment_lists import close_rounds, reopen_rounds
+from crawltune.storage.catalog.segment_lists import reopen_rounds
 from crawltune.storage.fs import Files
 from crawltune.storage.history.changes import keep_changes
 from crawltune.storage.parquet import DamageError
-from crawltune.support.certificates import check_bundles
 from crawltune.support.words import counted, outcomes_in_words
-from crawltune.tuning.history import History, kept_profiles, load_store_early
 from crawltune.tuning.tuner import Outlook, Tuner
-from crawltune.urls.rules import UrlRules
 
 _NEXT_COMMAND = {Stage.GENERATED: "fetch", Stage.FETCHED: "parse", Stage.PARSED: "updatedb"}
-# A run keeps these, since `frontier` is not given the crawl's settings.
-_LIMITS: tuple[str, ...] = (
-    "fetcher.server.delay",
-    "fetcher.host.budget",
-    "db.max.hops",
-    "generate.max.count",
-    "fetcher.retry.delay",
-)
-_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages", "fetcher.assets", *reschedule.SCHEDULE)
-_LIMITS += ("fetcher.check.links",)
 
 
-class Crawl:
-    """A crawl that is open for writing. Every step is safe to repeat."""
+class Steps:
+    """Every step is safe to repeat."""
 
     def __init__(self, context: Context, tuner: Tuner) -> None:
         self._tuner = tuner
@@ -92,39 +65,6 @@ class Crawl:
         if new != old:
             write_stored(files, new)
 
-    def begin_run(self, request: Request, *, resume: bool = True) -> None:
-        old = self.manifest.run
-        limits = {name: self.context.settings[name] for name in _LIMITS}
-        reschedule.reschedule(self.context, request.interval)
-        if resume and old and not old.finished and request.is_that_of(old):
-            self._say(f"Continuing run {old.number} after {counted(old.rounds_done, 'round')}.")
-            if (old.name, old.limits) != (request.name, limits):
-                with self._writer.commit() as draft:
-                    draft.run = structs.replace(old, name=request.name, limits=limits)
-            return
-        self._keep_history()
-        number = old.number + 1 if old else 1
-        with self._writer.commit() as draft:
-            # To the millisecond, so that the time compares equal after it has been stored in a table.
-            draft.run = Run(number, started=round(time.time(), 3), limits=limits, **vars(request))
-            # What an interrupted run has found would otherwise be in no run's changes.
-            is_cut_off = old and not old.finished and (old.name != STEP_BY_STEP or draft.open_segment)
-            if old and (is_cut_off or (request.interval and old.interval == request.interval)):
-                draft.run.changes_from = old.changes_since
-            if draft.open_segment:
-                draft.open_segment.run = number
-            if not draft.run.checks_links or (draft.open_segment and draft.open_segment.is_check):
-                draft.tables.check = []
-        self._expire()
-        close_rounds(self._writer)
-
-    def _expire(self) -> None:
-        try:
-            if last := prune.expire(self._writer, self.context.settings.storage.keep_runs):
-                self._say(f"Deleted the changes and superseded copies of the runs up to {last} (storage.keep.runs).")
-        except DamageError as error:
-            self._say(f"Warning: old runs stay, in spite of storage.keep.runs. {error}")
-
     def _keep_history(self) -> None:
         with suppress(DamageError):  # a crawl can go on without its history
             keep_changes(self._writer.snapshot)
@@ -135,10 +75,6 @@ class Crawl:
             from crawltune.stages.templates import store_templates
 
             store_templates(self.context)
-
-    def expect_run(self, name: str) -> None:
-        if not self.manifest.run or self.run.name != name:
-            raise BusyError(f"The run {name} has lost {self._writer.files.location} to another writer.")
 
     def apply_rules(self) -> None:
         """Brings the stored URLs under today's scope and URL rules."""
@@ -353,124 +289,3 @@ class Crawl:
             dedup.dedup(self.context, segments[-1].round, segments)  # first: the next step marks the rounds as done
             invertlinks.invertlinks(self.context, segments)
             orphans.rest_orphans(self.context, segments)
-
-    def end_run(self, *, index: bool = False, sync: bool = False) -> RunResult:
-        """Every run ends here, whatever started it."""
-        if self.manifest.run and not self.run.finished:
-            confirm.confirm(self.context)
-        self.invertlinks()
-        result = finish.finish(self._writer)
-        if content_settings(self.context.settings.given):
-            from crawltune.report.selectors import emptied, unmatched
-
-            result.unmatched = unmatched(self._writer.snapshot, self.context.settings, result.number)
-            result.emptied = emptied(self._writer.snapshot, self.context.settings)
-        if self.run.checks_links:
-            from crawltune.report.failures import check_counts
-
-            result.links = check_counts(self._writer.snapshot, result)
-        self._tuner.finish(self.manifest.last_round)
-        self._say(summary(result))
-        own = self.context.settings.sync
-        try:
-            if index:
-                self.index()
-            if sync and own.url and (result.pages or not result.failure):
-                self.sync()
-        except CrawlError as error:
-            raise DeliveryError(error, result) from None
-        if sync and own.connection and not own.url:
-            self._say("Warning: nothing was synced, since sync.connection is for Airflow. Run `crawltune sync URL`.")
-        return result
-
-    def start_run(self, config: Config[Files], seeds: SeedList, asked: Asked) -> None:
-        self.remember(config)
-        self.begin_run(config.request(asked, self.manifest.run if isinstance(seeds, StoredSeeds) else None))
-
-    def run_to_end(self, config: Config[Files], seeds: SeedList, asked: Asked) -> RunResult:
-        if index := config.options.index:
-            require_index_proxy(config)
-        self.start_run(config, seeds, asked)
-        self.prepare(seeds)
-        while self.generate():
-            load_store_early()
-            self.fetch()
-            self.parse()
-            self.updatedb()
-            self.tune()
-        return self.end_run(index=index, sync=True)
-
-
-@contextmanager
-def open_crawl(
-    files: Files,
-    settings: Settings,
-    engine: Engine,
-    observer: Observer,
-    *,
-    seeds: SeedList | None = None,
-    tune: str = "continuous",
-    holder: str = "",
-    keep_lease: bool = False,
-    fetches: bool = True,
-    job_conf: dict[str, Conf] | None = None,
-    dry_run: bool = False,
-) -> Iterator[Crawl]:
-    """Check all input, then take the crawl for writing. Only with `seeds` may it be a new one.
-
-    With a `holder`, the lease outlives this block until that holder's run is finished, or with `keep_lease` even
-    then. A `job_conf` takes the place of what the tuner has stored.
-    """
-    rules = check_input(files, settings, engine, fetches=fetches)
-    if seeds is None:
-        folder.require(files)
-    else:
-        seeds.check(rules)
-        folder.latest(files)
-
-    lease = Lease(files, settings.storage.lease_period, holder)
-    crawl = None
-    with ExitStack() as stack:
-        stack.callback(lambda: lease.close(keep=keep_lease or _is_unfinished(crawl, holder)))
-        engine.stop_strays(files, observer)
-        writer = folder.Writer(files, lease, settings)
-        rules = replace(rules, removed=read_removal(files))
-        kept = kept_profiles(settings, writer.manifest.keeps_all_profiles)
-        history = History(files, writer.manifest.id, settings, observer.say, kept)
-        tuner = Tuner(tune, history, engine, settings, observer.say)
-        if job_conf is None:
-            tuner.resume(writer.manifest.last_round)
-        else:
-            tuner.chosen = job_conf
-        crawl = Crawl(Context(writer, engine, settings, rules, observer, tuner), tuner)
-        rewind.rewind(crawl.context)
-        if not dry_run:
-            writer.migrate()
-        yield crawl
-
-
-def check_input(files: Files, settings: Settings, engine: Engine, *, fetches: bool = True) -> UrlRules:
-    """All but the seeds. Returns the rules for those."""
-    engine.check(files)
-    check_index_settings(settings)
-    check_bundles()
-    if settings.selectors or settings.parsing.links:
-        from crawltune.parse.extract.fields import check_selectors
-
-        check_selectors(settings.selectors, settings.parsing.links)
-    check_content_settings(settings)
-    if fetches and settings.sync.url:
-        from crawltune.deliver.sync.writer import check_target
-
-        check_target(target_of(settings))
-    if fetches and engine.name == "local":  # on a cluster these may exist only on the workers
-        Access(settings.access.auth_file)
-        if settings.rendering.is_on:
-            find_browser(settings)
-    plugins.check(settings, in_tasks=engine.name == "local", in_driver=True)
-    return UrlRules.from_settings(settings)
-
-
-def _is_unfinished(crawl: Crawl | None, holder: str) -> bool:
-    run = crawl.manifest.run if crawl else None
-    return bool(holder and run and run.name == holder and not run.finished)

@@ -1,0 +1,49 @@
+"""Writes a task's failure into its run's record."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any
+
+from airflow.sdk.exceptions import AirflowException
+
+from crawltune.airflow.connections import located
+from crawltune.airflow.session import Session, run_log, site_settings
+from crawltune.errors import CrawlError
+from crawltune.model.run_note import AirflowTask
+from crawltune.storage.catalog import folder
+from crawltune.storage.fs import open_files
+from crawltune.storage.history.run_log import RunLog
+
+
+def _log_without_session(context: Any) -> RunLog:
+    """The run's settings are what is wrong, so its crawl is looked for where the site keeps them."""
+    definition, site = getattr(context["task"], "definition", None), site_settings()
+    crawl_id = PurePath(definition).stem if definition else str(context["params"].get("crawl_id"))
+    files = open_files(located(folder.locate(None, crawl_id, site), site))
+    return run_log(files, *(context["params"].get("parent") or (context["ti"].dag_id, context["ti"].run_id)))
+
+
+def _is_superseded(session: Session) -> bool:
+    """A round of a run that was cleared fails after the run has started over."""
+    run = manifest.run if (manifest := folder.latest(session.files)) else None
+    return not (run and run.name == session.chain and session.log.read().number)
+
+
+def record_failure(context: Any) -> None:
+    task, instance, error = context["task"], context["ti"], context.get("exception")
+    with suppress(CrawlError, OSError):
+        try:
+            session = task.make_session(context)
+        except CrawlError:
+            log = _log_without_session(context)
+        else:
+            if not task.speaks_for_run(session) and _is_superseded(session):
+                return
+            log = session.log
+        # A library's message could hold a secret.
+        reason = str(error) if isinstance(error, AirflowException) else ""
+        kind = f" with {type(error).__name__}" if isinstance(error, Exception) else ""
+        failed = AirflowTask(instance.dag_id, instance.run_id, task.task_id)
+        log.stop(reason or f"The task {task.task_id} has failed{kind}.", failed)

@@ -1,0 +1,138 @@
+"""A run's beginning and end, and its way through the steps."""
+
+from __future__ import annotations
+
+import time
+
+from msgspec import structs
+
+from crawltune.config.resolver import Asked, Config, require_index_proxy
+from crawltune.config.selectors import content_settings
+from crawltune.crawl.steps import Steps
+from crawltune.deliver.notices.ending import DeliveryError, reason_of
+from crawltune.errors import BusyError, CrawlError
+from crawltune.maintenance import prune
+from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
+from crawltune.model.run_note import Phase
+from crawltune.report.summary import summary
+from crawltune.seeds.seedlist import SeedList
+from crawltune.seeds.stored import StoredSeeds
+from crawltune.stages import confirm, finish, reschedule
+from crawltune.storage.catalog.segment_lists import close_rounds
+from crawltune.storage.fs import Files
+from crawltune.storage.history.run_log import RunLog
+from crawltune.storage.parquet import DamageError
+from crawltune.support.words import counted
+from crawltune.tuning.history import load_store_early
+
+# A run keeps these, since `frontier` is not given the crawl's settings.
+_LIMITS: tuple[str, ...] = (
+    "fetcher.server.delay",
+    "fetcher.host.budget",
+    "db.max.hops",
+    "generate.max.count",
+    "fetcher.retry.delay",
+)
+_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages", "fetcher.assets", *reschedule.SCHEDULE)
+_LIMITS += ("fetcher.check.links",)
+
+
+class Crawl(Steps):
+    def begin_run(self, request: Request, *, resume: bool = True) -> None:
+        old = self.manifest.run
+        limits = {name: self.context.settings[name] for name in _LIMITS}
+        reschedule.reschedule(self.context, request.interval)
+        if resume and old and not old.finished and request.is_that_of(old):
+            self._say(f"Continuing run {old.number} after {counted(old.rounds_done, 'round')}.")
+            if (old.name, old.limits) != (request.name, limits):
+                with self._writer.commit() as draft:
+                    draft.run = structs.replace(old, name=request.name, limits=limits)
+            return
+        self._keep_history()
+        number = old.number + 1 if old else 1
+        with self._writer.commit() as draft:
+            # To the millisecond, so that the time compares equal after it has been stored in a table.
+            draft.run = Run(number, started=round(time.time(), 3), limits=limits, **vars(request))
+            # What an interrupted run has found would otherwise be in no run's changes.
+            is_cut_off = old and not old.finished and (old.name != STEP_BY_STEP or draft.open_segment)
+            if old and (is_cut_off or (request.interval and old.interval == request.interval)):
+                draft.run.changes_from = old.changes_since
+            if draft.open_segment:
+                draft.open_segment.run = number
+            if not draft.run.checks_links or (draft.open_segment and draft.open_segment.is_check):
+                draft.tables.check = []
+        self._expire()
+        close_rounds(self._writer)
+
+    def _expire(self) -> None:
+        try:
+            if last := prune.expire(self._writer, self.context.settings.storage.keep_runs):
+                self._say(f"Deleted the changes and superseded copies of the runs up to {last} (storage.keep.runs).")
+        except DamageError as error:
+            self._say(f"Warning: old runs stay, in spite of storage.keep.runs. {error}")
+
+    def expect_run(self, name: str) -> None:
+        if not self.manifest.run or self.run.name != name:
+            raise BusyError(f"The run {name} has lost {self._writer.files.location} to another writer.")
+
+    def end_run(self) -> RunResult:
+        """Every run ends here, whatever started it."""
+        if self.manifest.run and not self.run.finished:
+            confirm.confirm(self.context)
+        self.invertlinks()
+        result = finish.finish(self._writer)
+        if content_settings(self.context.settings.given):
+            from crawltune.report.selectors import emptied, unmatched
+
+            result.unmatched = unmatched(self._writer.snapshot, self.context.settings, result.number)
+            result.emptied = emptied(self._writer.snapshot, self.context.settings)
+        if self.run.checks_links:
+            from crawltune.report.failures import check_counts
+
+            result.links = check_counts(self._writer.snapshot, result)
+        self._tuner.finish(self.manifest.last_round)
+        self._say(summary(result))
+        return result
+
+    def start_run(self, config: Config[Files], seeds: SeedList, asked: Asked, log: RunLog) -> None:
+        self.remember(config)
+        self.begin_run(config.request(asked, self.manifest.run if isinstance(seeds, StoredSeeds) else None))
+        log.begin(self.run.number)
+
+    def _deliver(self, result: RunResult, log: RunLog, *, index: bool) -> None:
+        own = self.context.settings.sync
+        try:
+            if index:
+                log.enter(Phase.INDEX)
+                self.index()
+            if own.url and (result.pages or not result.failure):
+                log.enter(Phase.SYNC)
+                self.sync()
+        except CrawlError as error:
+            raise DeliveryError(error, result) from None
+        if own.connection and not own.url:
+            self._say("Warning: nothing was synced, since sync.connection is for Airflow. Run `crawltune sync URL`.")
+
+    def run_to_end(self, config: Config[Files], seeds: SeedList, asked: Asked, log: RunLog | None = None) -> RunResult:
+        """The record is closed while the lease is held, so that no reader takes the run for a killed one."""
+        log = log or RunLog(self._writer.files)
+        if index := config.options.index:
+            require_index_proxy(config)
+        self.start_run(config, seeds, asked, log)
+        try:
+            self.prepare(seeds)
+            while self.generate():
+                load_store_early()
+                self.fetch()
+                self.parse()
+                self.updatedb()
+                self.tune()
+            result = self.end_run()
+            self._deliver(result, log, index=index)
+        except BusyError:  # the other writer's run is the one that counts
+            raise
+        except BaseException as error:
+            log.stop(reason_of(error) if isinstance(error, Exception) else None)
+            raise
+        log.close()
+        return result
