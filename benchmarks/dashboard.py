@@ -3,12 +3,15 @@
 import argparse
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.filler import fill
 from benchmarks.measure import CRAWLTUNE, median_with_range, time_command
 from crawltune.config import Settings
+from crawltune.report.runs import unasked
 from crawltune.report.web import browsing, pages
+from crawltune.report.web.view import CrawlView
 from crawltune.storage.fs import open_files
 from dev.web import Request, Response, page, serve
 
@@ -55,16 +58,17 @@ def main() -> None:
         for more in ([], ["--add-days", "31"]):
             time_command([*crawl, *more])
         files, settings = open_files(folder), Settings()
+        view = partial(CrawlView, files, lambda *_: "")
         views = {
-            "crawls": lambda: pages.list_page(scratch, {"crawl": files}),
-            "overview": lambda: pages.crawl_page(files, settings, lambda *_: ""),
-            "failures": lambda: browsing.failures_page(files, 2),
-            "pages": lambda: browsing.pages_page(files, "", "", "", 10_000),
-            "pages, filtered": lambda: browsing.pages_page(files, "unfetched", "", "Comments/99", 1),
-            "one page": lambda: browsing.record_page(files, settings, f"{sites[0]}1"),
-            "changes": lambda: browsing.changes_page(files, None, "", 1),
-            "changes of run 1": lambda: browsing.changes_page(files, 1, "", 1),
-            "search": lambda: browsing.search_page(files, settings, "tide table", 1),
+            "crawls": lambda: pages.list_page(scratch, {"crawl": files}, lambda *_: "", unasked),
+            "overview": lambda: pages.crawl_page(view(), settings),
+            "failures": lambda: browsing.failures_page(view(), 2),
+            "pages": lambda: browsing.pages_page(view(), "", "", "", 10_000),
+            "pages, filtered": lambda: browsing.pages_page(view(), "unfetched", "", "Comments/99", 1),
+            "one page": lambda: browsing.record_page(view(), settings, f"{sites[0]}1"),
+            "changes": lambda: browsing.changes_page(view(), None, "", 1),
+            "changes of run 1": lambda: browsing.changes_page(view(), 1, "", 1),
+            "search": lambda: browsing.search_page(view(), settings, "tide table", 1),
         }
         for name, view in views.items():
             seconds = []

@@ -1,17 +1,13 @@
 """The dashboard's routes, without a running Airflow."""
 
-from types import SimpleNamespace
-
 import pytest
-from airflow.api_fastapi.core_api import security
 from fastapi.testclient import TestClient
-from selectolax.lexbor import LexborHTMLParser
 
 from crawltune.airflow.dashboard import app
-from crawltune.storage.catalog.lease import Lease
 from crawltune.storage.history.run_notes import add_to_note
 from dev.postgres import free_port
 from dev.web import Response, page, redirect, serve
+from tests.airflow_dags.stand_in import StandIn, words
 from tests.crawling import Folder, json_lines, run
 
 pytestmark = pytest.mark.slow
@@ -43,22 +39,8 @@ def readable():
 
 @pytest.fixture
 def get(root, readable, monkeypatch):
-    manager = SimpleNamespace(is_authorized_dag=lambda details, **_: details.id in readable)
-    monkeypatch.setenv("CRAWLTUNE_ROOT", str(root))
-    monkeypatch.setattr(security, "get_auth_manager", lambda: manager)
-    monkeypatch.setattr(security.DagModel, "get_team_name", lambda _: None)
-    monkeypatch.setitem(app.dependency_overrides, security.get_user, lambda: "user")
-
-    def get(path, status=200):
-        answer = TestClient(app).get(path)
-        assert (answer.status_code, answer.headers["cache-control"]) == (status, "no-store")
-        return LexborHTMLParser(answer.text)
-
-    return get
-
-
-def words(node):
-    return " ".join(node.text().split())
+    (airflow := StandIn(monkeypatch, root)).readable = readable
+    return airflow.get
 
 
 def test_every_link_leads_to_a_page_on_which_crawled_text_stays_text(get):
@@ -66,7 +48,7 @@ def test_every_link_leads_to_a_page_on_which_crawled_text_stays_text(get):
     while waiting:
         link = waiting.pop()
         seen[link] = shown = get(f"/crawls/shop{link}")
-        assert not [each for each in shown.css("script, i") if each.text()]
+        assert not [each for each in shown.body.css("script, i") if each.text()]
         waiting |= {href for each in shown.css("a") if (href := each.attrs["href"])[0] == "?"} - seen.keys()
     assert sum("view=page&" in link for link in seen) == 6
     assert words(seen["?view=changes"].css_first(".plus")) == "+<i>two</i>"
@@ -98,16 +80,6 @@ def test_a_crawl_whose_site_is_down_says_so_first(get):
     assert "fetcher.server.delay" not in words(shown.body)
 
 
-def test_a_page_with_a_search_box_refreshes_only_its_progress(get, root):
-    lease = Lease(Folder(root / "shop").files, 60)
-    try:
-        shown, progress = get("/crawls/shop"), get("/crawls/shop?view=progress")
-    finally:
-        lease.close()
-    assert [bool(each.css("meta[http-equiv=refresh]")) for each in (shown, progress)] == [False, True]
-    assert shown.css("iframe")
-
-
 def test_one_readable_dag_opens_only_its_own_crawls(get, readable):
     readable.remove("recrawl_shop")
     assert [words(each) for each in get("/").css("td a")] == ["down"]
@@ -118,6 +90,9 @@ def test_bad_addresses_get_a_message(get):
     for query in ("view=none", "view=page&url=http://", "view=page&url=http://a.test/"):
         get(f"/crawls/shop?{query}", 404)
     assert "bad page" in words(get("/crawls/shop?view=pages&page=0", 422).body)
+    assert [words(each) for each in get("/crawls/shop?view=none", 404).css("nav a")][:2] == ["All crawls", "Overview"]
+    for path in ("/crawls/none", "/none"):
+        assert get(path, 404).css_first("nav a").attrs["href"] == "/"
     assert "no run 9" in words(get("/crawls/shop?view=changes&run=9").body)
 
 

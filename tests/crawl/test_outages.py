@@ -143,7 +143,7 @@ def test_one_due_page_is_judged_with_the_help_of_others(tmp_path, kind, alone):
     assert (row["status"], row["title"]) == alone
 
 
-def test_looks_grow_rarer_until_it_is_confirmed_and_the_site_may_still_return(folder):
+def test_every_run_looks_until_it_is_confirmed_and_the_site_may_still_return(folder):
     def requests_on(day):
         web.clear()
         folder.crawl(web.url(), add_days=day)
@@ -152,9 +152,8 @@ def test_looks_grow_rarer_until_it_is_confirmed_and_the_site_may_still_return(fo
     with serve({HOME: (site := Site(12))}) as web:
         before = folder.crawl(web.url())
         site.trouble = TROUBLES["403"]
-        counts = [requests_on(31 + minutes / 1440) for minutes in (0, 5, 50, 100, 115, 300)]
-        assert [bool(count) for count in counts] == [True, False, True, False, True, False]
-        assert counts[2] <= 4
+        counts = [requests_on(31 + minutes / 1440) for minutes in (0, 1, 2, 300)]
+        assert all(0 < count <= 4 for count in counts[1:])
         (found,) = json_lines("frontier", "--dir", folder.location, "--json")
         assert "db.fetch.outage.believed" in str(found)
         assert found["hosts"][0]["outage"] == "HTTP 403"

@@ -68,7 +68,8 @@ def _dag_of(crawl_id: str, files: Files, is_defined: bool) -> str:
 def dag_run_state(dag_id: str, run_id: str) -> str | None:
     """Marking a run as failed runs none of its tasks, so only Airflow knows of it."""
     with suppress(SQLAlchemyError), create_session(scoped=False) as session:
-        return session.scalar(select(DagRun.state).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id))
+        state = session.scalar(select(DagRun.state).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id))
+        return str(state) if state else None
     return None
 
 

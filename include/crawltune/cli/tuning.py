@@ -61,8 +61,9 @@ def profiles(files: Files, settings: Settings, as_json: bool, decisions: bool) -
 def report(files: Files, settings: Settings, output: Path) -> None:
     """Write a page on the crawl: its pages, frontier and rounds, and what the tuner did."""
     from crawltune.report.web.pages import crawl_page
+    from crawltune.report.web.view import CrawlView
 
-    page = crawl_page(files, settings)
+    page = crawl_page(CrawlView(files), settings)
     try:
         output.write_text(page, encoding="utf-8")
     except OSError as error:

@@ -80,7 +80,7 @@ def found_in_words(note: RunNote) -> str:
 
 def outcome_in_words(note: RunNote) -> str:
     """For a list, which has room for one of the two: why it failed, or what it found."""
-    is_explained = note.outages and not note.error
+    is_explained = note.outages and note.reason == note.failure
     return found_in_words(note) if is_explained else note.reason or found_in_words(note)
 
 

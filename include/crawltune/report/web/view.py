@@ -15,7 +15,7 @@ from crawltune.storage.fs import Files
 
 
 class CrawlView:
-    """With `run_url`, which gives the address of a DAG's run, its pages are the dashboard's. Without, they stand alone."""
+    """With `run_url`, which gives a DAG run's address, its pages are the dashboard's. Without, they stand alone."""
 
     def __init__(
         self, files: Files, run_url: Callable[[str, str], str] | None = None, dag_run_state: DagRunState = unasked
@@ -37,11 +37,5 @@ class CrawlView:
         return str(time.time() if self.is_running else (self.snapshot.manifest.version, note and note.time))
 
     def render(self, template: str, view: str = "", **values: Any) -> str:
-        return render(
-            template,
-            title=title_of(self.files),
-            view=view or template,
-            served=self.is_served,
-            run_url=self._run_url,
-            **values,
-        )
+        shared = {"title": title_of(self.files), "served": self.is_served, "run_url": self._run_url}
+        return render(template, view=view or template, **shared, **values)
