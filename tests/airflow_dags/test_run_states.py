@@ -1,5 +1,6 @@
 """However a run goes, the list, the overview, Changes, the exit status and the asset tell the same of it."""
 
+import re
 import signal
 import subprocess
 import threading
@@ -87,6 +88,14 @@ def test_a_first_run_that_fails_is_shown_without_its_secrets(airflow, story, con
     assert crawled(airflow, story).state == "success"
 
 
+def test_numbers_are_read_as_they_were_typed_or_refused_in_words(airflow, story):
+    typed = crawled(airflow, story, top_n="1,000", depth=" 1 ", max_pages="", delay=".0")
+    assert (typed.state, typed.session.options.top_n, story.asked) == ("success", 1000, ["/"])
+    for name, text in (("delay", "0,5"), ("top_n", "1.000"), ("depth", "0"), ("rounds", "1,00")):
+        assert airflow.run(**{name: text}).to_end().failed_task == "check_input"
+        assert re.match(f"{name} must be .* not '{text}'", airflow.listed()["crawl"][1])
+
+
 def test_a_run_lasts_from_its_first_task_to_its_last_and_may_be_marked_as_failed_at_any(airflow, story):
     going = airflow.run(seeds=[story.web.url()], depth=1, **ALWAYS_DUE)
     for step, said in ((going.check_input, "waits for its turn"), (going.crawl, "has finished 1 round")):
@@ -145,7 +154,7 @@ def test_a_run_that_checked_nothing_does_not_look_like_one_that_found_nothing(ai
     assert words(down.css_first("#found")).startswith(said)
     assert [column.attrs["href"][-1] for column in down.css(".chart a.blind")] == ["3", "3"]
     state, shown = overview(airflow)
-    assert (state, [words(cell) for cell in shown.css("td.name")[-2:]]) == ("idle", [HOME, ""])
+    assert (state, [words(cell) for cell in shown.css("#hosts td.name")]) == ("idle", [HOME, ""])
     assert "exhausted" not in words(shown.body)
 
 
@@ -236,7 +245,7 @@ def test_a_login_sees_nothing_of_the_crawls_of_other_dags(airflow, story, inputs
     for name in ("wages", "theirs", "unborn"):
         for view in ("overview", "failures", "pages", "changes", "stamp", "search&q=a", f"page&url={story.web.url()}"):
             refusal = airflow.get(f"/crawls/{name}?view={view}", 403)
-            assert words(refusal.body) == "All crawls You may not read the DAG that runs this crawl."
+            assert words(refusal.body) == "All crawlsYou may not read the DAG that runs this crawl."
     airflow.readable = {"recrawl_wages", "their_form"}
     assert sorted(airflow.listed()) == ["theirs", "unborn", "wages"]
 

@@ -9,6 +9,7 @@ import pytest
 
 from dev.web import Response, page, redirect, serve
 from tests.crawling import NO_DELAY, json_lines, run
+from tests.stories import articles
 
 pytestmark = pytest.mark.slow
 
@@ -163,6 +164,33 @@ def test_every_run_looks_until_it_is_confirmed_and_the_site_may_still_return(fol
         site.trouble = None
         assert kept(folder.crawl(web.url(), add_days=38.2)).keys() == before.keys()
     assert not folder.result().outages
+
+
+def test_a_loop_of_single_stages_comes_to_an_end_in_an_outage(story):
+    story.pages = articles(8)
+    story.start()
+    story.pages, story.others = {}, Response(status=403)
+    story.repeat(day=31, expect=1)
+    assert "Nothing is due" in story.run("generate", "--add-days", 31).stderr
+
+
+def test_one_page_that_always_asks_for_a_pause_costs_no_other_page(story):
+    story.pages = articles(3)
+    story.start()
+    before = story.live()
+    story.pages["/"] = Response(status=503, headers={"Retry-After": "1"})
+    for day in (31, 35, 39):
+        story.repeat("--refetch", "-D", "fetcher.snooze.wait=0", "-D", "fetcher.retry.count=1", day=day)
+        assert story.live().keys() >= before.keys() - {"/"}
+
+
+def test_a_host_that_is_back_within_its_run_is_in_no_outage(story):
+    story.pages = articles(3)
+    story.start()
+    good, story.pages = story.pages, {}
+    story.others = lambda r: good[r.path] if story.asked else Response(status=503, headers={"Retry-After": "1"})
+    said = story.repeat("-D", "fetcher.snooze.wait=0", day=31)
+    assert ("outage" in said, len(story.asked)) == (False, 5)
 
 
 @pytest.mark.parametrize("setting", [{"db.fetch.outage.believed": HOME}, {"db.fetch.outage.grace": 0}])

@@ -13,7 +13,7 @@ from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 from crawltune.airflow.connections import sync_url
 from crawltune.airflow.params import crawl_params, of_run
-from crawltune.airflow.recording import record_failure
+from crawltune.airflow.recording import log_legibly, record_failure
 from crawltune.airflow.session import Session
 from crawltune.airflow.watch import while_wanted
 from crawltune.deliver.notices.ending import tell
@@ -90,6 +90,7 @@ class CrawlOperator(BaseOperator):
                 if isinstance(error, OSError)
                 else str(error)
             )
+            log_legibly(self, reason)
             context["ti"].xcom_push(key=FAILURE, value=reason[:2000])
             is_final = isinstance(error, BadInputError | AirflowFailException) or self.has_tried_enough(context)
             raise (AirflowFailException if is_final else AirflowException)(reason) from None

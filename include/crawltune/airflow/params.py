@@ -12,15 +12,20 @@ from airflow.sdk import Param
 
 from crawltune.config.resolver import OPTIONS, Asked, asked_for
 from crawltune.config.table import DEFAULT_TOP_N, ENGINES, RENDER_MODES, SCOPE_PARAMS, SCOPES, TUNING_MODES
+from crawltune.errors import BadInputError
 from crawltune.model.run import Interval
 from crawltune.model.values import Json
 
 _SETTINGS = SCOPE_PARAMS | {"delay": "fetcher.server.delay"}
 _EMPTY: tuple[object, ...] = (None, "", {})  # which a form may leave out
 _TEXT = {"type": "string"}
-_NUMBERS = {"depth": int, "rounds": int, "top_n": int, "max_pages": int, "delay": float, "add_days": float}
-_WHOLE = "[1-9][0-9]{0,8}|[1-9][0-9]{0,2}([, ][0-9]{3}){1,2}"
-_DECIMAL = "[0-9]*[.]?[0-9]+"  # a comma could stand for thousands or for the point
+_COUNT = (int, "[1-9][0-9]{0,8}|[1-9][0-9]{0,2}([, ][0-9]{3}){1,2}", "a whole number from 1, such as 20 or 1,000")
+_DECIMAL = "[0-9]{0,9}[.]?[0-9]{1,9}"  # a comma could stand for thousands or for the point
+_NUMBERS: dict[str, tuple[type, str, str]] = {
+    **dict.fromkeys(("depth", "rounds", "top_n", "max_pages"), _COUNT),
+    "delay": (float, _DECIMAL, "a number from 0 without a comma, such as 0.5"),
+    "add_days": (float, f"-?{_DECIMAL}", "a number without a comma, such as 0.5"),
+}
 
 
 @dataclass(frozen=True)
@@ -93,15 +98,19 @@ def _field(default: Any, kind: str | list[str], title: str, description: str, **
 def _number(kind: type, title: str, description: str, least: int | None = None) -> Param:
     """A text box. Airflow's number box drops all from the first comma, so that 1,000 would arrive as 1."""
     number: Json = {"type": "integer" if kind is int else "number"} | ({} if least is None else {"minimum": least})
-    typed = _WHOLE if kind is int else "-?" * (least is None) + _DECIMAL
-    kinds = [number, {"type": "null"}, {"type": "string", "pattern": f"^ *({typed})? *$"}]
-    return Param(None, title=title, description=description, anyOf=kinds)
+    return Param(None, title=title, description=description, anyOf=[number, {"type": ["string", "null"]}])
 
 
-def _as_number(kind: type, value: object) -> object:
+def _as_number(name: str, value: object) -> object:
+    """Text is checked here, since the form says no more of a failed check than "Bad Request"."""
     if not isinstance(value, str):
         return value
-    return kind(digits) if (digits := re.sub("[, ]", "", value)) else None
+    if not (typed := value.strip()):
+        return None
+    kind, pattern, words = _NUMBERS[name]
+    if not re.fullmatch(pattern, typed):
+        raise BadInputError(f"{name} must be {words}, not {typed!r:.50}.")
+    return kind(re.sub("[, ]", "", typed))
 
 
 def crawl_params() -> dict[str, Param]:
@@ -183,7 +192,7 @@ def defaults() -> Json:
 def of_run(context: Any) -> Json:
     """A DAG run's params. Its conf names only some of them if a program started it, and then each is meant."""
     params, conf = dict(context["params"]), context["dag_run"].conf or {}
-    params |= {name: _as_number(kind, params[name]) for name, kind in _NUMBERS.items() if name in params}
+    params |= {name: _as_number(name, params[name]) for name in _NUMBERS if name in params}
     is_form = all(name in conf for name, value in defaults().items() if name in crawl_params() and value not in _EMPTY)
     named = [name for name, value in conf.items() if name in crawl_params() and value is not None]
     named = [name for name in named if name not in _NUMBERS or params.get(name) is not None]

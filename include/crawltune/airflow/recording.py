@@ -1,7 +1,8 @@
-"""Writes a task's failure into its run's record."""
+"""Writes a task's failure into its log and into its run's record."""
 
 from __future__ import annotations
 
+import textwrap
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
@@ -14,7 +15,16 @@ from crawltune.errors import CrawlError
 from crawltune.model.run_note import AirflowTask
 from crawltune.storage.catalog import folder
 from crawltune.storage.fs import open_files
-from crawltune.storage.history.run_log import RunLog
+from crawltune.storage.history.run_log import LONGEST_ERROR, RunLog
+
+LOG_COLUMNS = 72  # what Airflow's log shows of a line in a window of 1,280 pixels
+
+
+def log_legibly(operator: Any, reason: str) -> None:
+    """Airflow does not wrap an exception's message. An address stays whole, so that it can be a link."""
+    for paragraph in reason[:LONGEST_ERROR].splitlines():
+        for line in textwrap.wrap(paragraph, LOG_COLUMNS, break_long_words=False, break_on_hyphens=False):
+            operator.log.error("%s", line)
 
 
 def _log_without_session(context: Any) -> RunLog:
