@@ -139,6 +139,7 @@ def test_a_command_that_is_stopped_leaves_an_interrupted_run(airflow, story, sen
 
 
 def test_a_run_that_checked_nothing_does_not_look_like_one_that_found_nothing(airflow, story):
+    del story.pages["/p1"]
     for _ in range(2):
         crawled(airflow, story)
     good, story.pages, story.others = story.pages, {}, DOWN

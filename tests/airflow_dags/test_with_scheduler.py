@@ -210,13 +210,15 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
     for path in ("/crawltune/", "/crawltune/crawls/form"):
         assert requests.get(world.airflow.url + path).status_code == 401
     pasted = f"{web.url('/', FORM)}\n  {web.url('/1b', FORM)} \nftp://a.test/\n"
-    run = fill_in_form(world, tab, "form", pasted, ["index"], depth=3, delay=0.1, exclude="/3\n*.pdf")
+    run = fill_in_form(world, tab, "form", pasted, ["index"], depth=3, top_n="1,000", delay=0.1, exclude="/3\n*.pdf")
     rounds = world.api.runs("crawl_round", "form__")
     assert [each["dag_run_id"][-7:] for each in rounds] == ["depth_1", "depth_2", "depth_3"]
     assert "Depth 1: 2 fetched" in world.api.log("crawl", run, "follow_rounds")
     assert "tune: No change" in world.api.log("crawl_round", rounds[0]["dag_run_id"], "tune")
     for task in ("check_input", "publish"):
         assert "ftp://a.test/: not an http or https URL" in world.api.log("crawl", run, task)
+    assert "--top-n 1000 " in world.api.log("crawl", run, "check_input")
+    assert f"new: {web.url('/2', FORM)}" in world.api.log("crawl", run, "publish")
     assert titles(world, "form") == {"0", "1a", SCRIPT, "2"}
     events = world.api.call("GET", "assets", "events", source_run_id=run)["asset_events"]
     assert [(each["name"], each["extra"]["new"]) for each in events] == [("crawltune_form", 4)]
@@ -238,7 +240,7 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
     dashboard.get_by_role("button", name="Search").click()
     follow(SCRIPT)
     expect(dashboard.locator(".content")).to_contain_text(SCRIPT)
-    assert dashboard.locator("script").count() == 0
+    assert dashboard.locator("body script").count() == 0
     follow("Failures")
     entry = dashboard.locator(".entry")
     expect(entry).to_contain_text(f"redirects to {web.url('/lost', FORM)}: HTTP 404")
@@ -250,7 +252,13 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
     expect(dashboard.locator(".plus")).to_have_text("+Now with news")
     follow("Overview")
     follow("Its run in Airflow")
-    expect(dashboard.get_by_text("follow_rounds").first).to_be_visible()
+    expect(tab.get_by_text("follow_rounds").first).to_be_visible()
+    expect(tab.locator("iframe")).to_have_count(0)
+    for _ in range(2):  # from Airflow's own page, and from a crawl's
+        tab.get_by_role("link", name="Crawls").click()
+        expect(dashboard.locator("h1")).to_have_text("Crawls")
+        follow("form")
+        expect(dashboard.locator("h1")).to_contain_text("form")
 
 
 def test_the_red_task_gives_the_reason(world):
@@ -275,8 +283,8 @@ def test_the_red_task_gives_the_reason(world):
         assert world.api.end_of("crawl", run) == "failed"
         assert reason in world.api.log("crawl", run, task)
     assert "/dags/crawl_round/runs/bad6__" in world.api.log("crawl", runs[6], "follow_rounds")
-    (row,) = json_lines("list", "--dir", world.root / "bad6", "--json")
-    assert (row["state"], row["writer"]) == ("failed", None)
+    rows = [row for row in json_lines("list", "--dir", world.root, "--json") if row["name"].startswith("bad")]
+    assert [(row["state"], row["writer"]) for row in rows] == [("failed", None)] * len(cases)
     world.form["/missing"] = page("Back")
     world.api.call("POST", "dags", "crawl", "dagRuns", runs[5], "clear", body={"dry_run": False, "only_failed": False})
     assert world.api.end_of("crawl", runs[5]) == "success"
@@ -306,6 +314,7 @@ def test_a_stop_after_the_last_round_holds_up_no_later_run(world):
         0.05,
     )
     world.api.call("PATCH", "dags", "crawl", "dagRuns", first, body={"state": "failed"})
+    assert "state failed" in world.api.http.get(f"{world.airflow.url}/crawltune/crawls/late").text.split("</h1>")[0]
     assert world.api.end_of("crawl", second := world.api.trigger("crawl", **conf)) == "success"
     assert "Waiting:" not in world.api.log("crawl", second, "take_turn")
     assert len(titles(world, "late")) == 1

@@ -188,7 +188,8 @@ def test_a_host_that_is_back_within_its_run_is_in_no_outage(story):
     story.pages = articles(3)
     story.start()
     good, story.pages = story.pages, {}
-    story.others = lambda r: good[r.path] if story.asked else Response(status=503, headers={"Retry-After": "1"})
+    first = iter([Response(status=503, headers={"Retry-After": "1"})])
+    story.others = lambda request: next(first, good[request.path])
     said = story.repeat("-D", "fetcher.snooze.wait=0", day=31)
     assert ("outage" in said, len(story.asked)) == (False, 5)
 

@@ -48,7 +48,7 @@ class Queue:
     rejected: int = 0  # by today's URL rules
     held: int = 0  # as more of a pattern that brings nothing new
     no_room: int = 0
-    errors: int = 0  # URLs whose last attempt failed
+    errors: int = 0  # URLs that still have the host's last error
     next_retry: float = math.inf
     next_look: float = 0.0  # if it is in an outage, and this run leaves it alone
 
@@ -85,7 +85,8 @@ class Queue:
     @property
     def last_error(self) -> str | None:
         """None once all that had failed answers again."""
-        return self.host.error if self.errors or self.is_down or self.host.outage else None
+        is_troubled = self.errors or self.failed or self.retries or self.is_down or self.host.outage
+        return self.host.error if is_troubled else None
 
     def seconds_each(self, least_delay: float) -> float:
         return max(self.host.delay, least_delay) + self.host.backoff + (self.host.latency or UNKNOWN_LATENCY)
@@ -100,7 +101,7 @@ class Frontier:
     patterns: Counter[str]  # of the URLs that are held back
 
 
-def _tally(pages: pa.Table, verdicts: due.Verdicts, now: float) -> pa.Table:
+def _tally(pages: pa.Table, verdicts: due.Verdicts, host_errors: pa.Array, now: float) -> pa.Table:
     """For each host, the _COUNTS and the time of its next retry."""
     times = verdicts.available_from
     left_out = [getattr(verdicts, name) for name in _COUNTS[3:-1]]
@@ -108,7 +109,8 @@ def _tally(pages: pa.Table, verdicts: due.Verdicts, now: float) -> pa.Table:
     is_idle = ~(np.isfinite(times) | np.any(left_out, axis=0))
     is_gone = pc.equal(pages["status"], Status.GONE.value).to_numpy(zero_copy_only=False)
     failed = is_idle & (pages["failed_runs"].to_numpy() > 0) & ~is_gone
-    counts = dict(zip(_COUNTS, (times <= now, later, failed, *left_out, pc.is_valid(pages["error"])), strict=True))
+    has_error = pc.fill_null(pc.equal(pages["error"], host_errors), False)
+    counts = dict(zip(_COUNTS, (times <= now, later, failed, *left_out, has_error), strict=True))
     table = pa.table({"host": pages["host"], **counts, "next_retry": np.where(later, times, np.inf)})
     return table.group_by("host").aggregate([*((name, "sum") for name in _COUNTS), ("next_retry", "min")])
 
@@ -146,10 +148,12 @@ def read_frontier(snapshot: Snapshot, settings: Settings, now: float) -> Frontie
         queues.update((host.host, Queue(host)) for host in hosts)
         names = pa.array([h.host for h in hosts], pa.string())
         taken = pa.array([h.pages for h in hosts], pa.int64())
+        errors = pa.array([h.error for h in hosts], pa.string())
         for pages in snapshot.pages.scan(_PAGE_COLUMNS, [each.bucket]):
-            verdicts = eligibility.judge(pages, taken.take(pc.index_in(pages["host"], names)))
+            places = pc.index_in(pages["host"], names)
+            verdicts = eligibility.judge(pages, taken.take(places))
             patterns.update(batches.counts(pages["held"].filter(verdicts.held)))
-            for name, *counts, next_retry in batches.rows(_tally(pages, verdicts, now)):
+            for name, *counts, next_retry in batches.rows(_tally(pages, verdicts, errors.take(places), now)):
                 queue = queues.setdefault(name, Queue(Host(name)))
                 queue.next_retry = min(queue.next_retry, next_retry)
                 for kind, count in zip(_COUNTS, counts, strict=True):

@@ -15,6 +15,12 @@ function openInAirflow(event) {
   parent.dispatchEvent(new PopStateEvent("popstate"));
 }
 
+// Airflow's menu leaves the frame as it is, if that is already open.
+function followMenu(event) {
+  const isOurs = event.target.closest("a")?.pathname.endsWith("/plugin/crawls");
+  if (isOurs) document.querySelector("nav a")?.click();
+}
+
 async function read(address) {
   const answer = await fetch(address);
   if (!answer.ok) throw new Error(`HTTP ${answer.status}`);
@@ -57,4 +63,9 @@ async function keepCurrent() {
 followTheme();
 addEventListener("storage", followTheme);
 addEventListener("click", openInAirflow);
+if (frameElement) {
+  const around = parent.document;
+  around.addEventListener("click", followMenu);
+  addEventListener("pagehide", () => around.removeEventListener("click", followMenu));
+}
 addEventListener("DOMContentLoaded", () => "stamp" in document.body.dataset && keepCurrent());
