@@ -2,9 +2,13 @@ import math
 from itertools import count
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from crawltune.report.accuracy import against_last_round, median_error
+from crawltune.report.advice import without_flags
+from crawltune.report.web.diffs import marked_lines
 from crawltune.report.web.html import render
 from crawltune.report.web.tuning import tuning_figures
 
@@ -133,3 +137,23 @@ def test_foreign_text_stays_text_and_the_page_loads_nothing():
     assert not page.css("script, link, [src], [href]")
     assert "url(" not in html
     assert page.body.text().count(markup) == 5
+
+
+@pytest.mark.parametrize(
+    ("advice", "shown"),
+    [
+        ("`--refetch` tries them now.", "`refetch` tries them now."),
+        ("rounds (--rounds, --top-n)", "rounds (`rounds`, `top_n`)"),
+        ("Try --render auto.", "Try `render = auto`."),
+        ("with -D db.fetch.outage.believed=a.test, the", "with the setting `db.fetch.outage.believed = a.test`, the"),
+        ("at http://a.test/--depth", "at http://a.test/--depth"),
+    ],
+)
+def test_advice_in_a_browser_names_no_flag(advice, shown):
+    assert without_flags(advice) == shown
+
+
+@given(st.lists(st.from_regex(r"[-+ @][ab <é]{0,12}", fullmatch=True), max_size=8))
+@settings(derandomize=True)
+def test_marking_a_diff_keeps_its_text(lines):
+    assert sorted(sign + "".join(text for text, _ in pieces) for sign, pieces in marked_lines(lines)) == sorted(lines)
