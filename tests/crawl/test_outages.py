@@ -9,6 +9,7 @@ import pytest
 
 from dev.web import Response, page, redirect, serve
 from tests.crawling import NO_DELAY, json_lines, run
+from tests.stories import articles
 
 pytestmark = pytest.mark.slow
 
@@ -143,7 +144,7 @@ def test_one_due_page_is_judged_with_the_help_of_others(tmp_path, kind, alone):
     assert (row["status"], row["title"]) == alone
 
 
-def test_looks_grow_rarer_until_it_is_confirmed_and_the_site_may_still_return(folder):
+def test_every_run_looks_until_it_is_confirmed_and_the_site_may_still_return(folder):
     def requests_on(day):
         web.clear()
         folder.crawl(web.url(), add_days=day)
@@ -152,9 +153,8 @@ def test_looks_grow_rarer_until_it_is_confirmed_and_the_site_may_still_return(fo
     with serve({HOME: (site := Site(12))}) as web:
         before = folder.crawl(web.url())
         site.trouble = TROUBLES["403"]
-        counts = [requests_on(31 + minutes / 1440) for minutes in (0, 5, 50, 100, 115, 300)]
-        assert [bool(count) for count in counts] == [True, False, True, False, True, False]
-        assert counts[2] <= 4
+        counts = [requests_on(31 + minutes / 1440) for minutes in (0, 1, 2, 300)]
+        assert all(0 < count <= 4 for count in counts[1:])
         (found,) = json_lines("frontier", "--dir", folder.location, "--json")
         assert "db.fetch.outage.believed" in str(found)
         assert found["hosts"][0]["outage"] == "HTTP 403"
@@ -164,6 +164,34 @@ def test_looks_grow_rarer_until_it_is_confirmed_and_the_site_may_still_return(fo
         site.trouble = None
         assert kept(folder.crawl(web.url(), add_days=38.2)).keys() == before.keys()
     assert not folder.result().outages
+
+
+def test_a_loop_of_single_stages_comes_to_an_end_in_an_outage(story):
+    story.pages = articles(8)
+    story.start()
+    story.pages, story.others = {}, Response(status=403)
+    story.repeat(day=31, expect=1)
+    assert "Nothing is due" in story.run("generate", "--add-days", 31).stderr
+
+
+def test_one_page_that_always_asks_for_a_pause_costs_no_other_page(story):
+    story.pages = articles(3)
+    story.start()
+    before = story.live()
+    story.pages["/"] = Response(status=503, headers={"Retry-After": "1"})
+    for day in (31, 35, 39):
+        story.repeat("--refetch", "-D", "fetcher.snooze.wait=0", "-D", "fetcher.retry.count=1", day=day)
+        assert story.live().keys() >= before.keys() - {"/"}
+
+
+def test_a_host_that_is_back_within_its_run_is_in_no_outage(story):
+    story.pages = articles(3)
+    story.start()
+    good, story.pages = story.pages, {}
+    first = iter([Response(status=503, headers={"Retry-After": "1"})])
+    story.others = lambda request: next(first, good[request.path])
+    said = story.repeat("-D", "fetcher.snooze.wait=0", day=31)
+    assert ("outage" in said, len(story.asked)) == (False, 5)
 
 
 @pytest.mark.parametrize("setting", [{"db.fetch.outage.believed": HOME}, {"db.fetch.outage.grace": 0}])

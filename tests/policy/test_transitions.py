@@ -218,7 +218,7 @@ def test_cash_that_was_passed_on_leaves_the_page_but_not_its_score(passed, left)
 
 def test_the_schedule_comes_from_the_settings():
     given = {"db.fetch.interval.max": 1, "fetcher.retry.count": 2, "fetcher.retry.delay": 3.0}
-    given |= {"db.fetch.retry.max": 4, "db.fetch.retry.delay": 5}
+    given |= {"db.fetch.retry.max": 4, "db.fetch.retry.delay": 5, "db.fetch.schedule.class": "adaptive"}
     assert Schedule.from_settings(Settings(given)) == Schedule(1, 2, 3.0, 4, 5, 0.4, 0.2, 60, 1)
 
 

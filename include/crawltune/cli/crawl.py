@@ -19,6 +19,7 @@ from crawltune.config.table import RENDER_MODES, SCOPES
 from crawltune.deliver.notices.ending import with_notice
 from crawltune.model.run import RunResult
 from crawltune.storage.fs import Files
+from crawltune.storage.history.run_log import RunLog
 
 _COUNT = click.IntRange(1, 10**9)
 
@@ -56,10 +57,10 @@ def crawl(seeds: str | None, files: Files, given: Given, add_days: float, refetc
     config = resolve(files, given)
     config.check(asked := Asked(add_days, refetch))
 
-    def run() -> RunResult:
+    def run(log: RunLog) -> RunResult:
         seed_list = StoredSeeds(files, config.stored) if seeds is None else SeedList(seeds)
         with writing(config, seed_list) as opened:
-            return opened.run_to_end(config, seed_list, asked)
+            return opened.run_to_end(config, seed_list, asked, log)
 
     result = with_notice(files, config.settings, say, run)
     where = repeated_options(files, config.settings)
