@@ -65,9 +65,7 @@ def crawled(versions: np.ndarray, homes: list[str], budget: int) -> None:
     expected = np.array([1 - fresh_share(each, each.time) for each in told])
     errors = abs(expected - shares)[UNSCORED:]
     print(f"--revisit {budget}: {np.mean(shares[UNSCORED:]):.2%} stale, in {requests / WEEKS:.1f} requests a run")
-    print(
-        f"  Forecast: {expected[UNSCORED:].mean():.2%}; off by {errors.mean():.2%}, at most {errors.max():.2%}"
-    )
+    print(f"  Forecast: {expected[UNSCORED:].mean():.2%}; off by {errors.mean():.2%}, at most {errors.max():.2%}")
     predicted, found = (sum(getattr(each, name) for each in told[UNSCORED:]) for name in ("predicted", "found"))
     print(f"  Changes: {predicted:.0f} predicted, {found} found")
 

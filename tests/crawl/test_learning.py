@@ -5,9 +5,14 @@ import time
 
 import pyarrow.parquet as pq
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from crawltune import api
+from crawltune.config import Settings
 from crawltune.errors import BadInputError
+from crawltune.report.web.pages import crawl_page
+from crawltune.report.web.view import CrawlView
+from crawltune.storage.fs import open_files
 from dev.web import Response
 from dev.web.sites import with_validators
 from tests.crawling import run
@@ -156,6 +161,9 @@ def test_freshness_is_told_once_pages_have_been_revisited(story):
     shares = [each["current"] for each in state["budgets"]]
     assert shares == sorted(set(shares))
     assert "--revisit 5 " in story.run("status").stdout
+    page = LexborHTMLParser(crawl_page(CrawlView(open_files(str(story.folder))), Settings()))
+    assert len(page.css("figure circle")) == len(shares)
+    assert [cell.text() for cell in page.css("#predictions td.number")] == ["2", "10", "0.0", "1"]
 
 
 @pytest.mark.slow

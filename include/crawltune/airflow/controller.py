@@ -58,6 +58,7 @@ class CheckInput(Step):
                 raise BadInputError(
                     f"The engine hadoop needs CRAWLTUNE_ROOT on HDFS, and {session.files.location} is not."
                 )
+            session.config.check(session.params.asked)
             grant_sites(session.settings)
             with closing(start_engine(session.options.engine, session.settings, warm=False)) as engine:
                 rules = check_input(session.files, session.settings, engine)

@@ -23,6 +23,7 @@ _COUNT = (int, "[1-9][0-9]{0,8}|[1-9][0-9]{0,2}([, ][0-9]{3}){1,2}", "a whole nu
 _DECIMAL = "[0-9]{0,9}[.]?[0-9]{1,9}"  # a comma could stand for thousands or for the point
 _NUMBERS: dict[str, tuple[type, str, str]] = {
     **dict.fromkeys(("depth", "rounds", "top_n", "max_pages"), _COUNT),
+    "revisit": (int, f"0|{_COUNT[1]}", "a whole number from 0, such as 20 or 1,000"),
     "delay": (float, _DECIMAL, "a number from 0 without a comma, such as 0.5"),
     "add_days": (float, f"-?{_DECIMAL}", "a number without a comma, such as 0.5"),
 }
@@ -152,9 +153,9 @@ def crawl_params() -> dict[str, Param]:
                        "Learn from every round, from every fifth, or not at all. It never changes politeness.",
                        enum=list(TUNING_MODES)),
         "index": _field(False, "boolean", "Index", "Bring the search index up to date when the crawl has ended."),
-        "revisit": _field(None, ["integer", "null"], "Revisit",
-                          "Ask again for at most so many stored pages, due or not: those whose visit is worth most. "
-                          "Empty: those that are due.", minimum=0),
+        "revisit": _number(int, "Revisit",
+                           "Ask again for at most so many stored pages, due or not: those whose visit is worth most. "
+                           "Empty: those that are due.", 0),
         "refetch": _field(False, "boolean", "Refetch", "Download every known URL again, due or not."),
         "refetch_matching": _field(None, ["string", "null"], "Refetch matching",
                                    "Download again the known URLs that match this regular expression."),

@@ -73,5 +73,9 @@ def provider_info() -> dict[str, object]:
         "description": "A polite, incremental web crawler",
         "config": {SECTION: {"description": about, "options": options}},
         "connection-types": [site],
-        "extra-links": ["crawltune.airflow.operators.TrackingLink", "crawltune.airflow.waits.FailedRoundLink"],
+        "extra-links": [
+            "crawltune.airflow.operators.TrackingLink",
+            "crawltune.airflow.waits.FailedRoundLink",
+            "crawltune.airflow.controller.ChangesLink",
+        ],
     }

@@ -10,7 +10,8 @@ from typing import Any
 from airflow.sdk.exceptions import AirflowException
 
 from crawltune.airflow.connections import located
-from crawltune.airflow.session import Session, run_log, site_settings
+from crawltune.airflow.section import site_settings
+from crawltune.airflow.session import Session, run_log
 from crawltune.errors import CrawlError
 from crawltune.model.run_note import AirflowTask
 from crawltune.storage.catalog import folder

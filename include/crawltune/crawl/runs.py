@@ -35,7 +35,13 @@ _LIMITS: tuple[str, ...] = (
     "generate.max.count",
     "fetcher.retry.delay",
 )
-_LIMITS += ("db.max.same.content", "db.fetch.outage.grace", "fetcher.max.pages", "fetcher.assets", "fetcher.check.links")
+_LIMITS += (
+    "db.max.same.content",
+    "db.fetch.outage.grace",
+    "fetcher.max.pages",
+    "fetcher.assets",
+    "fetcher.check.links",
+)
 
 
 class Crawl(Steps):

@@ -1,8 +1,8 @@
-"""How current a crawl's copies are, and what other budgets would buy, in words and as points of a plot."""
+"""How current a crawl's copies are, and what other budgets would buy."""
 
 from __future__ import annotations
 
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 from crawltune.model.freshness import Forecast
 from crawltune.policy.forecast import fresh_share, shares_for
@@ -37,14 +37,6 @@ class Freshness(TypedDict):
     runs: list[RunCheck]  # the latest first
 
 
-class Point(NamedTuple):
-    """In percent of a plot's width and height."""
-
-    x: float
-    y: float
-    option: Option
-
-
 def percent(share: float) -> str:
     """Never a whole 100%, which no estimate can promise."""
     return f"{min(share, 0.999):.1%}"
@@ -73,17 +65,6 @@ def freshness(latest_first: list[Forecast], now: float) -> Freshness | None:
             for each in latest_first
         ],
     }
-
-
-def points(budgets: list[Option]) -> list[Point]:
-    """The budgets stand at equal distances, and the height runs from the least share's tenth to 100%."""
-    low = lowest_shown(budgets)
-    step = 100 / max(1, len(budgets) - 1)
-    return [Point(n * step, 100 * (each["current"] - low) / (1 - low), each) for n, each in enumerate(budgets)]
-
-
-def lowest_shown(budgets: list[Option]) -> float:
-    return min(0.9, int(10 * min((each["current"] for each in budgets), default=0.0)) / 10)
 
 
 def _test(visits: int, predicted: float, found: int) -> str:

@@ -26,6 +26,7 @@ from crawltune.report.frontier import read_frontier
 from crawltune.report.open_round import so_far
 from crawltune.report.runs import DagRunState, progress_in_words
 from crawltune.report.summary import shells_in_words
+from crawltune.report.web.freshness import freshness_figures
 from crawltune.report.web.html import render
 from crawltune.report.web.tuning import tuning_figures
 from crawltune.report.web.view import CrawlView
@@ -53,8 +54,8 @@ def _segments(manifest: Manifest, profiles: list[Profile]) -> list[Json]:
             "run": each.run,
             "started": started.get(each.round),
             "tries": sum(each.outcomes.values()) or each.urls,
-            "words": outcomes_in_words(each.outcomes) if each.outcomes else f"{each.urls:,} to fetch",
-            "parts": [(_COLOURS.get(name, name), count) for name, count in each.outcomes.items()] or [("unfetched", 1)],
+            "words": outcomes_in_words(each.verdicts) if each.outcomes else f"{each.urls:,} to fetch",
+            "parts": [(_COLOURS.get(name, name), count) for name, count in each.verdicts.items()] or [("unfetched", 1)],
         }
         for each in manifest.segments[-LISTED_ROUNDS:]
     ]
@@ -111,6 +112,7 @@ def crawl_page(view: CrawlView, settings: Settings) -> str:
         shells=last and last.shells and shells_in_words(last.shells),
         progress=progress_in_words(view.runs.current, manifest),
         so_far=so_far(files, segment) if (segment := manifest.open_segment) else None,
+        **freshness_figures(files),
         host_states=_HOST_STATES,
         frontier=frontier,
         failures=failures[:most],
