@@ -54,9 +54,9 @@ class Crawl(Steps):
         run = next_run(request, self.manifest.run, tables, self.context.settings, limits, (committed, time.time()))
         if run.budget and run.budget.most and not run.budget.seeds_first:
             self._say(
-                f"Warning: --revisit {run.budget.most:,} is less than the crawl's {counted(seed_count(tables), 'seed')}, "
-                "so not every seed is looked at, and new pages may be found late. The budget goes to the pages that are "
-                "worth most."
+                f"Warning: --revisit {run.budget.most:,} is less than the crawl's "
+                f"{counted(seed_count(tables), 'seed')}, so not every seed is looked at, and new pages may be found "
+                "late. The budget goes to the pages that are worth most."
             )
         return run
 
