@@ -10,8 +10,9 @@ from functools import partial
 from benchmarks import filler
 from benchmarks.crawls import status_of, write_seeds
 from benchmarks.measure import CRAWLTUNE, BenchmarkError, median_with_range, time_command
-from dev.web import Handler, Request, Response, serve
+from dev.web import Request, Response, serve
 from dev.web.large import large_sites
+from dev.web.messages import Handler
 from dev.web.sites import wide_sites
 
 HOSTS = 100

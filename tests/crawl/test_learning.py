@@ -44,7 +44,7 @@ def test_a_budget_is_spent_exactly_and_new_pages_are_free(story):
     story.pages = site(numbered("a", 12))
     story.start()
     story.repeat("--revisit", 5)
-    assert len(asked(story)) == 5
+    assert len(asked(story)) == json.loads(story.run("status", "--json").stdout)["run"]["budget"]["spent"] == 5
     story.repeat()
     assert not asked(story)
     story.pages = site(numbered("a", 12) + numbered("b", 7))

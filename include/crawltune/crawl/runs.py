@@ -19,7 +19,7 @@ from crawltune.policy.next_run import next_run, seed_count
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
 from crawltune.seeds.stored import StoredSeeds
-from crawltune.stages import confirm, finish, reschedule
+from crawltune.stages import finish, reschedule
 from crawltune.storage.catalog.segment_lists import close_rounds
 from crawltune.storage.fs import Files
 from crawltune.storage.history.run_log import RunLog
@@ -100,7 +100,7 @@ class Crawl(Steps):
     def end_run(self) -> RunResult:
         """Every run ends here, whatever started it."""
         if self.manifest.run and not self.run.finished:
-            confirm.confirm(self.context)
+            self._confirm()
             self._learn()
         self.invertlinks()
         result = finish.finish(self._writer)

@@ -16,6 +16,7 @@ from crawltune.deliver.sync.target import Target, target_of
 from crawltune.engines.context import JOB_TYPES, Context
 from crawltune.errors import BadInputError
 from crawltune.maintenance import respell
+from crawltune.model.fetching import Outcome
 from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Run
 from crawltune.model.values import Conf
@@ -70,7 +71,20 @@ class Steps:
     def _keep_history(self) -> None:
         with suppress(DamageError):  # a crawl can go on without its history
             keep_changes(self._writer.snapshot)
-        self.store_templates()
+
+    def _keep_templates(self) -> None:
+        """Before a stored page changes, since readers have learned the templates of earlier runs from those pages."""
+        manifest = self.manifest
+        until = manifest.tables.templates_until
+        is_over = manifest.run is None or manifest.run.finished
+        earlier = (
+            each for each in manifest.segments if each.round > until and (is_over or each.run != self.run.number)
+        )
+        if until < manifest.last_listed_apart or any(each.outcomes.get(Outcome.SUCCESS) for each in earlier):
+            self.store_templates()
+
+    def _confirm(self) -> bool:
+        return confirm.confirm(self.context, self._keep_templates)
 
     def store_templates(self) -> None:
         if self.manifest.last_round > self.manifest.tables.templates_until:
@@ -80,13 +94,14 @@ class Steps:
 
     def apply_rules(self) -> None:
         """Brings the stored URLs under today's scope and URL rules."""
+        manifest = self.manifest
+        if manifest.has_other_rules(self.context.rules.digest) or any(f.respelled for f in manifest.tables.webpage):
+            self._keep_templates()
         refilter.refilter(self.context, lambda: dedup.dedup(self.context, self.manifest.last_round))
         respell.respell(self.context)
 
     def inject(self, seeds: SeedList, *, replacing: bool = False) -> None:
         """The seeds are stored beside the earlier ones, or in their place."""
-        if self.manifest.run and self.run.finished:
-            self.store_templates()
         self.apply_rules()
         kept = inject.inject(self.context, seeds)
         old = read_stored(self._writer.files) or StoredConfig()
@@ -111,7 +126,7 @@ class Steps:
 
     def _settle(self) -> bool:
         """What waits until a run has nothing left to fetch. Returns whether that may have given it more."""
-        has_room = confirm.confirm(self.context) and self.context.settings.scope.max_pages > 0
+        has_room = self._confirm() and self.context.settings.scope.max_pages > 0
         if has_room or (self.run.depth is not None and shorten.shorten(self.context)) or follow_leads(self.context):
             return True
         if self.run.budget and not self.run.budget.is_released:
@@ -201,6 +216,8 @@ class Steps:
 
     def parse(self, batch: int | None = None) -> None:
         if segment := self._segment_for("parse", batch):
+            if segment.may_change_pages:
+                self._keep_templates()
             refilter.set_folders(self.context)
             if self.manifest.tables.template and not segment.is_check:
                 from crawltune.stages.templates import learn_notices
@@ -217,6 +234,7 @@ class Steps:
         refilter.set_folders(self.context)
         if self.manifest.run and self.run.finished:
             self._keep_history()
+        self._keep_templates()
         is_open = self.manifest.open_segment
         if is_open in chosen and is_open and (batch or is_open.stage != Stage.GENERATED):
             parse(self.context, is_open) if is_open.stage == Stage.PARSED else self.parse(batch)
@@ -241,10 +259,12 @@ class Steps:
 
             update_checks(self.context, segment)
         elif segment:
+            if segment.may_change_pages:
+                self._keep_templates()
             new = updatedb.updatedb(self.context, segment)
             self._say(f"round {segment.round}: {counted(new, 'new URL')}, {self.manifest.statuses.total():,} known")
             if not self.run.has_rounds_left:
-                confirm.confirm(self.context)
+                self._confirm()
 
     def index(self, *, everything: bool = False) -> None:
         from crawltune.stages import index

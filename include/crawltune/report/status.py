@@ -6,7 +6,7 @@ import time
 from itertools import islice
 from typing import TypedDict
 
-from msgspec.structs import asdict
+from msgspec import to_builtins
 
 from crawltune.model.page import Status
 from crawltune.model.values import Json
@@ -65,7 +65,7 @@ def status(snapshot: Snapshot) -> CrawlStatus:
         "warc_bytes": manifest.warc_bytes,
         "rounds": manifest.last_round,
         "open_round": {"round": segment.round, "stage": segment.stage, "urls": segment.urls} if segment else None,
-        "run": asdict(run) | {"started": iso_time(run.started)} if run else None,
+        "run": to_builtins(run) | {"started": iso_time(run.started)} if run else None,
         "next_due": iso_time(manifest.next_due),
         "writer": current_holder(snapshot.files),
         "freshness": freshness(list(islice(forecasts(snapshot.files), LISTED_RUNS)), time.time()),

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
 
@@ -137,8 +137,8 @@ def _confirm(task: _Task, splits: list[Bucket]) -> None:
 CONFIRM = Job("Confirm", _confirm)
 
 
-def confirm(context: Context, *, is_replay: bool = False) -> bool:
-    """Returns whether any page was lost."""
+def confirm(context: Context, before: Callable[[], None] = lambda: None, *, is_replay: bool = False) -> bool:
+    """Returns whether any page was lost. `before` is called if one may be."""
     table = context.writer.snapshot.pages
     params = _Params(context.setup(context.writer.manifest.last_round), time.time(), is_replay)
     is_ours = pc.field("run") == params.setup.run.number
@@ -148,6 +148,7 @@ def confirm(context: Context, *, is_replay: bool = False) -> bool:
 
     if not (buckets := [each for each in table.buckets if has_pending(each.bucket)]):
         return False
+    before()
     done = context.submit(CONFIRM, params, buckets)
     with context.writer.commit() as draft:
         draft.tables.replace(done.outputs)

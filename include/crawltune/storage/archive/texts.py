@@ -48,6 +48,7 @@ class StoredResponse(NamedTuple):
 class TextStore:
     def __init__(self, files: Files) -> None:
         self._files = files
+        self._local_path = lru_cache(256)(files.local_path)
         self.is_local = bool(files.local_path(""))
         self._starts = lru_cache(256)(partial(parquet.group_starts, files))
         self._groups = LruCache[tuple[str, int, tuple[str, ...]], pa.Table](_KEPT_BYTES)
@@ -112,7 +113,11 @@ class TextStore:
     def header(self, path: str | None, offset: int | None) -> warc.Header | None:
         """What a 304 needs of the record. None if it is lost or damaged."""
         if path and offset is not None:
-            with suppress(FileNotFoundError), self._files.open(path) as file:
+            local = self._local_path(path)
+            with (
+                suppress(FileNotFoundError),
+                open(local, "rb", buffering=0) if local else self._files.open(path) as file,
+            ):
                 file.seek(offset)
                 return warc.read_header(file)
         return None

@@ -56,6 +56,11 @@ class Segment(Struct):
         return bool(self.resent or self.outcomes.get(Outcome.NOTMODIFIED))
 
     @property
+    def may_change_pages(self) -> bool:
+        """By itself. A stored page that fails or is blocked stays as it is until that is confirmed."""
+        return Outcome.SUCCESS in self.outcomes and not self.is_check
+
+    @property
     def has_new_pages(self) -> bool:
         return self.outcomes.get(Outcome.SUCCESS, 0) > self.resent and not self.is_check
 
