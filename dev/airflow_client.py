@@ -22,7 +22,7 @@ class Client:
         url = f"{self.airflow.url}/api/v2/{'/'.join(quote(part, safe='') for part in path)}"
         answer = self.http.request(method, url, json=body, params=query, headers={"Accept": "application/json"})
         assert answer.ok, answer.text
-        return answer.json()
+        return answer.json() if answer.content else None
 
     def trigger(self, dag: str, **conf: Any) -> str:
         return self.call("POST", "dags", dag, "dagRuns", body={"logical_date": None, "conf": conf})["dag_run_id"]

@@ -23,8 +23,8 @@ from urllib.parse import quote
 from dev import postgres
 from dev.dag_runner import ROOT, environment
 
-# The scheduler's log server would listen on every interface. Nothing is deferred, so no triggerer is needed.
-DAEMONS = (["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"])
+# A log server would listen on every interface. Without it, neither of those two opens a port.
+DAEMONS = (["api-server"], ["dag-processor"], ["triggerer", "--skip-serve-logs"], ["scheduler", "--skip-serve-logs"])
 START_SECONDS, STOP_SECONDS = 240, 15
 RESTARTS, RESTART_SECONDS = 5, 300  # a daemon that ends more often in that time will not get better
 PRIVATE, SQLITE = "private", "sqlite"
@@ -93,7 +93,8 @@ def _is_healthy(url: str) -> bool:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with suppress(OSError), direct.open(f"{url}/api/v2/monitor/health", timeout=5) as answer:
         health = json.load(answer)
-        return all(health[part]["status"] == "healthy" for part in ("metadatabase", "scheduler", "dag_processor"))
+        parts = ("metadatabase", "scheduler", "dag_processor", "triggerer")
+        return all(health[part]["status"] == "healthy" for part in parts)
     return False
 
 
@@ -162,7 +163,8 @@ def running(
         airflow = Airflow(f"http://127.0.0.1:{port}", _secrets(home)["admin"], env, [])
 
         def start(*command: str) -> subprocess.Popen[bytes]:
-            log = stack.enter_context((home / f"{command[0]}.log").open("a" if airflow.daemons[2:] else "w"))
+            is_restart = len(airflow.daemons) == len(DAEMONS)
+            log = stack.enter_context((home / f"{command[0]}.log").open("a" if is_restart else "w"))
             options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "start_new_session": True}
             return subprocess.Popen([sys.executable, "-m", "airflow", *command], env=env, cwd=home, **options)
 

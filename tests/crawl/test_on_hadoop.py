@@ -104,7 +104,7 @@ def test_the_dag_waits_for_seeds_and_finds_hdfs_and_postgres_through_connections
     (tmp_path / "dags").mkdir()
     (tmp_path / "dags/waiting.py").write_text(
         "from datetime import timedelta\nfrom crawltune.airflow import round_dag\n"
-        "dag = round_dag(wait_for_seeds=timedelta(minutes=5))\ndag.get_task('wait_for_seeds').poke_interval = 1\n"
+        "dag = round_dag(wait_for_seeds=timedelta(minutes=5))\n"
     )
     env = {
         "AIRFLOW__CORE__DAGS_FOLDER": str(tmp_path / "dags"),

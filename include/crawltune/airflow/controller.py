@@ -13,7 +13,7 @@ from crawltune.airflow.assets import ANY_CRAWL, crawl_asset, event_extra
 from crawltune.airflow.connections import METADATA_CONNECTION, sync_url, with_metadata_store
 from crawltune.airflow.operators import RoundTrigger
 from crawltune.airflow.session import Session
-from crawltune.airflow.step import Step
+from crawltune.airflow.step import Step, first_depth
 from crawltune.config.resolver import require_index_proxy
 from crawltune.deliver.notices.ending import check_notice_settings, tell
 from crawltune.deliver.sync.target import target_of
@@ -74,8 +74,7 @@ class StartRounds(Step, RoundTrigger):
             observer.say(HOW_TO_STOP)
             if context["ti"].get_dag(self.trigger_dag_id).is_paused:
                 raise AirflowFailException(f"The DAG {self.trigger_dag_id} is paused, so no round could run.")
-            session.keep_lease()
-        self.trigger(context, session, 1)
+        self.trigger(context, session, first_depth(context["ti"]))
 
 
 class Index(Step):
@@ -95,7 +94,8 @@ class Sync(Step):
                 observer.say("This crawl has neither sync.connection nor sync.url.")
                 return
             with session.open(observer, "sync") as crawl:
-                crawl.sync(target_of(session.settings, url))
+                crawl.sync(target := target_of(session.settings, url))
+            self.flow.add_sync(session.files, target)
 
 
 class Publish(Step):

@@ -42,7 +42,7 @@ def round_dag(dag_id: str = ROUND_DAG, *, wait_for_seeds: timedelta | None = Non
         if wait_for_seeds:
             from crawltune.airflow.seed_sensor import SeedSensor
 
-            sensor = SeedSensor(task_id="wait_for_seeds", timeout=wait_for_seeds, mode="reschedule", poke_interval=30)
+            sensor = SeedSensor(task_id="wait_for_seeds", timeout=wait_for_seeds)
             chain(sensor, stages[0])
     return dag
 

@@ -11,8 +11,11 @@ from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOpe
 from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
+from crawltune.airflow import metrics
 from crawltune.airflow.connections import sync_url
+from crawltune.airflow.lineage import Flow
 from crawltune.airflow.params import crawl_params, of_run
+from crawltune.airflow.rounds import round_run_id
 from crawltune.airflow.session import Session
 from crawltune.airflow.watch import while_wanted
 from crawltune.deliver.notices.ending import tell
@@ -26,10 +29,6 @@ if TYPE_CHECKING:
 
 FAILURE = "failure"  # the XCom that says why a task failed
 STAGES = ("inject", "generate", "fetch", "parse", "updatedb", "tune")
-
-
-def round_run_id(chain: str, depth: int) -> str:
-    return f"{chain}__depth_{depth}"
 
 
 def release_crawl(context: Any) -> None:
@@ -71,6 +70,10 @@ class CrawlOperator(BaseOperator):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{"on_failure_callback": release_crawl, **kwargs})
+        self.flow = Flow()
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        return self.flow.for_provider()
 
     def make_session(self, context: Any) -> Session:
         return Session(context["ti"], of_run(context))
@@ -102,12 +105,18 @@ class CrawlOperator(BaseOperator):
         raise AirflowException("The task was stopped.")
 
 
-def _finish(session: Session, crawl: Crawl) -> None:
+def _finish(session: Session, crawl: Crawl, flow: Flow) -> None:
     """A parent has tasks of its own for the deliveries, and first tells the asset of an outage."""
     is_alone = not session.params.parent
+    had_ended = crawl.run.finished
     result = crawl.end_run(index=session.options.index and is_alone)
+    if not had_ended:
+        metrics.run_has_ended(session.params.crawl_id, result)
+    if is_alone:
+        flow.add_crawl(session.files)
     if is_alone and (url := sync_url(session.settings)):
-        crawl.sync(target_of(session.settings, url))
+        crawl.sync(target := target_of(session.settings, url))
+        flow.add_sync(session.files, target)
     if result.failure and (is_alone or not result.unconfirmed_outages):
         raise AirflowFailException(result.failure)
     if is_alone:
@@ -139,9 +148,9 @@ class StageOperator(CrawlOperator):
             with session.open(observer, self.stage) as crawl:
                 if self.stage == "tune":
                     return crawl.tune(explain=True)
-                return _finish(session, crawl) if self.stage == "finish" else getattr(crawl, self.stage)()
-        if session.params.step > 1:
-            return observer.say("The seeds were injected at depth 1.")
+                return _finish(session, crawl, self.flow) if self.stage == "finish" else getattr(crawl, self.stage)()
+        if session.params.previous_run_id:
+            return observer.say("An earlier round has injected the seeds.")
         with session.open(observer, self.stage, seeds := session.seed_list()) as crawl:
             session.config.tell(observer.say)
             return crawl.prepare(seeds)
@@ -186,6 +195,6 @@ class NextOperator(RoundTrigger):
             step = session.params.step
             had_work = context["ti"].xcom_pull(task_ids="generate", key="round")
             if not (had_work and crawl.may_have_more()):
-                _finish(session, crawl)
+                _finish(session, crawl, self.flow)
                 return
         self.trigger(context, session, step + 1, previous_run_id=context["run_id"], seeds=[])

@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crawltune.airflow import form
+from crawltune.airflow import form, metrics
 from crawltune.airflow.connections import located, with_metadata_store
 from crawltune.airflow.definitions import read_definition
 from crawltune.airflow.params import RoundParams, defaults
@@ -84,10 +84,18 @@ class Session:
         self._own_settings = Settings(site.given | asked | settings)
         self.chain = params.chain or chain_name(params.crawl_id, self._task.dag_id, self._task.run_id)
 
+    @property
+    def location(self) -> str:
+        return folder.locate(None, self.params.crawl_id, self._own_settings)
+
+    @property
+    def connections(self) -> Json:
+        """The settings that name the connections to `location`."""
+        return {name: value for name, value in self._own_settings.given.items() if name.endswith(".connection")}
+
     @cached_property
     def files(self) -> Files:
-        settings = self._own_settings
-        return open_files(located(folder.locate(None, self.params.crawl_id, settings), settings))
+        return open_files(located(self.location, self._own_settings))
 
     @cached_property
     def config(self) -> Config[Files]:
@@ -114,6 +122,13 @@ class Session:
             return StoredSeeds(self.files, self.config.stored)
         seeds = self.seeds
         return SeedList(located(seeds, self.settings) if isinstance(seeds, str) else seeds)
+
+    def rounds_done(self, manifest: Manifest) -> int:
+        """Those of an interrupted run, if this one takes it up."""
+        if not (run := manifest.run) or run.finished:
+            return 0
+        request = self.config.request(self.params.asked, None if self.params.has_seeds else run)
+        return run.rounds_done if request.is_that_of(run) else 0
 
     def _job_conf(self) -> dict[str, Conf] | None:
         if previous := self.params.previous_run_id:
@@ -169,7 +184,8 @@ class Session:
                     crawl.start_run(self.config, seeds, params.asked._replace(name=self.chain))
                     dag_id, run_id = params.parent or (self._task.dag_id, self._task.run_id)
                     add_to_note(self.files, crawl.run.number, dag_id=dag_id, run_id=run_id, failure=None)
-                yield crawl
+                with metrics.measured(params.crawl_id, stage, crawl):
+                    yield crawl
 
     def result(self) -> RunResult:
         from crawltune.stages.finish import run_result

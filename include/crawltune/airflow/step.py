@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from crawltune.airflow.operators import CrawlOperator
@@ -9,6 +11,14 @@ from crawltune.airflow.params import of_run
 from crawltune.airflow.session import Session
 from crawltune.airflow.watch import TURN_TASK
 from crawltune.model.values import Json
+from crawltune.report.progress import LineObserver
+
+FIRST_DEPTH = "first_depth"  # an XCom of the turn's task
+
+
+def first_depth(task_instance: Any) -> int:
+    """A chain that takes up an interrupted run goes on counting its rounds."""
+    return int(task_instance.xcom_pull(task_ids=TURN_TASK, key=FIRST_DEPTH) or 1)
 
 
 def _interval(context: Any) -> list[float] | None:
@@ -25,6 +35,14 @@ class Step(CrawlOperator):
 
     def speaks_for_run(self, session: Session) -> bool:
         return True
+
+    @contextmanager
+    def session(self, context: Any) -> Iterator[tuple[Session, LineObserver]]:
+        """Every step renews the turn, even one that has nothing to do, since the next may be queued for long."""
+        with super().session(context) as (session, observer):
+            if session.params.chain:
+                session.keep_lease()
+            yield session, observer
 
     def make_session(self, context: Any) -> Session:
         task = context["ti"]
