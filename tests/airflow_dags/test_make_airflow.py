@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from benchmarks.backfills import trials
@@ -29,7 +30,15 @@ def test_it_starts_on_a_postgresql_of_its_own():
         with running(Path(scratch, "home"), free_port(), PRIVATE) as airflow:
             assert airflow.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].startswith("postgresql")
             assert {"crawl", "crawl_round"} <= {each["dag_id"] for each in Client(airflow).call("GET", "dags")["dags"]}
+            assert Client(airflow).call("GET", "monitor", "health")["triggerer"]["status"] == "healthy"
+            assert listened_on(airflow) == {"127.0.0.1"}
             assert restarted(airflow) == [None]
+
+
+def listened_on(airflow):
+    daemons = [psutil.Process(each.pid) for each in airflow.daemons]
+    own = {process.pid for daemon in daemons for process in (daemon, *daemon.children(recursive=True))}
+    return {each.laddr.ip for each in psutil.net_connections() if each.status == "LISTEN" and each.pid in own}
 
 
 def restarted(airflow):

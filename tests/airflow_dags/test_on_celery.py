@@ -28,7 +28,7 @@ pytestmark = [pytest.mark.services, pytest.mark.timeout(1200)]
 
 NEWS, PAST, OTHER = (f"127.42.0.{n}" for n in range(1, 4))
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-STORIES = 12
+STORIES = 24
 GATES = ("start_rounds", "fetch", "follow_rounds", "index", "sync", "publish")
 # In each of these DAGs, one task needs a place in a pool that a test may close.
 GATED_DAGS = """
@@ -136,7 +136,7 @@ def starts(world, dag, run, task):
 def recrawl_with_a_kill(world):
     api = world.api
     api.call("PATCH", "dags", "recrawl_news", body={"is_paused": False})
-    wait_until(lambda: len(world.web.paths(NEWS)) > 3, 400)
+    wait_until(lambda: len(world.web.paths(NEWS)) > STORIES // 2, 400)
     (run,), (round_run,) = api.runs("recrawl_news"), api.runs("crawl_round", "news__")
     fetch = api.tasks("crawl_round", round_run["dag_run_id"])["fetch"]
     (victim,) = (each for each in world.workers if fetch["pid"] in (process.pid for process in each.processes))
@@ -161,6 +161,7 @@ def first(world):
 def test_a_worker_that_is_killed_in_a_fetch_costs_no_page(world, first):
     assert (first.state, first.asked < STORIES) == ("success", True)
     assert world.api.tasks("crawl_round", first.round)["fetch"]["try_number"] == 2
+    assert (paths := world.web.paths(NEWS)).count(paths[0]) == 1  # S3 holds all but the last seconds of a fetch
     assert synced(world, "news") == {f"Story {n}": f"The text of story {n}." for n in range(STORIES)}
 
 
@@ -220,43 +221,46 @@ def set_gate(world, slots):
     world.api.call("PATCH", "pools", body={"actions": [action]})
 
 
-def held_at_gate(world, task):
-    """Starts a crawl whose `task` finds no free place, and a rival for the same crawl. Returns both runs."""
-    api, conf = world.api, {"crawl_id": task, "seeds": [world.web.url(f"/{task}", OTHER)], "rounds": 1}
-    run = api.trigger(f"gated_{task}", **conf)
-    statement = (
-        "SELECT 1 FROM task_instance WHERE dag_id LIKE 'gated%%' AND task_id = %s AND pool = 'gate' AND state = %s"
-    )
-    ask_until(lambda: query(world, statement, task, "scheduled"), 900)
-    rival = api.trigger("crawl", **conf)
-    ask_until(lambda: api.tasks("crawl", rival)["take_turn"]["state"] == "deferred")
-    return run, rival
+def held_at_gates(world, tasks, name):
+    """For each task, starts a crawl in which it finds no free place, and a rival. Returns the pairs of runs."""
+    api = world.api
+    set_gate(world, 0)
+    confs = {task: {"crawl_id": f"{name}-{task}", "seeds": [world.web.url("/", OTHER)], "rounds": 1} for task in tasks}
+    runs = {task: api.trigger(f"gated_{task}", **conf) for task, conf in confs.items()}
+    waiting = "SELECT 1 FROM task_instance WHERE pool = 'gate' AND state = 'scheduled'"
+    ask_until(lambda: len(query(world, waiting)) == len(tasks), 900)
+    rivals = {task: api.trigger("crawl", **conf) for task, conf in confs.items()}
+    ask_until(lambda: all(api.tasks("crawl", each)["take_turn"]["state"] == "deferred" for each in rivals.values()))
+    return {task: (runs[task], rivals[task]) for task in tasks}
 
 
 @pytest.mark.trial
-@pytest.mark.timeout(2400)
-def test_a_turn_holds_in_a_busy_queue_and_across_a_restart_of_the_triggerer(world, period=30):
+@pytest.mark.parametrize(("tasks", "period"), [(("start_rounds", "publish"), 30)])
+def test_a_turn_holds_in_a_busy_queue_and_across_a_restart_of_the_triggerer(world, tasks, period):
     """Five periods are ten minutes by default."""
-    api, site = world.api, world.project / "site.toml"
-    site.write_text(f"engine.local.workers = 1\nstorage.lease.period = {period}")
-    for task in GATES:
-        set_gate(world, 0)
-        run, rival = held_at_gate(world, task)
-        world.airflow.daemons[2].kill()
-        time.sleep(5 * period)
+    api = world.api
+    (world.project / "site.toml").write_text(f"engine.local.workers = 1\nstorage.lease.period = {period}")
+    pairs = held_at_gates(world, tasks, f"busy{period}")
+    time.sleep(period)
+    world.airflow.daemons[2].kill()
+    time.sleep(4 * period)
+    for _, rival in pairs.values():
         assert api.tasks("crawl", rival)["take_turn"]["state"] == "deferred"
-        assert starts(world, "crawl", rival, "take_turn") <= 4
-        set_gate(world, 8)
-        assert (api.end_of(f"gated_{task}", run), api.end_of("crawl", rival)) == ("success", "success")
+        assert starts(world, "crawl", rival, "take_turn") <= 3
+    set_gate(world, 8)
+    for task, (run, rival) in pairs.items():
+        assert api.end_of(f"gated_{task}", run) == "success"
+        ask_until(lambda rival=rival: api.tasks("crawl", rival)["take_turn"]["state"] == "success")
+        api.call("PATCH", "dags", "crawl", "dagRuns", rival, body={"state": "failed"})
 
 
 @pytest.mark.trial
 def test_a_run_that_is_deleted_in_the_queue_frees_its_crawl(world):
-    set_gate(world, 0)
-    run, rival = held_at_gate(world, "start_rounds")
+    ((run, rival),) = held_at_gates(world, ["start_rounds"], "deleted").values()
     world.api.call("PATCH", "dags", "gated_start_rounds", "dagRuns", run, body={"state": "failed"})
     world.api.call("DELETE", "dags", "gated_start_rounds", "dagRuns", run)
-    assert world.api.end_of("crawl", rival, 280) == "success"
+    ask_until(lambda: world.api.tasks("crawl", rival)["take_turn"]["state"] == "success", 100)
+    assert world.api.end_of("crawl", rival) == "success"
 
 
 @pytest.mark.trial

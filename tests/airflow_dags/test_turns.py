@@ -7,7 +7,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from airflow.sdk.exceptions import TaskDeferred
+from airflow.sdk.exceptions import AirflowException, TaskDeferred
 
 from crawltune.airflow import controller, deferring, triggers, waits, watch
 from crawltune.airflow.operators import STAGES, StageOperator
@@ -239,6 +239,15 @@ def test_a_stopped_trigger_frees_the_crawl_only_if_its_run_was_stopped(runs, air
     trigger = runs[0].follows()
     airflow.runs["a"] = state
     asyncio.run(trigger.on_kill())
+    assert bool(lease.current_holder(files)) == is_held
+
+
+@pytest.mark.parametrize(("state", "is_held"), [("failed", False), ("running", True)])
+def test_so_does_a_step_that_is_stopped_as_it_works(runs, airflow, files, state, is_held):
+    airflow.runs["a"] = state
+    step = controller.Index(task_id="index")
+    with pytest.raises(AirflowException, match="stopped"), step.session(runs[0].context()):
+        step.on_kill()
     assert bool(lease.current_holder(files)) == is_held
 
 

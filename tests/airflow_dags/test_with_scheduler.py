@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from types import SimpleNamespace
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import psutil
 import psycopg2
@@ -68,7 +69,7 @@ def frugal(project):
     return {
         "CRAWLTUNE_CONFIG": str(project / "site.toml"),
         "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.5",
-        "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "2",  # which also spaces the looks of a waiting task
+        "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "2",
     }
 
 
@@ -253,7 +254,7 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
     expect(dashboard.get_by_text("follow_rounds").first).to_be_visible()
 
 
-def test_the_red_task_gives_the_reason(world):
+def test_the_red_task_gives_the_reason(world, tab):
     web = world.web
     dead = {"seeds": [f"http://{FORM}:{free_port()}/"], "settings": {"fetcher.retry.count": 0}}
     good = {"seeds": [web.url("/2", FORM)]}
@@ -275,6 +276,13 @@ def test_the_red_task_gives_the_reason(world):
         assert world.api.end_of("crawl", run) == "failed"
         assert reason in world.api.log("crawl", run, task)
     assert "/dags/crawl_round/runs/bad6__" in world.api.log("crawl", runs[6], "follow_rounds")
+    tab.set_viewport_size({"width": 1280, "height": 1100})
+    tab.goto(f"{world.airflow.url}/dags/crawl/runs/{quote(runs[6])}/tasks/follow_rounds")
+    link = tab.get_by_role("link", name="/dags/crawl_round/runs/bad6__")
+    expect(link).to_have_attribute("href", re.compile(f"^{world.airflow.url}/dags/crawl_round/runs/.*/tasks/next$"))
+    box = tab.get_by_text("Every request of this run failed.").first.bounding_box()
+    assert box["x"] + box["width"] < 1280
+    tab.goto("about:blank")
     (row,) = json_lines("list", "--dir", world.root / "bad6", "--json")
     assert (row["state"], row["writer"]) == ("failed", None)
     world.form["/missing"] = page("Back")
@@ -292,6 +300,8 @@ def test_a_stopped_crawl_completes_its_depth_whatever_its_id(world):
     world.api.call("PATCH", "dags", "crawl", "dagRuns", first, body={"state": "failed"})
     assert world.api.end_of("crawl", world.api.trigger("crawl", **conf)) == "success"
     assert len(titles(world, "bücher")) == 13
+    names = [each["dag_run_id"][-7:] for each in world.api.runs("crawl_round", "b_cher__")]
+    assert names == ["depth_1", "depth_2", "depth_3", "depth_3"]
 
 
 def test_a_stop_after_the_last_round_holds_up_no_later_run(world):

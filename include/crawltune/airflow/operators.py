@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from crawltune.crawl import Crawl
 
 FAILURE = "failure"  # the XCom that says why a task failed
+LOG_COLUMNS = 80  # Airflow cuts longer lines off on a small screen, and links no address in an exception
 STAGES = ("inject", "generate", "fetch", "parse", "updatedb", "tune")
 
 
@@ -93,8 +95,14 @@ class CrawlOperator(BaseOperator):
                 else str(error)
             )
             context["ti"].xcom_push(key=FAILURE, value=reason[:2000])
+            self._show(reason)
             is_final = isinstance(error, BadInputError | AirflowFailException) or self.has_tried_enough(context)
             raise (AirflowFailException if is_final else AirflowException)(reason) from None
+
+    def _show(self, reason: str) -> None:
+        for paragraph in reason.splitlines():
+            for line in textwrap.wrap(paragraph, LOG_COLUMNS, break_long_words=False, break_on_hyphens=False):
+                self.log.error("%s", line)
 
     def has_tried_enough(self, context: Any) -> bool:
         """Airflow counts the attempts, unless a task does it better."""

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
+
+from airflow.sdk.exceptions import AirflowException
 
 from crawltune.airflow.operators import CrawlOperator
 from crawltune.airflow.params import of_run
 from crawltune.airflow.session import Session
-from crawltune.airflow.watch import TURN_TASK
+from crawltune.airflow.watch import TURN_TASK, free_if_abandoned
 from crawltune.model.values import Json
 from crawltune.report.progress import LineObserver
 
@@ -42,7 +44,12 @@ class Step(CrawlOperator):
         with super().session(context) as (session, observer):
             if session.params.chain:
                 session.keep_lease()
-            yield session, observer
+            try:
+                yield session, observer
+            except AirflowException:  # such as that of a task whose run was marked as failed, which gets no callback
+                with suppress(Exception):
+                    free_if_abandoned(context["ti"], session.files)
+                raise
 
     def make_session(self, context: Any) -> Session:
         task = context["ti"]

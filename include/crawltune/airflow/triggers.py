@@ -55,7 +55,7 @@ class Look(BaseTrigger):
     """Wakes its task once `is_over`, but not before `earliest`, and at `latest` in any case."""
 
     def __init__(self, *, earliest: float = 0.0, latest: float = math.inf, **given: Any) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.earliest, self.latest, self.given = earliest, latest, given
 
     def serialize(self) -> tuple[str, Json]:
@@ -81,7 +81,7 @@ class Look(BaseTrigger):
                     self.log.warning("This look failed, and another follows: %s", error)
             pause = min(LONGEST_PAUSE, SHORTEST_PAUSE + (time.time() - self.earliest) / 60)
             await asyncio.sleep(min(pause, self.latest - time.time()))
-        yield TriggerEvent(True)
+        yield TriggerEvent(True)  # type: ignore[no-untyped-call]
 
 
 class OlderRunEnds(Look):
@@ -146,7 +146,8 @@ class RoundsEnd(_LookAtLease):
 
     async def on_kill(self) -> None:
         """Between two tasks of a round, nothing else would notice that the run was stopped."""
-        await _aside(lambda: self.seen() and free_if_abandoned(self.airflow, self.files))
+        if await _aside(self.seen):
+            await _aside(lambda: free_if_abandoned(self.airflow, self.files))
 
 
 class FileAppears(Look):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from typing import Any
+from urllib.parse import urljoin
 
 import msgspec
-from airflow.sdk import AssetAlias
+from airflow.sdk import AssetAlias, conf
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from crawltune.airflow.assets import ANY_CRAWL, crawl_asset, event_extra
@@ -30,7 +31,8 @@ LOST_LOOKS = 1000
 
 class _Wait(Step, Deferring):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"retries": LOST_LOOKS})
+        kwargs["retries"] = LOST_LOOKS
+        super().__init__(**kwargs)
 
     def has_tried_enough(self, context: Any) -> bool:
         """Its many retries are for looks that a busy Airflow loses, and not for faults of the crawl."""
@@ -104,9 +106,11 @@ class FollowRounds(_Wait):
         failed = next((name for name, state in states.items() if state == "failed"), None)
         reason = failed and task.xcom_pull(dag_id=self.round_dag_id, run_id=run_id, task_ids=failed, key=FAILURE)
         self.tracking_url = run_url(self.round_dag_id, run_id) + (f"/tasks/{failed}" if failed else "")
+        # Only a whole address becomes a link. Without `base_url`, the one that workers use is the best guess.
+        address = urljoin(conf.get("core", "execution_api_server_url", fallback="") or "", self.tracking_url)
         return (
             f"{reason or f'The round failed in {failed or run_id}, which left no reason.'}\n"
-            f"Its log: {self.tracking_url}\nClear this whole run to try again from there."
+            f"Its log: {address}\nClear this whole run to try again from there."
         )
 
     def look(self, context: Any) -> Look | None:
