@@ -48,7 +48,8 @@ def _airflow() -> Any:
 
 
 async def _aside(call: Callable[[], Any]) -> Any:
-    return await sync_to_async(call, thread_sensitive=False, executor=_THREADS)()
+    """All triggers share one channel to Airflow, so a question must not be cancelled before its answer is read."""
+    return await asyncio.shield(sync_to_async(call, thread_sensitive=False, executor=_THREADS)())
 
 
 class Look(BaseTrigger):
