@@ -255,6 +255,7 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
 
 
 def test_the_red_task_gives_the_reason(world, tab):
+    tab.goto("about:blank")  # the dashboard would refresh itself all the while
     web = world.web
     dead = {"seeds": [f"http://{FORM}:{free_port()}/"], "settings": {"fetcher.retry.count": 0}}
     good = {"seeds": [web.url("/2", FORM)]}
