@@ -22,6 +22,7 @@ LONGEST = (
     "hadoop",
     "test_with_scheduler",
     "test_under_constraints",
+    "test_on_celery",
     "test_make_airflow",
     "test_round_dag",
     "test_installation",

@@ -16,7 +16,7 @@ from crawltune.airflow.links import ui_root
 from crawltune.airflow.operators import RoundTrigger, TrackingLink
 from crawltune.airflow.session import Session
 from crawltune.airflow.sites import grant_sites
-from crawltune.airflow.step import Step
+from crawltune.airflow.step import Step, first_depth
 from crawltune.config.resolver import require_index_proxy
 from crawltune.deliver.notices.ending import check_notice_settings, tell
 from crawltune.deliver.sync.target import target_of
@@ -86,8 +86,7 @@ class StartRounds(Step, RoundTrigger):
             observer.say(HOW_TO_STOP)
             if context["ti"].get_dag(self.trigger_dag_id).is_paused:
                 raise AirflowFailException(f"The DAG {self.trigger_dag_id} is paused, so no round could run.")
-            session.keep_lease()
-        self.trigger(context, session, 1)
+        self.trigger(context, session, first_depth(context["ti"]))
 
 
 class Index(Step):
@@ -109,7 +108,8 @@ class Sync(Step):
                 return
             session.log.enter(Phase.SYNC)
             with session.open(observer, "sync") as crawl:
-                crawl.sync(target_of(session.settings, url))
+                crawl.sync(target := target_of(session.settings, url))
+            self.flow.add_sync(session.files, target)
 
 
 class ChangesLink(TrackingLink):

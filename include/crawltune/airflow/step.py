@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
+
+from airflow.sdk.exceptions import AirflowException
 
 from crawltune.airflow.operators import CrawlOperator
 from crawltune.airflow.params import of_run
 from crawltune.airflow.session import Session
-from crawltune.airflow.watch import TURN_TASK
+from crawltune.airflow.watch import TURN_TASK, free_if_abandoned
 from crawltune.model.values import Json
+from crawltune.report.progress import LineObserver
+
+FIRST_DEPTH = "first_depth"  # an XCom of the turn's task
+
+
+def first_depth(task_instance: Any) -> int:
+    """A chain that takes up an interrupted run goes on counting its rounds."""
+    return int(task_instance.xcom_pull(task_ids=TURN_TASK, key=FIRST_DEPTH) or 1)
 
 
 def _interval(context: Any) -> list[float] | None:
@@ -25,6 +37,19 @@ class Step(CrawlOperator):
 
     def speaks_for_run(self, session: Session) -> bool:
         return True
+
+    @contextmanager
+    def session(self, context: Any) -> Iterator[tuple[Session, LineObserver]]:
+        """Every step renews the turn, even one that has nothing to do, since the next may be queued for long."""
+        with super().session(context) as (session, observer):
+            if session.params.chain:
+                session.keep_lease()
+            try:
+                yield session, observer
+            except AirflowException:  # such as that of a task whose run was marked as failed, which gets no callback
+                with suppress(Exception):
+                    free_if_abandoned(context["ti"], session.files)
+                raise
 
     def make_session(self, context: Any) -> Session:
         task = context["ti"]

@@ -148,8 +148,10 @@ class Shortlist:
 
     @property
     def threshold(self) -> Threshold | None:
-        if self._threshold is None and self._best:
-            limits = self._limits
+        limits = self._limits
+        if self._threshold is None and self._best and not (limits.are_by_host or limits.quota_seconds):
+            self._threshold = Threshold.for_all_hosts(self._best, limits.top_n)
+        elif self._threshold is None and self._best:
             allowed = _within_cap(batches.sort(self._best, ORDER), Counter(), Counter(), limits)
             self._threshold = Threshold.of(allowed, limits.top_n, limits.host_cap, limits.quota_seconds)
         return self._threshold

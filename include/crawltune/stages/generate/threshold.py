@@ -49,6 +49,13 @@ class Threshold:
         ranks, hashes = np.append(allowed["rank"].to_numpy(), math.inf), np.append(allowed["url_hash"].to_numpy(), 0)
         return cls(hosts.dictionary, ranks[places], hashes[places])
 
+    @classmethod
+    def for_all_hosts(cls, best: pa.Table, top_n: int) -> Threshold:
+        """Without caps, budgets and quotas, it is the last of the topN best, which needs no sort."""
+        ranks, hashes = best["rank"].to_numpy(), best["url_hash"].to_numpy()
+        last = (ranks.max(), hashes[ranks == ranks.max()].max()) if len(best) >= top_n else (math.inf, 0)
+        return cls(pa.array([], pa.string()), np.array(last[:1]), np.array(last[1:]))
+
     def stops(self, best: tuple[float, int]) -> bool:
         """Whether no URL passes, of any host, that has this rank and hash or worse."""
         return best > (float(self.ranks[-1]), int(self.hashes[-1]))
