@@ -36,6 +36,7 @@ from crawltune.support.columns import Mask, Numbers, replaced
 _SIFTED_BY = ("next_fetch_time", "score", "url_hash")
 _CODED_HOST = pa.field("host", pa.dictionary(pa.int32(), pa.string()))
 _JUDGED_ROWS = 8192  # fewer would not be worth comparing with the shortlist
+_BEST_LIKELY = (-1.0, 0)  # a seed's rank. A threshold that stops it is tighter than one from new URLs
 _SCORER = "scoring.function"
 _HOST = part_of(HOST, SMALL_COLUMNS)
 _OF_HOST = ("until", "is_suspended", "signs_on", "latency", "delay", "pages")
@@ -152,12 +153,17 @@ class Contest:
         self._eligibility = _eligibility(task.params)
         limits = limits_of(task.params)
         self._by_score, self._by_worth = Shortlist(limits.of_others), Shortlist(limits.of_revisits)
+        self._may_fill_round = limits.go_by_rank and (limits.revisits or 0) >= limits.top_n
         self._known_hosts = lru_cache(1)(partial(_known_hosts, task))
         self._wake = math.inf
 
     def _threshold(self, shortlist: Shortlist) -> Threshold | None:
-        """The user's function may put any URL first."""
-        return None if self._settings.rounds.scorer else shortlist.threshold
+        """The user's function may put any URL first. Revisits that fill a round set the bar for all URLs."""
+        if self._settings.rounds.scorer:
+            return None
+        if self._may_fill_round and (of_revisits := self._by_worth.threshold) and of_revisits.stops(_BEST_LIKELY):
+            return of_revisits
+        return shortlist.threshold
 
     def _beats(self, rows: pa.Table, ranks: Numbers, threshold: Threshold) -> Mask:
         return threshold.passes(rows["host"].combine_chunks(), ranks, rows["url_hash"].to_numpy())

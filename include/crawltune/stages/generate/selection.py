@@ -53,6 +53,11 @@ class Limits:
         return replace(self, revisits=None)
 
     @property
+    def go_by_rank(self) -> bool:
+        """Then nothing but better URLs keeps one out of a round."""
+        return not (self.are_by_host or self.quota_seconds)
+
+    @property
     def are_by_host(self) -> bool:
         return self.host_cap > 0 or self.has_budget
 
@@ -119,11 +124,12 @@ def keep_best(candidates: pa.Table, limits: Limits) -> pa.Table:
         is_revisit = candidates["is_revisit"]
         kinds = ((is_revisit, limits.of_revisits), (pc.invert(is_revisit), limits.of_others))
         best = (keep_best(candidates.filter(own), each) for own, each in kinds)
-        return pa.concat_tables(each.select(candidates.schema.names) for each in best)
+        both = pa.concat_tables(each.select(candidates.schema.names) for each in best)
+        return keep_best(both, limits.of_others) if limits.go_by_rank else both
     top_n = limits.top_n
     if not len(candidates) or (not limits.are_by_host and len(candidates) <= top_n):
         return candidates
-    if not limits.are_by_host and not limits.quota_seconds:
+    if limits.go_by_rank:
         # Finding the cutoff by numbers alone spares sorting the many URLs below it.
         rank = candidates["rank"].to_numpy()
         tie = candidates["url_hash"].to_numpy()
@@ -149,7 +155,7 @@ class Shortlist:
     @property
     def threshold(self) -> Threshold | None:
         limits = self._limits
-        if self._threshold is None and self._best and not (limits.are_by_host or limits.quota_seconds):
+        if self._threshold is None and self._best and limits.go_by_rank:
             self._threshold = Threshold.for_all_hosts(self._best, limits.top_n)
         elif self._threshold is None and self._best:
             allowed = _within_cap(batches.sort(self._best, ORDER), Counter(), Counter(), limits)
