@@ -48,9 +48,12 @@ def _as_fetched(pages: pa.Table, mask: np.ndarray, chance: np.random.Generator) 
     rounds = pa.array(chance.integers(100_000, 101_000, size)).cast(pa.string())
     same = {"status": "fetched", "run": 0, "http_status": 200, "content_type": "text/html", "noindex": False}
     columns = {name: pa.repeat(value, size) for name, value in (same | {"truncated": False, "cash": 0.0}).items()}
-    columns |= dict.fromkeys(("fetch_time", "change_time", "first_copy_time"), pa.array(times))
+    columns |= dict.fromkeys(("fetch_time", "change_time", "first_copy_time", "visit_time"), pa.array(times))
     columns |= {
         "next_fetch_time": pa.array(times + _MONTH),
+        "changes_seen": pa.array(chance.gamma(0.25, 4, size)),
+        "time_watched": pa.array(chance.random(size) * 6 * _MONTH),
+        "prior_rate": pa.repeat(1 / _MONTH, size),
         "signature": pc.binary_join_element_wise("sha1:", digests, ""),
         "warc_file": pc.binary_join_element_wise("segments/", rounds, "/warc/0000-0000.warc.gz", ""),
         "text_file": pc.binary_join_element_wise("segments/", rounds, "/parsed/00000000-m0-0.parquet", ""),

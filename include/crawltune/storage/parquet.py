@@ -212,7 +212,8 @@ def sift(
     """
     with _opened(files, path, [name for name in _FEW_VALUES if name in {*schema.names, *by.names}]) as file:
         empty = (file.metadata.metadata or {}).get(_EMPTY, b"").decode().split()
-        first = _present(file, by)
+        # Some column must be read, to tell how many rows there are.
+        first = [name for name in _present(file, by) if name not in empty] or _present(file, by)
         others = [name for name in _present(file, schema) if name not in first and name not in empty]
 
         def chosen() -> Iterator[pa.Table]:

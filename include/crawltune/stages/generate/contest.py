@@ -184,7 +184,8 @@ class Contest:
             passes = self._beats(rows, 0.0 - worth.priorities(rows, self._run, schedule), threshold)
         else:
             passes = worth.is_wanted(rows, self._run, schedule)
-        return np.where(worth.is_revisit(rows), passes, self._sieve(rows))
+        is_revisit = worth.is_revisit(rows)
+        return passes if is_revisit.all() else np.where(is_revisit, passes, self._sieve(rows))
 
     def _rows_of(self, file: PageFile) -> Iterator[pa.Table]:
         table = tables_of(self._task).pages

@@ -122,6 +122,8 @@ def keep_best(candidates: pa.Table, limits: Limits) -> pa.Table:
     """Drop those of some candidates that cannot be chosen, whatever the others are."""
     if limits.revisits is not None:
         is_revisit = candidates["is_revisit"]
+        if pc.all(is_revisit).as_py():
+            return keep_best(candidates, limits.of_revisits)
         kinds = ((is_revisit, limits.of_revisits), (pc.invert(is_revisit), limits.of_others))
         best = (keep_best(candidates.filter(own), each) for own, each in kinds)
         both = pa.concat_tables(each.select(candidates.schema.names) for each in best)
