@@ -63,4 +63,4 @@ def test_bad_seeds_fail_the_first_task_with_the_reason(home, tmp_path):
     (run,) = run_chain(home, {"seeds": ["ftp://site.test/", "?"]})
     assert (run["state"], run["tasks"]["inject"]) == ("failed", "failed")
     assert "holds no valid URL" in (home / "runs.log").read_text()
-    assert list(tmp_path.iterdir()) == []
+    assert [each.name for each in tmp_path.glob("*/*")] == ["starting"]  # only the record of the failed run

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from crawltune import api
+from crawltune.airflow import controller
 from crawltune.airflow.assets import event_extra
 from crawltune.engines.inline import InlineEngine
 from crawltune.model.values import DAY
@@ -277,3 +278,22 @@ def test_the_crawls_of_earlier_releases_show_how_they_were_left(airflow, monkeyp
     for view in ("failures", "pages", "changes", "changes&run=1"):
         assert "Nothing was checked:" not in words(airflow.get(f"/crawls/crawl?view={view}").body)
     assert "intact" in run("verify", "-crawlId", "crawl").stdout
+
+
+def test_clearing_only_the_index_of_a_green_run_leaves_the_crawl_free(airflow, story):
+    done = crawled(airflow, story, index=True)
+    done.to_end(lambda: done._do(controller.Index(task_id="index")))
+    assert [(row["state"], row["writer"]) for row in json_lines("list", "--json")] == [("idle", None)]
+    later = crawled(airflow, story)
+    assert (later.state, done.to_end(done.deliver).state, overview(airflow)[0]) == ("success", "failed", "idle")
+
+
+def test_the_changes_of_a_run_that_missed_its_event_come_with_the_next(airflow, story):
+    first = airflow.run(seeds=[story.web.url()], **ALWAYS_DUE)
+    first.to_end(first.check_input, first.crawl)
+    airflow.states[first.run_id] = "failed"
+    first.session.release()
+    event = crawled(airflow, story).event
+    assert (event["run"], event["new"], event["includes_runs"]) == (2, 3, [1])
+    assert "failed" in words(overview(airflow)[1].css_first("table"))
+    assert "includes_runs" not in crawled(airflow, story).event

@@ -4,7 +4,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from airflow.sdk.exceptions import AirflowRuntimeError
+from airflow.sdk.exceptions import AirflowRuntimeError, TaskDeferred
 
 from crawltune.airflow import crawl_dag
 from crawltune.airflow.definitions import read_definition
@@ -57,5 +57,6 @@ def test_waiting_costs_no_try_when_airflow_does_not_answer(monkeypatch):
 
     task = crawl_dag().get_task("take_turn")
     monkeypatch.setattr(task, "look", look)
-    assert task.poke({}) is False
+    with pytest.raises(TaskDeferred):
+        task.execute({"ti": SimpleNamespace(xcom_pull=lambda **_: None, xcom_push=lambda **_: None)})
     assert task.retries > 100

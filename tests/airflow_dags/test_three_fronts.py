@@ -28,10 +28,9 @@ RUNS = [
         {"/docs/", "/docs/a", "/docs/b", "/logo.png"},
     ),
     ({"unset": ["depth"], "refetch_matching": "/b$", "rounds": 1}, {"/docs/b", "/docs/deep", "/docs/lost"}),
-    ({"add_days": 31, "exclude": ["*/x", "*/b", "*/lost", "*.png"]}, {"/docs/", "/docs/a", "/docs/deep"}),
-    ({"revisit": 1, "add_days": 32}, {"/docs/"}),
-    ({"refetch": True, "unset": ["revisit"]}, {"/docs/", "/docs/a", "/docs/deep"}),
-    ({"check_links": True}, {*SITE, "/docs/lost"}),
+    ({"add_days": 31, "revisit": 3, "exclude": ["*/x", "*/b", "*/lost", "*.png"]}, {"/docs/", "/docs/a", "/docs/deep"}),
+    ({"refetch": True}, {"/docs/", "/docs/a", "/docs/deep"}),
+    ({"check_links": True, "unset": ["revisit"]}, {*SITE, "/docs/lost"}),
 ]
 OPTIONS = {name for options, _ in RUNS for name in options}
 

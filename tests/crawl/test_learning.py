@@ -132,19 +132,18 @@ def test_dates_that_prove_false_lose_their_say_until_they_are_true_again(story):
 
 @pytest.mark.slow
 def test_a_site_wide_edit_draws_the_budget_and_teaches_no_rate(story, tmp_path):
-    paths = numbered("a", 30)
+    paths = numbered("a", 40)
     edits = {}
     story.others = lambda request: site(paths, a=edits.get(request.host, 0)).get(request.path)
     (tmp_path / "seeds").write_text(f"{story.web.url('/')}\n{story.web.url('/', OTHER)}")
     story.repeat(tmp_path / "seeds", "-D", "fetcher.server.delay=0", "--tune", "off")
-    for day in (7, 14, 21):
-        story.repeat("--revisit", 24, day=day)
+    story.repeat(day=31)
     edits[OTHER] = 1
     changed = 0
-    for day in (28, 35):
-        story.repeat(day=day)
+    for day in (38, 45):
+        story.repeat("--revisit", 38, day=day)
         changed += len(story.changes())
-    assert changed == 30
+    assert changed == 40
     assert sum(api.read(story.folder).table("webpage").read_all()["changes_seen"].to_pylist()) < 5
 
 
@@ -155,7 +154,7 @@ def test_freshness_is_told_once_pages_have_been_revisited(story):
     story.pages[paths[0]] = article("other")
     said = story.repeat("--refetch")
     assert "round 3: 1 fetched, 9 not modified" in said
-    assert "Freshness: 99.9% of the copies are expected to be current. 10 revisits found 1 changed" in said
+    assert "Freshness: 99.9% of the copies are expected to be current. Of 10 pages compared, 1 had changed" in said
     state = json.loads(story.run("status", "--json").stdout)["freshness"]
     assert state["runs"] == [{"run": 2, "visits": 10, "predicted": 0.0, "found": 1}]
     shares = [each["current"] for each in state["budgets"]]
@@ -223,3 +222,14 @@ def test_a_table_in_layers_learns_and_chooses_as_a_small_one_does(story, tmp_pat
 
     assert list(visits()) == list(visits("-D", "storage.part.rows=64")) == [(42, True)] * 3
     assert list(story.folder.glob("webpage/*.tried.parquet"))
+
+
+@pytest.mark.slow
+def test_seeds_go_before_sitemaps_and_the_summary_counts_those_left_out(story):
+    maps = {f"/map{n}.xml": sitemap(story, {f"/a/item-{n}": "2020-01-01"}) for n in range(3)}
+    robots = "".join(f"Sitemap: {story.web.url(path)}\n" for path in maps)
+    story.pages = site(numbered("a", 3)) | maps | {"/robots.txt": Response(robots)}
+    story.start()
+    said = story.repeat("--revisit", 2, day=2)
+    assert "/" in asked(story)
+    assert "2  sitemaps and lists that may lead to new pages" in said

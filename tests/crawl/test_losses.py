@@ -126,7 +126,7 @@ def test_a_linked_404_is_looked_at_ever_less_often_and_an_unlinked_one_is_left(s
     looks = []
     for day in range(1, 10):
         story.repeat(day=day + 0.01 * day)
-        looks += [(day, path) for path in story.asked]
+        looks += [(day, path) for path in story.asked if path != "/"]
     assert looks == [(day, "/p1") for day in (1, 2, 4, 8)]
     story.pages = whole
     story.repeat("--refetch-matching", r"\d/$", day=17)

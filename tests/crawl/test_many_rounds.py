@@ -176,7 +176,7 @@ def test_old_runs_expire_only_when_a_setting_says_so(folder, recrawl):
     recrawl(5)
     folder.files.publish("changes/old.parquet", b"")
     add_to_note(folder.files, 1, interval_file="changes/old.parquet")
-    assert (len(folder.files.names("segments")), len(folder.files.names("runs"))) == (5, 9)
+    assert (len(folder.files.names("segments")), len(folder.files.names("runs"))) == (5, 13)
     recrawl(**{"storage.keep.runs": 2})
     assert [each.round for each in ledgers.all_segments(folder.files, folder.manifest)] == [1, 4, 5, 6]
     assert (folder.files.names("segments"), folder.files.names("changes")) == (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dev.web import Response
+from dev.web import Response, redirect
 from tests.stories import anchors, article
 
 HOUR = 1 / 24
@@ -87,3 +87,42 @@ def test_an_interval_that_the_user_gave_holds_through_a_replay(story):
     story.pages = news(2)
     story.start("-D", "db.fetch.interval.default=604800")
     assert [day for day in (6, 7.1, 8, 14.2, 15, 21.3) if story.repeat(day=day) and asked(story)] == [7.1, 14.2, 21.3]
+
+
+@pytest.mark.slow
+def test_a_seed_that_redirects_is_watched_with_its_target(story):
+    story.pages = news(2, first="/en/") | {"/": redirect("/en/")}
+    story.start()
+    story.pages |= news(3, first="/en/")
+    story.repeat(day=HOUR)
+    assert asked(story) == {"/", "/en/", "/story/2"}
+    story.pages |= news(4, first="/2027/") | {"/": redirect("/2027/")}
+    story.repeat(day=2 * HOUR)
+    assert "/story/3" in asked(story)
+
+
+@pytest.mark.slow
+def test_a_section_whose_stories_the_front_page_has_found_is_looked_at_with_it(story):
+    def site(count, shown):
+        front = article("/", "/world/", "/about", *(f"/story/{n}" for n in shown))
+        return news(count, first="/world/") | {"/": front, "/about": article("/about", "/", "/world/")}
+
+    story.pages = site(2, [0, 1])
+    story.start()
+    story.pages = site(4, [0, 1, 3])
+    story.repeat(day=HOUR)
+    assert asked(story) == {"/", "/world/", "/story/2", "/story/3"}
+
+
+@pytest.mark.slow
+def test_links_that_redirect_are_leads_too(story):
+    def site(count):
+        pages = news(count)
+        stories = [path for path in pages if path.startswith("/story")]
+        return pages | {path: redirect(f"{path}/", 301) for path in stories} | {f"{p}/": pages[p] for p in stories}
+
+    story.pages = site(8)
+    story.start()
+    story.pages = site(14)
+    story.repeat(day=HOUR)
+    assert {f"/story/{n}/" for n in range(8, 14)} <= asked(story)

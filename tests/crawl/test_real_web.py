@@ -124,7 +124,7 @@ def test_sitemaps_are_followed_and_their_lastmod_brings_a_page_forward(folder):
         site["/pages"] = xml("urlset", "url", (web.url("/a"), "2020-01-01"), (web.url("/b"), "2020-01-02"))
         web.clear()
         folder.crawl(web.url(), add_days=2)
-    assert sorted(web.paths()) == ["/b", "/c", "/index", "/more.gz", "/pages"]  # /c is a dead link
+    assert sorted(web.paths()) == ["/", "/b", "/c", "/index", "/more.gz", "/pages"]  # /c is a dead link
 
 
 def test_sitemap_indexes_nest_only_so_deep(folder):

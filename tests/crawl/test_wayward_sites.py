@@ -210,7 +210,7 @@ def test_feeds_count_against_the_budget_and_pass_later_filters(folder, tmp_path)
 
 def test_only_the_seeds_feed_stays_daily_while_nothing_is_new(folder):
     with serve({HOME: blog}) as web:
-        for day in (0, 1.1, 1.2):
+        for day in (0, 1.1, 2.2):
             web.clear()
             folder.crawl(web.url(), add_days=day)
-    assert web.paths() == ["/feed"]
+    assert sorted(web.paths()) == ["/", "/feed"]

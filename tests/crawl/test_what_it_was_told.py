@@ -78,7 +78,7 @@ def test_a_secret_proxy_is_not_passed_by(story):
 
 
 @pytest.mark.parametrize(
-    ("setting", "day"), [("db.fetch.interval.default=3600", 0.1), ("db.fetch.interval.max=86400", 31.1)]
+    ("setting", "day"), [("db.fetch.interval.default=3600", 0.1), ("db.fetch.interval.max=86400", 32.1)]
 )
 def test_an_edited_interval_holds_for_stored_pages(story, setting, day):
     story.pages = articles(1)

@@ -85,9 +85,9 @@ def test_the_first_write_migrates_in_one_commit(tmp_path, release, state):
 @pytest.mark.slow
 @each_release
 @each_state
-def test_a_crawl_carries_on_and_asks_for_no_page_again(tmp_path, release, state):
+def test_a_crawl_carries_on_and_asks_again_only_for_its_seed(tmp_path, release, state):
     folder = unpack(release, state, tmp_path)
-    left = {"finished": [], "killed": ["/c?utm_source=x", "/deep", "/missing", "/slow"]}  # it had /a and /b
+    left = {"finished": ["/"], "killed": ["/c?utm_source=x", "/deep", "/missing", "/slow"]}  # it had /a and /b
     assert carry_on(folder, "--index") == left.get(state, ["/deep"])
     assert texts(folder) == TEXTS
     assert {path_of(each["url"]) for each in json_lines("search", "walrus", "--dir", folder, "--json")} == TEXTS.keys()
@@ -152,5 +152,5 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(tmp_path, monkeypatc
     assert seen == {(False, False), (True, False), (True, True)}
     # Of the copies at one commit, the last holds the most files that no manifest names.
     for copy in {Folder(each).manifest.version: each for each in copies}.values():
-        assert (carry_on(copy), texts(copy)) == ([], TEXTS)
+        assert (carry_on(copy), texts(copy)) == (["/"], TEXTS)
         assert "intact" in run("verify", "--dir", copy).stdout

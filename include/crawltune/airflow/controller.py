@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing
-from typing import Any
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from airflow.sdk import AssetAlias
@@ -21,10 +21,14 @@ from crawltune.config.resolver import require_index_proxy
 from crawltune.deliver.notices.ending import check_notice_settings, tell
 from crawltune.deliver.sync.target import target_of
 from crawltune.errors import BadInputError
-from crawltune.model.run_note import Phase
+from crawltune.model.run_note import Phase, RunState
 from crawltune.report.advice import without_flags
 from crawltune.storage.catalog import folder
 from crawltune.storage.history import intervals
+
+if TYPE_CHECKING:
+    from crawltune.crawl import Crawl
+    from crawltune.engines.context import Observer
 
 HOW_TO_STOP = (
     "To stop a crawl, mark its run as failed; a later run carries on from there. Pausing the DAG does not stop it."
@@ -62,7 +66,7 @@ class CheckInput(Step):
             grant_sites(session.settings)
             with closing(start_engine(session.options.engine, session.settings, warm=False)) as engine:
                 rules = check_input(session.files, session.settings, engine)
-            session.config.tell(observer.say)
+            session.config.tell(lambda line: observer.say(without_flags(line)))
             observer.say(f"Options: {session.options.words}")
             if session.options.index:
                 require_index_proxy(session.config)
@@ -89,25 +93,39 @@ class StartRounds(Step, RoundTrigger):
         self.trigger(context, session, first_depth(context["ti"]))
 
 
-class Index(Step):
+class _Delivery(Step):
+    follows_rounds = True
+
+    @contextmanager
+    def delivering(self, session: Session, observer: Observer, phase: Phase) -> Iterator[Crawl]:
+        """If only this task of a finished run was cleared, no `publish` follows that would close the run again."""
+        note = session.log.read()
+        if note.number:
+            session.log.enter(phase)
+        with session.open(observer, phase.value) as crawl:
+            yield crawl
+        if note.state in (RunState.SUCCEEDED, RunState.SKIPPED):
+            session.log.close()
+            session.release()
+
+
+class Index(_Delivery):
     def execute(self, context: Any) -> None:
         with self.session(context) as (session, observer):
             if not session.options.index:
                 observer.say("This crawl does not ask for an index.")
                 return
-            session.log.enter(Phase.INDEX)
-            with session.open(observer, "index") as crawl:
+            with self.delivering(session, observer, Phase.INDEX) as crawl:
                 crawl.index()
 
 
-class Sync(Step):
+class Sync(_Delivery):
     def execute(self, context: Any) -> None:
         with self.session(context) as (session, observer):
             if not (url := sync_url(session.settings)):
                 observer.say("This crawl has neither sync.connection nor sync.url.")
                 return
-            session.log.enter(Phase.SYNC)
-            with session.open(observer, "sync") as crawl:
+            with self.delivering(session, observer, Phase.SYNC) as crawl:
                 crawl.sync(target := target_of(session.settings, url))
             self.flow.add_sync(session.files, target)
 
@@ -120,6 +138,7 @@ class Publish(Step):
     """Records the run's changes, updates the crawl's asset, and frees the crawl."""
 
     operator_extra_links: Any = (ChangesLink(),)
+    follows_rounds = True
 
     def __init__(self, *, crawl_id: str | None = None, **kwargs: Any) -> None:
         super().__init__(outlets=[crawl_asset(crawl_id) if crawl_id else AssetAlias(ANY_CRAWL)], **kwargs)

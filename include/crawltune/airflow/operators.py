@@ -15,7 +15,7 @@ from crawltune.airflow import metrics
 from crawltune.airflow.connections import sync_url
 from crawltune.airflow.lineage import Flow
 from crawltune.airflow.params import crawl_params, of_run
-from crawltune.airflow.recording import log_legibly, record_failure
+from crawltune.airflow.recording import log_legibly, reason_in, record_failure
 from crawltune.airflow.rounds import round_run_id
 from crawltune.airflow.session import Session
 from crawltune.airflow.watch import while_wanted
@@ -24,6 +24,7 @@ from crawltune.deliver.sync.target import target_of
 from crawltune.errors import BadInputError, CrawlError, describe
 from crawltune.model.values import Json
 from crawltune.report.progress import LineObserver
+from crawltune.storage.history.run_log import LONGEST_ERROR, without_secrets
 
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
@@ -38,11 +39,8 @@ def release_crawl(context: Any) -> None:
     with suppress(CrawlError, OSError):
         session = (task := context["task"]).make_session(context)
         session.release()
-        reason = str(context.get("exception") or "")
         if task.speaks_for_run(session):
-            session.tell_failure(
-                reason or f"The task {task.task_id} has failed.", lambda line: task.log.info("%s", line)
-            )
+            session.tell_failure(reason_in(context), lambda line: task.log.info("%s", line))
 
 
 class TrackingLink(BaseOperatorLink):
@@ -68,6 +66,7 @@ class _TaskObserver(LineObserver):
 
 class CrawlOperator(BaseOperator):
     tracking_url = ""
+    follows_rounds = False  # it works on a run whose rounds have ended
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{"on_failure_callback": release_crawl, **kwargs})
@@ -88,13 +87,13 @@ class CrawlOperator(BaseOperator):
         try:
             yield self.make_session(context), _TaskObserver(self, context["ti"])
         except (CrawlError, OSError, AirflowFailException) as error:
-            reason = (
+            reason = without_secrets(
                 f"This worker cannot use the crawl's folder: {describe(error)}."
                 if isinstance(error, OSError)
                 else str(error)
             )
             log_legibly(self, reason)
-            context["ti"].xcom_push(key=FAILURE, value=reason[:2000])
+            context["ti"].xcom_push(key=FAILURE, value=reason[:LONGEST_ERROR])
             is_final = isinstance(error, BadInputError | AirflowFailException) or self.has_tried_enough(context)
             raise (AirflowFailException if is_final else AirflowException)(reason) from None
 

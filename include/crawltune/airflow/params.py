@@ -155,7 +155,7 @@ def crawl_params() -> dict[str, Param]:
         "index": _field(False, "boolean", "Index", "Bring the search index up to date when the crawl has ended."),
         "revisit": _number(int, "Revisit",
                            "Ask again for at most so many stored pages, due or not: those whose visit is worth most. "
-                           "Empty: those that are due.", 0),
+                           "The crawl keeps this budget until you put revisit under Unset.", 0),
         "refetch": _field(False, "boolean", "Refetch", "Download every known URL again, due or not."),
         "refetch_matching": _field(None, ["string", "null"], "Refetch matching",
                                    "Download again the known URLs that match this regular expression."),

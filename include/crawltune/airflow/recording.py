@@ -16,7 +16,7 @@ from crawltune.errors import CrawlError
 from crawltune.model.run_note import AirflowTask
 from crawltune.storage.catalog import folder
 from crawltune.storage.fs import open_files
-from crawltune.storage.history.run_log import LONGEST_ERROR, RunLog
+from crawltune.storage.history.run_log import LONGEST_ERROR, RunLog, without_secrets
 
 LOG_COLUMNS = 72  # what Airflow's log shows of a line in a window of 1,280 pixels
 
@@ -37,24 +37,28 @@ def _log_without_session(context: Any) -> RunLog:
 
 
 def _is_superseded(session: Session) -> bool:
-    """A round of a run that was cleared fails after the run has started over."""
+    """The run was cleared and has started over, or a later one has followed it."""
     run = manifest.run if (manifest := folder.latest(session.files)) else None
     return not (run and run.name == session.chain and session.log.read().number)
 
 
+def reason_in(context: Any) -> str:
+    """For a task's failure callback. A library's message could hold a secret."""
+    error = context.get("exception")
+    kind = f" with {type(error).__name__}" if isinstance(error, Exception) else ""
+    told = without_secrets(str(error)) if isinstance(error, AirflowException) else ""
+    return told or f"The task {context['task'].task_id} has failed{kind}."
+
+
 def record_failure(context: Any) -> None:
-    task, instance, error = context["task"], context["ti"], context.get("exception")
+    task, instance = context["task"], context["ti"]
     with suppress(CrawlError, OSError):
         try:
             session = task.make_session(context)
         except CrawlError:
             log = _log_without_session(context)
         else:
-            if not task.speaks_for_run(session) and _is_superseded(session):
+            if (task.follows_rounds or not task.speaks_for_run(session)) and _is_superseded(session):
                 return
             log = session.log
-        # A library's message could hold a secret.
-        reason = str(error) if isinstance(error, AirflowException) else ""
-        kind = f" with {type(error).__name__}" if isinstance(error, Exception) else ""
-        failed = AirflowTask(instance.dag_id, instance.run_id, task.task_id)
-        log.stop(reason or f"The task {task.task_id} has failed{kind}.", failed)
+        log.stop(reason_in(context), AirflowTask(instance.dag_id, instance.run_id, task.task_id))

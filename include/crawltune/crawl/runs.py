@@ -119,6 +119,8 @@ class Crawl(Steps):
 
     def start_run(self, config: Config[Files], seeds: SeedList, asked: Asked, log: RunLog) -> None:
         request = config.request(asked, self.manifest.run if isinstance(seeds, StoredSeeds) else None)
+        if config.options.revisit is not None and request.revisit is None:
+            self._say("The stored --revisit does not limit a run that refetches.")
         self.remember(config)
         self.begin_run(request)
         log.begin(self.run.number)

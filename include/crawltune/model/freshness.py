@@ -23,6 +23,8 @@ class Forecast(Struct):
     visits: int  # of stored pages, in this run
     predicted: float  # how many of those were expected to find a change,
     found: int  # and how many did
+    budget: int | None = None
+    overhead: int = 0  # what it spent on other URLs, such as sitemaps
 
     @property
     def pages(self) -> int:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune.model.page import LIVE
+from crawltune.model.page import LIVE, Status
 from crawltune.model.values import DAY
 from crawltune.policy.schedule import Schedule
 from crawltune.support.columns import Mask, Numbers, is_set, mask, numbers
@@ -20,8 +22,13 @@ _HASH_BITS = 32
 
 def is_healthy(pages: pa.Table) -> Mask:
     """It is live, and its last request did not fail."""
+    return has_answered(pages) & mask(pc.is_in(pages["status"], pa.array(LIVE)))
+
+
+def has_answered(pages: pa.Table) -> Mask:
+    """With a page or a redirect, at its last request."""
     has_failed = (pages["failed_runs"].to_numpy() > 0) | (pages["tries"].to_numpy() > 0)
-    return np.asarray(mask(pc.is_in(pages["status"], pa.array(LIVE))) & ~has_failed)
+    return np.asarray(mask(pc.is_in(pages["status"], pa.array([*LIVE, Status.REDIRECT]))) & ~has_failed)
 
 
 def next_look(pages: pa.Table, visit: Numbers, schedule: Schedule) -> Numbers:
@@ -29,13 +36,19 @@ def next_look(pages: pa.Table, visit: Numbers, schedule: Schedule) -> Numbers:
     if schedule.list_wait is None:
         return np.full(len(pages), np.inf)
     idle = np.where(mask(pages["seed"]), 0.0, visit - numbers(pages["watch_until"], -np.inf))
-    is_watched = is_healthy(pages) & ~is_set(pages["own_interval"]) & ~is_set(pages["asset"])
+    is_watched = has_answered(pages) & ~is_set(pages["own_interval"]) & ~is_set(pages["asset"])
     return np.where(is_watched, visit + np.maximum(idle / PATIENCE, schedule.list_wait), np.inf)
 
 
 def may_be_section(leads: Numbers, hops: Numbers) -> Mask:
     """Going by the pages that its first copy has led to. Far from a seed, it takes many."""
-    return (leads >= LEAST_LEADS * hops**2) & (hops > 0)
+    return (leads > hops**2) & (hops > 0)
+
+
+def shares_items(url: str, links: Iterable[str], other_links: Container[str]) -> bool:
+    """Whether it links to some of the items that another list does, as a section does to the front page's stories."""
+    depth = url.rstrip("/").count("/")
+    return sum(link in other_links and link.rstrip("/").count("/") > depth for link in links) >= LEAST_LEADS
 
 
 def finder_keys(hashes: pa.Array, hops: pa.Array, is_revisit: pa.Array) -> pa.Array:

@@ -41,8 +41,8 @@ class Schedule:
     learns: bool = False
     usual: float = 30 * DAY  # the interval of a page of which nothing is known
     list_wait: float | None = None  # None: seeds and lists wait as other pages do
-    ahead: float = 0.0  # see Run
-    replays: bool = False
+    present: float | None = None  # the time of all the run's visits, so that no choice depends on their timing
+    ahead: float = 0.0  # in a replay, by how much later pages fall due
 
     @classmethod
     def from_settings(cls, settings: Settings, run: Run | None = None) -> Schedule:
@@ -66,8 +66,8 @@ class Schedule:
             learns=kind == LEARNED,
             usual=settings.rounds.default_interval,
             list_wait=settings.rounds.list_interval if watches else None,
-            ahead=run.ahead if run else 0.0,
-            replays=run is not None and run.replays,
+            present=run.present if run else None,
+            ahead=run.ahead if run and run.replays else 0.0,
         )
 
     def adapted(self, interval: float, *, changed: bool) -> float:

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawltune.model.page import LIVE, Status
+from crawltune.model.page import LIVE
 from crawltune.policy import lists, rates
 from crawltune.policy.schedule import Schedule
-from crawltune.support.columns import Mask, is_set, mask, numbers, replaced
+from crawltune.support.columns import Mask, Numbers, is_set, mask, numbers, replaced
 
 
 def is_learned(pages: pa.Table, schedule: Schedule) -> Mask:
@@ -19,10 +19,9 @@ def is_learned(pages: pa.Table, schedule: Schedule) -> Mask:
     )
 
 
-def _with_observations(before: pa.Table, after: pa.Table, is_visit: Mask, schedule: Schedule) -> pa.Table:
+def _with_observations(before: pa.Table, after: pa.Table, is_visit: Mask, now: Numbers, schedule: Schedule) -> pa.Table:
     """A copy that could not be compared teaches nothing, and neither does a visit from before the last one."""
     old = rates.estimates(before, schedule)
-    now = numbers(after["fetch_time"], 0.0) + schedule.ahead
     was_live = mask(pc.is_in(before["status"], pa.array(LIVE)))
     teaches = is_visit & was_live & lists.is_healthy(after) & ~is_set(after["error"]) & (now > old.visit)
     after = replaced(after, is_visit, visit_time=now, doubt=None)
@@ -42,9 +41,9 @@ def with_visits(before: pa.Table, after: pa.Table, schedule: Schedule) -> pa.Tab
     if not was_tried.any():
         return after
     is_healthy = was_tried & lists.is_healthy(after)
-    is_redirect = mask(pc.equal(after["status"], Status.REDIRECT.value)) & (after["failed_runs"].to_numpy() == 0)
-    is_visit = is_healthy | (was_tried & is_redirect & (after["tries"].to_numpy() == 0))
-    after = _with_observations(before, replaced(after, was_tried, expected=None), is_visit, schedule)
+    is_visit = was_tried & lists.has_answered(after)
+    now = fetched if schedule.present is None else np.full(len(after), schedule.present)
+    after = _with_observations(before, replaced(after, was_tried, expected=None), is_visit, now, schedule)
     interval, due = numbers(after["fetch_interval"]), numbers(after["next_fetch_time"])
     if (learns := is_healthy & is_learned(after, schedule)).any():
         most = np.maximum(rates.GROWTH * interval, min(schedule.usual, rates.SHORTEST))
@@ -52,7 +51,13 @@ def with_visits(before: pa.Table, after: pa.Table, schedule: Schedule) -> pa.Tab
             learns, rates.intervals(after["url"], rates.estimates(after, schedule).rate, most, schedule), interval
         )
         due = np.where(learns, schedule.revisit(fetched, interval), due)
-    due = np.minimum(
-        due + schedule.ahead * schedule.replays, lists.next_look(after, fetched + schedule.ahead, schedule)
-    )
+    due = np.minimum(due + schedule.ahead, lists.next_look(after, now, schedule))
     return replaced(after, is_visit, fetch_interval=interval, next_fetch_time=due)
+
+
+def with_new_seeds(before: pa.Table, after: pa.Table, schedule: Schedule) -> pa.Table:
+    """Where a seed redirects becomes a seed by that link, which may be after its visit."""
+    if not (is_new := mask(after["seed"]) & ~mask(before["seed"]) & is_set(after["visit_time"])).any():
+        return after
+    look = lists.next_look(after, numbers(after["visit_time"]), schedule)
+    return replaced(after, is_new, next_fetch_time=np.minimum(numbers(after["next_fetch_time"]), look))

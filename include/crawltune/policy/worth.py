@@ -52,8 +52,8 @@ def is_revisit(pages: pa.Table) -> Mask:
     return np.asarray(~mask(pc.is_in(pages["status"], _FREE)) & (pages["tries"].to_numpy() == 0))
 
 
-def _is_pressing(pages: pa.Table, visit: Numbers, run: Run, schedule: Schedule) -> Mask:
-    """What brings new pages, what the user has scheduled, and what may have been lost."""
+def _urgency(pages: pa.Table, visit: Numbers, run: Run, schedule: Schedule) -> Numbers:
+    """2 for seeds and lists; 1 for what they point to, sitemaps, the user's intervals and what may be lost; else 0."""
     assert run.budget
     is_due = numbers(pages["next_fetch_time"]) <= run.clock
     is_list = is_set(pages["watch_until"]) | (mask(pages["seed"]) & run.budget.seeds_first)
@@ -64,14 +64,14 @@ def _is_pressing(pages: pa.Table, visit: Numbers, run: Run, schedule: Schedule) 
         has_reason |= has_hint & mask(pc.equal(pages["hint"], Hint.LEAD.value))
     if (has_failed := pages["failed_runs"].to_numpy() > 0).any():
         has_reason |= has_failed & ~mask(pc.equal(pages["status"], Status.GONE.value))
-    return np.asarray(is_list | (is_due & has_reason))
+    return np.where(is_list, 2.0, is_due & has_reason)
 
 
 def is_wanted(pages: pa.Table, run: Run, schedule: Schedule) -> Mask:
     """For revisits. A page that fails, is gone or is none keeps to its own waits."""
     if not allowance(run):
         return np.zeros(len(pages), bool)
-    wanted = _is_pressing(pages, rates.estimates(pages, schedule).visit, run, schedule)
+    wanted = _urgency(pages, rates.estimates(pages, schedule).visit, run, schedule) > 0
     if goes_by_worth(run):
         is_page = lists.is_healthy(pages) & ~(is_set(pages["sitemap"]) | is_set(pages["asset"]))
         wanted |= (is_page & ~is_set(pages["own_interval"])) | (numbers(pages["next_fetch_time"]) <= run.clock)
@@ -91,11 +91,11 @@ def worth(pages: rates.Estimates, now: float, period: float, longest: float) -> 
 
 
 def priorities(pages: pa.Table, run: Run, schedule: Schedule, weights: Numbers | float = 1.0) -> Numbers:
-    """First what is pressing, then what has waited longest, then what is worth most. All are above a seed's score."""
+    """First what is urgent, then what has waited longest, then what is worth most. All are above a seed's score."""
     assert run.budget
     known = rates.estimates(pages, schedule)
     value = np.maximum(weights, 0.0) * worth(known, run.present, run.period, run.budget.longest)
     age = known.age(run.present)
     is_overdue = age + run.period > run.budget.longest  # the next run would come too late
     value = np.where(is_overdue, age / DAY, value)
-    return np.asarray(1 + 2 * _is_pressing(pages, known.visit, run, schedule) + is_overdue + value / (1 + value))
+    return np.asarray(1 + 2 * _urgency(pages, known.visit, run, schedule) + is_overdue + value / (1 + value))

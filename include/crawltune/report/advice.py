@@ -7,7 +7,7 @@ import re
 from crawltune.config.resolver import OPTIONS
 from crawltune.config.table import SCOPE_PARAMS
 
-_NAMES = "|".join(name.replace("_", "-") for name in (*OPTIONS, *SCOPE_PARAMS, "refetch", "add_days"))
+_NAMES = "|".join(name.replace("_", "-") for name in (*OPTIONS, *SCOPE_PARAMS, "refetch", "add_days", "unset"))
 _OPTION = re.compile(rf"(?<![^\s(])`?--({_NAMES})(?![\w-])(?: (auto|hadoop))?`?")
 _SETTING = re.compile(r"(?<!\S)-D ([\w.]+)=([\w.:-]*\w)")
 

@@ -50,7 +50,8 @@ class Runs:
     def numbered(self, number: int) -> RunNote:
         if self.last and number == self.last.number:
             return self.last
-        return standing(read_note(self._files, number), Signs())
+        note = self._standing(read_note(self._files, number), Signs())
+        return replace(note, state=RunState.INTERRUPTED) if note.state == RunState.RUNNING else note
 
     def latest(self, count: int) -> list[RunNote]:
         """The oldest first, without those that have left no record."""
@@ -75,7 +76,10 @@ def found_in_words(note: RunNote) -> str:
     if note.has_checked_nothing:
         why = hindrances or ("no request succeeded" if note.failure else "nothing was due")
         return f"Nothing was checked: {why}."
-    return f"{changes_in_words(note.changes)}." + (f" Not all was checked: {hindrances}." if hindrances else "")
+    found = f"{changes_in_words(note.changes)}."
+    if hindrances:
+        return f"{found} Not all was checked: {hindrances}."
+    return f"{found} Not asked for: {counted(note.not_due, 'stored page')}." if note.not_due else found
 
 
 def outcome_in_words(note: RunNote) -> str:

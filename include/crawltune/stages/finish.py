@@ -15,7 +15,7 @@ from crawltune.config import Settings
 from crawltune.model.fetching import Outcome
 from crawltune.model.files import PageFile
 from crawltune.model.host import Host
-from crawltune.model.page import LIVE, Status
+from crawltune.model.page import LIVE, Hint, Status
 from crawltune.model.run import Problem, Run, RunResult
 from crawltune.model.values import DAY
 from crawltune.policy import changes, due
@@ -44,12 +44,18 @@ _COLUMNS = list(
             "shell",
             "noindex",
             "duplicate_of",
+            "hint",
+            "watch_until",
             *due.JUDGED_BY,
             *changes.COLUMNS,
         )
     )
 )
 _BEYOND_ROUNDS = "stored and due, but not reached in this run's rounds (--rounds, --top-n)"
+_BEYOND_BUDGET = "sitemaps and lists that may lead to new pages, and were due, but beyond the budget (--revisit)"
+_MAY_LEAD_ON = (
+    pc.field("sitemap").is_valid() | pc.field("watch_until").is_valid() | (pc.field("hint") == Hint.LEAD.value)
+)
 _REASONS = {
     "over_budget": "beyond their host's budget (fetcher.host.budget)",
     "no_room": "beyond the most pages (--max-pages)",
@@ -173,6 +179,10 @@ def _add_pages(result: RunResult, snapshot: Snapshot, run: Run, dropped: pa.Tabl
         if run.has_used_rounds:
             urls = pages.filter(due.IS_LIVE & due.IS_PAGE & due.is_unasked(run))["url"]
             _add_problems(left_out, pa.table({"url": urls, "error": pa.repeat(_BEYOND_ROUNDS, len(urls))}))
+        if run.budget:
+            is_left = due.IS_LIVE & (pc.field("run") != run.number) & (pc.field("next_fetch_time") <= run.clock)
+            urls = pages.filter(is_left & _MAY_LEAD_ON)["url"]
+            _add_problems(left_out, pa.table({"url": urls, "error": pa.repeat(_BEYOND_BUDGET, len(urls))}))
         is_due = is_new | (pages["next_fetch_time"].to_numpy() <= run.clock)
         told = {"rejected": np.True_, "too_deep": is_due & ~is_new}
         for name, reason in _REASONS.items():
@@ -229,7 +239,7 @@ def run_result(snapshot: Snapshot) -> RunResult:
         rejected_seeds=note.rejected_seeds,
         rejects=note.rejects,
         ended=manifest.time,
-        has_budget=run.budget is not None,
+        has_budget=run.budget is not None and not run.budget.only_due,
         forecast=read_forecast(snapshot.files, run.number) if run.number > 1 else None,
         site_changes=snapshot.templates.notices(run.number, run.number),
     )

@@ -32,7 +32,7 @@ class _Params(Params):
     now: float
     follows: bool  # the settings have changed
     afresh: bool  # pages forget the intervals that they have adapted to
-    back: float  # by how much less this run's clock is ahead than the last one's
+    goes_back: bool  # this run's clock lies before the last one's
     ends_replay: bool
 
 
@@ -53,26 +53,26 @@ def _intervals(pages: pa.Table, params: _Params, schedule: Schedule) -> pa.Array
     )
 
 
-def _moved_back(pages: pa.Table, back: float) -> pa.Table:
-    """No visit becomes earlier than it truly was."""
+def _moved_back(pages: pa.Table, present: float) -> pa.Table:
+    """A visit that would lie in the future gets its true time."""
     visit = numbers(pages["visit_time"])
-    step = np.clip(visit - numbers(pages["fetch_time"]), 0.0, back)
-    return replaced(pages, step > 0, visit_time=visit - step, watch_until=numbers(pages["watch_until"]) - step)
+    step = visit - np.minimum(numbers(pages["fetch_time"]), present)
+    return replaced(pages, visit > present, visit_time=visit - step, watch_until=numbers(pages["watch_until"]) - step)
 
 
 def _rescheduled(pages: pa.Table, params: _Params) -> pa.Table:
     schedule = Schedule.from_settings(params.setup.settings, params.setup.run)
-    pages = _moved_back(pages, params.back)
+    pages = _moved_back(pages, params.setup.run.present) if params.goes_back else pages
     old, due = numbers(pages["fetch_interval"]), numbers(pages["next_fetch_time"])
     new = numbers(_intervals(pages, params, schedule)) if params.follows else old
     fetched = np.minimum(numbers(pages["fetch_time"]), params.now)
     visit = np.where(is_set(pages["visit_time"]), numbers(pages["visit_time"]), fetched)
     was_answered = mask(pc.is_in(pages["status"], pa.array([*LIVE, Status.REDIRECT]))) & ~is_set(pages["error"])
-    revisits = schedule.revisit(visit if schedule.replays else fetched, new)
+    revisits = schedule.revisit(visit if schedule.ahead else fetched, new)
     due = np.where(was_answered & ((new != old) | params.afresh) & ~np.isnan(revisits), revisits, due)
     if params.ends_replay:
         due = np.where(lists.is_healthy(pages) | was_answered, np.fmin(due, revisits), due)
-    if params.follows or params.back:
+    if params.follows or params.goes_back:
         is_gone = mask(pc.equal(pages["status"], Status.GONE.value))
         due = np.where(is_gone, np.fmin(due, fetched + schedule.gone_interval), due)
     due = np.fmin(due, lists.next_look(pages, visit, schedule))
@@ -101,13 +101,13 @@ def reschedule(context: Context, run: Run) -> None:
     old = manifest.run
     follows, afresh = _changes(old.limits if old else {}, context.settings)
     follows &= context.settings.rounds.follows and bool(manifest.segments or afresh)
-    back = old.ahead - run.ahead if old and old.ahead > run.ahead + CLOCK_SKEW else 0.0
+    goes_back = bool(old and old.present > run.present + CLOCK_SKEW)
     ends_replay = bool(old and old.replays and not run.replays)
-    if not ((follows or back or ends_replay) and manifest.tables.webpage):
+    if not ((follows or goes_back or ends_replay) and manifest.tables.webpage):
         return
     setup = context.setup(manifest.last_round + 1)
     setup.run = run
-    params = _Params(setup, time.time(), follows, follows and afresh, back, ends_replay)
+    params = _Params(setup, time.time(), follows, follows and afresh, goes_back, ends_replay)
     written = context.submit(RESCHEDULE, params, context.writer.snapshot.pages.buckets).outputs
     with context.writer.commit() as draft:
         draft.tables.replace(written)

@@ -42,6 +42,7 @@ def freshness_figures(files: Files) -> dict[str, Any]:
             "after_run": percent(state["after_run"]),
             "period": duration(state["period"]),
             "low": f"{low:.0%}",
+            "revisit": state["revisit"],
             "points": _points(state["budgets"], low),
             "runs": state["runs"],
             "most": max(1, *(max(run["predicted"], run["found"]) for run in state["runs"])),

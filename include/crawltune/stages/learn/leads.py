@@ -13,7 +13,7 @@ from crawltune.engines.context import Context
 from crawltune.engines.contract import Job, Task
 from crawltune.engines.params import Params, count_written, tables_of
 from crawltune.model.files import Mark, TableFiles
-from crawltune.model.page import Hint
+from crawltune.model.page import Hint, Status
 from crawltune.policy import due, lists, rates
 from crawltune.policy.schedule import Schedule
 from crawltune.storage.archive.texts import TEXT_PLACE
@@ -28,6 +28,7 @@ _SET = ("url", "next_fetch_time", "watch_until", "hint", "doubt")
 _OF_LIST = (*_SET, *lists.COLUMNS, *rates.COLUMNS, *TEXT_PLACE, "url_hash", "hops", "run", "sitemap", *_FOUND[:2])
 _COLUMNS = list(dict.fromkeys(_OF_LIST))
 _LEADS = pa.schema({"found_on": pa.int64(), "all": pa.int64(), "new": pa.int64(), "news": pa.int64()})
+_REDIRECTS = 3  # in a row
 _LIKELY = 0.5  # that a list has changed, once the list before it has
 
 _Task = Task[Params, TableFiles]
@@ -46,7 +47,21 @@ def _leads(task: _Task, bucket: int) -> pa.Table:
         is_new = numbers(pages["first_copy_time"], 0.0) >= task.params.setup.tables.leads_until.time
         counts = (np.ones(len(pages)), is_new, is_new & mask(pages["found_later"]))
         found.append(_summed(pa.table([pages["found_on"], *(each.astype(np.int64) for each in counts)], _LEADS.names)))
-    return _summed(batches.gather(found, _LEADS))
+    return _through_redirects(task, bucket, _summed(batches.gather(found, _LEADS)))
+
+
+def _through_redirects(task: _Task, bucket: int, leads: pa.Table) -> pa.Table:
+    """What a redirect has led to counts for the page that links to the redirect."""
+    columns = ("url_hash", *_FOUND[:2])
+    found = tables_of(task).pages.having("status", pa.array([Status.REDIRECT.value]), columns, bucket)
+    redirects = batches.gather(found, part_of(WEBPAGE, columns)).drop_null()
+    for _ in range(_REDIRECTS if len(redirects) else 0):
+        own = redirects.take(pc.index_in(leads["found_on"], redirects["url_hash"]))
+        news = pc.if_else(pc.fill_null(own["found_later"], False), leads["new"], leads["news"])
+        leads = _summed(
+            batches.with_columns(leads, found_on=pc.coalesce(own["found_on"], leads["found_on"]), news=news)
+        )
+    return leads
 
 
 def _rows_where(task: _Task, bucket: int, column: str, values: pa.ChunkedArray) -> pa.Table:
@@ -77,22 +92,25 @@ def _watched(finders: pa.Table, schedule: Schedule) -> pa.Table:
     )
 
 
-def _onward(task: _Task, fruitful: pa.Table) -> Iterator[tuple[str, bool]]:
-    """Their links, each with whether it goes on with the same listing. A sitemap names pages, and no lists."""
-    pages = fruitful.filter(pc.field("sitemap").is_null()).select(["url", *TEXT_PLACE])
+def _links(task: _Task, listed: pa.Table) -> Iterator[tuple[str, list[str]]]:
+    """Of each page. A sitemap names pages, and no lists."""
+    pages = listed.filter(pc.field("sitemap").is_null()).select(["url", *TEXT_PLACE])
     for rows in tables_of(task).texts.join([pages], ["outlinks"], task.scratch):
-        for url, links in batches.rows(rows.select(["url", "outlinks"])):
-            yield from ((link, continues(link, url)) for link in links or ())
+        yield from ((url, links or []) for url, links in batches.rows(rows.select(["url", "outlinks"])))
 
 
 def _woken(task: _Task, bucket: int, finders: pa.Table, leads: pa.Table, schedule: Schedule) -> pa.Table:
     """The lists that the finders of news link to, and that have not just been looked at."""
     run = task.params.setup.run
-    links = dict(sorted(_onward(task, finders.filter(pc.field("news") > 0))))
+    fruitful = _links(task, finders.filter(pc.field("news") > 0))
+    # For each of their links, whether it goes on with the same listing.
+    links = dict(sorted((link, continues(link, url)) for url, own in fruitful for link in own))
     linked = _rows_where(task, bucket, "url", pa.chunked_array([list(links)], pa.string()))
     known_lists = leads.filter(pc.field("all") >= lists.LEAST_LEADS)["found_on"]
-    is_list = mask(pc.is_in(linked["url_hash"], known_lists.combine_chunks())) & ~mask(linked["found_later"])
-    is_list |= np.array([links[url] for url in linked["url"].to_pylist()], bool)
+    is_item = mask(linked["found_later"])
+    sections = {url for url, own in _links(task, linked.filter(~is_item)) if lists.shares_items(url, own, links)}
+    is_list = mask(pc.is_in(linked["url_hash"], known_lists.combine_chunks())) & ~is_item
+    is_list |= np.array([links[url] or url in sections for url in linked["url"].to_pylist()], bool)
     is_rested = rates.estimates(linked, schedule).age(run.present) >= (schedule.list_wait or 0)
     is_free = (numbers(linked["run"], 0.0) != run.number) & ~is_set(linked["own_interval"])
     is_asleep = ~(is_set(linked["doubt"]) & (numbers(linked["next_fetch_time"]) <= run.due_from))

@@ -91,6 +91,8 @@ def learn_rates(context: Context) -> None:
         predicted = sum(sorted(each.predicted for each in found))
         run = setup.run
         outlook = Forecast(run.number, run.started, max(run.period, LEAST_PERIOD), bands, visits, predicted, changes)
+        if run.budget:
+            outlook.budget, outlook.overhead = run.budget.most, max(0, run.budget.spent - visits)
         write_forecast(context.writer.files, outlook)
     with context.writer.commit() as draft:
         draft.tables.replace(each.written for each in found)

@@ -26,7 +26,7 @@ from crawltune.policy.distances import with_hops
 from crawltune.policy.schedule import FIRST_GONE_WAIT, Schedule
 from crawltune.policy.transitions import after_fetch, after_note, after_reparse
 from crawltune.policy.traps import Traps, held_by
-from crawltune.policy.visits import with_visits
+from crawltune.policy.visits import with_new_seeds, with_visits
 from crawltune.stages.updatedb.traps import find_traps
 from crawltune.storage import parquet
 from crawltune.storage.archive.older import with_failure_kind
@@ -173,7 +173,7 @@ def _with_events(
     )
     schedule = Schedule.from_settings(params.setup.settings, run)
     if params.rebuilt:  # the attempts are of many runs
-        schedule = dataclasses.replace(schedule, clock=0.0, ahead=0.0)
+        schedule = dataclasses.replace(schedule, clock=0.0, present=None, ahead=0.0)
     places = pc.index_in(events["url"].unique(), pages["url"]).to_numpy()
     before = pages.take(places)
     rows = {page.url: page for page in to_records(Page, before)}
@@ -278,6 +278,7 @@ def _merge(task: _Task, key: int, updates: Iterator[pa.Table]) -> None:
     table = tables_of(task).pages
     bucket = table.bucket_of_key(key)
     notes = []
+    schedule = Schedule.from_settings(setup.settings, setup.run)
     precisions = cache(partial(tables_of(task).hosts.date_precisions, bucket))
 
     def change(pages: pa.Table, own: pa.Table, is_new: Mask) -> pa.Table:
@@ -285,7 +286,7 @@ def _merge(task: _Task, key: int, updates: Iterator[pa.Table]) -> None:
         links = _sum_links(own, ["url"])
         notes.extend(_of_hosts(own))
         tried = _with_events(pages, own.filter(own["is_event"]), is_new, task.params, precisions)
-        return _with_links(tried, links, is_new, setup.run.due_from)
+        return with_new_seeds(tried, _with_links(tried, links, is_new, setup.run.due_from), schedule)
 
     blank = Page("", next_fetch_time=setup.run.due_from, fetch_interval=setup.settings.rounds.default_interval)
     pages = count_written(task, table.apply(bucket, updates, change, blank, task.attempt, setup.run.number))

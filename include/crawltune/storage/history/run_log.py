@@ -23,6 +23,10 @@ _LONGEST_WAIT = 7 * DAY  # for a turn. An older record is that of a run which wa
 _SECRET = re.compile(r"(?<=://)[^\s/]*:\S*(?=@)|(?i:(?<=password=)|(?<=secret=)|(?<=token=)|(?<=key=))[^\s&'\"]+")
 
 
+def without_secrets(text: str) -> str:
+    return _SECRET.sub("***", text)
+
+
 def starting_notes(files: Files) -> list[RunNote]:
     """Of the runs that wait for their turn, or have failed before they began."""
     notes = []
@@ -96,7 +100,7 @@ class RunLog:
         with suppress(CrawlError, OSError):
             if (note := self.read()).closed:
                 return
-            error = error and _SECRET.sub("***", error)[:LONGEST_ERROR]
+            error = error and without_secrets(error)[:LONGEST_ERROR]
             state = RunState.FAILED if error else RunState.INTERRUPTED
             self._write(replace(note, state=state, closed=time.time(), error=error, failed_task=task))
             if not note.number:
