@@ -68,7 +68,10 @@ bench: install peers
 	$(BIN)/python -m compileall -q include/crawltune
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.speed --web large
+	$(BIN)/python -m benchmarks.speed --web large --late
 	$(BIN)/python -m benchmarks.speed --web docs
+	$(BIN)/python -m benchmarks.speed --web listing
+	$(BIN)/python -m benchmarks.speed --web large --hosts 20 --pages 300 --delay 0.1
 
 # NODES=3 starts three DataNodes and NodeManagers, HA=1 a NameNode pair, HTTPFS=1 a gateway, and SECURE=1 a KDC.
 hadoop-up:

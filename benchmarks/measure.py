@@ -8,11 +8,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 CRAWLTUNE = Path(sys.executable).with_name("crawltune")
 STRAGGLER_SECONDS = 10  # how long a command's descendants may outlive it
@@ -28,6 +31,14 @@ class Timing:
     seconds: float
     cpu_seconds: float  # user and system, of the command and all its descendants
     peak_mb: float  # of its largest process
+    total_mb: float  # resident in all its processes together, which counts shared pages several times
+
+
+def _watch_memory(pid: int, ended: threading.Event, peaks: list[int]) -> None:
+    while not ended.wait(0.25):
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            peaks.append(sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
 
 
 def time_command(command: Sequence[str | Path]) -> Timing:
@@ -36,6 +47,8 @@ def time_command(command: Sequence[str | Path]) -> Timing:
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0)
+        ended, peaks = threading.Event(), [0]
+        threading.Thread(target=_watch_memory, args=(process.pid, ended, peaks), daemon=True).start()
         try:
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - start
@@ -45,11 +58,13 @@ def time_command(command: Sequence[str | Path]) -> Timing:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             raise
+        finally:
+            ended.set()
         if process.returncode:
             output.seek(0)
             shown = shlex.join(map(str, command))
             raise BenchmarkError(f"{shown} ended with status {process.returncode}:\n{output.read()[-2000:]}")
-    return Timing(seconds, cpu_seconds, usage.ru_maxrss / 1024)
+    return Timing(seconds, cpu_seconds, usage.ru_maxrss / 1024, max(peaks) / 2**20)
 
 
 def _adopt_orphans() -> None:

@@ -106,6 +106,21 @@ def wide_paths(pages: int) -> list[str]:
     return [_wide_path(number) for number in range(pages)]
 
 
+def listing_sites(hosts: int, pages: int, relation: str = "next") -> dict[str, Site]:
+    """Hosts from 127.25.0.1 on, with the paths of a wide host. Each page links only to the next, with that `rel`."""
+    chance = random.Random(0)
+    paths = wide_paths(pages)
+    links = [*(f'<a rel="{relation}" href="{path}">Older</a>' for path in paths[1:]), ""]
+    site = {
+        path: Response(f"<!doctype html><title>Page {number}</title>{_paragraph(chance)}{_paragraph(chance)}{link}")
+        for number, (path, link) in enumerate(zip(paths, links, strict=True))
+    }
+    return {
+        f"127.25.{number // 250}.{number % 250 + 1}": site | {"/robots.txt": _robots("/private/")}
+        for number in range(hosts)
+    }
+
+
 def tail_sites(hosts: int, pages: int) -> dict[str, Site]:
     """Unequal hosts from 127.30.0.1 on: the one of rank r has `pages` * r ** -0.4 pages, and at least 8.
 

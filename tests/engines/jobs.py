@@ -144,3 +144,23 @@ def locate(task, splits):
 
 
 LOCATE = Job("Locate", locate)
+
+
+def wait_for_company(task, splits):
+    while len(task.files.names("pids")) < task.params["company"]:
+        time.sleep(0.01)
+
+
+WAIT = Job("Wait", wait_for_company)
+
+
+def keep_company(task, splits):
+    task.files.publish(f"pids/{os.getpid()}", b"")
+    while not task.waits_for_end(60):
+        pass
+    if splits[0].get("dies"):
+        os.kill(os.getpid(), signal.SIGKILL)
+    task.outputs.append(1 / splits[0]["number"])
+
+
+COMPANY = Job("Company", keep_company, exclusive=True)

@@ -49,7 +49,7 @@ def writing(config: Config[Files], seeds: SeedList | None = None, *, dry_run: bo
     files, settings = config.files, config.settings
     may_fork = click.get_current_context().obj is True and files.local_path("") is not None
     # The engine first: workers that are no forks load their libraries while this process loads its own.
-    with closing(start_engine(config.options.engine, settings, may_fork=may_fork)) as started:
+    with closing(start_engine(config.options.engine, settings, may_fork=may_fork, fetches=config.fetches)) as started:
         from crawltune.cli.progress import showing_progress
         from crawltune.crawl import open_crawl
         from crawltune.support.batches import keep_pandas_out

@@ -311,6 +311,10 @@ class Parsing(Section):
     html = Setting(
         "parser.html", "fast", "", "What reads a page's text and links: turbohtml, or Beautiful Soup.",
         choices=("fast", "soup"))
+    while_fetching = Setting(
+        "fetcher.parse", True, "",
+        "Spare workers of the `local` engine parse responses while their round is still being fetched. "
+        "It changes no result.", nutch=True)
     timeout = Setting("parser.timeout", 30.0, "s", "The limit on parsing one document. Below 0.1: none.", nutch=True)
     extractor = Setting(
         "parser.extractor", "", "",
@@ -329,6 +333,11 @@ class Parsing(Section):
         "dedup.near.similarity", 0.65, "",
         "The share of their word triples that [near-duplicates](content.md#near-duplicates) have in common.",
         low=0.5, high=1)
+
+    @property
+    def has_own_code(self) -> bool:
+        """That may act on the world, so nothing but Parse may run it."""
+        return bool(self.plugins or self.steps or self.extractor)
 
 
 class Content(Section):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from crawltune import plugins
@@ -13,6 +13,7 @@ from crawltune.deliver.index.destinations import check_index_settings
 from crawltune.deliver.sync.target import target_of
 from crawltune.engines.context import Context, Observer
 from crawltune.engines.contract import Engine
+from crawltune.errors import CrawlError
 from crawltune.fetch.auth.access import Access
 from crawltune.fetch.browser.installed import find_browser
 from crawltune.maintenance import rewind
@@ -65,6 +66,7 @@ def open_crawl(
         rules = replace(rules, removed=read_removal(files))
         kept = kept_profiles(settings, writer.manifest.keeps_all_profiles)
         history = History(files, writer.manifest.id, settings, observer.say, kept)
+        stack.callback(_post_profiles, history)
         tuner = Tuner(tune, history, engine, settings, observer.say)
         if job_conf is None:
             tuner.resume(writer.manifest.last_round)
@@ -97,6 +99,11 @@ def check_input(files: Files, settings: Settings, engine: Engine, *, fetches: bo
             find_browser(settings)
     plugins.check(settings, in_tasks=engine.name == "local", in_driver=True)
     return UrlRules.from_settings(settings)
+
+
+def _post_profiles(history: History) -> None:
+    with suppress(OSError, CrawlError):  # the same fault has ended the command
+        history.post_all()
 
 
 def _is_unfinished(crawl: Crawl | None, holder: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import nullcontext
 
 from msgspec import structs
 
@@ -27,6 +28,7 @@ from crawltune.storage.parquet import DamageError
 from crawltune.support.words import counted
 from crawltune.tuning.history import load_store_early
 
+SMALL_ROUND = 32  # URLs
 # A run keeps these, since `frontier` is not given the crawl's settings.
 _LIMITS: tuple[str, ...] = (
     "fetcher.server.delay",
@@ -139,6 +141,16 @@ class Crawl(Steps):
         if own.connection and not own.url:
             self._say("Warning: nothing was synced, since sync.connection is for Airflow. Run `crawltune sync URL`.")
 
+    def _run_round(self, *, is_small: bool) -> None:
+        """What a kill would lose of a small round is in its journal, and is made again in a moment."""
+        if not is_small:
+            load_store_early()
+        with self._writer.in_one_commit() if is_small and self.context.engine.name == "local" else nullcontext():
+            self.fetch()
+            self.parse()
+            self.updatedb()
+        self.tune(goes_on=True)
+
     def run_to_end(self, config: Config[Files], seeds: SeedList, asked: Asked, log: RunLog | None = None) -> RunResult:
         """The record is closed while the lease is held, so that no reader takes the run for a killed one."""
         log = log or RunLog(self._writer.files)
@@ -147,12 +159,8 @@ class Crawl(Steps):
         self.start_run(config, seeds, asked, log)
         try:
             self.prepare(seeds)
-            while self.generate():
-                load_store_early()
-                self.fetch()
-                self.parse()
-                self.updatedb()
-                self.tune()
+            while segment := self.generate():
+                self._run_round(is_small=segment.urls <= SMALL_ROUND)
             result = self.end_run()
             self._deliver(result, log, index=index)
         except BusyError:  # the other writer's run is the one that counts

@@ -21,11 +21,13 @@ from crawltune.model.page import LIVE, Status
 from crawltune.model.run import Run
 from crawltune.model.values import Conf
 from crawltune.seeds.seedlist import SeedList
-from crawltune.stages import confirm, dedup, fetch, inject, invertlinks, orphans, refilter, shorten
+from crawltune.stages import confirm, dedup, inject, invertlinks, orphans, refilter, shorten
+from crawltune.stages.fetch.job import fetch
 from crawltune.stages.generate import rounds
 from crawltune.stages.learn.leads import follow_leads
 from crawltune.stages.learn.rates import learn_rates
 from crawltune.stages.parse.again import reparse
+from crawltune.stages.parse.ahead import parsing_ahead
 from crawltune.stages.parse.job import parse
 from crawltune.stages.updatedb import job as updatedb
 from crawltune.storage.catalog.manifest import Manifest, Segment, Stage
@@ -208,7 +210,8 @@ class Steps:
                 rounds.repartition(self.context, segment, tasks)
         start = time.monotonic()
         refilter.set_folders(self.context)
-        fetch.fetch(self.context, self.manifest.segment(segment.round))
+        segment = self.manifest.segment(segment.round)
+        fetch(self.context, segment, parsing_ahead(self.context, segment))
         done = self.manifest.segment(segment.round)
         # Only Parse can tell whether a page that was sent again has changed.
         words = counted(sum(done.outcomes.values()), "answer") if done.resent else outcomes_in_words(done.outcomes)
@@ -297,9 +300,9 @@ class Steps:
             manifest.last_round, run.rounds_left, run.top_n, unfetched, counts.total(), manifest.buckets, live
         )
 
-    def tune(self, *, explain: bool = False) -> dict[str, Conf]:
+    def tune(self, *, explain: bool = False, goes_on: bool = False) -> dict[str, Conf]:
         """Store the round's profiles, and return each job type's conf for the next round."""
-        verdict = self._tuner.review(self._outlook(), self.context.conf)
+        verdict = self._tuner.review(self._outlook(), self.context.conf, goes_on=goes_on)
         if explain:
             self._say(f"tune: {verdict}")
         return {job: self.context.conf(job) for job in JOB_TYPES}

@@ -5,22 +5,35 @@ from __future__ import annotations
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
-from typing import Generic, Protocol, Unpack
+from typing import Any, Generic, Protocol, Unpack
 
 import msgspec
 
 from crawltune.config import Settings
 from crawltune.config.table import FETCH_THREADS, HADOOP_PREFIXES, QUOTA_SECONDS
-from crawltune.engines.contract import COMBINE, WARNED, Engine, Job, JobResult, S, Submission, T, Watcher
-from crawltune.engines.params import P, Setup
+from crawltune.engines.contract import (
+    COMBINE,
+    WARNED,
+    AnyJob,
+    Engine,
+    Job,
+    JobResult,
+    S,
+    Submission,
+    T,
+    TaskReport,
+    Watcher,
+)
+from crawltune.engines.params import P, Params, Setup
 from crawltune.errors import CrawlError, JobError, is_out_of_space
-from crawltune.model.profile import Profile, Workload
+from crawltune.model.profile import Pace, Profile, Workload
 from crawltune.model.run import Run
 from crawltune.model.values import Conf, Json
 from crawltune.storage.catalog.folder import Writer
+from crawltune.storage.fs.base import WORK
 from crawltune.support.words import counted, printable
 from crawltune.urls.rules import UrlRules
 
@@ -47,6 +60,7 @@ class Advisor(Protocol):
 
     def predict(self, round_number: int, job: str, workload: Workload, conf: Conf) -> Profile: ...
     def record(self, profile: Profile, seconds: float, result: JobResult) -> None: ...
+    def pace(self, since: float) -> Pace | None: ...
     def earlier_values(self, job: str) -> Conf: ...
 
     def fall_back(self, round_number: int, job: str) -> None: ...
@@ -56,6 +70,16 @@ class Advisor(Protocol):
 class Done(Generic[T]):
     outputs: list[T]
     counters: Counter[str]
+
+
+@dataclass(frozen=True)
+class Side:
+    """A job without a shuffle, for an engine that has spare workers while another job runs."""
+
+    job: AnyJob
+    params: Params
+    splits: Sequence[Any]
+    keep: Callable[[list[TaskReport]], None]  # is given those of its tasks that ended well
 
 
 @dataclass
@@ -87,7 +111,7 @@ class Context:
     @contextmanager
     def work_folder(self) -> Iterator[str]:
         """For files that no commit will name."""
-        folder = f"work/{uuid.uuid4().hex[:12]}"
+        folder = f"{WORK}/{uuid.uuid4().hex[:12]}"
         try:
             yield folder
         finally:
@@ -105,6 +129,14 @@ class Context:
         pages = self.writer.snapshot.pages
         return {"keys": pages.part_count or pages.bucket_count, "table_records": pages.rows}
 
+    def warn_of(self, result: JobResult) -> None:
+        for warning in _take_warnings(result):
+            self.observer.say(warning)
+
+    def _submission(self, side: Side) -> Submission:
+        params, splits = msgspec.to_builtins([side.params, list(side.splits)])
+        return Submission(side.job, self.writer.files, splits, params, self.engine.stock_conf(side.job.name), "")
+
     def submit(
         self,
         job: Job[P, S, T],
@@ -114,6 +146,7 @@ class Context:
         *,
         progress: bool = False,
         burdens: Mapping[int, float] | None = None,
+        beside: Side | None = None,
         **known: Unpack[Workload],
     ) -> Done[T]:
         """`known` adds to the workload what the splits do not tell. With `progress`, tasks count their records."""
@@ -121,6 +154,7 @@ class Context:
         plain_params, plain_splits = msgspec.to_builtins([params, list(splits)])
         rows, size = (sum(split.get(key, 0) for split in plain_splits) for key in ("rows", "bytes"))
         workload: Workload = {"records": rows, "bytes": size, "splits": len(splits), **known}
+        side = self._submission(beside) if beside else None
         earlier: Conf = {}
         while True:
             conf = self.conf(job.name, earlier)
@@ -130,7 +164,7 @@ class Context:
             try:
                 with self.work_folder() as work:
                     submission = Submission(
-                        job, self.writer.files, plain_splits, plain_params, conf, work, burdens or {}
+                        job, self.writer.files, plain_splits, plain_params, conf, work, burdens or {}, side
                     )
                     result = self.engine.run(submission, self.observer)
             except JobError as error:
@@ -138,9 +172,10 @@ class Context:
                     raise
                 self.observer.say(f"Warning: {error}\nTrying {job.name} again on its last good conf.")
                 continue
-            for warning in _take_warnings(result):
-                self.observer.say(warning)
+            self.warn_of(result)
             result.details |= {"resources": asdict(self.engine.resources()), **_findings(result)}
+            if beside:
+                beside.keep(result.beside)
             self.advisor.record(profile, time.perf_counter() - start, result)
             if earlier:  # only now is the tuned value known to be at fault
                 self.advisor.fall_back(round_number, job.name)

@@ -53,6 +53,8 @@ class Task(Generic[P, T]):
     timers: dict[str, float] = field(default_factory=dict)
     outputs: list[T] = field(default_factory=list)
     findings: Json = field(default_factory=dict)  # for the job's profile. Over all tasks, they are added up
+    # For a task that runs beside another job: waits so many seconds for that to end, and returns whether it has.
+    waits_for_end: Callable[[float], bool] = lambda _: True
 
     @property
     def is_retry(self) -> bool:
@@ -142,6 +144,8 @@ class Submission:
     work: str  # a folder of `files` for the engine's own use, which the caller deletes; a reader gives none
     # What a key's reduce has to do beside its records, counted in records. An engine may spread the keys by it.
     burdens: Mapping[Any, float] = field(default_factory=dict)
+    # Maps for spare workers, while this job runs. They are tried once at most, and no failure of theirs counts.
+    beside: Submission | None = None
 
 
 @dataclass
@@ -161,6 +165,7 @@ class TaskReport:
 class JobResult:
     tasks: list[TaskReport]
     details: Json = field(default_factory=dict)  # what only this engine can tell
+    beside: list[TaskReport] = field(default_factory=list)
 
     @property
     def outputs(self) -> list[Json]:

@@ -1,73 +1,26 @@
-"""Worker processes that live as long as the engine, and never longer than its process.
-
-They are fresh interpreters: a fork would inherit the crawl's lock and the caller's threads, and multiprocessing's spawn
-re-imports the main script, which breaks inside an Airflow task. Only the command line forks its first ones, before it
-has opened anything, so that the libraries are loaded once.
-"""
+"""Gives a job's tasks to the workers."""
 
 from __future__ import annotations
 
-import importlib
-import os
-import signal
-import subprocess
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from multiprocessing.connection import Connection, Pipe, wait
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from crawltune.engines.contract import Watcher
+from crawltune.engines.processes import Fork, Worker
 from crawltune.errors import JobError
 from crawltune.model.values import Json
-from crawltune.support.processes import fork, python_command
 
 ATTEMPTS = 3
-
-
-class _Worker:
-    def __init__(self, preload: Sequence[str] = ()) -> None:
-        self.connection, theirs = Pipe()
-        command, environment = python_command("crawltune.engines.worker", str(theirs.fileno()), *preload)
-        with theirs:
-            self.process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,  # never written: its closing tells the worker that this process is gone
-                pass_fds=[theirs.fileno()],
-                env=environment,
-            )
-
-    def stop(self) -> int:
-        self.process.kill()
-        self.process.communicate()
-        self.connection.close()
-        return self.process.returncode
-
-
-class _Fork(_Worker):
-    def __init__(self, preload: Sequence[str]) -> None:
-        from crawltune.engines import worker
-        from crawltune.support.batches import keep_pandas_out
-
-        keep_pandas_out()
-        for module in preload:
-            importlib.import_module(module)
-        self.connection, theirs = Pipe()
-        with theirs:
-            self._pid = fork(partial(worker.serve, theirs))
-
-    def stop(self) -> int:
-        os.kill(self._pid, signal.SIGKILL)
-        self.connection.close()
-        return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
 
 
 class Pool:
     def __init__(self, size: int, *, warm: bool = True, preload: Sequence[str] = (), forks: bool = False) -> None:
         self._size = size
-        self._idle = [(_Fork if forks else _Worker)(preload) for _ in range(size if warm else 0)]
-        self._busy: dict[Connection, tuple[_Worker, Json]] = {}
+        self._idle = [(Fork if forks else Worker)(preload) for _ in range(size if warm else 0)]
+        self._busy: dict[Connection, tuple[Worker, Json]] = {}
 
     def run(self, orders: list[Json], watcher: Watcher, *, all_at_once: bool) -> list[Any]:
         """Each order's result. An order whose worker dies is given to another."""
@@ -86,7 +39,7 @@ class Pool:
         return [results[order["index"]] for order in orders]
 
     def _start(self, order: Json) -> None:
-        worker = self._idle.pop() if self._idle else _Worker()
+        worker = self._idle.pop() if self._idle else Worker()
         self._busy[worker.connection] = worker, order
         with suppress(ConnectionError):  # it died while idle, which the next read shows
             worker.connection.send(order)

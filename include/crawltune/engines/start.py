@@ -11,10 +11,13 @@ _PRELOAD = ("crawltune.stages.inject", "crawltune.stages.generate.jobs", "crawlt
 _BEFORE_FORKS = ("crawltune.crawl", "crawltune.fetch.fetcher", "pyarrow.acero", "uvloop")
 
 
-def start_engine(name: str, settings: Settings, *, warm: bool = True, may_fork: bool = False) -> Engine:
+def start_engine(
+    name: str, settings: Settings, *, warm: bool = True, may_fork: bool = False, fetches: bool = False
+) -> Engine:
     """`may_fork` says that the process is ours alone, and holds no lock and no connection yet."""
     if name == "local" and may_fork and can_fork():
-        return LocalEngine(settings.engines.local_workers, preload=_BEFORE_FORKS, forks=True)
+        spares = fetches and settings.parsing.while_fetching
+        return LocalEngine(settings.engines.local_workers, preload=_BEFORE_FORKS, forks=True, forks_spares=spares)
     if name == "local":
         return LocalEngine(settings.engines.local_workers, warm=warm, preload=_PRELOAD)
     from crawltune.engines.hadoop import HadoopEngine, HadoopOptions

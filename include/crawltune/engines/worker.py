@@ -76,12 +76,15 @@ class _Progress:
         self._next = time.monotonic() + PROGRESS_SECONDS
 
 
-def run_order(order: Json, send: Callable[[tuple[str, int]], None]) -> tuple[TaskReport, list[Json]]:
+def run_order(
+    order: Json, send: Callable[[tuple[str, int]], None], waits_for_end: Callable[[float], bool] = lambda _: True
+) -> tuple[TaskReport, list[Json]]:
     job = find_job(order["job"])
     progress = _Progress(send)
     attempt = f"{order['id']}-{order['kind'][0]}{order['index']}-{order['attempt']}"
     params = job.read_params(order["params"])
     task: AnyTask = Task(open_files(order["location"]), params, order["conf"], attempt, order["scratch"], progress.add)
+    task.waits_for_end = waits_for_end
     pieces: list[Json] = []
 
     def work() -> None:
@@ -101,6 +104,12 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
+def _run_beside(order: Json, connection: Connection) -> tuple[str, Any]:
+    """The next message says that the other job has ended."""
+    connection.send(("begun", order["id"]))
+    return ("skipped", None) if connection.poll() else ("done", run_order(order, lambda _: None, connection.poll))
+
+
 def serve(connection: Connection, preload: Sequence[str] = ()) -> None:
     tasks.prepare_process()
     with suppress(EOFError, ConnectionError):
@@ -110,10 +119,12 @@ def serve(connection: Connection, preload: Sequence[str] = ()) -> None:
                 importlib.import_module(module)
         gc.freeze()
         while True:
-            order = connection.recv()
+            if (order := connection.recv()) is None:
+                continue
             reply: tuple[str, Any]
             try:
-                reply = "done", run_order(order, connection.send)
+                is_beside = order.get("is_beside")
+                reply = _run_beside(order, connection) if is_beside else ("done", run_order(order, connection.send))
             except CrawlError as error:
                 reply = "failed", str(error)
             except OSError as error:

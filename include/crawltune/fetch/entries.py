@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from crawltune.fetch.http.response import Response
 from crawltune.model.failure import Failure, FailureKind
-from crawltune.model.fetching import FetchEntry, Outcome
+from crawltune.model.fetching import Attempt, FetchEntry, Outcome
 from crawltune.storage.archive.attempts import Loaded
 from crawltune.storage.archive.warc import Header
 
@@ -20,6 +20,14 @@ class Queued(FetchEntry):
     followed: int = 0  # redirects that led to it at once
     is_repeated: bool = False  # it was asked for again, with a cookie that a redirect handed out
     got_cookie: bool = False  # from one of the redirects that led to it
+    steps: int = 0  # how many further pages of its listing may be fetched at once
+    is_next: bool = False  # it is such a page
+
+
+def next_in_chain(attempt: Attempt) -> Queued | None:
+    if not attempt.next_page:
+        return None
+    return Queued(attempt.next_page, attempt.host, hops=attempt.hops + 1, steps=attempt.steps - 1, is_next=True)
 
 
 @dataclass
@@ -49,6 +57,7 @@ class Result:
     fingerprint: str | None = None
     original: Header | None = None  # the stored response that a 304 confirms
     browsing: Browsing | None = None
+    next_page: str | None = None
 
     @classmethod
     def failed(cls, failure: Failure, outcome: Outcome = Outcome.RETRY, seconds: float | None = None) -> Result:

@@ -19,8 +19,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from crawltune.fetch.chains import Chains
 from crawltune.fetch.context import FetchContext
-from crawltune.fetch.entries import OUT_OF_TIME, Queued, Result
+from crawltune.fetch.entries import OUT_OF_TIME, Queued, Result, next_in_chain
 from crawltune.fetch.host_fetcher import HostFetcher, HostFetchers
 from crawltune.fetch.http.connections import places_to_keep
 from crawltune.fetch.redirects import Redirects, signs_on
@@ -72,6 +73,9 @@ def _attempt(entry: Queued, result: Result, host_fetcher: HostFetcher) -> Attemp
         fingerprint=result.fingerprint,
         asset=entry.asset,
         signed_in=host_fetcher.is_signed_in,
+        is_next=entry.is_next,
+        next_page=result.next_page,
+        steps=entry.steps if result.next_page else 0,
     )
     if browsing := result.browsing:
         attempt.seconds = (result.seconds or 0.0) + browsing.seconds  # so quotas and the tuner know what it costs
@@ -111,11 +115,13 @@ class Fetcher:
         context: FetchContext,
         host_fetchers: HostFetchers,
         redirects: Redirects,
+        chains: Chains | None,
         journal: Journal,
         done: Callable[[Attempt], None],
     ) -> None:
         self._context = context
         self._redirects = redirects
+        self._chains = chains
         self._journal = journal
         self._done = done
         self._queues: dict[str, _Queue] = {}
@@ -137,7 +143,8 @@ class Fetcher:
                 helpers = [background.create_task(each) for each in (self._sync(), *beside)]
                 async with asyncio.TaskGroup() as queues:
                     for entry in entries:
-                        await self._room.acquire()
+                        if entry.position is not None:
+                            await self._room.acquire()
                         self._enqueue(entry, queues)
                 async with self._syncing:
                     for helper in helpers:
@@ -221,11 +228,17 @@ class Fetcher:
         entry.cookies = host_fetcher.slot.cookies.header(entry.url)
         result = await host_fetcher.fetch(entry)
         self._has_begun = True
-        await self._record(queue, entry, result)
+        # Parse finds other links in a rendered page, and behind a login it judges them by their labels.
+        if entry.steps and self._chains and result.outcome == Outcome.SUCCESS and result.response:
+            is_plain = not (result.browsing or host_fetcher.is_signed_in)
+            result.next_page = await self._chains.next_after(entry, result.response) if is_plain else None
+        attempt = await self._record(queue, entry, result)
         await host_fetcher.watch(entry, result)
         if host_fetcher.is_suspended:
             return
-        if result.outcome == Outcome.RETRY:
+        if following := next_in_chain(attempt):
+            queue.fresh.appendleft(following)
+        elif result.outcome == Outcome.RETRY:
             self._retry_later(queue, entry, result)
         elif result.outcome == Outcome.REDIRECT and result.response and not self._context.is_check:
             target = await self._redirects.target(entry, result.response, host_fetcher.slot.cookies.header)
@@ -259,7 +272,7 @@ class Fetcher:
             again = replace(entry, tries=entry.tries + 1, position=None, is_new=False)
             heapq.heappush(queue.retries, (time.time() + schedule.retry_wait(entry.tries), next(self._order), again))
 
-    async def _record(self, queue: _Queue, entry: Queued, result: Result) -> None:
+    async def _record(self, queue: _Queue, entry: Queued, result: Result) -> Attempt:
         attempt = _attempt(entry, result, queue.host_fetcher)
         response = result.response
         self._journal.add(attempt, Payload() if self._context.is_check else _payload(result, queue.host_fetcher))
@@ -278,6 +291,7 @@ class Fetcher:
                     self._journal.roll()
         elif not response:
             await asyncio.sleep(0)  # a long run of denied URLs must not keep other hosts waiting
+        return attempt
 
     async def _sync(self) -> None:
         while True:

@@ -94,5 +94,6 @@ class Redirects:
             got_cookie=got_cookie,
             redirects=redirects,
             position=None,
+            steps=entry.steps if known.is_new else 0,
             followed=entry.followed + 1,
         )

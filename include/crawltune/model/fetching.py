@@ -90,9 +90,12 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     loaded: list[str] | None = None  # the assets that they asked for
     text_file: str | None = None  # of the live copy
     text_row: int | None = None
+    is_next: bool = False  # it was not listed, but followed from the page before it in a listing
+    next_page: str | None = None  # the one that follows it at once,
+    steps: Int32 = 0  # and how many may, that one included
 
     @property
     def is_charged(self) -> bool:
         """Whether it counts against its host's budget."""
-        is_first = self.is_new and self.position is not None and self.seconds is not None
+        is_first = self.is_new and (self.position is not None or self.is_next) and self.seconds is not None
         return is_first and not self.asset and (self.feed or not self.sitemap)

@@ -19,6 +19,13 @@ class HostGroup(NamedTuple):
     needs_robots: bool
 
 
+class Pace(NamedTuple):
+    """What rounds have cost of late, beside waiting for hosts."""
+
+    round_seconds: float  # for one more round, however small
+    url_seconds: float  # for each URL, with all cores at work
+
+
 HostGroups = Sequence[Sequence[float]]  # as JSON holds a list of HostGroup
 
 
@@ -35,6 +42,8 @@ class Workload(TypedDict, total=False):
     hosts: HostGroups
     exact: bool  # the hosts are those of the fetch lists, and no guess
     due: float
+    overlaps: bool  # of a fetch: spare workers parse beside it
+    ahead: float  # of a parse: the share of its input that they have done
 
 
 class TaskTimes(TypedDict):
@@ -60,6 +69,14 @@ class HostTimes(TypedDict):
     delay: float
 
 
+class Ahead(TypedDict):
+    """What spare workers parsed beside a fetch."""
+
+    records: int
+    bytes: int
+    cpu_seconds: float
+
+
 class ProfileDetails(TypedDict, total=False):
     """Hadoop adds more of its own, which only people read."""
 
@@ -73,6 +90,7 @@ class ProfileDetails(TypedDict, total=False):
     score_put_off: float
     shape: HostGroups  # as the fetch found them
     hosts: list[HostTimes]  # the slowest
+    ahead: Ahead
     uberized: bool
     counters: dict[str, int]  # Hadoop's
     tasks: list[TaskTimes]  # as Hadoop timed them

@@ -168,6 +168,9 @@ class Pipeline:
         """Any other work on a response, under the same limits. It may raise SandboxError."""
         return self._run(response.body, function, response, *arguments)
 
+    def on_markup(self, function: Callable[[bytes], T], markup: bytes) -> T:
+        return self._run(markup, function, markup)
+
     def difference(self, old: Content, new: Content, *, is_json: bool) -> str | None:
         from crawltune.parse.diff.compare import difference
 
@@ -188,7 +191,7 @@ class Pipeline:
     def routes(self, rendered: bytes) -> list[tuple[str, str]]:
         from crawltune.parse.extract.routes import route_links
 
-        return self._run(rendered, route_links, within_tag_limit(rendered))
+        return self.on_markup(route_links, within_tag_limit(rendered))
 
     def close(self) -> None:
         self._sandbox.close()

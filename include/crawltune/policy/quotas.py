@@ -8,9 +8,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from crawltune.model.profile import HostGroup
+from crawltune.model.profile import HostGroup, Pace
 
 UNKNOWN_LATENCY = 0.05
+MOST_PATIENCE = 20  # a round that is cut still lasts so many times what another costs. The first rounds last less
+LEAST_GAIN = 3  # the longest queue is shortened by so many times that cost, or not at all
 
 
 def lateness(host_ranks: NDArray[np.int64], costs: NDArray[np.float64], seconds: float) -> NDArray[np.float64]:
@@ -21,6 +23,27 @@ def lateness(host_ranks: NDArray[np.int64], costs: NDArray[np.float64], seconds:
     """
     finish = (host_ranks + 1) * costs
     return np.where((host_ranks == 0) | (finish <= seconds), 0.0, finish)
+
+
+def even_quotas(
+    urls: NDArray[np.int64], costs: NDArray[np.float64], may_grow: NDArray[np.bool_], pace: Pace, rounds_done: int
+) -> NDArray[np.int64]:
+    """How many of its `urls` each host is asked for, so that none that `may_grow` runs dry long before the round ends.
+
+    Only the next round can give such a host the links that it has found. It is no use ending before the cores do.
+    """
+    queues = urls * costs
+    if not may_grow.any():
+        return urls
+    patience = min(MOST_PATIENCE, 2 + 2 * rounds_done)
+    seconds = max(queues[may_grow].min(), patience * pace.round_seconds, costs.max())  # every host is asked once
+    while queues.max() - seconds > LEAST_GAIN * pace.round_seconds:
+        quotas = np.clip(np.round(seconds / np.maximum(costs, 1e-9)), 1, urls).astype(np.int64)
+        computing = pace.url_seconds * quotas.sum()
+        if computing <= 1.05 * seconds:
+            return quotas
+        seconds = computing
+    return urls
 
 
 def host_groups(hosts: Iterable[tuple[int, int, float, float, bool]]) -> list[HostGroup]:

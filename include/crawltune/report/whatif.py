@@ -29,6 +29,7 @@ def whatif(profiles: list[Profile], table: int, given: Conf, scale: float, hosts
     model = Model(fetch["engine"], profiles, measured)
     model.move_to(cluster)
     workloads["Fetch"]["hosts"] = [[group[0] * hosts, *group[1:]] for group in workloads["Fetch"]["hosts"]]
+    workloads["Parse"]["ahead"] = model.share_ahead(workloads["Fetch"], fetch["conf"] | given)
     jobs = []
     for job, workload in workloads.items():
         last = model.profiles(job)[-1]

@@ -92,7 +92,7 @@ def _units(job: str, engine: str) -> UnitCosts:
 def _map_work(units: UnitCosts, workload: Workload, shuffled: float) -> float:
     reading = units.split * workload["splits"] + units.record * workload["records"] + units.byte * workload["bytes"]
     emitted = workload.get("emitted", workload["records"] * units.emitted)
-    return float(reading + units.link * emitted + units.line * shuffled)
+    return float(reading * (1 - workload.get("ahead", 0.0)) + units.link * emitted + units.line * shuffled)
 
 
 def _reduce_work(units: UnitCosts, workload: Workload, shuffled: float) -> float:
@@ -117,6 +117,22 @@ def _spent(profile: Profile, kind: str) -> float:
         return max(0.0, own - task["timers"].get(LOADING, 0))
 
     return sum(working(task) for task in profile["tasks"] if task["kind"] == kind)
+
+
+def ahead_seconds(profiles: Sequence[Profile]) -> tuple[float, float] | None:
+    """What spare workers took beside these fetches: for each record, and against Parse's unit costs."""
+    if not (known := [each for each in profiles if "ahead" in each["details"]]):
+        return None
+
+    def expected(each: Profile) -> float:
+        ahead = each["details"]["ahead"]
+        return _map_work(UNIT_COSTS["Parse"], Workload(records=ahead["records"], bytes=ahead["bytes"], splits=1), 0)
+
+    def spent(each: Profile) -> float:
+        return each["details"]["ahead"]["cpu_seconds"]
+
+    for_each = ratio(known, spent, lambda each: each["details"]["ahead"]["records"], 0.0)
+    return for_each, ratio(known, spent, expected, 1.0)
 
 
 def machine_speed(profiles: Sequence[Profile]) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Sequence
 
-from crawltune.model.profile import Decision, Profile
+from crawltune.model.profile import Decision, Profile, Workload
 from crawltune.model.values import Conf
 
 LEAST_NOISE, MOST_NOISE = 0.05, 0.2
@@ -15,6 +15,8 @@ SEARCH_SECONDS = (0.05, 10.0)
 IMPORT_SECONDS = 0.9  # Optuna, and its storage at the end of the run
 ROUNDS_AHEAD = 5  # over which a search may repay its cost, if the run lasts that long
 BANNED_ROUNDS = 20
+TINY_RECORDS = 32  # of a round, for which the model would cost more than any setting could gain
+TINY_SECONDS = 0.1  # of a job
 
 
 def noise(profiles: Sequence[Profile]) -> float:
@@ -23,6 +25,13 @@ def noise(profiles: Sequence[Profile]) -> float:
         abs(p["predicted_seconds"] / p["seconds"] - 1) for p in profiles if p["predicted_seconds"] and p["round"] > 1
     ]
     return min(MOST_NOISE, max(LEAST_NOISE, statistics.median_low(errors or [0.0])))
+
+
+def is_tiny_again(last: Profile, workload: Workload) -> bool:
+    """Whether a job that took next to no time gets much the same input."""
+    before = last["details"]["workload"]
+    is_alike = workload["records"] <= 2 * before["records"] and workload["bytes"] <= 2 * before["bytes"]
+    return last["seconds"] < TINY_SECONDS and is_alike
 
 
 def is_worth_it(before: float, after: float, noise_share: float) -> bool:

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import cast
 
@@ -24,6 +24,8 @@ from crawltune.tuning.profile import RUN_ENDED, completed
 OUTBOX = "profiles"
 SQLITE_NAME = "metadata.db"
 REMEMBERED = 300  # profiles that the tuner looks at
+BRIEF_SECONDS = 0.5  # a shorter job's profile waits in memory, since a synced file would be much of the job's cost
+STORE_SECONDS = 5.0  # between two visits to the store, while rounds follow each other
 
 
 def store_location(files: Files, settings: Settings) -> str | Path:
@@ -37,6 +39,7 @@ def kept_profiles(settings: Settings, keeps_all: bool) -> int:
     return 0 if keeps_all and "metadata.keep.profiles" not in settings.given else settings.storage.keep_profiles
 
 
+@cache
 def load_store_early() -> None:
     """Import SQLAlchemy while this process waits for a job, rather than later while the workers wait for it."""
     threading.Thread(target=importlib.import_module, args=["crawltune.tuning.store"], daemon=True).start()
@@ -83,6 +86,8 @@ class History:
         self._warn = warn
         self._keep = keep
         self._is_down = False
+        self._unposted: list[Record] = []
+        self._stored_at = time.monotonic()
 
     def _give_up(self, error: CrawlError) -> None:
         self._is_down = True
@@ -91,10 +96,11 @@ class History:
     @cached_property
     def _records(self) -> tuple[list[Profile], list[Decision]]:
         try:
-            return read_history(self._files, self._crawl, self._settings, REMEMBERED)
+            profiles, decisions = read_history(self._files, self._crawl, self._settings, REMEMBERED)
         except CrawlError as error:
             self._give_up(error)
-            return _sorted_out(_waiting(self._files))
+            profiles, decisions = _sorted_out(_waiting(self._files))
+        return _sorted_out(cast(list[Json], [*profiles, *decisions, *self._unposted]))
 
     @property
     def profiles(self) -> list[Profile]:
@@ -109,7 +115,7 @@ class History:
 
     def announce(self, profile: Profile) -> None:
         start = time.perf_counter()
-        if profile["predicted_seconds"] is not None:
+        if (profile["predicted_seconds"] or 0.0) >= BRIEF_SECONDS:
             self._post(profile)
         profile["details"]["profiling_seconds"] = time.perf_counter() - start
 
@@ -123,16 +129,25 @@ class History:
         if "_records" in vars(self):
             self.profiles.append(profile)
             del self.profiles[:-REMEMBERED]
-        self._post(profile)
+        self._post(profile) if seconds >= BRIEF_SECONDS else self._unposted.append(profile)
 
     def add_decision(self, decision: Decision) -> None:
         self.decisions.append(decision)
-        self._post(decision)
+        self._post(decision) if decision["job"] else self._unposted.append(decision)
+
+    def post_all(self) -> None:
+        while self._unposted:
+            self._post(self._unposted.pop())
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() - self._stored_at >= STORE_SECONDS
 
     def store(self) -> float:
         """Move what is waiting to the store. Returns the seconds that it took."""
         start = time.perf_counter()
-        if not self._is_down and (records := _waiting(self._files)):
+        posted = [] if self._is_down else _waiting(self._files)
+        if not self._is_down and (records := [*posted, *cast(list[Json], self._unposted)]):
             from crawltune.tuning.store import MetadataStore
 
             try:
@@ -141,8 +156,11 @@ class History:
             except CrawlError as error:
                 self._give_up(error)
             else:
-                for record in records:
+                self._unposted = []
+                for record in posted:
                     self._files.delete(f"{OUTBOX}/{record['id']}.json")
+        self.post_all()
+        self._stored_at = time.monotonic()
         return time.perf_counter() - start
 
     def store_trials(self) -> None:

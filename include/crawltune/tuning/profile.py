@@ -7,7 +7,16 @@ import uuid
 from typing import cast
 
 from crawltune.engines.contract import JobResult
-from crawltune.model.profile import Decision, DecisionDetails, Profile, ProfileDetails, Record, TaskProfile, Workload
+from crawltune.model.profile import (
+    Ahead,
+    Decision,
+    DecisionDetails,
+    Profile,
+    ProfileDetails,
+    Record,
+    TaskProfile,
+    Workload,
+)
 from crawltune.model.values import Conf
 
 RUN_ENDED = "The run ended."  # the note of a run's last review
@@ -38,6 +47,9 @@ def completed(profile: Profile, seconds: float, result: JobResult, *, in_full: b
     details = cast(
         ProfileDetails, {name: value for name, value in result.details.items() if in_full or name != "tasks"}
     )
+    if done := [task for task in result.beside if task.outputs]:
+        records, size = (sum(task.counters[name] for task in done) for name in ("input_records", "parsed_bytes"))
+        details["ahead"] = Ahead(records=records, bytes=size, cpu_seconds=sum(task.cpu_seconds for task in done))
     return {
         **profile,
         "seconds": seconds,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,11 +10,12 @@ from dataclasses import dataclass
 
 from crawltune.config import Settings
 from crawltune.engines.contract import Engine, JobResult
-from crawltune.model.profile import Decision, DecisionDetails, Profile, Workload
+from crawltune.model.profile import Decision, DecisionDetails, Pace, Profile, Workload
 from crawltune.model.values import Conf
 from crawltune.tuning import forecast, guards
 from crawltune.tuning import tunables as names
 from crawltune.tuning.history import History
+from crawltune.tuning.pace import pace_of
 from crawltune.tuning.planner import Planner, Problem
 from crawltune.tuning.profile import RUN_ENDED, make_decision, make_profile
 from crawltune.tuning.whatif import Model
@@ -83,20 +85,35 @@ class Tuner:
         has_run = is_forgotten or any(each["details"].get("decision") == change["id"] for each in profiles)
         return None if has_run else change
 
+    def _predict(self, profile: Profile) -> None:
+        job, workload, conf = profile["job"], profile["details"]["workload"], profile["conf"]
+        change = self._untried_change(job)
+        last = forecast.last(self.history.profiles, job)
+        if not change and last and last["conf"] == conf and guards.is_tiny_again(last, workload):
+            profile["predicted_seconds"] = last["seconds"]
+            return
+        model = self._model()
+        prediction = model.predict(job, workload, conf)
+        profile["predicted_seconds"] = prediction.seconds
+        profile["details"]["predicted_spilled_records"] = round(prediction.spilled_records)
+        if change:
+            old = model.predict(job, workload | {"exact": False}, conf | change["details"]["before"])
+            profile["details"] |= {"decision": change["id"], "baseline_seconds": old.seconds}
+
     def predict(self, round_number: int, job: str, workload: Workload, conf: Conf) -> Profile:
-        """The job's profile so far. It is stored now, before the job runs."""
+        """The job's profile so far. Unless the job is brief, that is stored now, before it runs."""
         profile = make_profile(round_number, job, self._engine.name, conf, workload)
         if self.mode != "off":
             with self._guarded():
-                model = self._model()
-                prediction = model.predict(job, workload, conf)
-                profile["predicted_seconds"] = prediction.seconds
-                profile["details"]["predicted_spilled_records"] = round(prediction.spilled_records)
-                if change := self._untried_change(job):
-                    old = model.predict(job, workload | {"exact": False}, conf | change["details"]["before"])
-                    profile["details"] |= {"decision": change["id"], "baseline_seconds": old.seconds}
+                self._predict(profile)
         self.history.announce(profile)
         return profile
+
+    def pace(self, since: float) -> Pace | None:
+        if self.mode == "off":
+            return None
+        profiles = [each for each in self.history.profiles if each["engine"] == self._engine.name]
+        return pace_of(profiles, since, time.time(), self._engine.resources().cores)
 
     def record(self, profile: Profile, seconds: float, result: JobResult) -> None:
         every = self._settings.tuning.interval if self.mode == "interval" else 1
@@ -166,6 +183,8 @@ class Tuner:
         ahead = guards.ROUNDS_AHEAD if outlook.rounds_left is None else min(guards.ROUNDS_AHEAD, outlook.rounds_left)
         if not (workloads := self._workloads(outlook, profiles, ahead)):
             return "No search: no whole round has been profiled yet."
+        if self._engine.name == "local" and workloads.get("Fetch", {}).get("records", math.inf) <= guards.TINY_RECORDS:
+            return "No search: the next round is too small to gain from one."
         problems = [
             Problem(
                 model,
@@ -193,9 +212,12 @@ class Tuner:
             self._decide(outlook.round, change.job, "change", details)
         return note
 
-    def review(self, outlook: Outlook, conf_of: Callable[[str], Conf]) -> str:
-        """After a round: store its profiles, take back what made it slower, and choose the next confs. Says how."""
-        storing = self.history.store()
+    def review(self, outlook: Outlook, conf_of: Callable[[str], Conf], *, goes_on: bool = False) -> str:
+        """After a round: store its profiles, take back what made it slower, and choose the next confs. Says how.
+
+        If this process `goes_on` with the next round, storing may wait.
+        """
+        storing = self.history.store() if self.history.is_due or not goes_on else 0.0
         if self.mode == "off":
             return "Tuning is off, so every job keeps its conf."
         before = dict(self.chosen)

@@ -15,7 +15,7 @@ from crawltune.model.profile import Profile, Workload
 from crawltune.model.values import Value
 from crawltune.tuning import shuffle
 from crawltune.tuning import tunables as names
-from crawltune.tuning.costs import MEMORY, Costs, machine_speed, ratio, unevenness
+from crawltune.tuning.costs import MEMORY, Costs, ahead_seconds, machine_speed, ratio, unevenness
 from crawltune.tuning.fetching import FetchHosts
 from crawltune.tuning.tunables import Numbers
 
@@ -85,8 +85,14 @@ class Model:
         if job not in self._costs:
             # LinkDBA runs once a run, but reads the links that UpdateDB has read in every round.
             scale = math.sqrt(self._speed * self.costs("UpdateDB").map_scale) if job == "LinkDBA" else self._speed
+            if job == "Parse" and self._ahead:  # most of its work may have been seen only beside fetches
+                scale = self._ahead[1]
             self._costs[job] = Costs.learn(job, self.engine, self.profiles(job), scale)
         return self._costs[job]
+
+    @cached_property
+    def _ahead(self) -> tuple[float, float] | None:
+        return ahead_seconds(self.profiles("Fetch"))
 
     @cached_property
     def _speed(self) -> float:
@@ -207,6 +213,20 @@ class Model:
                 ready += SPECULATED * container / resources.cores
         return ready + finish_times(reduces, lanes)[-1], spilled, uber
 
+    def _parsing(self, workload: Workload) -> float:
+        """The CPU seconds that a fetch's responses would cost the spare workers."""
+        return workload["records"] * self._ahead[0] if self._ahead and workload.get("overlaps") else 0.0
+
+    def share_ahead(self, workload: Workload, given: Mapping[str, Value]) -> float:
+        """How much of a fetch's responses is parsed when it ends. Spare workers get all the time that it leaves."""
+        if not (parsing := self._parsing(workload)):
+            return 0.0
+        conf, cores = names.effective(given), self.resources.cores
+        lanes = min(int(conf[MAPS]), cores, FetchHosts(workload).count)
+        seconds = self.predict("Fetch", workload, given).seconds
+        own = self.costs("Fetch").map_seconds(workload | {"splits": lanes})
+        return max(0.0, min(1.0, min(cores * seconds - own, lanes * seconds) / parsing))
+
     def _fetch(self, workload: Workload, conf: Numbers, resources: Resources) -> float:
         if self._hosts is None or self._hosts[0] is not workload:  # a search asks about one workload many times
             last = self.profiles("Fetch")[-1:]
@@ -218,7 +238,9 @@ class Model:
         waiting = hosts.waiting_seconds(conf[QUOTA_SECONDS], tasks * int(conf[FETCH_THREADS])) * math.ceil(
             tasks / at_once
         )
-        computing = self.costs("Fetch").map_seconds(workload | {"splits": tasks}) / min(at_once, resources.cores)
+        own = self.costs("Fetch").map_seconds(workload | {"splits": tasks})
+        # Where cores are short, a spare worker gets as much of one as the task that it follows.
+        computing = max(own / at_once, (own + min(own, self._parsing(workload))) / resources.cores)
         crowding = self._starts[1] * max(0.0, tasks / resources.cores - 1)
         # Close to the larger of the two, and a little more where they are alike, since neither then hides the other.
         return float((waiting**3 + computing**3) ** (1 / 3) + crowding)

@@ -19,6 +19,7 @@ from crawltune.engines.contract import COMBINE, Task
 from crawltune.engines.params import WorkParams, tables_of
 from crawltune.model.files import Layer, PageFile
 from crawltune.model.host import Host
+from crawltune.model.profile import Pace
 from crawltune.plugins import PluginError, Scorer, with_optional
 from crawltune.policy import due, worth
 from crawltune.policy.hosts import enter_run
@@ -51,6 +52,7 @@ class SelectParams(WorkParams):
     room: int | None
     horizon: float  # what is due later is of no interest
     groups: int  # of hosts, each of which has a reducer
+    pace: Pace | None = None  # if hosts' queues may be evened out
 
 
 class Wake(Struct, tag=True):

@@ -43,12 +43,14 @@ class _Placement(Struct, gc=False):
     host: str
     list: Int32
     queue: str | None
+    urls: int
 
 
 class PlannedFile(DataFile):
     """The first `rows` of a file of fetch entries, and the file that gives each of their hosts a list."""
 
     plan: str
+    is_evened: bool = False  # it holds more URLs of some hosts than the plan gives them
 
 
 class Selected(Struct, tag=True):
@@ -86,7 +88,8 @@ def write_plan(files: Files, path: str, taken: Mapping[str, int], lists: int, se
         sites[queues.get(host) or site].append(host)
     groups = pack(sites.values(), lambda hosts: sum(taken[host] for host in hosts), lists)
     placed = ((host, number) for number, group in enumerate(groups) for hosts in group for host in hosts)
-    parquet.write_records(files, path, _Placement, [_Placement(host, n, queues.get(host)) for host, n in placed])
+    rows = [_Placement(host, number, queues.get(host), taken[host]) for host, number in placed]
+    parquet.write_records(files, path, _Placement, rows)
 
 
 def planned(task: Task[SelectParams, Any], selection: Selection, listed: list[DataFile]) -> Selected:
@@ -96,7 +99,8 @@ def planned(task: Task[SelectParams, Any], selection: Selection, listed: list[Da
     write_plan(task.files, plan, chosen.urls, task.params.lists, task.params.setup.settings)
     task.counters["hosts"] += len(chosen.urls)
     task.findings.update(score_taken=chosen.score, score_put_off=max(0.0, selection.by_score.score - chosen.score))
-    files = [PlannedFile(file.path, file.rows, file.bytes, plan) for file in listed]
+    is_evened = chosen.urls.total() < sum(file.rows for file in listed)
+    files = [PlannedFile(file.path, file.rows, file.bytes, plan, is_evened) for file in listed]
     return Selected(files, selection.host_groups(), selection.revisits)
 
 
@@ -105,6 +109,8 @@ def _select(task: _SelectTask, group: int, candidates: Iterator[pa.Table]) -> No
     path, plain = (f"{task.params.folder}/{task.attempt}-{name}{group}.parquet" for name in ("selected", "by-score"))
     if task.params.groups == 1:
         file = count_output(task, parquet.write(task.files, path, FETCH_LIST, selection.choose(candidates)))
+        if task.params.pace and file.rows < task.params.setup.run.top_n:
+            selection.even_out(task.params.pace, task.params.setup.run.rounds_done)
         task.outputs.append(planned(task, selection, [file]))
         return
     with parquet.writing(task.files, plain, part_of(RANKED, dict.fromkeys((*ORDER, *TALLIED)))) as write:
@@ -117,7 +123,8 @@ def _assign(task: Task[Params, ListFile], splits: list[PlannedFile]) -> Iterator
         plan = pa.concat_tables(parquet.read(task.files, split.plan, schema_of(_Placement)))
         for table in parquet.read_start(task.files, split, FETCH_LIST):
             task.counters["input_records"] += len(table)
-            yield batches.beside(table, plan.take(pc.index_in(table["host"], plan["host"])))
+            rows = batches.beside(table, plan.take(pc.index_in(table["host"], plan["host"])))
+            yield rows.filter(pc.less(rows["turn"], rows["urls"])) if split.is_evened else rows
 
 
 def _write_list(task: Task[Params, ListFile], number: int, rows: Iterator[pa.Table]) -> None:

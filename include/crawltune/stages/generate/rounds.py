@@ -15,6 +15,7 @@ from crawltune.engines.context import Context
 from crawltune.engines.contract import MAPS
 from crawltune.engines.params import Params, Setup
 from crawltune.model.files import ListFile
+from crawltune.model.profile import Pace
 from crawltune.model.run import Run
 from crawltune.policy import worth
 from crawltune.policy.due import Eligibility, columns_for
@@ -72,6 +73,14 @@ def _groups(context: Context, parts: list[DuePart], run: Run, room: int | None) 
     return min(wanted, context.engine.resources().cores) if wanted > 1 else 1
 
 
+def _pace(context: Context, run: Run, room: int | None) -> Pace | None:
+    """Evening out makes more rounds, and changes their order. So it is only for a run that will fetch all it finds."""
+    is_limited = run.depth is not None or run.rounds is not None or run.budget or room is not None
+    if is_limited or context.settings.scope.host_budget or QUOTA_SECONDS in context.settings.given:
+        return None
+    return context.advisor.pace(run.started)
+
+
 def _selected(context: Context, params: SelectParams, outputs: list[Selected | Ranked | Wake]) -> Selected | None:
     if not (ranked := [each for each in outputs if isinstance(each, Ranked)]):
         return next((each for each in outputs if isinstance(each, Selected)), None)
@@ -101,6 +110,7 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
         params = SelectParams(
             setup, folder, now, count, quota_seconds, *refiltering, room, _horizon(setup.run, now), groups
         )
+        params.pace = _pace(context, setup.run, room)
         kept = setup.run.top_n * (2 if quota_seconds else 1)
         found = context.submit(GENERATE_A, params, buckets, kept=kept, keys=groups)
         outputs = found.outputs
@@ -108,7 +118,7 @@ def _try_round(context: Context, refiltering: Refiltering) -> float | None:
         if selected is None:
             return min((each.time for each in outputs if isinstance(each, Wake)), default=math.inf)
         lists = deal(context, setup, selected.files, count)
-    segment = Segment(setup.round, setup.run.number, Stage.GENERATED, sum(file.rows for file in selected.files), lists)
+    segment = Segment(setup.round, setup.run.number, Stage.GENERATED, sum(file.rows for file in lists), lists)
     context.writer.files.publish(segment.host_groups_path, json.dumps(selected.hosts).encode(), replace=True)
     with context.writer.commit() as draft:
         assert draft.run

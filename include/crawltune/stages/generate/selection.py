@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crawltune.model.profile import HostGroup
+from crawltune.model.profile import HostGroup, Pace
 from crawltune.policy import quotas
 from crawltune.stages.generate.threshold import Threshold
 from crawltune.storage.schemas import FETCH_LIST
@@ -194,6 +194,7 @@ class Selection:
         self.chosen = Tally()
         self.by_score = Tally()
         self.revisits = 0
+        self._growing = set[str]()  # hosts with a new URL
         self._hosts: dict[str, tuple[float, float, bool]] = {}
 
     def _note_hosts(self, taken: pa.Table) -> pa.Table:
@@ -229,6 +230,16 @@ class Selection:
         for table in allowed if self._limits.room is None else _within_room(allowed, self._limits.room):
             yield (taken := self.take(table))
             self.revisits += pc.sum(taken["is_revisit"]).as_py() or 0
+            self._growing.update(taken["host"].filter(taken["is_new"]).unique().to_pylist())
+
+    def even_out(self, pace: Pace, rounds_done: int) -> None:
+        """Lowers the counts of the chosen URLs. A host keeps its first ones."""
+        hosts = list(self.chosen.urls)
+        urls = np.array(list(self.chosen.urls.values()), np.int64)
+        costs = np.array([sum(self._hosts[host][:2]) for host in hosts])
+        may_grow = np.array([host in self._growing for host in hosts], bool)
+        kept = quotas.even_quotas(urls, costs, may_grow, pace, rounds_done)
+        self.chosen.urls = Counter(dict(zip(hosts, kept.tolist(), strict=True)))
 
     def host_groups(self) -> list[HostGroup]:
         chosen = self.chosen.urls

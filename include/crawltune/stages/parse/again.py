@@ -28,7 +28,7 @@ def _parse_copies(context: Context, segment: Segment, pages: pa.Table) -> list[P
                 attempts = batches.beside(attempts.drop_columns(["copy_file", "old_signature"]), own)
                 index = parquet.write(files, f"{folder}/{number}", FETCHED, [batches.conform(attempts, FETCHED)])
                 parts.append(WarcFile(part.path, index.path, part.bytes))
-        return parse_parts(context, segment, parts, is_again=True).outputs if parts else []
+        return parse_parts(context, segment, parts).outputs if parts else []
 
 
 def reparse(context: Context, segments: list[Segment]) -> None:

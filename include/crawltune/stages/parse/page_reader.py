@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import io
 import json
 import re
 from collections.abc import Callable
 from copy import copy
 from functools import lru_cache, partial
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -283,9 +282,8 @@ class PageReader:
                 add_note(page, Note(url, look_again=True))
         return page
 
-    def _with_response(self, page: ParsedPage, attempt: Attempt, file: IO[bytes]) -> ParsedPage:
-        file.seek(attempt.warc_offset or 0)
-        if not (stored := warc.read_capture(io.BytesIO(file.read(attempt.warc_length or 0)))):
+    def _with_response(self, page: ParsedPage, attempt: Attempt, stored: warc.Capture | None) -> ParsedPage:
+        if not stored:
             return replace(page, outcome=Outcome.RETRY, error=f"its response is damaged in {page.warc_file}")
         try:
             return self._with_content(copy(page), attempt, stored)
@@ -296,7 +294,7 @@ class PageReader:
             # An earlier copy is better than this one, so it stays and the page is asked for again.
             return replace(page, error=reason, outcome=Outcome.RETRY if page.refetch else page.outcome)
 
-    def read(self, attempt: Attempt, warc_file: str, file: IO[bytes]) -> ParsedPage:
+    def read(self, attempt: Attempt, warc_file: str, stored: warc.Capture | None) -> ParsedPage:
         self._resolver.slow_links = 0
         page = _unread(attempt, warc_file)
         if attempt.outcome == Outcome.REDIRECT or (attempt.outcome == Outcome.DEFERRED and attempt.location):
@@ -306,7 +304,7 @@ class PageReader:
                     page, outlinks=None, anchors=None, notes=None, cash_passed=0.0, error=outage_reason(host)
                 )
         elif attempt.outcome == Outcome.SUCCESS:
-            page = self._with_response(page, attempt, file)
+            page = self._with_response(page, attempt, stored)
         if page.outcome in _FRUITLESS and is_generated(page.url) and self._may_be_trapped(page, attempt):
             gist = gist_of(page.url, [page.outcome, (page.redirect_to or "").partition("?")[0]])
             page.word_set_hash, page.words = gist.word_set_hash, gist.words

@@ -142,6 +142,8 @@ def _updates(task: _Task, splits: list[ParsedFile]) -> Iterator[pa.Table]:
             attempts = _attempts(pages, buckets)
             if rebuilt := task.params.rebuilt:  # the rows of seeds came from no link
                 attempts = batches.beside(attempts, pages.select(["hops", "seed"]))
+            elif not task.params.reparsed_at:  # Parse may have left out a link that the fetch has followed at once
+                attempts = attempts.append_column("hops", pages["hops"])
             links = _links(pages, buckets, redundant, exhausted, untried)
             if rebuilt and task.params.reparsed_at:  # what these pages have paid is in the rows already
                 links = links.drop_columns(["share", "frees"])

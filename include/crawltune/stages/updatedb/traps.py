@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawltune.model.files import ParsedFile
@@ -18,19 +18,21 @@ from crawltune.support import batches
 
 EARLIER_PAGES = 100_000  # the most that are compared with a round's
 _SAMPLE = part_of(PARSED, ("host", "hops", "url", "likeness", *Gist._fields[1:]))  # `word_set_hash`, as it is stored
-_read: dict[tuple[str, str], pa.Table] = {}  # a long listing takes a round for each page, and each looks back
+_KEPT_FILES, _KEPT_ROWS = 256, 32
+_read: dict[tuple[str, str], list[tuple[Any, ...]]] = {}  # a long listing takes many rounds, and each looks back
 
 
-def _samples_in(files: Files, file: ParsedFile) -> pa.Table:
+def _rows_in(files: Files, file: ParsedFile, hosts: set[str] | None) -> list[tuple[Any, ...]]:
+    """Of those hosts, and perhaps of others too."""
     if (known := _read.get((files.location, file.path))) is not None:
         return known
     tables = parquet.read(files, file.path, _SAMPLE)
-    rows = batches.gather((each.filter(pc.field("words").is_valid()) for each in tables), _SAMPLE)
-    if len(_read) > 512:
+    rows = batches.gather((each.filter(pc.is_valid(each["words"])) for each in tables), _SAMPLE)
+    if len(rows) > _KEPT_ROWS:
+        return list(batches.rows(rows if hosts is None else rows.filter(pc.field("host").isin(list(hosts)))))
+    if len(_read) > _KEPT_FILES:
         _read.clear()
-    if len(rows) < 512:
-        _read[files.location, file.path] = rows
-    return rows
+    return _read.setdefault((files.location, file.path), list(batches.rows(rows)))
 
 
 def _latest(files: Files, rounds: Sequence[Sequence[ParsedFile]]) -> list[Sample]:
@@ -38,11 +40,12 @@ def _latest(files: Files, rounds: Sequence[Sequence[ParsedFile]]) -> list[Sample
     samples: dict[str, Sample] = {}
     hosts, room = None, 0
     for age, listed in enumerate(rounds):
-        rows = batches.gather((_samples_in(files, file) for file in listed), _SAMPLE)
+        rows = [row for file in listed for row in _rows_in(files, file, hosts)]
         if hosts is None:
-            hosts, room = rows["host"].unique(), len(rows) + EARLIER_PAGES
-        for row in batches.rows(rows.filter(pc.is_in(rows["host"], hosts)).drop_columns("host")):
-            samples.setdefault(row[1], Sample(age, *row))
+            hosts, room = {row[0] for row in rows}, len(rows) + EARLIER_PAGES
+        for host, *row in rows:
+            if host in hosts:
+                samples.setdefault(row[1], Sample(age, *row))
         if not 0 < len(samples) < room:
             break
     return list(samples.values())

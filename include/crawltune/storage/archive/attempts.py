@@ -90,18 +90,25 @@ def missed_by(copy: warc.Capture) -> list[str]:
     return missed
 
 
+def attempts_in(file: IO[bytes], *, whole: bool) -> Iterator[tuple[Attempt, list[tuple[bytes, bytes]]]]:
+    """From where the file stands, up to the first that is torn. Each has its records, as stored and inflated."""
+    offset = file.tell()
+    members = warc.members_in(file, whole=whole)
+    for first in members:
+        header, own = warc.Header.of(first[1]), [first]
+        if not (note := header.field(_FIELD)):
+            offset += len(first[0])
+            continue
+        attempt = convert(json.loads(note) | {"url": header.field("WARC-Target-URI")}, Attempt)
+        own += islice(members, attempt.more_records)
+        if len(own) <= attempt.more_records:
+            return
+        attempt.warc_offset = offset
+        attempt.warc_length = sum(len(stored) for stored, _ in own)
+        offset += attempt.warc_length
+        yield attempt, own
+
+
 def intact_attempts(file: IO[bytes]) -> Iterator[tuple[Attempt, bytes]]:
     """Each with its records as stored, up to the first that is torn."""
-    records = warc.intact_records(file)
-    offset = 0
-    for members, fields in records:
-        if note := fields.get(_FIELD.lower()):
-            attempt = convert(json.loads(note) | {"url": fields["warc-target-uri"]}, Attempt)
-            more = [member for member, _ in islice(records, attempt.more_records)]
-            if len(more) < attempt.more_records:
-                return
-            members += b"".join(more)
-            attempt.warc_offset = offset
-            attempt.warc_length = len(members)
-            yield attempt, members
-        offset += len(members)
+    return ((attempt, b"".join(stored for stored, _ in own)) for attempt, own in attempts_in(file, whole=False))

@@ -19,17 +19,21 @@ from crawltune.storage.fs.base import Appender
 
 PART_BYTES = 256 << 20
 PART_RECORDS = 20_000  # a part's index is held in memory
-_OPEN, _SEALED, _INDEX = ".open", ".warc.gz", ".parquet"
+OPEN, SEALED, _INDEX = ".open", ".warc.gz", ".parquet"
+
+
+def stem_of(folder: str, list_number: int, part: int) -> str:
+    return f"{folder}/{list_number:04d}-{part:04d}"
 
 
 class Journal:
     def __init__(self, files: Files, folder: str, list_number: int) -> None:
         self._files = files
         self._folder = folder
-        self._prefix = f"{list_number:04d}-"
-        for stem in self._stems(_OPEN):
+        self._list = list_number
+        for stem in self._stems(OPEN):
             self._recover(stem)
-        self._earlier = self._stems(_SEALED)
+        self._earlier = self._stems(SEALED)
         self._count = len(self._earlier)
         self._start_part()  # before the first request, so that a later attempt knows that this one may have made it
 
@@ -42,26 +46,26 @@ class Journal:
             yield from map(with_failure_kind, parquet.read_records(self._files, stem + _INDEX, Attempt))
 
     def _stems(self, suffix: str) -> list[str]:
-        names = (name for name in self._files.names(self._folder) if name.startswith(self._prefix))
+        names = (name for name in self._files.names(self._folder) if name.startswith(f"{self._list:04d}-"))
         return [f"{self._folder}/{name.removesuffix(suffix)}" for name in names if name.endswith(suffix)]
 
     def _recover(self, stem: str) -> None:
-        if stem not in self._stems(_SEALED):
+        if stem not in self._stems(SEALED):
             rows = []
-            with self._files.open(stem + _OPEN) as torn, self._files.create(stem + ".copy") as copy:
+            with self._files.open(stem + OPEN) as torn, self._files.create(stem + ".copy") as copy:
                 copy.write(warc.info())
                 for attempt, members in intact_attempts(torn):
                     attempt.warc_offset = copy.tell()
                     rows.append(attempt)
                     copy.write(members)
             parquet.write_records(self._files, stem + _INDEX, Attempt, rows)
-            self._files.rename(stem + ".copy", stem + _SEALED)
-        self._files.delete(stem + _OPEN)
+            self._files.rename(stem + ".copy", stem + SEALED)
+        self._files.delete(stem + OPEN)
 
     def _start_part(self) -> None:
-        self._stem = f"{self._folder}/{self._prefix}{self._count:04d}"
+        self._stem = stem_of(self._folder, self._list, self._count)
         self._count += 1
-        self.appender: Appender = self._files.append(self._stem + _OPEN)
+        self.appender: Appender = self._files.append(self._stem + OPEN)
         info = warc.info()
         self.appender.write(info)
         self._size = len(info)
@@ -81,7 +85,7 @@ class Journal:
 
     def _end_part(self) -> None:
         parquet.write_records(self._files, self._stem + _INDEX, Attempt, self._rows)
-        self._files.close_as(self.appender, self._stem + _OPEN, self._stem + _SEALED)
+        self._files.close_as(self.appender, self._stem + OPEN, self._stem + SEALED)
 
     def roll(self) -> None:
         self._end_part()
@@ -91,5 +95,5 @@ class Journal:
         """All the parts of the list, from every attempt."""
         self._end_part()
         sizes = {f"{self._folder}/{entry.name}": entry.size for entry in self._files.list(self._folder)}
-        stems = self._stems(_SEALED)
-        return [WarcFile(stem + _SEALED, stem + _INDEX, sizes[stem + _SEALED]) for stem in stems]
+        stems = self._stems(SEALED)
+        return [WarcFile(stem + SEALED, stem + _INDEX, sizes[stem + SEALED]) for stem in stems]

@@ -33,6 +33,10 @@ class Header:
 
     fields: bytes
 
+    @staticmethod
+    def of(record: bytes) -> Header:
+        return Header(record[: record.find(_SEPARATOR)])
+
     def field(self, name: str) -> str:
         return self.fields.partition(f"\r\n{name}: ".encode())[2].partition(b"\r")[0].decode()
 
@@ -114,7 +118,7 @@ def joined(lines: list[tuple[str, str]], name: str) -> str:
     return ", ".join(value for each, value in lines if each == name)
 
 
-def _members(file: IO[bytes], *, whole: bool) -> Iterator[tuple[bytes, bytes]]:
+def members_in(file: IO[bytes], *, whole: bool) -> Iterator[tuple[bytes, bytes]]:
     """Each record from where the file stands, up to the first that is damaged: as stored, and inflated.
 
     Unless it is wanted `whole`, the inflated part may end anywhere after the WARC head.
@@ -151,7 +155,10 @@ def read_header(file: IO[bytes]) -> Header | None:
 
 def read_capture(file: IO[bytes]) -> Capture | None:
     """The response whose record starts where the file stands. None if that is damaged."""
-    records = (inflated for _, inflated in _members(file, whole=True))
+    return capture_in(inflated for _, inflated in members_in(file, whole=True))
+
+
+def capture_in(records: Iterator[bytes]) -> Capture | None:
     try:
         fields, head, rest = next(records, b"").split(_SEPARATOR, 2)
         copy = Capture(fields, head, rest[: -len(_SEPARATOR)])
@@ -164,5 +171,5 @@ def read_capture(file: IO[bytes]) -> Capture | None:
 
 def intact_records(file: IO[bytes]) -> Iterator[tuple[bytes, dict[str, str]]]:
     """Each record as stored, with its WARC fields, up to the first that is torn."""
-    for stored, start in _members(file, whole=False):
+    for stored, start in members_in(file, whole=False):
         yield stored, dict(header_lines(start.partition(_SEPARATOR)[0]))

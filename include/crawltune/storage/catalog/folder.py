@@ -19,6 +19,7 @@ from crawltune.storage.catalog.manifest import FORMAT, SEGMENT_LISTS, SEGMENTS, 
 from crawltune.storage.catalog.readers import READERS, delete_unless_read, holding
 from crawltune.storage.catalog.snapshot import Snapshot
 from crawltune.storage.fs import Files
+from crawltune.storage.fs.base import WORK
 
 MANIFESTS = "manifests"
 STARTING = "starting"  # the records of runs that the manifest does not know yet
@@ -118,6 +119,9 @@ class Writer:
         self._part_rows = settings.storage.part_rows
         self._named: dict[str, set[str]] = {}  # the files of each manifest that is kept
         self.manifest = latest(files) or Manifest(uuid.uuid4().hex, settings.storage.buckets)
+        self._paths = self.manifest.paths
+        self._published = self.manifest.version
+        self._holds_back = False
         if not self.manifest.version:
             with self.commit():
                 pass  # from here on the folder is known to be a crawl's, whatever else is left in it
@@ -154,19 +158,7 @@ class Writer:
             needed.update(path for path in due if path.startswith(f"{SEGMENTS}/"))
         return [path for path in due if path not in needed]
 
-    @contextmanager
-    def commit(self) -> Iterator[Manifest]:
-        """Yields a draft of the next manifest, and publishes it."""
-        old = self.manifest
-        new = msgspec.convert(msgspec.to_builtins(old), Manifest)
-        yield new
-        new.format = FORMAT
-        new.version = old.version + 1
-        new.time = time.time()
-        paths = new.paths
-        now_listed_apart = (segment.paths for segment in old.segments if segment.round <= new.last_listed_apart)
-        retired = new.retired | dict.fromkeys(old.paths.difference(*now_listed_apart), new.time)
-        new.retired = {path: min(since, new.time) for path, since in retired.items() if path not in paths}
+    def _publish(self, new: Manifest, paths: set[str]) -> None:
         self._lease.check()
         versions = _versions(self.files)
         name = _path(new.version).rpartition("/")[2]
@@ -180,8 +172,37 @@ class Writer:
             self.files.publish(_path(new.version), msgspec.json.encode(new))
         except FileExistsError:
             raise BusyError(f"Another writer has changed {self.files.location}; this one's work is dropped.") from None
-        self.manifest = new
         self._named[name] = paths
+        self._published = new.version
+
+    @contextmanager
+    def commit(self) -> Iterator[Manifest]:
+        """Yields a draft of the next manifest, and publishes it."""
+        old = self.manifest
+        new = msgspec.msgpack.decode(msgspec.msgpack.encode(old), type=Manifest)
+        yield new
+        new.format = FORMAT
+        new.version = self._published + 1
+        new.time = time.time()
+        paths = new.paths
+        now_listed_apart = (segment.paths for segment in old.segments if segment.round <= new.last_listed_apart)
+        dropped = (self._paths - paths).difference(*now_listed_apart)
+        retired = new.retired | dict.fromkeys(dropped, new.time)
+        new.retired = {path: min(since, new.time) for path, since in retired.items() if path not in paths}
+        if not self._holds_back:
+            self._publish(new, paths)
+        self.manifest, self._paths = new, paths
+
+    @contextmanager
+    def in_one_commit(self) -> Iterator[None]:
+        """The block's commits are published as one when it ends, even by an error."""
+        self._holds_back = True
+        try:
+            yield
+        finally:
+            self._holds_back = False
+            if self.manifest.version > self._published:
+                self._publish(self.manifest, self._paths)
 
     def migrate(self) -> None:
         """Files of the earlier formats are valid as they are. The new number keeps their releases from writing."""
@@ -203,4 +224,4 @@ class Writer:
     def sweep_tables(self) -> None:
         for table in TABLE_FOLDERS:
             self.sweep(table, self.manifest.tables.paths)
-        self.files.delete("work")
+        self.files.delete(WORK)

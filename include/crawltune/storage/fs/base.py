@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import IO, NamedTuple, Protocol
 
+WORK = "work"  # the folder for files that no commit will name, and that need not be durable
+
 
 class Entry(NamedTuple):
     name: str

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from crawltune.errors import BadInputError
-from crawltune.storage.fs.base import Appender, Entry, Files
+from crawltune.storage.fs.base import WORK, Appender, Entry, Files
 from crawltune.support.textfile import expanded
 
 
@@ -87,6 +87,11 @@ class LocalFiles(Files):
 
     @contextmanager
     def create(self, path: str) -> Iterator[IO[bytes]]:
+        if path.startswith(f"{WORK}/"):
+            (target := self._root / path).parent.mkdir(parents=True, exist_ok=True)
+            with target.open("wb") as file:
+                yield file
+            return
         target = self._for_writing(path)
         with target.open("wb") as file:
             yield file

@@ -1,4 +1,4 @@
-"""Fetch: one map task for each list, which writes WARC and its hosts' new state."""
+"""A fetch task's account of its list: what is left to ask for, and what has come of the rest."""
 
 from __future__ import annotations
 
@@ -6,13 +6,12 @@ import asyncio
 import json
 import time
 import uuid
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -21,54 +20,47 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
-from crawltune import plugins
-from crawltune.config.table import FETCH_THREADS
-from crawltune.engines.context import Context
-from crawltune.engines.contract import IN_BROWSER, LOADING, Job, Task
+from crawltune.engines.contract import Task
 from crawltune.engines.params import Params, tables_of
 from crawltune.errors import CrawlError
-from crawltune.fetch.auth.seed_origins import seed_origins
-from crawltune.fetch.auth.session_key import session_key
-from crawltune.fetch.entries import OUT_OF_TIME, Queued
-from crawltune.fetch.redirects import Known, Redirects
+from crawltune.fetch.entries import OUT_OF_TIME, Queued, next_in_chain
+from crawltune.fetch.redirects import Known
 from crawltune.model.fetching import Attempt, Outcome
 from crawltune.model.files import DataFile, ListFile, WarcFile
 from crawltune.model.host import Host, HostProgress
 from crawltune.model.profile import HostTimes
 from crawltune.policy import due, quotas, worth
+from crawltune.policy.chains import places_for_each, steps_from
 from crawltune.policy.fingerprints import is_suspicious
 from crawltune.policy.hosts import ask_to_wait, count_attempt, enter_run
 from crawltune.policy.outages import settled
 from crawltune.storage import parquet
 from crawltune.storage.archive.journal import Journal
-from crawltune.storage.catalog.manifest import Segment, Stage, segment_folder
-from crawltune.storage.fs.grants import SITES, grant_for
+from crawltune.storage.catalog.manifest import segment_folder
 from crawltune.storage.records import to_records
 from crawltune.storage.schemas import FETCH_LIST
 from crawltune.support import batches
-from crawltune.urls.domains import domain_of, twin_of
-
-if TYPE_CHECKING:
-    from crawltune.fetch.browser.chromium import Chromium
+from crawltune.urls.domains import domain_of
 
 LISTED_HOSTS = 25  # of each list, the slowest get their own line in the profile
 LIVE_ERRORS = 200  # of each host
 LIVE_SHARE = 0.01  # of a task's time, at most, goes into telling how far it is
 
 
-class _Fetched(Struct):
+class Fetched(Struct):
     parts: list[WarcFile]
     hosts: DataFile
 
 
-class _Params(Params):
+class FetchParams(Params):
     seed_origins: list[str] = []  # only if the crawl has credentials
     session_key: str = ""
     checks_plugins: bool = False  # a cluster's workers may have libraries that the driver lacks, or lack some
     is_check: bool = False
+    spare: int = 0  # the pages of a listing that each host may fetch beyond its list
 
 
-_Task = Task[_Params, _Fetched]
+FetchTask = Task[FetchParams, Fetched]
 
 
 @dataclass(slots=True)
@@ -83,33 +75,39 @@ class _Tally:
     errors: dict[str, str] = field(default_factory=dict)  # by URL
 
 
-def _queues(task: _Task, list_path: str) -> dict[str, str | None]:
-    """The list's hosts, each with the queue that it shares."""
+def _queues(task: FetchTask, list_path: str) -> tuple[dict[str, str | None], Counter[str]]:
+    """The list's hosts, each with the queue that it shares, and with the number of its URLs."""
     queues: dict[str, str | None] = {}
+    listed = Counter[str]()
     for table in parquet.read(task.files, list_path, FETCH_LIST, ["host", "queue"]):
         queues.update(batches.rows(table.take(pc.index_in(table["host"].unique(), table["host"]))))
-    return queues
+        listed.update(batches.counts(table["host"]))
+    return queues, listed
 
 
 def _is_resent(attempt: Attempt) -> bool:
     return attempt.outcome == Outcome.SUCCESS and bool(attempt.old_signature)
 
 
-class _List:
+class FetchList:
     """One attempt at one fetch list."""
 
-    def __init__(self, task: _Task, split: ListFile) -> None:
+    def __init__(self, task: FetchTask, split: ListFile) -> None:
         self._task = task
         self._split = split
         self._folder = segment_folder(task.params.setup.round)
         self._delays = f"{self._folder}/delays/{split.list:04d}"
         self.tables = tables_of(task)
-        queues = _queues(task, split.path)
+        queues, listed = _queues(task, split.path)
         self.hosts = self.tables.hosts.load(queues)
         for host in self.hosts.values():
             enter_run(host, task.params.setup.run.number)
         self.queues = {host: queue for host, queue in queues.items() if queue}
-        self.followed: set[str] = set()  # redirects' targets
+        spare, settings = task.params.spare, task.params.setup.settings
+        places = ((name, places_for_each(host, listed[name], spare, settings)) for name, host in self.hosts.items())
+        self.places = {name: count for name, count in places if count} if spare else {}
+        self.followed: set[str] = set()  # redirects' targets, and the further pages of listings
+        self._unfinished: dict[str, Queued] = {}  # such pages, at which an earlier attempt was cut off
         self._again: set[int | None] = set()
         self.journal = Journal(task.files, f"{self._folder}/warc", split.list)
         self._is_done = np.zeros(split.rows, bool)
@@ -123,6 +121,10 @@ class _List:
             self.done(attempt)
             if attempt.position is None:
                 self.followed.add(attempt.url)
+                self._unfinished.pop(attempt.url, None)
+            if following := next_in_chain(attempt):
+                self.followed.add(following.url)
+                self._unfinished[following.url] = following
             host = self.hosts[attempt.host]
             host.in_scope |= attempt.seed and attempt.outcome == Outcome.SUCCESS
             if attempt.old_signature and attempt.position is not None and attempt.outcome != Outcome.DEFERRED:
@@ -163,7 +165,7 @@ class _List:
             self._is_done[attempt.position] = True
             self._task.advance(1)
             tally.settled += attempt.outcome != Outcome.DEFERRED
-            host.pages += attempt.is_charged
+        host.pages += attempt.is_charged
         if attempt.error and attempt.outcome != Outcome.DEFERRED:
             tally.errors[attempt.url] = attempt.error
         elif tally.errors and not attempt.error:
@@ -196,6 +198,9 @@ class _List:
         (entry,) = to_records(Queued, batches.beside(page, due.entries(page, run.forced)))
         return Known(entry, hash(url) in self._listed[place : place + 1], bool(is_due))
 
+    def is_known(self, url: str) -> bool:
+        return len(self.tables.pages.look_up(url, ["url"])) > 0
+
     async def show_progress(self) -> None:
         """Keeps the hosts' state where `frontier` can read it while this runs."""
         path = f"{self._folder}/live/{self._split.list:04d}.json"
@@ -223,11 +228,15 @@ class _List:
                 await asyncio.to_thread(files.publish, path, data, replace=True)
 
     def entries(self) -> Iterator[Queued]:
+        setup = self._task.params.setup
+        yield from self._unfinished.values()
         for position, entry in enumerate(parquet.read_records(self._task.files, self._split.path, Queued)):
             if position in self._again:
                 entry.cash = 0.0  # its first attempt passes that on
             if position in self._again or not self._is_done[position]:
                 entry.position = position
+                if places := self.places.get(entry.host):
+                    entry.steps = steps_from(entry, places, setup.run, setup.settings.scope.max_hops)
                 yield entry
 
     def _host_times(self) -> Iterator[HostTimes]:
@@ -261,96 +270,9 @@ class _List:
         parts = self.journal.close()
         self._recount(parts)
         path = f"{self._folder}/hosts/{self._split.list:04d}-{task.attempt}.parquet"
-        task.outputs.append(_Fetched(parts, parquet.write_records(task.files, path, Host, list(self.hosts.values()))))
+        task.outputs.append(Fetched(parts, parquet.write_records(task.files, path, Host, list(self.hosts.values()))))
         times = sorted(self._host_times(), key=lambda each: -each["seconds"])
         groups = quotas.host_groups((h["urls"], h["urls"], h["latency"], h["delay"], False) for h in times)
         task.findings.update(shape=groups, hosts=times[:LISTED_HOSTS])
         rows = self._split.rows
         task.counters.update(input_records=rows, output_records=rows, output_bytes=sum(part.bytes for part in parts))
-
-
-async def _fetch_list(task: _Task, split: ListFile, browser: Chromium | None = None) -> None:
-    # The driver has no use for these.
-    with task.timing(LOADING):
-        from crawltune.fetch.auth.access import Access
-        from crawltune.fetch.auth.stored_cookies import TaskCookies
-        from crawltune.fetch.context import FetchContext
-        from crawltune.fetch.fetcher import Fetcher
-        from crawltune.fetch.host_fetcher import HostFetchers
-        from crawltune.fetch.http.client import HttpClient
-        from crawltune.fetch.http.guard import AddressGuard
-        from crawltune.fetch.outage.baseline import Baseline
-
-    setup = task.params.setup
-    settings = task.params.setup.settings
-    work = _List(task, split)
-    guard = AddressGuard(settings.requests.private_hosts)
-    seeds, sharers = work.tables.hosts.seeds_and_sharers()
-    guard.trusted.update(name for seed in seeds for name in (seed, twin_of(seed)))
-    access = Access(settings.access.auth_file, task.params.seed_origins, task.params.session_key)
-    client = HttpClient(settings, guard, task.scratch, access)
-    cookies = TaskCookies(access, setup.run.started, work.neighbours(sharers))
-    baseline = Baseline(work.tables, work.hosts, setup.round)
-    at_once = int(task.conf[FETCH_THREADS])
-    context = FetchContext(
-        client,
-        at_once,
-        settings,
-        setup.rules,
-        setup.run,
-        setup.round,
-        baseline,
-        work.hosts,
-        work.queues,
-        work.note_delay,
-        cookies,
-        task.params.is_check,
-    )
-    redirects = Redirects(setup.rules, settings.requests.max_redirects, work.consult, work.followed)
-    try:
-        fetcher = Fetcher(context, HostFetchers(context, browser), redirects, work.journal, work.done)
-        await fetcher.run(work.entries(), work.show_progress())
-    finally:
-        await client.close()
-    work.finish()
-
-
-def _fetch(task: _Task, splits: list[ListFile]) -> None:
-    import uvloop
-
-    setup = task.params.setup
-    plugins.check(setup.settings, in_tasks=task.params.checks_plugins, in_driver=False)
-    for split in splits:
-        if setup.settings.rendering.is_on:
-            from crawltune.fetch.browser.kept import with_browser
-
-            seconds = with_browser(partial(_fetch_list, task, split), setup.settings, setup.run.started)
-            task.timers[IN_BROWSER] = task.timers.get(IN_BROWSER, 0.0) + seconds
-        else:
-            uvloop.run(_fetch_list(task, split))
-
-
-FETCH = Job("Fetch", _fetch, exclusive=True)
-
-
-def fetch(context: Context, segment: Segment) -> None:
-    params = _Params(context.setup(segment.round), checks_plugins=context.engine.name != "local")
-    params.is_check = segment.is_check
-    access = context.settings.access
-    if access.auth_file or access.session or grant_for(SITES).sites:
-        params.seed_origins = seed_origins(context.writer.snapshot)
-        params.session_key = session_key() if access.session else ""
-    groups = json.loads(context.writer.files.read(segment.host_groups_path))
-    result = context.submit(FETCH, params, segment.lists, progress=True, hosts=groups, exact=True)
-    with context.writer.commit() as draft:
-        assert draft.run
-        draft.run.is_capped |= result.counters["out_of_time"] > 0 and not segment.is_check
-        done = draft.segment(segment.round)
-        done.stage = Stage.FETCHED
-        done.resent = result.counters["resent"]
-        done.hosts = [output.hosts for output in result.outputs]
-        done.fetched = [part for output in result.outputs for part in output.parts]
-        done.outcomes = {outcome.value: result.counters[outcome] for outcome in Outcome if result.counters[outcome]}
-    context.writer.files.delete(f"{segment.folder}/delays")
-    context.writer.files.delete(segment.live_folder)
-    context.writer.sweep(f"{segment.folder}/hosts", done.paths)

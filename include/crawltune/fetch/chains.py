@@ -1,0 +1,76 @@
+"""Finds the next page of a listing while it is being fetched. Whatever is in doubt is left to the next round."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import ada_url
+
+from crawltune.config import Settings
+from crawltune.fetch.entries import Queued
+from crawltune.fetch.http.response import Response
+from crawltune.fetch.politeness.robots import product_token
+from crawltune.parse.extract.next_page import may_name_next, next_href
+from crawltune.parse.pipeline import USUAL_BYTES, Pipeline
+from crawltune.parse.reading import HTML_TYPES, response_of, robots_directives
+from crawltune.parse.sandbox import SandboxError
+from crawltune.storage.archive.warc import header_lines
+from crawltune.urls.normalize import host_of, normalize
+from crawltune.urls.outlinks import LinkResolver
+from crawltune.urls.rules import UrlRules
+
+
+class Chains:
+    """`is_known` may block. The URLs that it chooses join `followed`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        rules: UrlRules,
+        is_known: Callable[[str], bool],
+        followed: set[str],
+        *,
+        is_retry: bool,
+    ) -> None:
+        self._settings = settings
+        self._rules = rules
+        self._is_known = is_known
+        self._followed = followed
+        self._pipeline = Pipeline(settings, sandbox_all=is_retry)
+        self._resolvers: dict[str, LinkResolver] = {}
+
+    def _link(self, entry: Queued, sent: Response) -> str | None:
+        """Only one that Parse will find too."""
+        if len(body := sent.plain(USUAL_BYTES)) == USUAL_BYTES or not may_name_next(body):
+            return None
+        lines = list(header_lines(sent.head))
+        if (response := response_of(entry.url, body, dict(lines))).media_type not in HTML_TYPES:
+            return None
+        document = self._pipeline.read(response).document
+        headers = [value for name, value in lines if name == "x-robots-tag"]
+        if "nofollow" in robots_directives(document, headers, product_token(self._settings.politeness.agent_name)):
+            return None
+        if not (href := self._pipeline.on_markup(next_href, document.markup)):
+            return None
+        if entry.host not in self._resolvers:
+            self._resolvers[entry.host] = LinkResolver(self._rules, {entry.host})
+        resolver = self._resolvers[entry.host]
+        base = normalize(ada_url.join_url(entry.url, document.base)) if document.base else entry.url
+        url = resolver.resolve(base, href)
+        links = resolver.outlinks(entry.url, base, document.links, self._settings.scope.max_outlinks)
+        return url if url in links and host_of(url) == entry.host else None
+
+    async def next_after(self, entry: Queued, response: Response) -> str | None:
+        """A new URL on the same host."""
+        url = None
+        with suppress(ValueError, SandboxError):
+            url = self._link(entry, response)
+        if not url or url in self._followed or await asyncio.to_thread(self._is_known, url):
+            return None
+        self._followed.add(url)
+        return url
+
+    def close(self) -> None:
+        self._pipeline.close()
