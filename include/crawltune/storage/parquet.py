@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import accumulate
 from typing import IO, Any
 
@@ -16,13 +17,13 @@ from numpy.typing import NDArray
 
 from crawltune.errors import CrawlError
 from crawltune.model.files import DataFile
+from crawltune.storage import recent
 from crawltune.storage.fs import Files
 from crawltune.storage.records import R, schema_of, to_records, to_table
 from crawltune.storage.schemas import part_of
 from crawltune.support import batches
 
 _TIMESTAMP = pa.timestamp("us", "UTC")
-_SEARCHED = ("url",)  # only these get statistics, by which a reader skips row groups
 # Most values of these differ, so a dictionary would only cost time.
 _UNIQUE: tuple[str, ...] = ("text", "title", "signature", "url_hash", "robots", "etag", "score", "cash", "warc_offset")
 _UNIQUE += ("replaces", "url_key")
@@ -31,6 +32,10 @@ _UNPACKED = ("url_hash", "url_key", "score", "cash")
 _FEW_VALUES = ("host", "status", "content_type", "warc_file", "text_file")  # only picked rows need these spelled out
 _EMPTY = b"crawltune.empty"  # in the footer: the columns that hold only nulls
 _SIFTED_ROWS = 16_384
+_TINY_BYTES = 16 << 10  # the footer of a wide table takes as much
+_UNPACKED_FILE: dict[str, Any] = {"compression": "none", "use_dictionary": False}
+# Only `url` gets statistics, by which a reader skips row groups.
+_ALWAYS = {"write_batch_size": 16_384, "write_statistics": ["url"], "write_page_checksum": True}
 
 AddGroup = Callable[[pa.Table], None]
 
@@ -61,24 +66,25 @@ def _as_timestamps(seconds: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def stored(table: pa.Table, schema: pa.Schema, on_disk: pa.Schema) -> pa.Table:
     columns = [
-        _as_timestamps(column) if _is_time(field) else column
-        for field, column in zip(schema, batches.conform(table, schema).columns, strict=True)
+        _as_timestamps(column) if kind == _TIMESTAMP else column
+        for kind, column in zip(on_disk.types, batches.conform(table, schema).columns, strict=True)
     ]
     return pa.table(columns, schema=on_disk)
 
 
+def _as_seconds(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    if times.null_count == len(times):
+        return pa.nulls(len(times), pa.float64())
+    return pc.divide(times.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
+
+
 def _loaded(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    for number, field in enumerate(table.schema):
-        if field.type == _TIMESTAMP:
-            seconds = pc.divide(table[number].cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
-            table = table.set_column(number, field.name, seconds)
-    return batches.conform(table, schema)
+    found = dict(zip(table.schema.names, table.columns, strict=True))
+    columns = [found[field.name] if field.name in found else pa.nulls(len(table), field.type) for field in schema]
+    return pa.table([_as_seconds(each) if each.type == _TIMESTAMP else each for each in columns], schema=schema)
 
 
-@contextmanager
-def writing_to(file: IO[bytes], schema: pa.Schema, *, for_picking: bool = False) -> Iterator[AddGroup]:
-    """Yields a function that writes a table as a row group. `for_picking` favours `sift` over the file's size."""
-    on_disk = stored_schema(schema)
+def _packing(schema: pa.Schema, for_picking: bool) -> dict[str, Any]:
     leaves = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in schema]
     repeating = [
         name for name, field in zip(leaves, schema, strict=True) if name not in _UNIQUE and not _is_time(field)
@@ -88,44 +94,74 @@ def writing_to(file: IO[bytes], schema: pa.Schema, *, for_picking: bool = False)
     packed = [name for name in leaves if not (for_picking and name in _UNPACKED)]
     if for_picking:
         encodings["url_hash"] = "DELTA_BINARY_PACKED"  # which drops the unused half of its bits
-    empty = set(schema.names if for_picking else ())
-
-    def add(table: pa.Table) -> None:
-        if len(table):
-            writer.write_table(group := stored(table, schema, on_disk))
-            empty.difference_update([name for name in empty if group[name].null_count < len(group)])
-
-    with pq.ParquetWriter(
-        file,
-        on_disk,
-        compression={name: "zstd" if name in packed else "none" for name in leaves},
-        compression_level={name: -1 if name == "text" else 1 for name in packed},  # text is most of the work
-        use_dictionary=[name for name in repeating if name not in by_prefix],
-        column_encoding=encodings,
-        write_batch_size=16_384,
-        write_statistics=[name for name in leaves if name in _SEARCHED],
-        write_page_checksum=True,
-    ) as writer:
-        yield add
-        if empty:
-            writer.add_key_value_metadata({_EMPTY: " ".join(sorted(empty))})
+    return {
+        "compression": {name: "zstd" if name in packed else "none" for name in leaves},
+        "compression_level": {name: -1 if name == "text" else 1 for name in packed},  # text is most of the work
+        "use_dictionary": [name for name in repeating if name not in by_prefix],
+        "column_encoding": encodings,
+    }
 
 
 @contextmanager
-def writing(files: Files, path: str, schema: pa.Schema) -> Iterator[AddGroup]:
-    with files.create(path) as file, writing_to(file, schema) as add:
+def writing_to(
+    file: IO[bytes], schema: pa.Schema, *, for_picking: bool = False, small: list[pa.Table] | None = None
+) -> Iterator[AddGroup]:
+    """Yields a function that writes a table as a row group. `for_picking` favours `sift` over the file's size.
+
+    If there is only one group, and that is small, it joins `small`.
+    """
+    on_disk = stored_schema(schema)
+    empty = set(schema.names if for_picking else ())
+    held: list[pa.Table] = []  # until it is known whether packing is worth its set-up
+    writer: pq.ParquetWriter | None = None
+
+    def flush(packing: Callable[[], dict[str, Any]]) -> pq.ParquetWriter:
+        nonlocal writer
+        writer = writer or stack.enter_context(pq.ParquetWriter(file, on_disk, **_ALWAYS, **packing()))
+        while held:
+            writer.write_table(held.pop(0))
+        return writer
+
+    def add(table: pa.Table) -> None:
+        if len(table):
+            held.append(group := stored(table, schema, on_disk))
+            empty.difference_update([name for name in empty if group[name].null_count < len(group)])
+            if writer or len(held) > 1 or group.get_total_buffer_size() > recent.MOST_BYTES:
+                flush(partial(_packing, schema, for_picking))
+
+    with ExitStack() as stack:
         yield add
+        if small is not None:
+            small += held
+        is_tiny = sum(each.get_total_buffer_size() for each in held) < _TINY_BYTES
+        last = flush(_UNPACKED_FILE.copy if is_tiny else partial(_packing, schema, for_picking))
+        if empty:
+            last.add_key_value_metadata({_EMPTY: " ".join(sorted(empty))})
+
+
+@contextmanager
+def writing(
+    files: Files, path: str, schema: pa.Schema, *, for_picking: bool = False, described: DataFile | None = None
+) -> Iterator[AddGroup]:
+    """`described` is given the file's size."""
+    small: list[pa.Table] = []
+    with files.create(path) as file:
+        with writing_to(file, schema, for_picking=for_picking, small=small) as add:
+            yield add
+        if described:
+            described.bytes = file.tell()
+    for table in small:
+        recent.remember(files, path, table)
 
 
 def write(files: Files, path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> DataFile:
     """Each table becomes a row group."""
-    rows = 0
-    with files.create(path) as file:
-        with writing_to(file, schema) as add:
-            for table in tables:
-                add(table)
-                rows += len(table)
-        return DataFile(path, rows, file.tell())
+    written = DataFile(path, 0, 0)
+    with writing(files, path, schema, described=written) as add:
+        for table in tables:
+            add(table)
+            written.rows += len(table)
+    return written
 
 
 @contextmanager
@@ -149,6 +185,9 @@ def read(
     files: Files, path: str, schema: pa.Schema, columns: Sequence[str] | None = None, rows: int = batches.CHUNK_ROWS
 ) -> Iterator[pa.Table]:
     wanted = part_of(schema, columns)
+    if (known := recent.recall(files, path)) is not None:
+        yield from batches.slices(_loaded(known, wanted), rows)
+        return
     with _opened(files, path) as file:
         present = _present(file, wanted)
         for batch in file.iter_batches(rows, columns=present, use_threads=False):

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from msgspec import structs
 from numpy.typing import NDArray
 
-from crawltune.model.files import Layer, PageFile
+from crawltune.model.files import DataFile, Layer, PageFile
 from crawltune.model.page import LIVE, Page, Status
 from crawltune.policy import due
 from crawltune.storage import parquet
@@ -157,11 +157,11 @@ class Destination:
         empty = PageFile(path, 0, 0, self.bucket, {}, None, self.run, None, pages=0, seeds=0, layer=layer)
         empty.start, empty.end = self.start, self.end
         schema = DELTA if layer == Layer.DELTA else WEBPAGE
-        with self.files.create(path) as file:
-            with parquet.writing_to(file, schema, for_picking=layer != Layer.WHOLE) as write:
-                yield (output := _Output(empty, write))
-                output.flush()
-            output.file.bytes = file.tell()
+        size = DataFile(path, 0, 0)
+        with parquet.writing(self.files, path, schema, for_picking=layer != Layer.WHOLE, described=size) as write:
+            yield (output := _Output(empty, write))
+            output.flush()
+        output.file.bytes = size.bytes
 
     def one_file(self, layer: Layer, tables: Iterable[pa.Table], number: int = 0) -> PageFile:
         with self._opened(layer, number) as output:
