@@ -57,7 +57,7 @@ def spare_workers(tmp_path_factory):
 
 def both_ways(tmp_path, *seeds, **options):
     folders = Folder(tmp_path / "with"), Folder(tmp_path / "without")
-    for folder, settings in zip(folders, ({"fetcher.server.delay": 0.005}, OFF), strict=True):
+    for folder, settings in zip(folders, ({"fetcher.server.delay": 0.02}, OFF), strict=True):
         folder.crawl(*seeds, settings=settings, **options)
     assert result(folders[0]) == result(folders[1])
     assert folders[0].result().left_out == folders[1].result().left_out
@@ -85,12 +85,12 @@ def test_a_round_that_finds_an_outage_is_parsed_anew(tmp_path):
         pages.update(dict.fromkeys(PATHS, page("Maintenance", text="We will be back in a few minutes.")))
         folder = Folder(tmp_path / "with")
         before = len(shares_ahead(folder))
-        folder.crawl(*map(web.url, PATHS), add_days=200, settings={"fetcher.server.delay": 0.005})
+        folder.crawl(*map(web.url, PATHS), add_days=200, settings={"fetcher.server.delay": 0.02})
     assert (folder.pages()["/5"]["title"], any(shares_ahead(folder)[before:])) == ("Article /5", False)
 
 
 def fetched(folder, seeds):
-    with folder.open(SeedList(seeds), {"fetcher.server.delay": 0.005}, tune="off") as crawl:
+    with folder.open(SeedList(seeds), {"fetcher.server.delay": 0.02}, tune="off") as crawl:
         crawl.begin_run(Request(None, 1000))
         crawl.inject(SeedList(seeds))
         crawl.generate()
@@ -109,7 +109,7 @@ def test_parse_adopts_only_what_still_holds(folder, mishap):
         early.write_bytes(early.read_bytes()[:-9])
     elif mishap == "no note":
         early.with_name("ahead.json").write_text("{")
-    settings = {"fetcher.server.delay": 0.005} | ({"fields.name": "title"} if mishap == "other settings" else {})
+    settings = {"fetcher.server.delay": 0.02} | ({"fields.name": "title"} if mishap == "other settings" else {})
     with folder.open(None, settings, tune="off") as crawl:
         crawl.parse()
         crawl.updatedb()
@@ -124,7 +124,7 @@ def test_fifty_kills_change_nothing(tmp_path):
     chance, sites, kills = random.Random(1), wide_sites(4, 60), 0
     with serve(sites) as web:
         (seeds := tmp_path / "seeds.txt").write_text("".join(f"{web.url(host=host)}\n" for host in sites))
-        crawl = ["crawl", seeds, "--tune", "off", "-D", "fetcher.server.delay=0.01"]
+        crawl = ["crawl", seeds, "--tune", "off", "-D", "fetcher.server.delay=0.02"]
         launch(*crawl, "--dir", tmp_path / "whole", "-D", "fetcher.parse=false")
         for number in range(50):
             if kills == 50:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -37,6 +38,13 @@ def carry_on(folder, *options):
     with serve({"127.0.0.1": answer}) as web:
         run("crawl", SEED, "--dir", folder, *through(web), *NEW_RULES, "--tune", "off", *options)
     return sorted(set(map(path_of, web.paths())) - {"/robots.txt"})
+
+
+def due_by_now(folder):
+    """The recordings age, and their URLs fall due."""
+    rows = [row for row in Folder(folder).table("webpage") if row["status"] != "unfetched"]
+    due = (path_of(row["url"]) for row in rows if row["next_fetch_time"].timestamp() <= time.time())
+    return {SPELLINGS.get(path, path) for path in due}
 
 
 def assert_as_recorded(folder):
@@ -88,7 +96,8 @@ def test_the_first_write_migrates_in_one_commit(tmp_path, release, state):
 def test_a_crawl_carries_on_and_asks_again_only_for_its_seed(tmp_path, release, state):
     folder = unpack(release, state, tmp_path)
     left = {"finished": ["/"], "killed": ["/c?utm_source=x", "/deep", "/missing", "/slow"]}  # it had /a and /b
-    assert carry_on(folder, "--index") == left.get(state, ["/deep"])
+    expected = sorted({*left.get(state, ["/deep"]), *due_by_now(folder)})
+    assert carry_on(folder, "--index") == expected
     assert texts(folder) == TEXTS
     assert {path_of(each["url"]) for each in json_lines("search", "walrus", "--dir", folder, "--json")} == TEXTS.keys()
     links = sorted((path_of(each["source"]), path_of(each["url"])) for each in json_lines("links", "--dir", folder))
@@ -152,5 +161,6 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(tmp_path, monkeypatc
     assert seen == {(False, False), (True, False), (True, True)}
     # Of the copies at one commit, the last holds the most files that no manifest names.
     for copy in {Folder(each).manifest.version: each for each in copies}.values():
-        assert (carry_on(copy), texts(copy)) == (["/"], TEXTS)
+        expected = sorted({"/", *due_by_now(copy)})
+        assert (carry_on(copy), texts(copy)) == (expected, TEXTS)
         assert "intact" in run("verify", "--dir", copy).stdout

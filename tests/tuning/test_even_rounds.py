@@ -4,13 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawltune.model.profile import Pace
-from crawltune.policy.quotas import even_quotas
+from crawltune.policy.quotas import even_quotas, leaves_cores_idle
 from crawltune.tuning.pace import pace_of
 from dev.web import page, serve
 from tests.conftest import examples
 from tests.crawling import Folder
 
-QUICK = Pace(round_seconds=0.1, url_seconds=0.001)
+QUICK = Pace(round_seconds=0.1, cores=2)
 WIDE, DEEP = "127.0.0.1", "127.0.0.2"
 
 
@@ -40,8 +40,8 @@ def test_the_others_use_the_time_of_the_slowest_hosts_one_request():
     "case",
     [
         {"may_grow": False},
-        {"pace": Pace(60, 0.001)},  # as on Hadoop
-        {"pace": Pace(0.1, 0.2)},  # the cores take longer than any host
+        {"pace": Pace(60, 2)},  # as on Hadoop
+        {"costs": 0.001, "pace": Pace(0.001, 2)},  # the cores take longer than any host
     ],
 )
 def test_nothing_is_cut_where_nothing_is_gained(case):
@@ -51,27 +51,28 @@ def test_nothing_is_cut_where_nothing_is_gained(case):
 @settings(max_examples=examples(200), derandomize=True, deadline=None)
 @given(
     st.lists(st.tuples(st.integers(1, 10**5), st.floats(0, 100), st.booleans()), min_size=1, max_size=20),
-    st.builds(Pace, st.floats(0, 100), st.floats(0, 1)),
+    st.builds(Pace, st.floats(0, 100), st.integers(1, 64)),
 )
 def test_every_host_keeps_a_place_and_none_gains_one(hosts, pace):
     urls, costs, may_grow = map(list, zip(*hosts, strict=True))
     assert all(1 <= kept <= had for kept, had in zip(quotas(urls, costs, may_grow, pace), urls, strict=True))
 
 
-def test_a_round_costs_the_shortest_recent_gap_between_this_runs_fetches():
-    def fetch(number, started):
-        details = {"workload": {"records": 100}, "ahead": {"cpu_seconds": 3.0}}
-        tasks = [{"cpu_seconds": 1.0, "timers": {}}]
-        return {"job": "Fetch", "round": number, "started": started, "seconds": 10, "tasks": tasks, "details": details}
+def test_cores_are_idle_beside_few_or_slow_hosts():
+    cases = [(1, 0.001, 1.0), (50, 0.1, 0.0), (50, 0.01, 0.0), (10_000, 0.1, 1.0)]
+    idle = [leaves_cores_idle([[hosts, 20, 20, latency, delay, 0]], 2) for hosts, latency, delay in cases]
+    assert idle == [True, True, False, False]
 
-    profiles = [fetch(1, 0), fetch(2, 11), fetch(3, 26)]
-    assert pace_of(profiles, 5, 50, cores=2) == Pace(5, 0.02)
+
+def test_a_round_costs_the_shortest_recent_gap_between_this_runs_fetches():
+    profiles = [{"job": "Fetch", "started": started, "seconds": 10} for started in (0, 11, 26)]
+    assert pace_of(profiles, 5, 50, cores=2) == Pace(5, 2)
     assert pace_of(profiles, 30, 50, cores=2) is None
 
 
 @pytest.mark.slow
 def test_a_deep_site_does_not_wait_for_a_wide_one_unless_rounds_are_counted(tmp_path, monkeypatch):
-    monkeypatch.setattr("crawltune.tuning.tuner.pace_of", lambda *_: Pace(0.05, 0.0))
+    monkeypatch.setattr("crawltune.tuning.tuner.pace_of", lambda *_: Pace(0.05, 2))
     leaves = [f"/{number}" for number in range(40)]
     wide = {"/": page("Wide", *leaves)} | {path: page(f"Leaf {path}") for path in leaves}
     deep = {"/": page("Deep", "/a"), "/a": page("A", "/b"), "/b": page("B")}

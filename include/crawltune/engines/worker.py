@@ -26,6 +26,7 @@ from crawltune.support import batches
 from crawltune.support.processes import end_with_parent
 
 PROGRESS_SECONDS = 0.2
+SPARE_NICENESS = 10  # any lower in priority, and on a busy machine a round would wait long for its spare workers
 
 
 def _map(job: AnyJob, task: AnyTask, splits: list[Json]) -> list[Json]:
@@ -106,6 +107,7 @@ def _exit_with_parent() -> None:
 
 def _run_beside(order: Json, connection: Connection) -> tuple[str, Any]:
     """The next message says that the other job has ended."""
+    os.nice(max(0, SPARE_NICENESS - os.nice(0)))
     connection.send(("begun", order["id"]))
     return ("skipped", None) if connection.poll() else ("done", run_order(order, lambda _: None, connection.poll))
 

@@ -20,10 +20,8 @@ class HostGroup(NamedTuple):
 
 
 class Pace(NamedTuple):
-    """What rounds have cost of late, beside waiting for hosts."""
-
-    round_seconds: float  # for one more round, however small
-    url_seconds: float  # for each URL, with all cores at work
+    round_seconds: float  # what one more round costs, however small
+    cores: int
 
 
 HostGroups = Sequence[Sequence[float]]  # as JSON holds a list of HostGroup

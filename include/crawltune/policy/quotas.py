@@ -8,9 +8,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from crawltune.model.profile import HostGroup, Pace
+from crawltune.model.profile import HostGroup, HostGroups, Pace
 
 UNKNOWN_LATENCY = 0.05
+OWN_LATENCY = 0.01  # so much of it may be the crawler's own work
+URL_SECONDS = 0.003  # of CPU, to fetch and parse a usual page
 MOST_PATIENCE = 20  # a round that is cut still lasts so many times what another costs. The first rounds last less
 LEAST_GAIN = 3  # the longest queue is shortened by so many times that cost, or not at all
 
@@ -23,6 +25,12 @@ def lateness(host_ranks: NDArray[np.int64], costs: NDArray[np.float64], seconds:
     """
     finish = (host_ranks + 1) * costs
     return np.where((host_ranks == 0) | (finish <= seconds), 0.0, finish)
+
+
+def leaves_cores_idle(groups: HostGroups, cores: int) -> bool:
+    """Whether a round waits for its slowest host for much of what its URLs cost the cores."""
+    longest = max((urls * (latency + delay - OWN_LATENCY) for _, urls, _, latency, delay, _ in groups), default=0.0)
+    return 2 * longest > URL_SECONDS * sum(hosts * urls for hosts, urls, *_ in groups) / cores
 
 
 def even_quotas(
@@ -39,7 +47,7 @@ def even_quotas(
     seconds = max(queues[may_grow].min(), patience * pace.round_seconds, costs.max())  # every host is asked once
     while queues.max() - seconds > LEAST_GAIN * pace.round_seconds:
         quotas = np.clip(np.round(seconds / np.maximum(costs, 1e-9)), 1, urls).astype(np.int64)
-        computing = pace.url_seconds * quotas.sum()
+        computing = URL_SECONDS * quotas.sum() / pace.cores
         if computing <= 1.05 * seconds:
             return quotas
         seconds = computing

@@ -96,7 +96,7 @@ def _packing(schema: pa.Schema, for_picking: bool) -> dict[str, Any]:
         encodings["url_hash"] = "DELTA_BINARY_PACKED"  # which drops the unused half of its bits
     return {
         "compression": {name: "zstd" if name in packed else "none" for name in leaves},
-        "compression_level": {name: -1 if name == "text" else 1 for name in packed},  # text is most of the work
+        "compression_level": dict.fromkeys(packed, 1),
         "use_dictionary": [name for name in repeating if name not in by_prefix],
         "column_encoding": encodings,
     }

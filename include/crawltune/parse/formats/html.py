@@ -132,7 +132,8 @@ def _empty(found: dict[str, list[Element]], tags: Iterable[str]) -> None:
 
 
 def parse_html(utf8: bytes, obeys_nofollow: bool = False) -> Document:
-    source = cast(bytes, for_text_and_links(utf8))  # the parser takes any buffer
+    # The parser is slower on a page with carriage returns. Here, two line breaks do what one does.
+    source = cast(bytes, for_text_and_links(utf8.replace(b"\r", b"\n")))  # the parser takes any buffer
     tree = turbohtml.parse(source, encoding="utf-8", positions=False, allow_declarative_shadow_roots=False)
     found = _by_tag(tree)
     content = Document(title=_title(found["title"]), markup=utf8)

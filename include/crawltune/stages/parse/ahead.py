@@ -7,6 +7,7 @@ Parse adopts their files and does the rest. If not, or if their work is lost, it
 from __future__ import annotations
 
 import hashlib
+import json
 import math
 import time
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from crawltune.engines.context import Context, Side
 from crawltune.engines.contract import Job, Task, TaskReport
 from crawltune.engines.params import Params, Setup, tables_of
 from crawltune.model.files import ListFile, ParsedFile
+from crawltune.policy.quotas import leaves_cores_idle
 from crawltune.stages.parse.circumstances import circumstances
 from crawltune.stages.parse.rows import Journalled, parsed_folder, write_rows
 from crawltune.storage import parquet
@@ -101,6 +103,8 @@ def parsing_ahead(context: Context, segment: Segment) -> Side | None:
     settings, files = context.settings, context.writer.files
     is_wanted = settings.parsing.while_fetching and segment.urls >= LEAST_URLS and not segment.is_check
     if not (is_wanted and context.engine.name == "local" and files.local_path("")) or settings.parsing.has_own_code:
+        return None
+    if not leaves_cores_idle(json.loads(files.read(segment.host_groups_path)), context.engine.resources().cores):
         return None
     setup = context.setup(segment.round)
     return Side(PARSE_AHEAD, Params(setup), segment.lists, partial(_keep, files, setup))
