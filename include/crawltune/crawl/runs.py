@@ -143,6 +143,7 @@ class Crawl(Steps):
 
     def _run_round(self, *, is_small: bool) -> None:
         """What a kill would lose of a small round is in its journal, and is made again in a moment."""
+        load_store_early()
         with self._writer.in_one_commit() if is_small and self.context.engine.name == "local" else nullcontext():
             self.fetch()
             self.parse()
@@ -156,7 +157,6 @@ class Crawl(Steps):
             require_index_proxy(config)
         self.start_run(config, seeds, asked, log)
         try:
-            load_store_early()
             self.prepare(seeds)
             while segment := self.generate():
                 self._run_round(is_small=segment.urls <= SMALL_ROUND)

@@ -11,7 +11,7 @@ from crawltune.model.freshness import Forecast, RateBand
 from crawltune.support.columns import Numbers
 
 _BANDS_PER_DOUBLING = 4
-_RUNS_BETWEEN_VISITS = np.unique(np.geomspace(1, 1e6, 120).round())
+_RUNS_BETWEEN_VISITS = np.array(sorted(set(np.geomspace(1, 1e6, 120).round())))  # `np.unique` is slow to load
 _PRICES = np.geomspace(1e-7, 1e7, 281)
 
 

@@ -49,6 +49,7 @@ UNIT_COSTS = {
     "GenerateB": UnitCosts(split=0.003, record=6e-7, key=0.004, shuffled=1e-6, emitted=1),
     "Fetch": UnitCosts(split=0.05, record=5e-4),
     "Parse": UnitCosts(record=3e-4, byte=7e-8, warms_up=True),
+    "ParseAhead": UnitCosts(record=3e-4, byte=7e-8),
     "UpdateDB": UnitCosts(
         split=0.01,
         record=2e-6,
@@ -120,13 +121,13 @@ def _spent(profile: Profile, kind: str) -> float:
 
 
 def ahead_seconds(profiles: Sequence[Profile]) -> tuple[float, float] | None:
-    """What spare workers took beside these fetches: for each record, and against Parse's unit costs."""
+    """What spare workers took beside these fetches: for each record, and against the unit costs, which are Parse's."""
     if not (known := [each for each in profiles if "ahead" in each["details"]]):
         return None
 
     def expected(each: Profile) -> float:
         ahead = each["details"]["ahead"]
-        return _map_work(UNIT_COSTS["Parse"], Workload(records=ahead["records"], bytes=ahead["bytes"], splits=1), 0)
+        return _map_work(UNIT_COSTS["ParseAhead"], Workload(records=ahead["records"], bytes=ahead["bytes"], splits=1), 0)
 
     def spent(each: Profile) -> float:
         return each["details"]["ahead"]["cpu_seconds"]

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import cast
 
@@ -39,6 +39,7 @@ def kept_profiles(settings: Settings, keeps_all: bool) -> int:
     return 0 if keeps_all and "metadata.keep.profiles" not in settings.given else settings.storage.keep_profiles
 
 
+@cache
 def load_store_early() -> None:
     """Import SQLAlchemy while this process waits for a job, rather than later while the workers wait for it."""
     threading.Thread(target=importlib.import_module, args=["crawltune.tuning.store"], daemon=True).start()
