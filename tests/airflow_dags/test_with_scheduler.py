@@ -231,7 +231,13 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
     tab.get_by_role("link", name="Crawls").click()
     dashboard = tab.frame_locator("iframe")
 
+    def settle():
+        """Once its frame has loaded, Airflow copies that address into its own, and so undoes a quicker click."""
+        frame = "document.querySelector('iframe')?.contentWindow.location"
+        tab.wait_for_function(f"() => location.href.endsWith({frame}?.href.slice(location.origin.length) || '#')")
+
     def follow(name):
+        settle()
         dashboard.get_by_role("link", name=name, exact=True).first.click()
 
     follow("form")
@@ -252,6 +258,7 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
     follow("Changes")
     expect(dashboard.locator(".plus")).to_have_text("+Now with news")
     follow("Overview")
+    expect(dashboard.get_by_text("Predicted against measured", exact=True)).to_be_visible()
     follow("Its run in Airflow")
     expect(tab.get_by_text("follow_rounds").first).to_be_visible()
     expect(tab.locator("iframe")).to_have_count(0)
@@ -260,6 +267,7 @@ def test_a_crawl_from_the_form_shows_on_the_dashboard(world, tab):
         expect(dashboard.locator("h1")).to_have_text("Crawls")
         follow("form")
         expect(dashboard.locator("h1")).to_contain_text("form")
+        settle()
 
 
 def test_the_red_task_gives_the_reason(world, tab):
