@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from dev.web import Response, serve
-from tests.crawling import COMMAND, NO_DELAY, Folder, run, wait_until
+from tests.crawling import COMMAND, NO_DELAY, Folder, comparable, run, wait_until
 
 HOME = "127.0.0.1"
 WORDS = "ash birch cedar elm fir hazel larch maple oak pine rowan willow yew".split()  # noqa: SIM905
@@ -82,31 +82,71 @@ def test_it_stops_where_the_site_says(folder, change):
     assert asked(web) == list(range(6))
 
 
-@pytest.mark.slow
-def test_an_endless_listing_is_still_a_trap(folder):
-    def calendar(request):
+def calendar(has_event, last=10**9):
+    def answer(request):
         day = int(request.path.rpartition("=")[2]) if "=" in request.path else 0
-        return Response(f'<title>Events</title><p>No events.</p><a rel="next" href="/?day={day + 1}">Next</a>')
+        link = f'<a rel="next" href="/?day={day + 1}">Next</a>' * (day < last)
+        return Response(f"<title>Events</title><p>{f'A talk on {WORDS[day % 13] * day}.' * has_event(day)}</p>{link}")
 
-    with serve({HOME: calendar}) as web:
-        folder.crawl(web.url("/?day=0"))
-    assert len(web.paths()) < 60
+    return {HOME: answer}
+
+
+@pytest.mark.slow
+def test_an_endless_listing_is_held_at_the_end_of_the_round_that_shows_it(folder):
+    with serve(calendar(lambda day: day == 42)) as web:
+        folder.crawl(web.url("/?day=0"), settings={"db.max.same.content": 48})
+    last = folder.manifest.segments[-1].outcomes["success"]
+    assert len(folder.pages()) - last - 1 < 43 + 48 <= len(folder.pages()) - 1
     assert folder.result().held
 
 
 @pytest.mark.slow
-def test_a_kill_in_the_middle_changes_neither_pages_nor_rounds(tmp_path):
-    site = listing(20)
-    whole, killed = Folder(tmp_path / "whole"), Folder(tmp_path / "killed")
+def test_each_new_page_renews_the_patience_with_a_sparse_listing(folder):
+    with serve(calendar(lambda day: day % 10 == 0, last=250)) as web:
+        pages = folder.crawl(web.url("/?day=0"))
+    assert [each["status"] for each in pages.values()] == ["fetched"] * 251
+
+
+@pytest.mark.slow
+def test_scores_are_those_of_a_round_for_each_page(tmp_path):
+    site = {
+        f"/page/{n}": listed(n, f'<a href="/item/{n}">It</a><a rel=next href="/page/{n + 1}">On</a>') for n in range(12)
+    }
     with serve({HOME: site}) as web:
-        command = ["crawl", web.url("/page/0"), *NO_DELAY, "-D", "http.timeout=900000", "--dir"]
-        run(*command, whole.location)
+        chained, counted = (Folder(tmp_path / str(n)).crawl(web.url("/page/0"), rounds=n) for n in (0, 99))
+    assert {url: each["score"] for url, each in chained.items()} == {
+        url: each["score"] for url, each in counted.items()
+    }
+    assert chained["/item/11"]["score"] == 2**-12
+
+
+def killed_at(number, web, site, folder):
+    """Returns the command."""
+    command = ["crawl", web.url("/page/0"), *NO_DELAY, "-D", "http.timeout=900000", "--dir", folder.location]
+    site[f"/page/{number}"] = Response(fault="hang")
+    with subprocess.Popen([COMMAND, *command], stderr=subprocess.DEVNULL) as crawl:
+        wait_until(lambda: number in asked(web))
+        crawl.kill()
+    site[f"/page/{number}"] = listed(number)
+    return command
+
+
+@pytest.mark.slow
+def test_a_kill_in_the_middle_changes_neither_pages_nor_rounds(tmp_path, folder):
+    whole = Folder(tmp_path / "whole")
+    with serve({HOME: (site := listing(20))}) as web:
+        run(*killed_at(9, web, site, folder))
+        assert asked(web) == [*range(10), *range(9, 20)]
+        whole.crawl(web.url("/page/0"))
+    assert [each.outcomes for each in folder.manifest.segments] == [each.outcomes for each in whole.manifest.segments]
+    assert comparable(folder.pages().values()) == comparable(whole.pages().values())
+
+
+@pytest.mark.slow
+def test_a_resumed_fetch_goes_by_todays_rules_and_depth(folder):
+    with serve({HOME: (site := listing(20))}) as web:
+        command = killed_at(10, web, site, folder)
         web.clear()
-        site["/page/9"] = Response(fault="hang")
-        with subprocess.Popen([COMMAND, *command, killed.location], stderr=subprocess.DEVNULL) as crawl:
-            wait_until(lambda: 9 in asked(web))
-            crawl.kill()
-        site["/page/9"] = listed(9)
-        run(*command, killed.location)
-    assert asked(web) == [*range(10), *range(9, 20)]
-    assert [each.outcomes for each in killed.manifest.segments] == [each.outcomes for each in whole.manifest.segments]
+        run(*command, "--exclude", "/page/9", "--depth", "5")
+    assert asked(web) == []
+    assert [row["url"] for row in folder.table("webpage") if row["rejected"]] == [web.url("/page/9")]

@@ -38,7 +38,7 @@ def test_a_large_shuffle_is_sorted_in_less_memory_than_it_takes(tmp_path):
     assert (result.counters["reduce_input_records"], result.counters["out_of_order"]) == (rows, 0)
     assert result.counters["shuffle_bytes"] > 1000e6
     assert max(task.peak_bytes for task in result.tasks) < 750e6
-    assert list((tmp_path / "work").iterdir()) == []
+    assert [each.suffix for each in (tmp_path / "work").iterdir()] == [".arrow"]  # which the caller deletes
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ from tests.released.recorded import RELEASES, SEED, SPELLINGS, STATES, answer, u
 
 NEW_RULES = ("-D", "urlnormalizer.query.sort=true", "-D", "urlnormalizer.tracking.remove=true")
 TEXTS = {path: path.partition("?")[0] for path in ("/", "/a", "/slow", "/deep", *SPELLINGS.values())}
+AFTER_FINISHED = ["/", "/missing"]  # the seed, and the dead link on it, which is looked at again after a day
 each_release = pytest.mark.parametrize("release", RELEASES)
 each_state = pytest.mark.parametrize("state", STATES)
 
@@ -93,9 +94,9 @@ def test_the_first_write_migrates_in_one_commit(tmp_path, release, state):
 @pytest.mark.slow
 @each_release
 @each_state
-def test_a_crawl_carries_on_and_asks_again_only_for_its_seed(tmp_path, release, state):
+def test_a_crawl_carries_on_and_asks_again_only_for_what_is_due(tmp_path, release, state):
     folder = unpack(release, state, tmp_path)
-    left = {"finished": ["/"], "killed": ["/c?utm_source=x", "/deep", "/missing", "/slow"]}  # it had /a and /b
+    left = {"finished": AFTER_FINISHED, "killed": ["/c?utm_source=x", "/deep", "/missing", "/slow"]}
     expected = sorted({*left.get(state, ["/deep"]), *due_by_now(folder)})
     assert carry_on(folder, "--index") == expected
     assert texts(folder) == TEXTS
@@ -161,6 +162,6 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(tmp_path, monkeypatc
     assert seen == {(False, False), (True, False), (True, True)}
     # Of the copies at one commit, the last holds the most files that no manifest names.
     for copy in {Folder(each).manifest.version: each for each in copies}.values():
-        expected = sorted({"/", *due_by_now(copy)})
+        expected = sorted({*AFTER_FINISHED, *due_by_now(copy)})
         assert (carry_on(copy), texts(copy)) == (expected, TEXTS)
         assert "intact" in run("verify", "--dir", copy).stdout

@@ -23,9 +23,10 @@ _FACTOR = click.FloatRange(min=0.001, max=1e9)
 def _profile_line(each: Profile) -> str:
     count = each["counters"].get
     predicted = each["predicted_seconds"]
+    beside = f"  and {ahead['records']:,} parsed beside it" if (ahead := each["details"].get("ahead")) else ""
     return (
         f"{each['round']:>5}  {each['job']:<10}{each['seconds']:>9.2f}{f'{predicted:.2f}' if predicted else '':>11}"
-        f"{len(each['tasks']) or '':>7}{count('input_records', 0):>13,}{count('output_records', 0):>13,}"
+        f"{len(each['tasks']) or '':>7}{count('input_records', 0):>13,}{count('output_records', 0):>13,}{beside}"
     )
 
 

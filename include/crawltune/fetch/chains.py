@@ -9,7 +9,7 @@ from contextlib import suppress
 import ada_url
 
 from crawltune.config import Settings
-from crawltune.fetch.entries import Queued
+from crawltune.fetch.entries import NextPage, Queued
 from crawltune.fetch.http.response import Response
 from crawltune.fetch.politeness.robots import product_token
 from crawltune.parse.extract.next_page import may_name_next, next_href
@@ -41,7 +41,7 @@ class Chains:
         self._pipeline = Pipeline(settings, sandbox_all=is_retry)
         self._resolvers: dict[str, LinkResolver] = {}
 
-    def _link(self, entry: Queued, sent: Response) -> str | None:
+    def _link(self, entry: Queued, sent: Response) -> NextPage | None:
         """Only one that Parse will find too."""
         if len(body := sent.plain(USUAL_BYTES)) == USUAL_BYTES or not may_name_next(body):
             return None
@@ -60,17 +60,17 @@ class Chains:
         base = normalize(ada_url.join_url(entry.url, document.base)) if document.base else entry.url
         url = resolver.resolve(base, href)
         links = resolver.outlinks(entry.url, base, document.links, self._settings.scope.max_outlinks)
-        return url if url in links and host_of(url) == entry.host else None
+        return NextPage(url, entry.cash / len(links)) if url in links and host_of(url) == entry.host else None
 
-    async def next_after(self, entry: Queued, response: Response) -> str | None:
+    async def next_after(self, entry: Queued, response: Response) -> NextPage | None:
         """A new URL on the same host."""
-        url = None
+        found = None
         with suppress(ValueError, SandboxError):
-            url = self._link(entry, response)
-        if not url or url in self._followed or await asyncio.to_thread(self._is_known, url):
+            found = self._link(entry, response)
+        if not found or found.url in self._followed or await asyncio.to_thread(self._is_known, found.url):
             return None
-        self._followed.add(url)
-        return url
+        self._followed.add(found.url)
+        return found
 
     def close(self) -> None:
         self._pipeline.close()

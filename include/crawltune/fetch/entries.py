@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from crawltune.fetch.http.response import Response
 from crawltune.model.failure import Failure, FailureKind
@@ -21,13 +22,20 @@ class Queued(FetchEntry):
     is_repeated: bool = False  # it was asked for again, with a cookie that a redirect handed out
     got_cookie: bool = False  # from one of the redirects that led to it
     steps: int = 0  # how many further pages of its listing may be fetched at once
-    is_next: bool = False  # it is such a page
+    step: int = 0  # and how many have been, up to this one
+
+
+class NextPage(NamedTuple):
+    url: str
+    cash: float
 
 
 def next_in_chain(attempt: Attempt) -> Queued | None:
-    if not attempt.next_page:
+    if not (url := attempt.next_page):
         return None
-    return Queued(attempt.next_page, attempt.host, hops=attempt.hops + 1, steps=attempt.steps - 1, is_next=True)
+    return Queued(
+        url, attempt.host, attempt.next_cash, hops=attempt.hops + 1, steps=attempt.steps - 1, step=attempt.step + 1
+    )
 
 
 @dataclass
@@ -57,7 +65,7 @@ class Result:
     fingerprint: str | None = None
     original: Header | None = None  # the stored response that a 304 confirms
     browsing: Browsing | None = None
-    next_page: str | None = None
+    next_page: NextPage | None = None
 
     @classmethod
     def failed(cls, failure: Failure, outcome: Outcome = Outcome.RETRY, seconds: float | None = None) -> Result:

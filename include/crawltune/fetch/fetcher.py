@@ -73,10 +73,10 @@ def _attempt(entry: Queued, result: Result, host_fetcher: HostFetcher) -> Attemp
         fingerprint=result.fingerprint,
         asset=entry.asset,
         signed_in=host_fetcher.is_signed_in,
-        is_next=entry.is_next,
-        next_page=result.next_page,
-        steps=entry.steps if result.next_page else 0,
+        step=entry.step,
     )
+    if result.next_page:
+        (attempt.next_page, attempt.next_cash), attempt.steps = result.next_page, entry.steps
     if browsing := result.browsing:
         attempt.seconds = (result.seconds or 0.0) + browsing.seconds  # so quotas and the tuner know what it costs
         attempt.was_in_browser = browsing.is_done

@@ -94,6 +94,7 @@ class Redirects:
             got_cookie=got_cookie,
             redirects=redirects,
             position=None,
+            step=entry.step,
             steps=entry.steps if known.is_new else 0,
             followed=entry.followed + 1,
         )

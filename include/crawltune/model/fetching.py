@@ -90,12 +90,14 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     loaded: list[str] | None = None  # the assets that they asked for
     text_file: str | None = None  # of the live copy
     text_row: int | None = None
-    is_next: bool = False  # it was not listed, but followed from the page before it in a listing
-    next_page: str | None = None  # the one that follows it at once,
+    step: Int32 = 0  # how many `rel=next` links have led to it at once, from a listed page
+    next_page: str | None = None  # the one that follows it so,
+    next_cash: float = 0.0  # with about this share,
     steps: Int32 = 0  # and how many may, that one included
 
     @property
     def is_charged(self) -> bool:
         """Whether it counts against its host's budget."""
-        is_first = self.is_new and (self.position is not None or self.is_next) and self.seconds is not None
+        has_own_turn = self.position is not None or (self.step > 0 and not self.redirects)
+        is_first = self.is_new and has_own_turn and self.seconds is not None
         return is_first and not self.asset and (self.feed or not self.sitemap)

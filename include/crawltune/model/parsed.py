@@ -76,6 +76,7 @@ class ParsedPage(Struct, gc=False):
     other_links: list[str] | None = None  # for the link check: where it leads, beyond its outlinks and assets
     other_anchors: list[str] | None = None
     acting_links: list[str] | None = None  # those of all three that the check must not request
+    step: Int32 | None = None  # how many `rel=next` links the fetch has followed to it, from a listed page
 
 
 class OwnContent(Struct, omit_defaults=True):

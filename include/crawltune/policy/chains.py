@@ -10,7 +10,7 @@ from crawltune.urls.homes import is_part
 
 LEAST_HOPS = 4  # manuals link each page to the next too, but their contents lead there sooner
 MOST_LISTED = 64  # of a host. With more, its round is worth its cost
-MOST_STEPS = 200
+MOST_STEPS = 64
 
 
 def spare_places(run: Run, listed: int, hosts: int, room: int | None) -> int:
@@ -31,9 +31,13 @@ def places_for_each(host: Host, listed: int, spare: int, settings: Settings) -> 
     return max(0, spare) // listed
 
 
+def hops_left(entry: FetchEntry, run: Run, max_hops: int) -> int:
+    """Below 0 if it lies too far itself."""
+    return (max_hops if run.depth is None else min(max_hops, run.depth - 1)) - entry.hops
+
+
 def steps_from(entry: FetchEntry, places: int, run: Run, max_hops: int) -> int:
     """A chain grows by half at most, since only the end of a round can tell that it is a trap."""
     if not entry.is_new or entry.hops < LEAST_HOPS or entry.asset or entry.sitemap:
         return 0
-    last_hop = max_hops if run.depth is None else min(max_hops, run.depth - 1)
-    return max(0, min(places, entry.hops // 2, MOST_STEPS, last_hop - entry.hops))
+    return max(0, min(places, entry.hops // 2, MOST_STEPS, hops_left(entry, run, max_hops)))

@@ -19,7 +19,7 @@ from crawltune.model.page import LIVE
 from crawltune.policy import due
 from crawltune.policy.documents import with_revisions
 from crawltune.storage import parquet
-from crawltune.storage.catalog.manifest import UNJUDGED, Stage
+from crawltune.storage.catalog.manifest import UNJUDGED
 from crawltune.storage.schemas import FETCHED
 from crawltune.storage.tables.buckets import Bucket
 from crawltune.storage.tables.pages import PageTable
@@ -148,7 +148,7 @@ def refilter(context: Context, mark_duplicates: Callable[[], None]) -> None:
         draft.note_rules(UNJUDGED)
     if done.counters["excluded"] or UNJUDGED in manifest.rules:
         mark_duplicates()
-    is_pending = any(each.stage == Stage.PARSED or each.reparsed for each in manifest.segments)
+    is_pending = manifest.open_segment or any(each.reparsed for each in manifest.segments)
     with context.writer.commit() as draft:
-        # Links that other rules admitted may still wait for updatedb.
+        # Links that other rules admitted may still wait for updatedb, and a fetch may have followed some at once.
         draft.rules = sorted({digest, *(manifest.rules if is_pending else ())})

@@ -127,7 +127,9 @@ def ahead_seconds(profiles: Sequence[Profile]) -> tuple[float, float] | None:
 
     def expected(each: Profile) -> float:
         ahead = each["details"]["ahead"]
-        return _map_work(UNIT_COSTS["ParseAhead"], Workload(records=ahead["records"], bytes=ahead["bytes"], splits=1), 0)
+        return _map_work(
+            UNIT_COSTS["ParseAhead"], Workload(records=ahead["records"], bytes=ahead["bytes"], splits=1), 0
+        )
 
     def spent(each: Profile) -> float:
         return each["details"]["ahead"]["cpu_seconds"]

@@ -116,6 +116,7 @@ class History:
     def announce(self, profile: Profile) -> None:
         start = time.perf_counter()
         if (profile["predicted_seconds"] or 0.0) >= BRIEF_SECONDS:
+            self.post_all()
             self._post(profile)
         profile["details"]["profiling_seconds"] = time.perf_counter() - start
 

@@ -30,7 +30,7 @@ from crawltune.model.files import DataFile, ListFile, WarcFile
 from crawltune.model.host import Host, HostProgress
 from crawltune.model.profile import HostTimes
 from crawltune.policy import due, quotas, worth
-from crawltune.policy.chains import places_for_each, steps_from
+from crawltune.policy.chains import hops_left, places_for_each, steps_from
 from crawltune.policy.fingerprints import is_suspicious
 from crawltune.policy.hosts import ask_to_wait, count_attempt, enter_run
 from crawltune.policy.outages import settled
@@ -229,7 +229,10 @@ class FetchList:
 
     def entries(self) -> Iterator[Queued]:
         setup = self._task.params.setup
-        yield from self._unfinished.values()
+        for entry in self._unfinished.values():  # the limits may have changed since
+            left = hops_left(entry, setup.run, setup.settings.scope.max_hops)
+            if left >= 0 and entry.host in self.places and setup.rules.still_accepts(entry.url, rewrite=False):
+                yield replace(entry, steps=min(entry.steps, left, self.places[entry.host] - 1))
         for position, entry in enumerate(parquet.read_records(self._task.files, self._split.path, Queued)):
             if position in self._again:
                 entry.cash = 0.0  # its first attempt passes that on

@@ -74,6 +74,7 @@ def _unread(attempt: Attempt, warc_file: str) -> ParsedPage:
         sitemap=attempt.sitemap,
         warc_file=warc_file,
         warc_offset=attempt.warc_offset,
+        step=attempt.step or None,
     )
 
 

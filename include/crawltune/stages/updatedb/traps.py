@@ -17,7 +17,9 @@ from crawltune.storage.schemas import PARSED, part_of
 from crawltune.support import batches
 
 EARLIER_PAGES = 100_000  # the most that are compared with a round's
-_SAMPLE = part_of(PARSED, ("host", "hops", "url", "likeness", *Gist._fields[1:]))  # `word_set_hash`, as it is stored
+_SAMPLE = part_of(
+    PARSED, ("host", "step", "hops", "url", "likeness", *Gist._fields[1:])
+)  # `word_set_hash`, as it is stored
 _KEPT_FILES, _KEPT_ROWS = 256, 32
 _read: dict[tuple[str, str], list[tuple[Any, ...]]] = {}  # a long listing takes many rounds, and each looks back
 
@@ -35,20 +37,32 @@ def _rows_in(files: Files, file: ParsedFile, hosts: set[str] | None) -> list[tup
     return _read.setdefault((files.location, file.path), list(batches.rows(rows)))
 
 
-def _latest(files: Files, rounds: Sequence[Sequence[ParsedFile]]) -> list[Sample]:
-    """Of the hosts that the first of these rounds has samples of. A URL counts as it was last fetched."""
+def _latest(files: Files, rounds: Sequence[Sequence[ParsedFile]], most_age: int) -> tuple[list[Sample], set[str]]:
+    """Of the hosts that the first of these rounds has samples of, and that round's URLs among them.
+
+    A URL counts as it was last fetched. Pages that a fetch has followed at once age as if each had had its round.
+    """
     samples: dict[str, Sample] = {}
-    hosts, room = None, 0
-    for age, listed in enumerate(rounds):
-        rows = [row for file in listed for row in _rows_in(files, file, hosts)]
-        if hosts is None:
-            hosts, room = {row[0] for row in rows}, len(rows) + EARLIER_PAGES
-        for host, *row in rows:
-            if host in hosts:
-                samples.setdefault(row[1], Sample(age, *row))
-        if not 0 < len(samples) < room:
+    ages: dict[str, int] = {}  # by host, that of the next round to be read
+    newest, room = set[str](), 0
+    for listed in rounds:
+        rows = [row for file in listed for row in _rows_in(files, file, set(ages) or None)]
+        if not newest:
+            ages, newest = {row[0]: 0 for row in rows}, {row[3] for row in rows}
+            room = len(rows) + EARLIER_PAGES
+        steps = dict.fromkeys(ages, 0)
+        for host, step, *_ in rows:
+            if step and host in steps:
+                steps[host] = max(steps[host], step)
+        for host, step, *row in rows:
+            if host in ages:
+                age = ages[host] + steps[host] - (step or 0)
+                if age <= most_age or not ages[host]:
+                    samples.setdefault(row[1], Sample(age, *row))
+        ages = {host: age + steps[host] + 1 for host, age in ages.items() if age + steps[host] < most_age}
+        if not ages or len(samples) >= room:
             break
-    return list(samples.values())
+    return list(samples.values()), newest
 
 
 def _links(snapshot: Snapshot, listed: Sequence[ParsedFile], urls: set[str]) -> Iterator[tuple[str, list[str]]]:
@@ -59,11 +73,11 @@ def _links(snapshot: Snapshot, listed: Sequence[ParsedFile], urls: set[str]) -> 
 
 def find_traps(snapshot: Snapshot, rounds: Sequence[Sequence[ParsedFile]], least: int) -> Traps:
     """`rounds` begin with the one that is being applied, and go back from there."""
-    samples = _latest(snapshot.files, rounds) if least else []
+    samples, newest = _latest(snapshot.files, rounds, 2 * least) if least else ([], set())
     if 4 * len(samples) < max(1, least):
         return Traps([], [], [])
     exhausted, redundant = exhausted_among(samples, least)
-    last = {each.url for each in samples if not each.age and each.url in redundant}
+    last = newest & redundant
     if not (last and exhausted):
         return Traps([], [], [])
 
