@@ -113,12 +113,14 @@ def test_a_crawl_id_cannot_leave_the_root():
     assert "cannot be a crawl id" in run("status", "-crawlId", "../up", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_run_whose_every_request_failed_exits_with_1(tmp_path):
     result = run("crawl", f"http://{HOME}:{free_port()}/", "--dir", tmp_path, "--depth", 1, expect=1)
     assert "connection refused" in result.stderr
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_second_writer_is_refused_and_a_stopped_run_is_completed(tmp_path, stop):
     def leaf(request):
         # The fourth leaf holds the first command until it is stopped.

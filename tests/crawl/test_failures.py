@@ -23,6 +23,7 @@ BROKEN_GZIP = Response(b"\x1f\x8b" + b"junk" * 9, headers={"Content-Encoding": "
     ],
 )
 @pytest.mark.parametrize("protocol", ["builtin", "requests"])
+@pytest.mark.slow
 def test_a_bad_page(folder, protocol, response, status, reason, requests):
     settings = {"http.timeout": 500, "http.time.limit": 0.8, "fetcher.retry.count": 1, "http.protocol": protocol}
     with serve({HOME: {"/": page("Home", "/bad", "/good"), "/bad": response, "/good": page("Good")}}) as web:

@@ -51,6 +51,7 @@ def with_cookie(elsewhere):
     return answer
 
 
+@pytest.mark.slow
 def test_every_kind_of_broken_link_is_found_and_no_good_one_is_blamed(story, closed_port):
     url, port = story.web.url, story.web.port
     story.pages = {
@@ -142,6 +143,7 @@ def test_a_plain_repeat_notices_what_was_mended_and_what_broke(story):
 @pytest.mark.parametrize(
     "limit", [("--depth", 1), ("--max-pages", 1), ("--rounds", 1), ("--exclude", "/sub/*")], ids=lambda each: each[0]
 )
+@pytest.mark.slow
 def test_a_checked_url_is_no_page_until_the_crawl_takes_it(story, limit):
     far = story.web.url("/far", OTHER)
     secret = Response("<title>Narwhal</title>" + "tusk " * 1_000_000 + "<a href=/beyond>x</a>")
@@ -196,6 +198,7 @@ def test_a_failing_or_paused_host_has_no_good_link_blamed(tmp_path):
 
 @pytest.mark.parametrize("deleted", [1, 3, 6])
 @pytest.mark.parametrize("status", [404, 500])
+@pytest.mark.slow
 def test_stored_pages_that_break_are_broken_in_the_same_run(story, deleted, status):
     story.pages = articles(6)
     story.start(*CHECK)

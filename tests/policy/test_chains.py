@@ -52,6 +52,7 @@ MONTHS = "Januar Februar März Avril Mai Juni Juli Agosto Settembre Oktober Nove
         lambda n: f"Page {n} of 1,090",
     ],
 )
+@pytest.mark.slow
 def test_a_real_chain_is_read_whole(form, text):
     assert crawl(lambda n: (text(n), [form.format(n + 1)] * (n < 1090)), form.format(1001), 99, hops=190) == 90
 

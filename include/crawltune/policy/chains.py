@@ -10,7 +10,7 @@ from crawltune.urls.homes import is_part
 
 LEAST_HOPS = 4  # manuals link each page to the next too, but their contents lead there sooner
 MOST_LISTED = 64  # of a host. With more, its round is worth its cost
-MOST_STEPS = 64
+MOST_STEPS = 100
 
 
 def spare_places(run: Run, listed: int, hosts: int, room: int | None) -> int:
