@@ -9,7 +9,7 @@ import pytest
 from warcio import ArchiveIterator
 
 from dev.web import Response, page, redirect, serve
-from tests.crawling import short
+from tests.crawling import comparable, short
 
 HOME, OTHER, THIRD = "127.0.0.1", "127.20.0.2", "127.20.0.3"
 
@@ -50,7 +50,7 @@ def test_cash_is_passed_once_and_an_idle_recrawl_moves_no_score(folder):
         first = folder.crawl(web.url())
         assert scores(first) == {"/": 1.75, "/a": 0.5, "/b": 0.5, "/c": 0.75, "/d": 0.25}
         web.clear()
-        assert folder.crawl(web.url()) == first
+        assert comparable(folder.crawl(web.url()).values()) == comparable(first.values())
         assert web.log == []
         again = folder.crawl(web.url(), add_days=45)
     assert sorted(web.paths()) == sorted(first)
