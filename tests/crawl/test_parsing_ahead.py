@@ -120,6 +120,7 @@ def test_parse_adopts_only_what_still_holds(folder, mishap):
 
 
 @pytest.mark.trial
+@pytest.mark.timeout(900)
 def test_fifty_kills_change_nothing(tmp_path):
     chance, sites, kills = random.Random(1), wide_sites(4, 60), 0
     with serve(sites) as web:
