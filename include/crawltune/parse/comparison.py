@@ -13,7 +13,7 @@ from crawltune.model.parsed import KeptContent, ParsedPage
 from crawltune.parse.pipeline import Parsed, Pipeline, with_markdown
 from crawltune.parse.reading import is_json
 
-EXTRACTOR = 1  # raised by each release that gives other content for the same response
+EXTRACTOR = 2  # raised by each release that gives other content for the same response
 
 
 def made_with(selectors: Selectors) -> int:

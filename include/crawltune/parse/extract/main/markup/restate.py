@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from selectolax.lexbor import LexborHTMLParser
 
-from crawltune.parse.extract.main.markup import code, folds, formulas, notes, raised, streamed, struck
+from crawltune.parse.extract.main.markup import code, folds, formulas, neighbours, notes, raised, streamed, struck
 from crawltune.parse.extract.main.markup.census import Page
 
 _REPAIRS = (
@@ -20,6 +20,7 @@ _REPAIRS = (
     notes.show_ticks,
     raised.drop_readings,
     raised.spell_out,
+    neighbours.set_apart,
     struck.mark,
 )
 
