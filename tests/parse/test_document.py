@@ -82,7 +82,8 @@ def test_any_bytes_give_text_that_can_be_stored(body, content_type):
     ],
 )
 def test_robots_directives(meta, headers, expected):
-    assert robots_directives(Document(robots=meta), headers, "crawltune") == expected
+    lines = [("x-other", "none"), *(("x-robots-tag", value) for value in headers)]
+    assert robots_directives(Document(robots=meta), lines, "crawltune") == expected
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from crawltune.model.run import STEP_BY_STEP, Request, Run, RunResult
 from crawltune.model.run_note import Phase
 from crawltune.model.values import Value
 from crawltune.policy.next_run import next_run, seed_count
+from crawltune.policy.quotas import SMALL_ROUND
 from crawltune.report.summary import summary
 from crawltune.seeds.seedlist import SeedList
 from crawltune.seeds.stored import StoredSeeds
@@ -28,7 +29,6 @@ from crawltune.storage.parquet import DamageError
 from crawltune.support.words import counted
 from crawltune.tuning.history import load_store_early
 
-SMALL_ROUND = 32  # URLs
 # A run keeps these, since `frontier` is not given the crawl's settings.
 _LIMITS: tuple[str, ...] = (
     "fetcher.server.delay",

@@ -16,7 +16,7 @@ def start_engine(
 ) -> Engine:
     """`may_fork` says that the process is ours alone, and holds no lock and no connection yet."""
     if name == "local" and may_fork and can_fork():
-        spares = fetches and settings.parsing.while_fetching
+        spares = fetches and settings.parsing.while_fetching and not settings.parsing.has_own_code
         return LocalEngine(settings.engines.local_workers, preload=_BEFORE_FORKS, forks=True, forks_spares=spares)
     if name == "local":
         return LocalEngine(settings.engines.local_workers, warm=warm, preload=_PRELOAD)

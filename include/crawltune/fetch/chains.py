@@ -6,8 +6,6 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-import ada_url
-
 from crawltune.config import Settings
 from crawltune.fetch.entries import NextPage, Queued
 from crawltune.fetch.http.response import Response
@@ -17,8 +15,8 @@ from crawltune.parse.pipeline import USUAL_BYTES, Pipeline
 from crawltune.parse.reading import HTML_TYPES, response_of, robots_directives
 from crawltune.parse.sandbox import SandboxError
 from crawltune.storage.archive.warc import header_lines
-from crawltune.urls.normalize import host_of, normalize
-from crawltune.urls.outlinks import LinkResolver
+from crawltune.urls.normalize import host_of
+from crawltune.urls.outlinks import LinkResolver, base_of
 from crawltune.urls.rules import UrlRules
 
 
@@ -49,15 +47,14 @@ class Chains:
         if (response := response_of(entry.url, body, dict(lines))).media_type not in HTML_TYPES:
             return None
         document = self._pipeline.read(response).document
-        headers = [value for name, value in lines if name == "x-robots-tag"]
-        if "nofollow" in robots_directives(document, headers, product_token(self._settings.politeness.agent_name)):
+        if "nofollow" in robots_directives(document, lines, product_token(self._settings.politeness.agent_name)):
             return None
         if not (href := self._pipeline.on_markup(next_href, document.markup)):
             return None
         if entry.host not in self._resolvers:
             self._resolvers[entry.host] = LinkResolver(self._rules, {entry.host})
         resolver = self._resolvers[entry.host]
-        base = normalize(ada_url.join_url(entry.url, document.base)) if document.base else entry.url
+        base = base_of(entry.url, document.base)
         url = resolver.resolve(base, href)
         links = resolver.outlinks(entry.url, base, document.links, self._settings.scope.max_outlinks)
         return NextPage(url, entry.cash / len(links)) if url in links and host_of(url) == entry.host else None

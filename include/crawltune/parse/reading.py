@@ -142,10 +142,10 @@ def utf8_of(response: Response) -> tuple[bytes, str]:
     return _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", utf8) if kind == "application/xhtml+xml" else utf8, encoding
 
 
-def robots_directives(content: Document, headers: list[str], agent: str) -> set[str]:
+def robots_directives(content: Document, headers: Iterable[tuple[str, str]], agent: str) -> set[str]:
     """What meta elements and X-Robots-Tag headers tell all crawlers or this one. `agent` is its product token."""
     texts = [value for name, value in content.robots if name in ("robots", agent)]
-    for header in headers:
+    for header in (value for name, value in headers if name == "x-robots-tag"):
         name, found, rest = header.lower().partition(":")
         if not found or "," in name or name.strip().startswith(("max-", "unavailable_after")):
             texts.append(header.lower())

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from crawltune.model.profile import HostGroup, HostGroups, Pace
 
+SMALL_ROUND = 32  # URLs. Up to so many cost less than what prepares a round: its commits, its tuning, spare workers
 UNKNOWN_LATENCY = 0.05
 OWN_LATENCY = 0.01  # so much of it may be the crawler's own work
 URL_SECONDS = 0.003  # of CPU, to fetch and parse a usual page

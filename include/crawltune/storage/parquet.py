@@ -37,8 +37,6 @@ _UNPACKED_FILE: dict[str, Any] = {"compression": "none", "use_dictionary": False
 # Only `url` gets statistics, by which a reader skips row groups.
 _ALWAYS = {"write_batch_size": 16_384, "write_statistics": ["url"], "write_page_checksum": True}
 
-AddGroup = Callable[[pa.Table], None]
-
 
 class DamageError(CrawlError):
     def __init__(self, files: Files, path: str, reason: str) -> None:
@@ -102,66 +100,69 @@ def _packing(schema: pa.Schema, for_picking: bool) -> dict[str, Any]:
     }
 
 
+class Groups:
+    """Is called with each table, and writes it as a row group. `for_picking` favours `sift` over the file's size."""
+
+    def __init__(self, file: IO[bytes], schema: pa.Schema, stack: ExitStack, *, for_picking: bool) -> None:
+        self._file, self._schema, self._stack = file, schema, stack
+        self._on_disk = stored_schema(schema)
+        self._packing = partial(_packing, schema, for_picking)
+        self._empty = set(schema.names if for_picking else ())
+        self._writer: pq.ParquetWriter | None = None
+        self.small: pa.Table | None = None  # an only group, held until it is known whether packing is worth its set-up
+        self.rows = 0
+        self.bytes = 0  # known once `writing` has ended
+
+    def _write(self, packing: Callable[[], dict[str, Any]], *groups: pa.Table | None) -> pq.ParquetWriter:
+        if not self._writer:
+            opened = pq.ParquetWriter(self._file, self._on_disk, **_ALWAYS, **packing())
+            self._writer = self._stack.enter_context(opened)
+        for group in filter(None, groups):
+            self._writer.write_table(group)
+        return self._writer
+
+    def __call__(self, table: pa.Table) -> None:
+        if not len(table):
+            return
+        group = stored(table, self._schema, self._on_disk)
+        self._empty -= {name for name in self._empty if group[name].null_count < len(group)}
+        if self.rows or group.get_total_buffer_size() > recent.MOST_BYTES:
+            self._write(self._packing, self.small, group)
+            self.small = None
+        else:
+            self.small = group
+        self.rows += len(group)
+
+    def end(self) -> None:
+        is_tiny = not self.small or self.small.get_total_buffer_size() < _TINY_BYTES
+        writer = self._write(_UNPACKED_FILE.copy if is_tiny else self._packing, self.small)
+        if self._empty:
+            writer.add_key_value_metadata({_EMPTY: " ".join(sorted(self._empty))})
+
+
 @contextmanager
-def writing_to(
-    file: IO[bytes], schema: pa.Schema, *, for_picking: bool = False, small: list[pa.Table] | None = None
-) -> Iterator[AddGroup]:
-    """Yields a function that writes a table as a row group. `for_picking` favours `sift` over the file's size.
-
-    If there is only one group, and that is small, it joins `small`.
-    """
-    on_disk = stored_schema(schema)
-    empty = set(schema.names if for_picking else ())
-    held: list[pa.Table] = []  # until it is known whether packing is worth its set-up
-    writer: pq.ParquetWriter | None = None
-
-    def flush(packing: Callable[[], dict[str, Any]]) -> pq.ParquetWriter:
-        nonlocal writer
-        writer = writer or stack.enter_context(pq.ParquetWriter(file, on_disk, **_ALWAYS, **packing()))
-        while held:
-            writer.write_table(held.pop(0))
-        return writer
-
-    def add(table: pa.Table) -> None:
-        if len(table):
-            held.append(group := stored(table, schema, on_disk))
-            empty.difference_update([name for name in empty if group[name].null_count < len(group)])
-            if writer or len(held) > 1 or group.get_total_buffer_size() > recent.MOST_BYTES:
-                flush(partial(_packing, schema, for_picking))
-
+def writing_to(file: IO[bytes], schema: pa.Schema, *, for_picking: bool = False) -> Iterator[Groups]:
     with ExitStack() as stack:
-        yield add
-        if small is not None:
-            small += held
-        is_tiny = sum(each.get_total_buffer_size() for each in held) < _TINY_BYTES
-        last = flush(_UNPACKED_FILE.copy if is_tiny else partial(_packing, schema, for_picking))
-        if empty:
-            last.add_key_value_metadata({_EMPTY: " ".join(sorted(empty))})
+        yield (groups := Groups(file, schema, stack, for_picking=for_picking))
+        groups.end()
 
 
 @contextmanager
-def writing(
-    files: Files, path: str, schema: pa.Schema, *, for_picking: bool = False, described: DataFile | None = None
-) -> Iterator[AddGroup]:
-    """`described` is given the file's size."""
-    small: list[pa.Table] = []
+def writing(files: Files, path: str, schema: pa.Schema, *, for_picking: bool = False) -> Iterator[Groups]:
     with files.create(path) as file:
-        with writing_to(file, schema, for_picking=for_picking, small=small) as add:
-            yield add
-        if described:
-            described.bytes = file.tell()
-    for table in small:
-        recent.remember(files, path, table)
+        with writing_to(file, schema, for_picking=for_picking) as groups:
+            yield groups
+        groups.bytes = file.tell()
+    if groups.small:
+        recent.remember(files, path, groups.small)
 
 
 def write(files: Files, path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> DataFile:
     """Each table becomes a row group."""
-    written = DataFile(path, 0, 0)
-    with writing(files, path, schema, described=written) as add:
+    with writing(files, path, schema) as groups:
         for table in tables:
-            add(table)
-            written.rows += len(table)
-    return written
+            groups(table)
+    return DataFile(path, groups.rows, groups.bytes)
 
 
 @contextmanager

@@ -15,7 +15,6 @@ SEARCH_SECONDS = (0.05, 10.0)
 IMPORT_SECONDS = 0.9  # Optuna, and its storage at the end of the run
 ROUNDS_AHEAD = 5  # over which a search may repay its cost, if the run lasts that long
 BANNED_ROUNDS = 20
-TINY_RECORDS = 32  # of a round, for which the model would cost more than any setting could gain
 TINY_SECONDS = 0.1  # of a job
 
 

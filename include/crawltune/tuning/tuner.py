@@ -12,6 +12,7 @@ from crawltune.config import Settings
 from crawltune.engines.contract import Engine, JobResult
 from crawltune.model.profile import Decision, DecisionDetails, Pace, Profile, Workload
 from crawltune.model.values import Conf
+from crawltune.policy.quotas import SMALL_ROUND
 from crawltune.tuning import forecast, guards
 from crawltune.tuning import tunables as names
 from crawltune.tuning.history import History
@@ -183,7 +184,7 @@ class Tuner:
         ahead = guards.ROUNDS_AHEAD if outlook.rounds_left is None else min(guards.ROUNDS_AHEAD, outlook.rounds_left)
         if not (workloads := self._workloads(outlook, profiles, ahead)):
             return "No search: no whole round has been profiled yet."
-        if self._engine.name == "local" and workloads.get("Fetch", {}).get("records", math.inf) <= guards.TINY_RECORDS:
+        if self._engine.name == "local" and workloads.get("Fetch", {}).get("records", math.inf) <= SMALL_ROUND:
             return "No search: the next round is too small to gain from one."
         problems = [
             Problem(

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import ada_url
 
 from crawltune.urls.domains import twin_of
 from crawltune.urls.homes import Homes, lies_at, whole_site
-from crawltune.urls.normalize import host_of, origin_of
+from crawltune.urls.normalize import host_of, normalize, origin_of
 from crawltune.urls.queries import without_visitor_ids
 from crawltune.urls.rules import SlowRuleError, UrlRules
 
@@ -50,6 +51,14 @@ class _Wider:
 
     def __contains__(self, host: object) -> bool:
         return host == self.also or self.scope(str(host))
+
+
+def base_of(url: str, declared: str | None) -> str:
+    """From where a page's relative links start. `declared` is the address in its `base` element."""
+    if declared:
+        with suppress(ValueError):
+            return normalize(ada_url.join_url(url, declared))
+    return url
 
 
 class LinkResolver:

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from crawltune.engines.context import Context
 from crawltune.model.files import ParsedFile, WarcFile
+from crawltune.stages.parse.ahead import Ahead
 from crawltune.stages.parse.job import parse_parts
 from crawltune.storage import parquet
 from crawltune.storage.archive.texts import TEXT_PLACE
@@ -28,7 +29,7 @@ def _parse_copies(context: Context, segment: Segment, pages: pa.Table) -> list[P
                 attempts = batches.beside(attempts.drop_columns(["copy_file", "old_signature"]), own)
                 index = parquet.write(files, f"{folder}/{number}", FETCHED, [batches.conform(attempts, FETCHED)])
                 parts.append(WarcFile(part.path, index.path, part.bytes))
-        return parse_parts(context, segment, parts).outputs if parts else []
+        return parse_parts(context, segment, parts, Ahead(), is_again=True).outputs if parts else []
 
 
 def reparse(context: Context, segments: list[Segment]) -> None:

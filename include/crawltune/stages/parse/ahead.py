@@ -22,7 +22,7 @@ from crawltune.engines.context import Context, Side
 from crawltune.engines.contract import Job, Task, TaskReport
 from crawltune.engines.params import Params, Setup, tables_of
 from crawltune.model.files import ListFile, ParsedFile
-from crawltune.policy.quotas import leaves_cores_idle
+from crawltune.policy.quotas import SMALL_ROUND, leaves_cores_idle
 from crawltune.stages.parse.circumstances import circumstances
 from crawltune.stages.parse.rows import Journalled, parsed_folder, write_rows
 from crawltune.storage import parquet
@@ -33,7 +33,6 @@ from crawltune.storage.fs import Files
 from crawltune.storage.schemas import FETCHED
 from crawltune.support import batches
 
-LEAST_URLS = 32  # of a round. Fewer are parsed sooner than another file is written
 POLL_SECONDS = 0.02
 OVERTIME_SECONDS = 0.1  # after the fetch's end. What takes longer is better spread over all workers
 GROUP_BYTES = 2 << 20  # the last group is written while the round waits
@@ -101,7 +100,7 @@ def _keep(files: Files, setup: Setup, reports: list[TaskReport]) -> None:
 def parsing_ahead(context: Context, segment: Segment) -> Side | None:
     """For the round's fetch. Only on a disk can a growing file be read cheaply."""
     settings, files = context.settings, context.writer.files
-    is_wanted = settings.parsing.while_fetching and segment.urls >= LEAST_URLS and not segment.is_check
+    is_wanted = settings.parsing.while_fetching and segment.urls > SMALL_ROUND and not segment.is_check
     if not (is_wanted and context.engine.name == "local" and files.local_path("")) or settings.parsing.has_own_code:
         return None
     if not leaves_cores_idle(json.loads(files.read(segment.host_groups_path)), context.engine.resources().cores):

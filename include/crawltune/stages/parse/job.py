@@ -84,23 +84,23 @@ def _splits(parts: list[WarcFile], tasks: int, done: Mapping[str, int]) -> Itera
 
 
 def parse_parts(
-    context: Context, segment: Segment, parts: list[WarcFile], ahead: Ahead | None = None
+    context: Context, segment: Segment, parts: list[WarcFile], ahead: Ahead, *, is_again: bool
 ) -> Done[ParsedFile]:
-    """Parses the records that the parts' indexes list. Without `ahead`, they have been parsed before."""
-    splits = list(_splits(parts, int(context.conf(PARSE.name)[MAPS]), ahead.ends if ahead else {}))
+    """Parses the records that the parts' indexes list. With `is_again`, they have been parsed before."""
+    splits = list(_splits(parts, int(context.conf(PARSE.name)[MAPS]), ahead.ends))
     size = sum(part.bytes for part in parts)
     # The input can be cut anywhere, so to the tuner it is as many pieces as it could be cut into.
     workload = Workload(records=segment.urls, bytes=size, splits=max(len(splits), size // MIN_SPLIT_BYTES))
-    if ahead and ahead.done:
+    if ahead.done:
         workload["ahead"] = sum(ahead.ends.values()) / size
         splits = splits or [_Range(parts[0].path, parts[0].index, 0, 0)]  # every round has a profile of this job
-    params = _Params(context.setup(segment.round), segment.hosts if ahead else [], is_again=not ahead)
+    params = _Params(context.setup(segment.round), [] if is_again else segment.hosts, is_again)
     return context.submit(PARSE, params, splits, progress=True, **workload)
 
 
 def _parse_round(context: Context, segment: Segment) -> Done[ParsedFile]:
     ahead = parsed_ahead(context, segment)
-    rest = parse_parts(context, segment, segment.fetched, ahead)
+    rest = parse_parts(context, segment, segment.fetched, ahead, is_again=False)
     context.warn_of(early := JobResult(ahead.reports))
     return Done([*(each.file for each in ahead.done), *rest.outputs], early.counters + rest.counters)
 

@@ -18,7 +18,7 @@ from crawltune.policy.outcomes import MAX_REDIRECTS
 from crawltune.urls.actions import ACTS, link_acts
 from crawltune.urls.domains import twin_of
 from crawltune.urls.homes import has_moved, home_of, whole_site
-from crawltune.urls.normalize import host_of, normalize
+from crawltune.urls.normalize import host_of
 from crawltune.urls.outlinks import CACHE_ENTRIES, MAX_SLOW_LINKS, LinkResolver
 from crawltune.urls.routes import route_of, without_route
 
@@ -30,15 +30,6 @@ _PAGE_SAYS_NOFOLLOW = "its page says nofollow (on a host of your own: parser.rob
 def add_note(page: ParsedPage, note: Note) -> None:
     page.notes = page.notes or []
     page.notes.append(json.dumps(to_builtins(note)))
-
-
-def base_of(attempt: Attempt, document: Document) -> str:
-    """From where its relative links start."""
-    base = attempt.shown_url or without_route(attempt.url)
-    if document.base:
-        with suppress(ValueError):
-            return normalize(ada_url.join_url(base, document.base))
-    return base
 
 
 class LinkReader:

@@ -34,15 +34,16 @@ from crawltune.policy.outages import leads_into_outage, outage_reason
 from crawltune.policy.transitions import is_unchanged
 from crawltune.policy.traps import FAR, gist_of, own_images, own_words
 from crawltune.stages.parse.earlier import Earlier
-from crawltune.stages.parse.links import LinkReader, add_note, base_of
+from crawltune.stages.parse.links import LinkReader, add_note
 from crawltune.storage.archive import warc
 from crawltune.storage.archive.texts import StoredResponse
 from crawltune.storage.catalog.snapshot import Tables
 from crawltune.storage.schemas import text_hash
 from crawltune.support.words import printable
 from crawltune.urls.domains import host_names
-from crawltune.urls.outlinks import LinkResolver
+from crawltune.urls.outlinks import LinkResolver, base_of
 from crawltune.urls.patterns import counts_on, is_generated, leads_further
+from crawltune.urls.routes import without_route
 
 if TYPE_CHECKING:
     from crawltune.stages.parse.other_links import OtherLinks
@@ -165,7 +166,7 @@ class PageReader:
     def _directives(self, page: ParsedPage, document: Document, lines: list[tuple[str, str]]) -> set[str]:
         if page.host in self._own_hosts:
             return set()
-        return robots_directives(document, [value for name, value in lines if name == "x-robots-tag"], self._agent)
+        return robots_directives(document, lines, self._agent)
 
     def _would_empty(self, attempt: Attempt, body: bytes) -> bool:
         if not looks_empty(body):
@@ -177,7 +178,7 @@ class PageReader:
         document, response = parsed.document, parsed.response
         if document.sitemap and not attempt.asset:
             return self._links.listed_links(page, document.sitemap)
-        base = base_of(attempt, document)
+        base = base_of(attempt.shown_url or without_route(attempt.url), document.base)
         if self._settings.scope.assets:
             is_style = attempt.asset and response.media_type == "text/plain" and ".css" in attempt.url
             kind = "text/css" if is_style else response.media_type

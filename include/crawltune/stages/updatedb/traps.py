@@ -17,9 +17,8 @@ from crawltune.storage.schemas import PARSED, part_of
 from crawltune.support import batches
 
 EARLIER_PAGES = 100_000  # the most that are compared with a round's
-_SAMPLE = part_of(
-    PARSED, ("host", "step", "hops", "url", "likeness", *Gist._fields[1:])
-)  # `word_set_hash`, as it is stored
+# `word_set_hash` is stored as `likeness`.
+_SAMPLE = part_of(PARSED, ("host", "step", "hops", "url", "likeness", *Gist._fields[1:]))
 _KEPT_FILES, _KEPT_ROWS = 256, 32
 _read: dict[tuple[str, str], list[tuple[Any, ...]]] = {}  # a long listing takes many rounds, and each looks back
 

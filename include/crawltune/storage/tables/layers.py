@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from msgspec import structs
 from numpy.typing import NDArray
 
-from crawltune.model.files import DataFile, Layer, PageFile
+from crawltune.model.files import Layer, PageFile
 from crawltune.model.page import LIVE, Page, Status
 from crawltune.policy import due
 from crawltune.storage import parquet
@@ -112,7 +112,7 @@ def _split(rows: pa.Table) -> dict[Layer, pa.Table]:
 class _Output:
     """A file that is being written."""
 
-    def __init__(self, file: PageFile, write: parquet.AddGroup) -> None:
+    def __init__(self, file: PageFile, write: parquet.Groups) -> None:
         self.file = file
         self._write = write
         self._held: list[pa.Table] = []
@@ -157,11 +157,10 @@ class Destination:
         empty = PageFile(path, 0, 0, self.bucket, {}, None, self.run, None, pages=0, seeds=0, layer=layer)
         empty.start, empty.end = self.start, self.end
         schema = DELTA if layer == Layer.DELTA else WEBPAGE
-        size = DataFile(path, 0, 0)
-        with parquet.writing(self.files, path, schema, for_picking=layer != Layer.WHOLE, described=size) as write:
+        with parquet.writing(self.files, path, schema, for_picking=layer != Layer.WHOLE) as write:
             yield (output := _Output(empty, write))
             output.flush()
-        output.file.bytes = size.bytes
+        output.file.bytes = write.bytes
 
     def one_file(self, layer: Layer, tables: Iterable[pa.Table], number: int = 0) -> PageFile:
         with self._opened(layer, number) as output:
