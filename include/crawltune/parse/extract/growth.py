@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from html import unescape
 from itertools import pairwise
+
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from crawltune.urls.actions import link_acts
 
@@ -43,8 +46,6 @@ _CONTROL = re.compile(
     rb"""|(?:div|span)\s(?=[^<>]{0,300}?(?:role=["']?button|onclick=)))"""
     rb"([^<>]{0,600}+)>(?:\s|<(?:span|i|b|svg|path|use)\b[^<>]*+>|</(?:span|i|svg|path|use)>)*+([^<>]{0,100})"
 )
-_CONTROL_CLUES = (b"button", b'"#"', b"'#'", b"javascript:", b"onclick=")
-_MARK_CLUES = (b"more", b"More", b"nfinite", b"entinel", b"hx-trigger", b"scroll-", b"data-next")
 _MARK = re.compile(
     rb"""<(?:div|span|li|ul|tr|p|section|main|input)\s[^<>]{0,300}?(?:(?:id|class)=(?:["'][^"'<>]{0,200}?)?(?:"""
     rb"""(?i:load[-_]?more|infinite[-_]?(?:scroll|load)|scroll-(?:trigger|loader)|(?:scroll|list|feed)-sentinel)"""
@@ -54,12 +55,21 @@ _MARK = re.compile(
 _EMPTY = rb"(?:\s|<(?:div|p|span|ul)\b[^<>]*+>|Loading[^<]{0,20})*+</"
 _EMPTY_FOLD = re.compile(
     rb"</summary>" + _EMPTY + rb"(?:(?:div|p|span|ul)>\s*+</)*+details>"
-    rb"""|role=["']?tabpanel[^<>]*+>\s*+(?:Loading[^<]{0,20})?</"""
+    rb"""|<[^<>]*?role=["']?tabpanel[^<>]*+>\s*+(?:Loading[^<]{0,20})?</"""
 )
-_FOLD = re.compile(rb"""aria-controls=["']?([\w-]{1,80})""")
+_FOLD = re.compile(rb"""<[^<>]*?aria-controls=["']?([\w-]{1,80})""")
+_EMPTY_PANEL = rb"""id=["']?(?:%b)(?=["' >])[^<>]*+>\s*+(?:Loading[^<]{0,20})?</(?:div|section|p|ul|dd)>"""
 _SCRIPT = re.compile(rb"<script\b[^<>]*+>((?:[^<]++|<(?!/script))*+)")
 _WATCHES = re.compile(rb"""IntersectionObserver|onscroll|["']scroll["']|\.scroll\(""")
 _LOADS = re.compile(rb"fetch\(|XMLHttpRequest|\$\.(?:ajax|get|post)|axios")
+# Each pattern is tried only on the tags that hold one of its clues, and one pass over the page finds those of all.
+_CLUES = {
+    **dict.fromkeys((b"button", b'"#"', b"'#'", b"javascript:", b"onclick="), _CONTROL),
+    **dict.fromkeys((b"more", b"More", b"nfinite", b"entinel", b"hx-trigger", b"scroll-", b"data-next"), _MARK),
+    **dict.fromkeys((b"/summary>", b"tabpanel"), _EMPTY_FOLD),
+    b"aria-controls=": _FOLD,
+}
+_FINDER = BytesAhoCorasick(list(_CLUES), MatchKind.LeftmostFirst)
 _LONGEST_TAG = 600
 _MOST_FOLDS = 20  # that are looked up
 
@@ -83,34 +93,26 @@ def may_act(label: str) -> bool:
     return bool(_ACTS.search(phrases[-1])) or any(link_acts(_ON_A_TARGET, each) for each in phrases if each)
 
 
-def _tags(html: bytes, clues: tuple[bytes, ...], pattern: re.Pattern[bytes]) -> Iterator[re.Match[bytes]]:
-    """Trying the pattern only near its clues is several times as fast as a search."""
-    for clue in clues:
-        place = -1
-        while (place := html.find(clue, place + 1)) >= 0:
-            start = html.rfind(b"<", max(0, place - _LONGEST_TAG), place)
-            if start >= 0 and (found := pattern.match(html, start)):
-                yield found
-
-
-def _has_empty_fold(html: bytes) -> bool:
-    if (b"</summary>" in html or b"tabpanel" in html) and _EMPTY_FOLD.search(html):
-        return True
-    for name in _FOLD.findall(html)[:_MOST_FOLDS]:
-        for spelled in (b'id="%b"', b"id='%b'", b"id=%b ", b"id=%b>"):
-            if (place := html.find(spelled % name)) >= 0:
-                inside = html[html.find(b">", place) + 1 :][:60]
-                if re.match(rb"\s*(?:Loading[^<]{0,20})?</(?:div|section|p|ul|dd)>", inside):
-                    return True
-    return False
+def _tags(html: bytes) -> dict[re.Pattern[bytes], list[re.Match[bytes]]]:
+    """What each pattern matches."""
+    patterns, found = list(_CLUES.values()), defaultdict(list)
+    for clue, place, _ in _FINDER.find_matches_as_indexes(html):
+        start = html.rfind(b"<", max(0, place - _LONGEST_TAG), place)
+        if start >= 0 and (match := patterns[clue].match(html, start)):
+            found[match.re].append(match)
+    return found
 
 
 def offers_more(html: bytes) -> bool:
     """For a page with scripts: it has a "load more" button, a scroll sentinel, or a fold with nothing in it."""
-    for attributes, text in (found.groups() for found in _tags(html, _CONTROL_CLUES, _CONTROL)):
+    tags = _tags(html)
+    if tags[_MARK] or tags[_EMPTY_FOLD]:
+        return True
+    for attributes, text in (found.groups() for found in tags[_CONTROL]):
         label = unescape(text.decode(errors="replace"))
         if b"aria-haspopup" not in attributes and asks_for_more(label, attributes.decode(errors="replace")):
             return True
-    if any(_tags(html, _MARK_CLUES, _MARK)):
+    panels = [found[1] for found in tags[_FOLD][:_MOST_FOLDS]]
+    if panels and re.search(_EMPTY_PANEL % b"|".join(panels), html):
         return True
-    return _has_empty_fold(html) or any(_LOADS.search(each) and _WATCHES.search(each) for each in _SCRIPT.findall(html))
+    return any(_LOADS.search(each) and _WATCHES.search(each) for each in _SCRIPT.findall(html))
