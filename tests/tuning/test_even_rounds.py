@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawltune.model.profile import Pace
-from crawltune.policy.quotas import even_quotas, leaves_cores_idle
+from crawltune.policy.quotas import even_quotas, leaves_cores_idle, steadied
 from crawltune.tuning.pace import pace_of
 from dev.web import page, serve
 from tests.conftest import examples
@@ -25,6 +25,12 @@ def test_a_round_ends_when_the_first_host_that_may_grow_runs_dry():
     assert quotas([10, 200, 50]) == [10, 10, 10]
     assert quotas([10, 200, 50], may_grow=[False, True, True]) == [10, 50, 50]
     assert quotas([10, 200, 50], costs=[0.1, 0.01, 0.5]) == [10, 100, 2]
+
+
+def test_one_slow_answer_does_not_make_a_slow_host():
+    latencies = np.array([0.05, 0.1, 0.1, 0.2, 0.5])
+    assert steadied(latencies, rounds_done=1).tolist() == [0.05, 0.1, 0.1, 0.1, 0.5]
+    assert steadied(latencies, rounds_done=2).tolist() == latencies.tolist()
 
 
 def test_it_still_lasts_many_times_what_another_round_costs():

@@ -14,6 +14,7 @@ SMALL_ROUND = 32  # URLs. Up to so many cost less than what prepares a round: it
 UNKNOWN_LATENCY = 0.05
 OWN_LATENCY = 0.01  # so much of it may be the crawler's own work
 URL_SECONDS = 0.003  # of CPU, to fetch and parse a usual page
+CHANCE_FACTOR = 3  # by so much one answer may be slower than the usual one, and say nothing of its host
 MOST_PATIENCE = 20  # a round that is cut still lasts so many times what another costs. The first rounds last less
 LEAST_GAIN = 3  # the longest queue is shortened by so many times that cost, or not at all
 
@@ -32,6 +33,16 @@ def leaves_cores_idle(groups: HostGroups, cores: int) -> bool:
     """Whether a round waits for its slowest host for much of what its URLs cost the cores."""
     longest = max((urls * (latency + delay - OWN_LATENCY) for _, urls, _, latency, delay, _ in groups), default=0.0)
     return 2 * longest > URL_SECONDS * sum(hosts * urls for hosts, urls, *_ in groups) / cores
+
+
+def steadied(latencies: NDArray[np.float64], rounds_done: int) -> NDArray[np.float64]:
+    """After one round, a host's latency is that of a single answer, which may have waited for a handshake or for us.
+
+    A host that is wrongly taken for slow gets fewer places, and then holds up the last rounds alone.
+    """
+    usual = np.median(latencies)
+    is_chance = (rounds_done <= 1) & (latencies < CHANCE_FACTOR * usual)
+    return np.where(is_chance, np.minimum(latencies, usual), latencies)
 
 
 def even_quotas(

@@ -236,7 +236,8 @@ class Selection:
         """Lowers the counts of the chosen URLs. A host keeps its first ones."""
         hosts = list(self.chosen.urls)
         urls = np.array(list(self.chosen.urls.values()), np.int64)
-        costs = np.array([sum(self._hosts[host][:2]) for host in hosts])
+        latencies, delays = np.array([self._hosts[host][:2] for host in hosts], float).reshape(-1, 2).T
+        costs = quotas.steadied(latencies, rounds_done) + delays
         may_grow = np.array([host in self._growing for host in hosts], bool)
         kept = quotas.even_quotas(urls, costs, may_grow, pace, rounds_done)
         self.chosen.urls = Counter(dict(zip(hosts, kept.tolist(), strict=True)))
