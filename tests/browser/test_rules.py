@@ -263,3 +263,16 @@ def test_a_kill_leaves_no_browser_behind(tmp_path):
             return False
 
     wait_until(lambda: not any(map(is_alive, children)), 30)
+
+
+def test_one_app_beside_plain_sites_takes_one_browser_for_all_rounds(folder, tmp_path):
+    (browser := tmp_path / "browser").write_text(f'#!/bin/sh\necho >> {tmp_path}/starts\nexec chromium "$@"\n')
+    browser.chmod(0o755)
+    # The app has the longest queue in one round and the shortest in the next.
+    app = {"/": shell("show('<a href=/a>A</a> <a href=/b>B</a> <a href=/c>C</a>')"), "/d": shell("show('The end')")}
+    app |= {path: shell(f"show('Page {path} <a href=/d>D</a>')") for path in ("/a", "/b", "/c")}
+    plain = {"/": page("Home", "/1"), "/1": page("One", "/2", "/3"), "/2": page("Two"), "/3": page("Three")}
+    with serve({HOME: app, OTHER: plain}) as web, closing(LocalEngine(2)) as folder.engine:
+        pages = folder.crawl(web.url(), web.url(host=OTHER), settings=AUTO | {"render.browser": str(browser)})
+    assert "The end" in pages["/d"]["text"]
+    assert (tmp_path / "starts").read_text() == "\n"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from crawltune.engines.contract import Watcher
+from crawltune.engines.contract import IN_BROWSER, Watcher
 from crawltune.engines.processes import Fork, Worker
 from crawltune.errors import JobError
 from crawltune.model.values import Json
@@ -21,9 +21,14 @@ class Pool:
         self._size = size
         self._idle = [(Fork if forks else Worker)(preload) for _ in range(size if warm else 0)]
         self._busy: dict[Connection, tuple[Worker, Json]] = {}
+        self._with_browser = set[Worker]()
 
     def run(self, orders: list[Json], watcher: Watcher, *, all_at_once: bool) -> list[Any]:
-        """Each order's result. An order whose worker dies is given to another."""
+        """Each order's result. An order whose worker dies is given to another.
+
+        The first orders go to the workers that keep a browser, so that no other need start one.
+        """
+        self._idle.sort(key=self._with_browser.__contains__)
         waiting = deque({**order, "attempt": 0} for order in orders)
         slots = len(orders) if all_at_once else self._size
         results: dict[int, Any] = {}
@@ -63,6 +68,8 @@ class Pool:
             raise JobError(f"{task} failed: {value}")
         else:
             results[order["index"]] = value
+            if value[0].timers.get(IN_BROWSER):
+                self._with_browser.add(worker)
             self._idle.append(self._busy.pop(connection)[0])
 
     def _stop_busy(self) -> None:

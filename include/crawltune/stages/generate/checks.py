@@ -53,7 +53,7 @@ def generate_checks(context: Context) -> Segment | None:
     with context.work_folder() as folder:
         entries = _entries(writer.snapshot, setup.run.top_n, taken)
         file = parquet.write(writer.files, f"{folder}/checks.parquet", FETCH_LIST, entries)
-        write_plan(writer.files, plan := f"{folder}/plan.parquet", taken, count, context.settings)
+        write_plan(writer.files, plan := f"{folder}/plan.parquet", taken, count, context.settings, {})
         lists = deal(context, setup, [PlannedFile(file.path, file.rows, file.bytes, plan)], count)
     segment = Segment(setup.round, setup.run.number, Stage.GENERATED, file.rows, lists, is_check=True)
     delay = context.settings.politeness.delay

@@ -78,7 +78,9 @@ def _keep_best(task: _SelectTask, candidates: pa.Table) -> pa.Table:
     return keep_best(candidates, limits_of(task.params))
 
 
-def write_plan(files: Files, path: str, taken: Mapping[str, int], lists: int, settings: Settings) -> None:
+def write_plan(
+    files: Files, path: str, taken: Mapping[str, int], lists: int, settings: Settings, latencies: Mapping[str, float]
+) -> None:
     queues = shared_queues(sorted(taken), settings.politeness.queue_mode)
     sites = defaultdict(list)
     for host in sorted(taken):
@@ -87,6 +89,8 @@ def write_plan(files: Files, path: str, taken: Mapping[str, int], lists: int, se
         site = domain_of(host) if settings.rendering.is_on else host.removeprefix("www.")
         sites[queues.get(host) or site].append(host)
     groups = pack(sites.values(), lambda hosts: sum(taken[host] for host in hosts), lists)
+    if settings.rendering.is_on:  # the slowest hosts are those that need a browser, which the first tasks have
+        groups.sort(key=lambda group: -max(latencies.get(host, 0.0) for hosts in group for host in hosts))
     placed = ((host, number) for number, group in enumerate(groups) for hosts in group for host in hosts)
     rows = [_Placement(host, number, queues.get(host), taken[host]) for host, number in placed]
     parquet.write_records(files, path, _Placement, rows)
@@ -96,7 +100,7 @@ def planned(task: Task[SelectParams, Any], selection: Selection, listed: list[Da
     """Closes a selection whose URLs lie in these files."""
     plan = f"{task.params.folder}/{task.attempt}-plan.parquet"
     chosen = selection.chosen
-    write_plan(task.files, plan, chosen.urls, task.params.lists, task.params.setup.settings)
+    write_plan(task.files, plan, chosen.urls, task.params.lists, task.params.setup.settings, selection.latencies)
     task.counters["hosts"] += len(chosen.urls)
     task.findings.update(score_taken=chosen.score, score_put_off=max(0.0, selection.by_score.score - chosen.score))
     is_evened = chosen.urls.total() < sum(file.rows for file in listed)

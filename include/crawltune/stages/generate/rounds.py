@@ -165,7 +165,7 @@ def repartition(context: Context, segment: Segment, count: int) -> None:
     """Spread a round that has not begun to be fetched over another number of lists."""
     files = context.writer.files
     with context.work_folder() as folder:
-        write_plan(files, plan := f"{folder}/plan.parquet", urls_by_host(files, segment), count, context.settings)
+        write_plan(files, plan := f"{folder}/plan.parquet", urls_by_host(files, segment), count, context.settings, {})
         entries = [PlannedFile(file.path, file.rows, file.bytes, plan) for file in segment.lists]
         lists = deal(context, context.setup(segment.round), entries, count)
     with context.writer.commit() as draft:

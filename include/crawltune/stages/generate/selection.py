@@ -242,6 +242,10 @@ class Selection:
         kept = quotas.even_quotas(urls, costs, may_grow, pace, rounds_done)
         self.chosen.urls = Counter(dict(zip(hosts, kept.tolist(), strict=True)))
 
+    @property
+    def latencies(self) -> dict[str, float]:
+        return {host: latency for host, (latency, _, _) in self._hosts.items()}
+
     def host_groups(self) -> list[HostGroup]:
         chosen = self.chosen.urls
         plain = self.by_score.urls
