@@ -20,7 +20,7 @@ from crawltune.parse.built_in import OFFICE, SITEMAP, HtmlParser, parser_for
 from crawltune.parse.decode.charset import to_utf8
 from crawltune.parse.formats.plain import plain_markdown
 from crawltune.parse.reading import HTML_TYPES, PDF, is_json, is_office, within_tag_limit
-from crawltune.parse.sandbox import ExhaustedError, Sandbox, SandboxError, deadline
+from crawltune.parse.sandbox import ExhaustedError, Sandbox, SandboxError, deadline, lasting_sandbox
 from crawltune.plugins import Parser, PluginError, loaded
 from crawltune.urls.normalize import host_of
 
@@ -52,16 +52,20 @@ def with_markdown(content: Content) -> Content:
 
 
 class Pipeline:
-    """A task that a document has killed or stalled is tried again with `sandbox_all`."""
+    """A task that a document has killed or stalled is tried again with `sandbox_all`.
 
-    def __init__(self, settings: Settings, *, sandbox_all: bool) -> None:
+    A worker's sandbox serves its later tasks too, unless the user's code may leave something behind in it.
+    """
+
+    def __init__(self, settings: Settings, *, sandbox_all: bool, in_worker: bool = False) -> None:
         self._given = settings.given
         self._seconds = settings.parsing.timeout
         self._html = HtmlParser(settings.parsing.html == "soup", settings.scope.obeys_nofollow)
         self._selectors, self._links = settings.selectors, settings.parsing.links
         self._parsers, self._steps = settings.code("parser.plugins"), settings.code("parser.steps")
         self._extractors = settings.code("parser.extractor")
-        self._sandbox = Sandbox(self._seconds)
+        self._keeps_sandbox = in_worker and not settings.parsing.has_own_code
+        self._sandbox = (lasting_sandbox if self._keeps_sandbox else Sandbox)(self._seconds)
         self._sandboxes_all = sandbox_all or self._html.with_soup
         for code in (*self._parsers, *self._steps, *self._extractors):
             loaded(code)  # one that this worker lacks fails the job, and not each page
@@ -194,4 +198,5 @@ class Pipeline:
         return self.on_markup(route_links, within_tag_limit(rendered))
 
     def close(self) -> None:
-        self._sandbox.close()
+        if not self._keeps_sandbox:
+            self._sandbox.close()

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
@@ -56,6 +57,8 @@ class Sandbox:
             ), ours
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        if self._running and self._running[0].poll() is not None:  # it died while idle, by no fault of this work
+            self.close()
         _, connection = self._running = self._running or self._start()
         try:
             connection.send((function, arguments, self._seconds))
@@ -65,6 +68,9 @@ class Sandbox:
             raise ExhaustedError(
                 "it takes longer than parser.timeout" if timed_out else "it crashed its parser"
             ) from None
+        except BaseException:  # its reply must not be taken for the next call's
+            self.close()
+            raise
         if isinstance(value, PluginError):
             raise value
         if failure:
@@ -80,6 +86,12 @@ class Sandbox:
             process.wait(1)
         process.kill()
         return process.wait()
+
+
+@cache
+def lasting_sandbox(seconds: float) -> Sandbox:
+    """One that a worker keeps until it ends, since a start costs more than the rest of a small round."""
+    return Sandbox(seconds)
 
 
 def main() -> None:

@@ -74,7 +74,7 @@ def write_rows(
     """None if there is no attempt."""
     setup, tables = task.params.setup, tables_of(task)
     resolver = _resolver(setup.rules, found.scope, found.homes, setup.run.started)
-    with closing(Pipeline(setup.settings, sandbox_all=task.is_retry)) as pipeline:
+    with closing(Pipeline(setup.settings, sandbox_all=task.is_retry, in_worker=True)) as pipeline:
         reader = PageReader(setup.settings, resolver, pipeline, tables, found.troubled, task.warn, is_again=is_again)
         groups = _groups(task, reader, attempts, group_bytes)
         if (first := next(groups, None)) is None:
