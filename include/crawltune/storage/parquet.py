@@ -154,7 +154,7 @@ def writing(files: Files, path: str, schema: pa.Schema, *, for_picking: bool = F
             yield groups
         groups.bytes = file.tell()
     if groups.small:
-        recent.remember(files, path, groups.small)
+        recent.remember(files, path, _loaded(groups.small, schema))
 
 
 def write(files: Files, path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> DataFile:
@@ -187,7 +187,7 @@ def read(
 ) -> Iterator[pa.Table]:
     wanted = part_of(schema, columns)
     if (known := recent.recall(files, path)) is not None:
-        yield from batches.slices(_loaded(known, wanted), rows)
+        yield from batches.slices(batches.conform(known, wanted), rows)
         return
     with _opened(files, path) as file:
         present = _present(file, wanted)

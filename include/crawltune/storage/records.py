@@ -46,6 +46,11 @@ def schema_of(kind: type[Struct]) -> pa.Schema:
     return pa.schema([column.field for column in _columns(kind)])
 
 
+@cache
+def _row_type(kind: type[Struct]) -> pa.StructType:
+    return pa.struct(schema_of(kind))
+
+
 def _values(table: pa.Table, column: _Column) -> Iterable[Any]:
     place = table.schema.get_field_index(column.field.name)
     if place < 0 or (values := table[place]).null_count == len(table):
@@ -67,7 +72,6 @@ def to_table(kind: type[R], records: Sequence[R]) -> pa.Table:
     schema = schema_of(kind)
     if not records:
         return batches.empty(schema)
-    columns = zip(*map(structs.astuple, records), strict=True)
-    return pa.table(
-        [pa.array(values, field.type) for values, field in zip(columns, schema, strict=False)], schema=schema
-    )
+    width = len(schema)  # a record of a subclass has further fields
+    rows = [structs.astuple(record)[:width] for record in records]
+    return pa.Table.from_struct_array(pa.array(rows, _row_type(kind)))

@@ -51,6 +51,8 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     if table.schema.equals(schema):
         return table
     present = set(table.schema.names)
+    if present.issuperset(names := schema.names) and (chosen := table.select(names)).schema.equals(schema):
+        return chosen
     columns = [table[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in schema]
     return pa.table(columns, schema=schema)
 
@@ -133,6 +135,8 @@ def runs(table: pa.Table, column: str) -> Iterator[tuple[Any, pa.Table]]:
 
 def sort(table: pa.Table, columns: Sequence[str]) -> pa.Table:
     """A stable, ascending sort."""
+    if len(table) < 2:
+        return table
     if len(columns) == 1 and pa.types.is_string(table[columns[0]].type) and not table[columns[0]].null_count:
         # Link targets repeat a lot, and ranking the distinct ones is far cheaper than comparing them all.
         encoded = table[columns[0]].combine_chunks().dictionary_encode()

@@ -130,4 +130,4 @@ class LocalFiles(Files):
             target.unlink(missing_ok=True)
 
     def local_path(self, path: str) -> str:
-        return str(self._root / path)
+        return os.path.normpath(os.path.join(self.location, path))
