@@ -52,22 +52,23 @@ _MARK = re.compile(
     rb"""|hx-trigger=["']?(?:revealed|intersect)|data-(?:infinite|next-(?:page|url|cursor)))"""
 )
 _EMPTY = rb"(?:\s|<(?:div|p|span|ul)\b[^<>]*+>|Loading[^<]{0,20})*+</"
-_EMPTY_FOLD = re.compile(
-    rb"</summary>" + _EMPTY + rb"(?:(?:div|p|span|ul)>\s*+</)*+details>"
-    rb"""|<[^<>]*?role=["']?tabpanel[^<>]*+>\s*+(?:Loading[^<]{0,20})?</"""
-)
-_FOLD = re.compile(rb"""<[^<>]*?aria-controls=["']?([\w-]{1,80})""")
-_EMPTY_PANEL = rb"""id=["']?(?:%b)(?=["' >])[^<>]*+>\s*+(?:Loading[^<]{0,20})?</(?:div|section|p|ul|dd)>"""
+_REST_OF_TAG = rb"""(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>"""  # a class or a handler may hold a `>`
+_EMPTY_DETAILS = re.compile(rb"</summary>" + _EMPTY + rb"(?:(?:div|p|span|ul)>\s*+</)*+details>")
+_EMPTY_TAB = re.compile(rb"""role=(["']?)tabpanel\1""" + _REST_OF_TAG + rb"\s*+(?:Loading[^<]{0,20})?</")
+_FOLD = re.compile(rb"""aria-controls=["']?([\w-]{1,80})""")
+_EMPTY_PANEL = rb"""id=(?<=\sid=)(["']?)(?:%b)(?![\w-])\1"""
+_EMPTY_PANEL += _REST_OF_TAG + rb"\s*+(?:Loading[^<]{0,20})?</(?:div|section|p|ul|dd)>"
 _SCRIPT = re.compile(rb"<script\b[^<>]*+>((?:[^<]++|<(?!/script))*+)")
 _WATCHES = re.compile(rb"""IntersectionObserver|onscroll|["']scroll["']|\.scroll\(""")
 _LOADS = re.compile(rb"fetch\(|XMLHttpRequest|\$\.(?:ajax|get|post)|axios")
-# Each pattern is tried only on the tags that hold one of its clues, and one pass over the page finds those of all.
-_CLUES = {
+# Each pattern is tried only where one of its clues stands, and one pass over the page finds those of all.
+_IN_TAGS = {
     **dict.fromkeys((b"button", b'"#"', b"'#'", b"javascript:", b"onclick="), _CONTROL),
     **dict.fromkeys((b"more", b"More", b"nfinite", b"entinel", b"hx-trigger", b"scroll-", b"data-next"), _MARK),
-    **dict.fromkeys((b"/summary>", b"tabpanel"), _EMPTY_FOLD),
-    b"aria-controls=": _FOLD,
 }
+_AT_STARTS = {b"</summary>": _EMPTY_DETAILS, b"aria-controls=": _FOLD}
+_AT_STARTS |= dict.fromkeys((b"role=tabpanel", b'role="tabpanel', b"role='tabpanel"), _EMPTY_TAB)
+_CLUES = _IN_TAGS | _AT_STARTS
 _FINDER = BytesAhoCorasick(list(_CLUES), MatchKind.LeftmostFirst)
 _LONGEST_TAG = 600
 _MOST_FOLDS = 20  # that are looked up
@@ -96,7 +97,7 @@ def _tags(html: bytes) -> dict[re.Pattern[bytes], list[re.Match[bytes]]]:
     """What each pattern matches."""
     patterns, found = list(_CLUES.values()), defaultdict(list)
     for clue, place, _ in _FINDER.find_matches_as_indexes(html):
-        start = html.rfind(b"<", max(0, place - _LONGEST_TAG), place)
+        start = html.rfind(b"<", max(0, place - _LONGEST_TAG), place) if clue < len(_IN_TAGS) else place
         if start >= 0 and (match := patterns[clue].match(html, start)):
             found[match.re].append(match)
     return found
@@ -105,7 +106,7 @@ def _tags(html: bytes) -> dict[re.Pattern[bytes], list[re.Match[bytes]]]:
 def offers_more(html: bytes) -> bool:
     """For a page with scripts: it has a "load more" button, a scroll sentinel, or a fold with nothing in it."""
     tags = _tags(html)
-    if tags[_MARK] or tags[_EMPTY_FOLD]:
+    if tags[_MARK] or tags[_EMPTY_DETAILS] or tags[_EMPTY_TAB]:
         return True
     for attributes, text in (found.groups() for found in tags[_CONTROL]):
         label = unescape(text.decode(errors="replace"))
