@@ -45,14 +45,6 @@ def both(source, without=()):
         ("weight/height<sup>2</sup> of <sup>14</sup>C", "weight/height² of ¹⁴C"),
         ("$19<sup>99</sup> or <sup>$</sup>20<sup>50</sup>", "$19.99 or $20.50"),
         ("<ruby>図<rp>(</rp><rt>と</rt><rp>)</rp>書<rt>しょ</ruby>", "図書"),
-        ('<span class="brand">La Sportiva</span><span class="name">Aragon</span>', "La Sportiva Aragon"),
-        ("<time>Mar 7</time><span>25</span> <span>€89</span><span>€98</span>", "Mar 7 25 €89 €98"),
-        ('<a href="/z">Gen Z</a><a href="/a">agents</a> <a href="/1">1</a><a href="/2">2</a>', "Gen Z agents 1 2"),
-        ('<a href="/p">P</a><a href="/q">acking</a> <span>child</span><span>ren</span>', "Packing children"),
-        ("<span>$</span><span>30</span><span>.00</span> <span>30</span><span>€</span>", "$30.00 30€"),
-        ("<span>H</span><span>I</span> <span>2</span><span>nd</span> <b>You</b><span>Tube</span>", "HI 2nd YouTube"),
-        ('<span lang="en">in 20</span><span lang="en">24</span>', "in 2024"),
-        ("<code><span>get</span><span>Name</span></code>", "getName"),
         ("<del> <span>$</span>14 </del><ins>$11</ins>", "~~$14~~ $11"),
         ("<s>1</s>2, <strike><del>3</del></strike>.", "~~1~~ 2, ~~3~~."),
         ('<b class="line-through">4</b> <b class="hover:line-through">5</b>', "~~4~~ 5"),
@@ -78,6 +70,32 @@ def both(source, without=()):
     ],
 )
 def test_main_text_keeps_the_meaning(source, text):
+    assert both(source)[0] == text
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("<span class=brand>La Sportiva</span><span class=name>Aragon</span>", "La Sportiva Aragon"),
+        ("<time>Mar 7</time><span>25</span>", "Mar 7 25"),
+        ("<span>Now</span><span>€89</span><span>€98</span>", "Now €89 €98"),
+        ("<a href=/z>Gen Z</a><a href=/a>agents</a><a href=/1>1</a><a href=/2>2</a>", "Gen Z agents 1 2"),
+        ('<span>$</span><span>19</span><span style="vertical-align:1ex">99</span>', "$19.99"),
+        ("<span>$19</span><small>99</small>", "$19.99"),
+        ("<a href=/p>P</a><a href=/q>acking</a> <span>child</span><span>ren</span>", "Packing children"),
+        ("<span>$</span><span>30</span><span>.00</span> <span>30</span><span>€</span>", "$30.00 30€"),
+        ("<span>R</span><span class=a>$19,90</span> <span>19</span><span class=a>€99</span>", "R$19,90 19€99"),
+        ("<span>H</span><span>I</span> <span>2</span><span>nd</span> <b>You</b><span>Tube</span>", "HI 2nd YouTube"),
+        ("<span>in 20</span><span>24</span> <span>0x</span><span class=a>FF</span>", "in 2024 0xFF"),
+        ("<span lang=en>with sha</span><span lang=en>256</span>", "with sha256"),
+        ("<span class=c1>The total is 12</span><span class=c4>50 euros</span>", "The total is 1250 euros"),
+        ("<span>3万</span><span class=a>5000</span><a href=/a>国立</a><a href=/b>博物館</a>", "3万5000国立博物館"),
+        ("<a href=/a>Na</a><a href=/b>Cl</a>", "NaCl"),
+        ("One <a href=/a>kilo</a><a href=/b>metre</a>", "One kilometre"),
+        ("<code>" + "<span>" * 9 + "get</span><span>Name", "getName"),
+    ],
+)
+def test_labels_that_touch_are_set_apart_and_a_word_in_pieces_is_not(source, text):
     assert both(source)[0] == text
 
 

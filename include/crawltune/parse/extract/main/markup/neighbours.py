@@ -2,47 +2,80 @@
 
 from __future__ import annotations
 
+import re
+
 from selectolax.lexbor import LexborNode
 
 from crawltune.parse.extract.main.markup.census import Page
 from crawltune.parse.extract.main.markup.edits import ancestors, value
+from crawltune.parse.extract.main.markup.raised import follows_whole_price
 
 # Emphasis and its like are left out, since they often start within a word.
 _TAGS = ("span", "a", "time", "label", "small", "cite", "data")
 _SECOND = ", ".join(f"* + {tag}" for tag in _TAGS)
 _CODE = frozenset(("pre", "code", "kbd", "samp", "tt"))  # where each token has an element
-_LONGEST_LABEL = 40  # characters. More is prose, which editors cut into runs anywhere
-_SIGNS = "$€£¥"
+_EDITORS_CLASS = re.compile(r"\b[cs]\d+\b|TextRun|\bMso")
+_CENTS = re.compile(r"cents?\b|frac|decimal|vertical-align", re.IGNORECASE)
+_PRICE = re.compile(r"[$€£¥] ?\d")
+_LAST_WORD = re.compile(r"[^\W_]*\Z")
+
+
+def _is_spaced(character: str) -> bool:
+    """Whether it belongs to a script that puts spaces between words."""
+    return character.isdecimal() or character.lower() != character.upper()
 
 
 def stand_apart(left: str, right: str, *, are_links: bool, look_alike: bool) -> bool:
     """From the texts of two elements with nothing between them."""
     last, first = left[-1:], right[:1]
-    if not (last.isalnum() or last in tuple("%)")) or not (first.isalnum() or first in tuple(_SIGNS)):
+    if not last or not (_is_spaced(last) or last in "%)"):
+        return False
+    word = _LAST_WORD.findall(left[-4:])[0]
+    is_word = len(word) > 2 and not word.isdecimal()  # unlike the start of `iPhone`, `NaCl` or `US$`
+    if _PRICE.match(right):
+        return is_word or bool(_PRICE.search(left))  # else its sign may stand for the point, as in 19€99
+    if not _is_spaced(first):
         return False
     if are_links:
-        return len(left) > 1 or not first.islower()  # not an initial
-    if first in _SIGNS:
-        return any(map(str.isdecimal, right[:3]))  # else it is the sign of the number before it
-    if len(left) == 1 and len(right) == 1:  # an effect has put each character into an element
+        return is_word or last.isdecimal() or " " in left
+    if first.islower():
         return False
-    if last.islower() and first.isupper():
-        return True
-    is_label = max(len(left), len(right)) <= _LONGEST_LABEL and len(left) > 1 and not look_alike
-    return (first.isupper() or first.isdecimal()) and (is_label or (last.islower() and len(left) > 3))
+    if last.islower():
+        return is_word
+    return not look_alike and len(left) > 2
 
 
-def _stands_apart(left: LexborNode, right: LexborNode) -> bool:
+def _is_run(node: LexborNode) -> bool:
+    """Editors cut prose into these anywhere."""
+    return "style" in node.attrs or "lang" in node.attrs or bool(_EDITORS_CLASS.search(value(node, "class")))
+
+
+def _are_cents(node: LexborNode) -> bool:
+    is_set_off = node.tag == "small" or _CENTS.search(f"{value(node, 'class')} {value(node, 'style')}")
+    return bool(is_set_off and re.fullmatch(r"\d\d", node.text()) and follows_whole_price(node))
+
+
+def _are_labels(left: LexborNode, right: LexborNode) -> bool:
     are_links = left.tag == right.tag == "a" and value(left, "href") != value(right, "href")
-    is_run = "style" in left.attrs or "style" in right.attrs or "lang" in right.attrs  # as word processors write
-    look_alike = is_run or (left.tag == right.tag and value(left, "class") == value(right, "class") != "")
-    return stand_apart(left.text(), right.text(), are_links=are_links, look_alike=look_alike)
+    look_alike = left.tag == right.tag and value(left, "class") == value(right, "class")
+    is_apart = stand_apart(left.text(), right.text(), are_links=are_links, look_alike=look_alike)
+    return is_apart and (are_links or not (_is_run(left) or _is_run(right)))
 
 
 def set_apart(page: Page) -> None:
+    holders: dict[int, bool] = {}
+
+    def holds_labels(parent: LexborNode) -> bool:
+        """Unlike a sentence, or code."""
+        if (key := parent.mem_id) not in holders:
+            is_code = not _CODE.isdisjoint(each.tag for each in (parent, *ancestors(parent)))
+            holders[key] = not is_code and not parent.text(deep=False).strip()
+        return holders[key]
+
     for node in page.tree.css(_SECOND):
-        left = node.prev
-        if left is None or left.tag not in _TAGS or not _stands_apart(left, node):
+        if (left := node.prev) is None or left.tag not in _TAGS or (parent := node.parent) is None:
             continue
-        if _CODE.isdisjoint(above.tag for above in ancestors(node, 6)):
+        if _are_cents(node):
+            node.insert_before(".")
+        elif _are_labels(left, node) and holds_labels(parent):
             node.insert_before(" ")

@@ -65,6 +65,10 @@ def _before(node: LexborNode) -> str:
     return text_beside(node.prev, "prev")[-2:] + text if text.isdecimal() and node.prev else text[-40:]
 
 
+def follows_whole_price(node: LexborNode) -> bool:
+    return bool(_WHOLE_PRICE.search(_before(node)))
+
+
 def spell_out(page: Page) -> None:
     if not page.tags("sup", "sub"):
         return
