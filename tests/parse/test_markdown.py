@@ -78,6 +78,8 @@ def test_main_text_keeps_the_meaning(source, text):
     [
         ("<span class=brand>La Sportiva</span><span class=name>Aragon</span>", "La Sportiva Aragon"),
         ("<time>Mar 7</time><span>25</span>", "Mar 7 25"),
+        ("<span class=stars>4</span><span class=count>128 reviews</span>", "4 128 reviews"),
+        ("<span>ann</span><span>84</span><span>@a.test</span>", "ann84@a.test"),
         ("<span>Now</span><span>€89</span><span>€98</span>", "Now €89 €98"),
         ("<a href=/z>Gen Z</a><a href=/a>agents</a><a href=/1>1</a><a href=/2>2</a>", "Gen Z agents 1 2"),
         ('<span>$</span><span>19</span><span style="vertical-align:1ex">99</span>', "$19.99"),

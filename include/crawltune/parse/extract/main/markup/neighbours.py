@@ -41,8 +41,8 @@ def stand_apart(left: str, right: str, *, are_links: bool, look_alike: bool) -> 
     if first.islower():
         return False
     if last.islower():
-        return is_word
-    return not look_alike and len(left) > 2
+        return is_word and (first.isupper() or not look_alike)
+    return not look_alike and (len(left) > 2 or (first.isdecimal() and " " in right))
 
 
 def _is_run(node: LexborNode) -> bool:
