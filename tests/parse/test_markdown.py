@@ -83,6 +83,8 @@ def test_main_text_keeps_the_meaning(source, text):
         ("<span>Now</span><span>€89</span><span>€98</span>", "Now €89 €98"),
         ("<a href=/z>Gen Z</a><a href=/a>agents</a><a href=/1>1</a><a href=/2>2</a>", "Gen Z agents 1 2"),
         ('<span>$</span><span>19</span><span style="vertical-align:1ex">99</span>', "$19.99"),
+        ("<span>$19</span><span class=priceCents>99</span>", "$19.99"),
+        ("<span>$19</span><span class=percent>20</span>", "$19 20"),
         ("<span>$19</span><small>99</small>", "$19.99"),
         ("<a href=/p>P</a><a href=/q>acking</a> <span>child</span><span>ren</span>", "Packing children"),
         ("<span>$</span><span>30</span><span>.00</span> <span>30</span><span>€</span>", "$30.00 30€"),

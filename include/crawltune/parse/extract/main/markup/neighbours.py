@@ -15,7 +15,7 @@ _TAGS = ("span", "a", "time", "label", "small", "cite", "data")
 _SECOND = ", ".join(f"* + {tag}" for tag in _TAGS)
 _CODE = frozenset(("pre", "code", "kbd", "samp", "tt"))  # where each token has an element
 _EDITORS_CLASS = re.compile(r"\b[cs]\d+\b|TextRun|\bMso")
-_CENTS = re.compile(r"cents?\b|frac|decimal|vertical-align", re.IGNORECASE)
+_CENTS = re.compile(r"(?:(?<![a-z])c|C)ents?\b|[Ff]rac|[Dd]ecimal|vertical-align")
 _PRICE = re.compile(r"[$€£¥] ?\d")
 _LAST_WORD = re.compile(r"[^\W_]*\Z")
 
