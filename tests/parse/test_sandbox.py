@@ -5,6 +5,7 @@ import signal
 from contextlib import closing
 
 import psutil
+import pytest
 
 from crawltune.config import load_settings
 from crawltune.parse.pipeline import Pipeline
@@ -21,6 +22,7 @@ def process_of_task(settings):
         return pipeline.on_markup(process_of, b"")
 
 
+@pytest.mark.slow
 def test_a_workers_tasks_share_one_unless_the_users_code_runs_in_it():
     settings = load_settings()
     with closing(lasting_sandbox(settings.parsing.timeout)):
