@@ -64,7 +64,7 @@ class CheckInput(Step):
                 )
             session.config.check(session.params.asked)
             grant_sites(session.settings)
-            with closing(start_engine(session.options.engine, session.settings, warm=False)) as engine:
+            with closing(start_engine(session.options.engine, session.settings, warm=0)) as engine:
                 rules = check_input(session.files, session.settings, engine)
             session.config.tell(lambda line: observer.say(without_flags(line)))
             observer.say(f"Options: {session.options.words}")

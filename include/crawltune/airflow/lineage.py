@@ -50,7 +50,7 @@ def table_datasets(target: Target) -> list[Dataset]:
     return [Dataset(namespace, ".".join(filter(None, [*place, each]))) for each in tables]
 
 
-def _is_on() -> bool:
+def is_on() -> bool:
     if not find_spec("airflow.providers.openlineage"):
         return False
     from airflow.providers.openlineage import conf
@@ -66,14 +66,14 @@ class Flow:
     outputs: list[Dataset] = field(default_factory=list)
 
     def add_crawl(self, files: Files) -> None:
-        if _is_on():
+        if is_on():
             from crawltune.fetch.auth.seed_origins import seed_origins
 
             self.inputs += [Dataset(origin, "/") for origin in seed_origins(folder.snapshot(files))[:LISTED_SITES]]
             self.outputs.append(folder_dataset(files.location))
 
     def add_sync(self, files: Files, target: Target) -> None:
-        if _is_on():
+        if is_on():
             self.inputs.append(folder_dataset(files.location))
             self.outputs += table_datasets(target)
 

@@ -11,14 +11,13 @@ from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOpe
 from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from crawltune.airflow import metrics
+from crawltune.airflow import lineage, metrics
 from crawltune.airflow.connections import sync_url
 from crawltune.airflow.lineage import Flow
 from crawltune.airflow.params import crawl_params, of_run
 from crawltune.airflow.recording import log_legibly, reason_in, record_failure
 from crawltune.airflow.rounds import round_run_id
 from crawltune.airflow.session import Session
-from crawltune.airflow.watch import while_wanted
 from crawltune.deliver.notices.ending import tell
 from crawltune.deliver.sync.target import target_of
 from crawltune.errors import BadInputError, CrawlError, describe
@@ -160,10 +159,7 @@ class StageOperator(CrawlOperator):
             return crawl.prepare(seeds)
 
     def execute(self, context: Any) -> None:
-        with (
-            self.session(context) as (session, observer),
-            while_wanted(context["ti"], session.params.parent, session.chain),
-        ):
+        with self.session(context) as (session, observer):
             result = self._run(session, observer)
         if self.stage == "tune":
             context["ti"].xcom_push(key="job_conf", value=result)
@@ -182,6 +178,7 @@ class RoundTrigger(CrawlOperator, TriggerDagRunOperator):
         self.trigger_run_id = round_run_id(session.chain, depth)
         # SQLite's clock has whole seconds, so a run that may start "now" would wait for the next one.
         self.run_after = datetime.now(UTC) - timedelta(seconds=1)
+        self.openlineage_inject_parent_info = lineage.is_on()  # which else takes half a second to find out
         TriggerDagRunOperator.execute(self, context)
 
 
@@ -191,11 +188,7 @@ class NextOperator(RoundTrigger):
     operator_extra_links: Any = (TrackingLink(), *TriggerDagRunOperator.operator_extra_links)
 
     def execute(self, context: Any) -> None:
-        with (
-            self.session(context) as (session, observer),
-            while_wanted(context["ti"], session.params.parent, session.chain),
-            session.open(observer, "next") as crawl,
-        ):
+        with self.session(context) as (session, observer), session.open(observer, "next") as crawl:
             step = session.params.step
             had_work = context["ti"].xcom_pull(task_ids="generate", key="round")
             if not (had_work and crawl.may_have_more()):

@@ -198,7 +198,8 @@ def of_run(context: Any) -> Json:
     """A DAG run's params. Its conf names only some of them if a program started it, and then each is meant."""
     params, conf = dict(context["params"]), context["dag_run"].conf or {}
     params |= {name: _as_number(name, params[name]) for name in _NUMBERS if name in params}
-    is_form = all(name in conf for name, value in defaults().items() if name in crawl_params() and value not in _EMPTY)
-    named = [name for name, value in conf.items() if name in crawl_params() and value is not None]
+    fields = crawl_params()
+    is_form = all(name in conf for name, value in defaults().items() if name in fields and value not in _EMPTY)
+    named = [name for name, value in conf.items() if name in fields and value is not None]
     named = [name for name in named if name not in _NUMBERS or params.get(name) is not None]
     return params if is_form else params | {"named": named}

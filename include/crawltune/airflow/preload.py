@@ -11,9 +11,7 @@ from airflow.sdk import conf
 from crawltune.airflow.provider import SECTION
 
 _MODULES = (
-    "crawltune.crawl",
-    "crawltune.engines.inline",
-    "crawltune.engines.start",
+    "crawltune.airflow.engine",
     "crawltune.tuning.store",
     "airflow.dag_processing.dagbag",
 )
@@ -22,6 +20,8 @@ _MODULES = (
 def preload_if_asked(command_line: Sequence[str]) -> None:
     """Airflow tells a plugin nothing else of the process that loads it."""
     if "scheduler" in command_line[1:2] and conf.getboolean(SECTION, "preload", fallback=False):
-        for module in _MODULES:
+        from crawltune.engines.start import BEFORE_FORKS
+
+        for module in (*BEFORE_FORKS, *_MODULES):
             importlib.import_module(module)
         gc.freeze()  # or each fork's first collection would copy all of it

@@ -18,6 +18,7 @@ from crawltune.airflow.definitions import read_definition
 from crawltune.airflow.params import RoundParams, defaults
 from crawltune.airflow.section import site_settings
 from crawltune.airflow.sites import grant_sites
+from crawltune.airflow.watch import while_wanted
 from crawltune.config import Settings, load_settings
 from crawltune.config.resolver import Config, Given, resolve
 from crawltune.config.stored import Options
@@ -34,20 +35,7 @@ from crawltune.storage.history.run_log import RunLog
 if TYPE_CHECKING:
     from crawltune.crawl import Crawl
     from crawltune.engines.context import Observer
-    from crawltune.engines.contract import Engine
     from crawltune.seeds.seedlist import SeedList
-
-SMALL_TABLE, SMALL_ROUND = 50_000, 100  # URLs
-_TABLE_STAGES = ("generate", "updatedb")
-_ROUND_STAGES = (*_TABLE_STAGES, "fetch", "parse")
-_STAGES_WITHOUT_JOBS = ("tune", "next")  # but for the last `next`
-
-
-def has_small_round(manifest: Manifest | None) -> bool:
-    if not manifest or any(each.reparsed for each in manifest.segments):
-        return False
-    segment = manifest.open_segment
-    return manifest.statuses.total() <= SMALL_TABLE and (not segment or segment.urls <= SMALL_ROUND)
 
 
 def chain_name(crawl_id: str, *identity: object) -> str:
@@ -144,27 +132,23 @@ class Session:
                 f"{self.files.location}. CRAWLTUNE_ROOT must name a folder that all workers share, or HDFS or S3."
             )
 
-    def _engine(self, stage: str) -> Engine:
-        """A worker lives for one task only, and its start takes longer than a small round's jobs."""
-        from crawltune.engines.start import start_engine
-
-        is_small = stage in _ROUND_STAGES and has_small_round(folder.latest(self.files))
-        if is_small and self.options.engine == "local" and stage in _TABLE_STAGES:
-            from crawltune.engines.inline import InlineEngine
-
-            return InlineEngine(self.settings.engines.local_workers)
-        return start_engine(self.options.engine, self.settings, warm=stage not in _STAGES_WITHOUT_JOBS and not is_small)
-
     @contextmanager
     def open(self, observer: Observer, stage: str, seeds: SeedList | None = None) -> Iterator[Crawl]:
         """With `seeds`, this begins the chain's run."""
+        from crawltune.airflow.engine import engine_for
+
         params = self.params
         files = self.files  # before the workers start, which inherit what its connection grants
         grant_sites(self.settings)
         if seeds is None or params.parent:
             self.require_folder()
-        # The engine first: its workers load their libraries while this process loads its own.
-        with closing(self._engine(stage)) as engine:
+        # The engine first: its workers load their libraries while this process loads its own, and none can be forked
+        # beside the thread that watches. The parent's own tasks are stopped by Airflow.
+        is_round = params.parent != [self._task.dag_id, self._task.run_id]
+        with (
+            closing(engine_for(stage, self.options.engine, files, self.settings)) as engine,
+            while_wanted(self._task, params.parent if is_round else None, self.chain),
+        ):
             from crawltune.crawl import open_crawl
             from crawltune.support.batches import keep_pandas_out
 

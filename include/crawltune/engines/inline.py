@@ -23,5 +23,5 @@ class InlineEngine(LocalEngine):
     """
 
     def __init__(self, workers: int = 0) -> None:
-        super().__init__(workers, warm=False)
+        super().__init__(workers, warm=0)
         self._pool = _NoPool(0)

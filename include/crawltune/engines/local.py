@@ -61,12 +61,12 @@ class LocalEngine(Engine):
         self,
         workers: int = 0,
         *,
-        warm: bool = True,
+        warm: int | None = None,
         preload: Sequence[str] = (),
         forks: bool = False,
         forks_spares: bool = False,
     ) -> None:
-        """With `warm`, the workers start now, and import the modules in `preload` until a job needs them."""
+        """`warm` workers, by default all, start now and import the modules in `preload` until a job needs them."""
         self.workers = workers or usable_cores()
         self._pool = Pool(self.workers, warm=warm, preload=preload, forks=forks)
         self._spares = Spares(self.workers if forks_spares else 0)

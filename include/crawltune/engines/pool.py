@@ -17,9 +17,9 @@ ATTEMPTS = 3
 
 
 class Pool:
-    def __init__(self, size: int, *, warm: bool = True, preload: Sequence[str] = (), forks: bool = False) -> None:
+    def __init__(self, size: int, *, warm: int | None = None, preload: Sequence[str] = (), forks: bool = False) -> None:
         self._size = size
-        self._idle = [(Fork if forks else Worker)(preload) for _ in range(size if warm else 0)]
+        self._idle = [(Fork if forks else Worker)(preload) for _ in range(size)[:warm]]
         self._busy: dict[Connection, tuple[Worker, Json]] = {}
         self._with_browser = set[Worker]()
 

@@ -1,8 +1,8 @@
 """Worker processes that live as long as the engine, and never longer than its process.
 
 They are fresh interpreters: a fork would inherit the crawl's lock and the caller's threads, and multiprocessing's spawn
-re-imports the main script, which breaks inside an Airflow task. Only the command line forks its first ones, before it
-has opened anything, so that the libraries are loaded once.
+re-imports the main script, which breaks inside an Airflow task. The command line and a small round's task fork their
+first ones before they have opened the crawl, so that the libraries are loaded once.
 """
 
 from __future__ import annotations

@@ -8,16 +8,18 @@ from crawltune.engines.local import LocalEngine
 from crawltune.support.processes import can_fork
 
 _PRELOAD = ("crawltune.stages.inject", "crawltune.stages.generate.jobs", "crawltune.stages.updatedb.job")
-_BEFORE_FORKS = ("crawltune.crawl", "crawltune.fetch.fetcher", "pyarrow.acero", "uvloop")
+BEFORE_FORKS = ("crawltune.crawl", "crawltune.fetch.fetcher", "pyarrow.acero", "uvloop")
 
 
 def start_engine(
-    name: str, settings: Settings, *, warm: bool = True, may_fork: bool = False, fetches: bool = False
+    name: str, settings: Settings, *, warm: int | None = None, may_fork: bool = False, fetches: bool = False
 ) -> Engine:
-    """`may_fork` says that the process is ours alone, and holds no lock and no connection yet."""
+    """`may_fork` says that the process holds no lock, and no connection that a job would use."""
     if name == "local" and may_fork and can_fork():
         spares = fetches and settings.parsing.while_fetching and not settings.parsing.has_own_code
-        return LocalEngine(settings.engines.local_workers, preload=_BEFORE_FORKS, forks=True, forks_spares=spares)
+        return LocalEngine(
+            settings.engines.local_workers, warm=warm, preload=BEFORE_FORKS, forks=True, forks_spares=spares
+        )
     if name == "local":
         return LocalEngine(settings.engines.local_workers, warm=warm, preload=_PRELOAD)
     from crawltune.engines.hadoop import HadoopEngine, HadoopOptions
