@@ -270,3 +270,39 @@ def test_plain_text_reads_back_sign_for_sign(seed):
     for _ in range(300):
         text = random_text(rng, 25)
         assert re.split(r"\s+", read_back(plain_markdown(text)).strip()) == re.split(r"\s+", text.strip()), text
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        ('<i class="fa-solid fa-check text-primary"></i>', "✓"),
+        ('<div><svg class="lucide lucide-x"><path d="M1"/></svg></div>', "✗"),
+        ('<svg><use href="#icon-cross"/></svg>', "✗"),
+        ('<i class="fa fa-xmark" aria-hidden="true"></i> <span class="sr-only">Not included</span>', "Not included"),
+        ("<svg><title>Partly</title></svg>", "Partly"),
+        ('<span title="Planned"><svg><path d="M1"/></svg></span>', "Planned"),
+        ("<input type=checkbox disabled checked>", "✓"),
+        ('<span class="twemoji"><svg><path d="M1"/></svg></span>', "[icon 1]"),
+        ('<i class="fa fa-check"></i> 10 GB', "10 GB"),
+        ('<a href="/delete"><i class="fa fa-times"></i></a>', ""),
+        ('<svg aria-hidden="true"><path d="M1"/></svg>', ""),
+        ('<span class="check unchecked"></span>', ""),
+        ('<i class="fa-brands fa-x-twitter"></i>', ""),
+        ("<input type=checkbox>", ""),
+    ],
+)
+def test_an_icon_that_fills_a_cell_is_named(cell, text):
+    said, markdown = both(f"<table><tr><th>Plan<th>Backups<th>Price<tr><td>Free<td>{cell}<td>$0</table>")
+    assert said.splitlines()[1].split("\t") == ["Free", text, "$0"]
+    assert text.strip("[]") in markdown
+
+
+def test_drawings_without_names_can_be_told_apart():
+    cells = "".join(f'<td><svg><path d="{shape}"/></svg>' for shape in ("M1", "M2", "M1"))
+    assert both(f"<table><tr><td>Free{cells}</table>")[0] == "Free\t[icon 1]\t[icon 2]\t[icon 1]"
+
+
+def test_what_a_plan_lacks_is_marked_in_its_list():
+    tick, cross = '<li><i class="bi bi-check-lg"></i>Backups', '<li><span><i class="bi bi-x"></i></span> Support'
+    assert both(f"<ul>{tick}{cross}</ul><ul>{tick}</ul>")[0] == "✓ Backups\n✗ Support\nBackups"
+    assert both('<ul><li>Red <i class="fa fa-times"></i></ul>')[0] == "Red"

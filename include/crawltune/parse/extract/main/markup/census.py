@@ -38,6 +38,10 @@ class Page:
         """Whether a class may hold one of these, in lower case."""
         return any(part in self._classes for part in parts)
 
+    def classes(self, pattern: re.Pattern[str]) -> list[str]:
+        """Its matches in the classes, which have a space on either side."""
+        return sorted(set(pattern.findall(self._classes)))
+
     def has_class(self, name: str) -> bool:
         return f" {name} " in self._classes
 

@@ -6,7 +6,17 @@ from contextlib import suppress
 
 from selectolax.lexbor import LexborHTMLParser
 
-from crawltune.parse.extract.main.markup import code, folds, formulas, neighbours, notes, raised, streamed, struck
+from crawltune.parse.extract.main.markup import (
+    code,
+    folds,
+    formulas,
+    icons,
+    neighbours,
+    notes,
+    raised,
+    streamed,
+    struck,
+)
 from crawltune.parse.extract.main.markup.census import Page
 
 _REPAIRS = (
@@ -18,6 +28,8 @@ _REPAIRS = (
     notes.mark_admonitions,
     notes.keep_footnotes,
     notes.show_ticks,
+    icons.name_in_cells,
+    icons.mark_in_lists,
     raised.drop_readings,
     raised.spell_out,
     neighbours.set_apart,
