@@ -28,7 +28,7 @@ DEFAULTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.airflow_rounds", description=__doc__)
-    parser.add_argument("--depth", type=int, default=6)
+    parser.add_argument("--depth", type=int, default=12)
     parser.add_argument("--port", type=int, default=18080)
     parser.add_argument("--database", help="a PostgreSQL URL; else SQLite")
     parser.add_argument("--without", nargs="+", choices=DEFAULTS, default=[], help="settings of `make airflow` to undo")

@@ -11,6 +11,7 @@ from airflow.sdk import conf
 from crawltune.airflow.provider import SECTION
 
 _MODULES = (
+    "crawltune.airflow.dags",
     "crawltune.airflow.engine",
     "crawltune.tuning.store",
     "airflow.dag_processing.dagbag",
