@@ -120,12 +120,3 @@ def test_any_markup_gives_only_words_of_the_page(seed):
         found = " ".join(content.lines).split()
         assert len(found) == len(set(found) & set(words))
         assert {word for word in words if word in (content.markdown or "")} == set(found)
-
-
-def test_a_page_without_a_main_heading_loses_the_slogan_above_its_own_text():
-    def page(number):
-        return f"<div>Small, quick and kind.</div><div>Sold out</div><h2>No. {number}</h2><p>{prose(number)}"
-
-    sample = [template_lines(response(page(n).encode(), "text/html")) for n in range(6)]
-    template = frozenset(map(key_of, recurring_lines(sample)))
-    assert read(page(7), template=template).lines == ["Sold out", "No. 7", prose(7)]

@@ -49,8 +49,6 @@ def without_template(outline: Outline, spelled: list[str], numbers: list[int], t
     found = {n for n in numbers if n != heading and lines[n].tag not in TABULAR and key_of(spelled[n]) in template}
     if not found:
         return numbers
-    if heading < 0:  # the first line of its own stands for it
-        heading = next((number for number in numbers if key_of(spelled[number]) not in template), -1)
     small = (box for box in outline.boxes if box.end - box.start <= _MOST_IN_BOX)
     boxes = [box for box in small if (own := chosen & _lines_of([box])) and own <= found]
     called = _lines_of(box for box in boxes if _NAMES_NOTICE.search(box.names))
