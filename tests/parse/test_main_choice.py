@@ -179,3 +179,22 @@ def test_a_forest_gives_what_walking_its_trees_gives():
 def test_a_line_is_labelled_where_its_neighbours_fit():
     lines = [text.split() for text in ("tides", "home shop help", "tides", "the sea rises twice a day", "share this")]
     assert shares_in_label(lines, "Tides\nThe sea rises twice a day.").tolist() == [0, 0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("declared", "kept"), [("", ["Sold out"]), ("OutOfStock", ["Sold out"]), ("InStock", ["In stock (3)"])]
+)
+def test_a_products_stock_stays_unless_its_structured_data_denies_it(declared, kept):
+    html = f'{ABOVE}<link href="https://schema.org/{declared}"><h1>Mug</h1><p>{FIRST}<p>Sold out<p>In stock (3)'
+    assert chosen(html, [FIRST]) == ["Mug", FIRST, *kept]
+
+
+def test_a_products_only_price_stays_in_a_box_with_a_misleading_name():
+    head = '<meta property="og:type" content="product">'
+    boxes = '<div class="related"><p>$5.00</div><div class="product-subscription"><p>$37.99</div>'
+    assert chosen(f"{head}{ABOVE}<h1>Berries</h1><p>{FIRST}</p>{boxes}", [FIRST]) == ["Berries", FIRST, "$37.99"]
+
+
+def test_of_two_main_headings_the_one_in_the_pages_title_counts():
+    html = f"<title>Blue jacket | Shop</title><h1>Menu</h1>{ABOVE}<h1>Blue jacket</h1><p>{FIRST}"
+    assert chosen(html, [FIRST]) == ["Blue jacket", FIRST]

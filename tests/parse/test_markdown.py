@@ -284,8 +284,16 @@ def test_plain_text_reads_back_sign_for_sign(seed):
         ("<input type=checkbox disabled checked>", "✓"),
         ('<span class="twemoji"><svg><path d="M1"/></svg></span>', "[icon 1]"),
         ('<i class="fa fa-check"></i> 10 GB', "10 GB"),
+        ('<i class="fa fa-times"></i> Backups', "✗ Backups"),
+        ('<span class="sr-only">Free plan:</span><i class="glyphicon glyphicon-remove"></i>', "Free plan: ✗"),
+        ('<svg aria-hidden="true" data-testid="CheckIcon"><path d="M1"/></svg>', "✓"),
+        ('<svg aria-hidden="true" data-testid="CloseIcon"><path d="M1"/></svg>', "✗"),
+        ('<i class="fa fa-check d-none"></i><i class="fa fa-times"></i>', "✗"),
+        ('<i class="fa fa-minus"></i>', "\u2013"),
+        ('<svg><path d="M1"/></svg>' * 4, "4 \xd7 [icon 1]"),
+        ('<i class="fa fa-check" style="display:none"></i>', ""),
+        *((f'<span class="{name}"></span>', "") for name in ("no-check", "fi fi-no", "fa-money-check", "btn-close")),
         ('<a href="/delete"><i class="fa fa-times"></i></a>', ""),
-        ('<svg aria-hidden="true"><path d="M1"/></svg>', ""),
         ('<span class="check unchecked"></span>', ""),
         ('<i class="fa-brands fa-x-twitter"></i>', ""),
         ("<input type=checkbox>", ""),
@@ -294,7 +302,7 @@ def test_plain_text_reads_back_sign_for_sign(seed):
 def test_an_icon_that_fills_a_cell_is_named(cell, text):
     said, markdown = both(f"<table><tr><th>Plan<th>Backups<th>Price<tr><td>Free<td>{cell}<td>$0</table>")
     assert said.splitlines()[1].split("\t") == ["Free", text, "$0"]
-    assert text.strip("[]") in markdown
+    assert text in markdown.replace("\\", "")
 
 
 def test_drawings_without_names_can_be_told_apart():
@@ -302,7 +310,51 @@ def test_drawings_without_names_can_be_told_apart():
     assert both(f"<table><tr><td>Free{cells}</table>")[0] == "Free\t[icon 1]\t[icon 2]\t[icon 1]"
 
 
-def test_what_a_plan_lacks_is_marked_in_its_list():
-    tick, cross = '<li><i class="bi bi-check-lg"></i>Backups', '<li><span><i class="bi bi-x"></i></span> Support'
-    assert both(f"<ul>{tick}{cross}</ul><ul>{tick}</ul>")[0] == "✓ Backups\n✗ Support\nBackups"
-    assert both('<ul><li>Red <i class="fa fa-times"></i></ul>')[0] == "Red"
+@pytest.mark.parametrize(
+    ("tick", "cross"),
+    [("bi bi-check-lg", "bi bi-x"), ("glyphicon-ok", "glyphicon-remove"), ("e-fas-check", "e-fas-times-circle")],
+)
+@pytest.mark.parametrize(
+    "row",
+    ['<li><span><i class="{}"></i></span> {}</li>', '<li>{1}<i class="{0}"></i>', '<div><svg class="{}"/><p>{}</div>'],
+)
+def test_what_a_plan_lacks_is_marked(tick, cross, row):
+    has, lacks = row.format(tick, "Backups"), row.format(cross, "Support")
+    assert both(f"<ul>{has}{lacks}</ul><ul>{has}</ul>")[0] == "✓ Backups\n✗ Support\nBackups"
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ('<div><div>Saved <i class="fa fa-times"></i></div></div>', "Saved"),
+        ('<ul><li><i class="fa fa-minus"></i> One</ul>', "One"),
+        ('<ul><li><svg/><span class="sr-only">Not included:</span> Support</ul>', "Not included: Support"),
+        ('<p>3<span class="sr-only">+</span><span>1</span>/<span>2</span> in', "3 1/2 in"),
+        ('<p><span>$10/month</span><span class="d-none">$96/year</span>', "$10/month"),
+        ('<p>Tea<p style="visibility:hidden">Sold out', "Tea"),
+        ("<style>p{color:red} .oos { display: none }</style><p>Tea<p class=oos>Sold out", "Tea"),
+        ("<style>@media print{a{top:0}.oos{display:none}}</style><p class=oos>Sold out", "Sold out"),
+        ("<style>.oos{display:none}.gone .oos{display:block}</style><p class=oos>Sold out", "Sold out"),
+        ('<p class="hidden md:block">Wide<p class="d-none d-md-block">screens', "Wide\nscreens"),
+        ('<p class="item hidden">Seventh<p class="item hidden">Eighth', "Seventh\nEighth"),
+        (
+            '<div class="price"><p class="price__regular">$25<p class="price__sale">$25</p>'
+            '<span class="price__badge-sale">Sale</span><span class="price__badge-sold-out">Sold out</span></div>',
+            "$25",
+        ),
+        (
+            '<div class="price price--on-sale price--sold-out"><p class="price__regular">$20'
+            '<p class="price__sale"><s>$25</s> $20</p><span class="price__badge-sold-out">Sold out</span></div>',
+            "~~$25~~ $20\nSold out",
+        ),
+        (
+            '<pre><span class="line diff remove">port: 80</span>\n<span class="line diff add">port: 443</span></pre>',
+            "-port: 80\n+port: 443",
+        ),
+        ("<p>19<sup>99</sup> €, or $29<sub>/mo</sub>", "19.99 €, or $29/mo"),
+        ("<p>Press <kbd>Ctrl</kbd><kbd>C</kbd>.", "Press Ctrl C."),
+        ('<div class="flex gap-2"><span>2</span><span>cups</span><span>flour</span></div>', "2 cups flour"),
+    ],
+)
+def test_text_is_as_a_browser_shows_it(source, text):
+    assert both(source)[0] == text

@@ -87,7 +87,9 @@ class Layout:
         if not len(found):
             return -1
         in_region = (self.start[self.region] <= found) & (found < self.end[self.region])
-        return int(found[(2 * in_region + (self.linked[found] == 0)).argmax()])
+        title = self.outline.title.lower()
+        is_named = [self.outline.lines[number].text.lower() in title for number in found.tolist()]
+        return int(found[(4 * in_region + 2 * (self.linked[found] == 0) + is_named).argmax()])
 
     def sums(self, values: Array) -> Array:
         """For each box, from a value for each line."""

@@ -11,6 +11,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawltune.parse.extract.main.roles import (
     PRICE,
+    STOCK,
     Part,
     is_document,
     is_hidden,
@@ -69,6 +70,7 @@ class Outline:
     kind: str = ""  # of Open Graph, such as `article` or `product`
     title: str = ""  # as the page's head gives them
     description: str = ""
+    stock: list[str] = field(default_factory=list)  # the keys of STOCK that its structured data names
 
 
 def _upwards(node: LexborNode | None) -> Iterator[int]:
@@ -263,6 +265,7 @@ def outline_of(tree: LexborHTMLParser, source: bytes, *, is_whole: bool = False)
     outline = _read(tree, body, holders)
     if (node := _hidden_content(tree, outline)) is not None:
         outline = _read(tree, body, holders | {node.mem_id: Part.FRAME})
+    outline.stock = [name for name in STOCK if name.encode() in source]
     if head := tree.head:
         outline.title, outline.kind = _meta(head, "title"), _meta(head, "meta[property='og:type']")
         outline.description = _meta(head, "meta[name=description], meta[property='og:description']")

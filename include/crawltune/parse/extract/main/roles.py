@@ -64,6 +64,11 @@ _BUYING = re.compile(r"price|buy|order|product")
 PRICE = re.compile(
     r"[$€£¥₹]\s?\d|\d\s?(?:[$€£¥₹]|(?:USD|EUR|GBP|CHF|CZK|PLN|kr|zł)\b)|\b(?:USD|EUR|GBP|CHF|[Pp]rice:?) \d"
 )
+# By the names of schema.org.
+STOCK = {
+    "InStock": re.compile(r"in stock|only \d+ left|auf lager|en stock|op voorraad", re.IGNORECASE),
+    "OutOfStock": re.compile(r"out of stock|sold out|ausverkauft|épuisé|agotado|esaurito|uitverkocht", re.IGNORECASE),
+}
 _NOT_SHOWN = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
 _PANEL = re.compile(r"(?<![a-z])tabs?(?![a-z])|tab(?:bed|pane|content)|accordion|collaps|faq|answer|spoiler|expand")
 _INSET = re.compile(rf"{_NOTE.pattern}|footnote|tabpane|tabbed|tab-?content|highlight|code-?block")

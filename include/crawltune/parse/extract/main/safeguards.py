@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from crawltune.parse.extract.main.layout import Array, Layout
-from crawltune.parse.extract.main.roles import Part, is_document, is_inset
+from crawltune.parse.extract.main.roles import STOCK, Part, is_document, is_inset, may_hold_price
 
 # Sizes are in characters.
 _LEAST_PROSE = 250  # less does not show what is a menu
@@ -132,8 +132,21 @@ class Safeguards:
         found: Array = is_price & (page.sums((2 * kept - 1) * page.size * ~page.is_price) > 0)[goods]
         if page.title >= 0:
             is_near = (page.place < page.title + _NEAR) | self._lines_of(page.region) & (page.region != page.body)
-            found[np.flatnonzero(is_price & is_near & (page.linked == 0) & (page.place >= page.title - 3))[:3]] = True
+            is_near &= (page.linked == 0) & (page.place >= page.title - 3)
+            if "product" in page.outline.kind and not (is_price & is_near).any():  # as in a box `product-subscription`
+                is_own = np.array([may_hold_price(box.tag, box.names) for box in page.outline.boxes])
+                is_price = page.is_price & ~page.within(self._frames & ~is_own | self._comments)
+            found[np.flatnonzero(is_price & is_near)[:3]] = True
         return found
+
+    def _stock(self) -> Array:
+        """The first such line by the heading. One that the structured data denies is only held ready for a script."""
+        page = self._page
+        states = [STOCK[name] for name in page.outline.stock or STOCK]
+        is_near = (page.title >= 0) & (page.place > page.title) & (page.place < page.title + _NEAR)
+        near = np.flatnonzero(is_near & (page.size < _PARAGRAPH) & (page.linked == 0) & ~self._is_framed).tolist()
+        first = next((n for n in near if any(state.match(page.outline.lines[n].text) for state in states)), -1)
+        return np.asarray(page.place == first)
 
     def _repeats(self, kept: Array) -> Array:
         """Pages hold text twice, for wide and narrow screens. But a manual repeats itself on purpose."""
@@ -156,4 +169,4 @@ class Safeguards:
             kept = kept & ~self._is_framed | written
         for rule in (self._headings, self._prices, self._data):
             kept = kept | rule(kept)
-        return kept
+        return kept | self._stock()

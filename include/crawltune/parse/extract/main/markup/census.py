@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -34,12 +35,22 @@ class Page:
     def roles(self, name: str) -> list[LexborNode]:
         return self._by_role[name]
 
+    @cached_property
+    def sheet(self) -> str:
+        """The page's own style sheets for a screen."""
+        return "".join(node.text() for node in self.tags("style") if self._is_for_screen(node))
+
+    @staticmethod
+    def _is_for_screen(style: LexborNode) -> bool:
+        is_fallback = style.parent is not None and style.parent.tag == "noscript"
+        return not is_fallback and (style.attrs.get("media") or "all") in ("all", "screen")
+
     def names(self, *parts: str) -> bool:
         """Whether a class may hold one of these, in lower case."""
         return any(part in self._classes for part in parts)
 
     def classes(self, pattern: re.Pattern[str]) -> list[str]:
-        """Its matches in the classes, which have a space on either side."""
+        """What its group matches in the classes, which have a space on either side."""
         return sorted(set(pattern.findall(self._classes)))
 
     def has_class(self, name: str) -> bool:

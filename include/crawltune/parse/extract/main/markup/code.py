@@ -14,6 +14,7 @@ from crawltune.parse.extract.main.markup.edits import (
     children,
     element,
     fill,
+    prepend,
     remove,
     replace,
     value,
@@ -25,6 +26,7 @@ _GUTTER = re.compile(
 _MAY_BE_GUTTER = "[class*=lin i], [class*=ln], [class*=gutter], .gl, .select-none, [style*=user-select]"
 _NUMBERS = re.compile(r"[\d\s.:|]*")
 _LINE = ".line, .code-line, .token-line, .cm-line, [data-line]"
+_EDITED_LINES = {"-": ".line.diff.remove, .ec-line.del", "+": ".line.diff.add, .ec-line.ins"}  # a style adds the sign
 _NAMED = re.compile(
     r"(?:(?<!\S)(?:language-|lang-|highlight-source-|highlight-text-|highlight-|mw-highlight-lang-|sourceCode |hljs )"
     r"|brush:\s*)(?!language-|lang-|hljs|notranslate)([\w+#-]+)"
@@ -131,6 +133,9 @@ def without_line_numbers(page: Page) -> None:
     for pre in page.tags("pre"):
         for node in [*filter(_is_gutter, pre.css(_MAY_BE_GUTTER))] or _unnamed_gutter(pre):
             remove(node)
+        for mark, selector in _EDITED_LINES.items() if page.has_class("diff") or page.has_class("ec-line") else ():
+            for line in pre.css(selector):
+                prepend(line.css_first("div.code") or line, mark)
         if pre.css_first(f"div, li, p, tr, pre pre, {_LINE}") is not None:
             code = element(page.tree, "code", _code_in(pre))
             inner = pre.css("pre")[-1]

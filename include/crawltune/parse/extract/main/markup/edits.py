@@ -89,6 +89,13 @@ def prepend(node: LexborNode, new: str | LexborNode) -> None:
         first.insert_before(new, move=True)
 
 
+def start_text_with(node: LexborNode, mark: str) -> None:
+    """Within the block that holds its first text, so that both make one line."""
+    texts = (each for each in node.traverse(include_text=True) if each.is_text_node)
+    if (first := next((each for each in texts if (each.text_content or "").strip()), None)) is not None:
+        first.insert_before(mark)
+
+
 def fill(node: LexborNode, new: str | LexborNode) -> None:
     for child in list(node.iter(include_text=True)):
         remove(child)

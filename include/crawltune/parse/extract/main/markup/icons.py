@@ -3,39 +3,57 @@
 from __future__ import annotations
 
 import re
+from collections import Counter, defaultdict
 
 from selectolax.lexbor import LexborNode
 
 from crawltune.parse.extract.main.markup.census import Page
-from crawltune.parse.extract.main.markup.edits import ancestors, fill, replace, text_beside, value, words
-from crawltune.parse.extract.main.roles import is_unseen
+from crawltune.parse.extract.main.markup.edits import ancestors, fill, start_text_with, value, words
+from crawltune.parse.extract.main.roles import is_hidden, is_unseen
 
-TICK, CROSS = "✓", "✗"
+TICK, CROSS, DASH = "✓", "✗", "\u2013"
 _ICON = ":is(svg, i:empty, span:empty, input[type=checkbox][disabled])"
-_FAMILY = r"(?:fa|bi|bx|ph|ti|mdi|lucide|feather|octicon|glyphicon|dashicons|icons?)-(?:(?:circle|square)-)?"
-_TICK = re.compile(r"(?<![a-z])(?:check(?:mark|ed)?|tick|yes)(?![a-z])")
-_UNDONE = re.compile(r"unchecked|blank|disabled|inactive|\b(?:off|not)\b")  # beside "check"
-_SHAPES = r"(?:-(?:circle|square|fill|outline|thick|mark|lg|o))*"
-_SURE_CROSS = re.compile(rf"(?<= ){_FAMILY}(?:x|xmark|times|cross|close|cancel){_SHAPES}(?= )")
-_CROSS = re.compile(rf"{_SURE_CROSS.pattern}|(?<![a-z])(?:xmark|cross|close)(?![a-z])|[ -]no ")
+_FAMILY = r"(?:e-fa[rs]|fa|la|bi|bx|ph|ri|ti|mdi|hero|lucide|feather|(?:oct|glyph|dash|[a-z]+[-_]+)?icons?)"
+_SHAPE = r"(?:circle|square|fill|outlined?|line|thick|mark|alt|icon|lg|o)"
+
+
+def _named(in_family: str, alone: str) -> re.Pattern[str]:
+    """A whole class, between spaces."""
+    name = rf"(?:{_FAMILY}[-_]+(?:{_SHAPE}-)?(?:{in_family})|{alone})"
+    return re.compile(rf" ({name}(?:-?{_SHAPE})*)(?= )")
+
+
+_SIGNS = {
+    CROSS: _named("x|times|cross|close|cancel|remove|ban", "cross|xmark|no|(?:close|cancel|clear)(?=-?icon)"),
+    TICK: _named("check|tick|ok|done|yes", "check|tick|yes|done(?=-?icon)"),
+    DASH: _named("minus|dash", "minus"),
+}
+_UNDONE = re.compile(r" (?:is-)?(?:unchecked|disabled|inactive|off|false) ")
 _CONTROLS = frozenset(("a", "button", "label", "summary"))  # where a cross means "delete"
-_WRAPPERS = 4
-_LONGEST_NAME = 60  # characters
+_WRAPPERS = 6
+_LONGEST_NAME, _LONGEST_ROW = 60, 200  # characters
 
 
 def _sign(icon: LexborNode) -> str:
     if icon.tag == "input":
         return TICK if "checked" in icon.attrs else CROSS
     use = icon.css_first("use") or icon
-    names = f" {value(icon, 'class')} {value(icon, 'data-icon')} {value(use, 'href')} {value(use, 'xlink:href')} "
-    if _CROSS.search(names := names.lower()):
-        return CROSS
-    return TICK if _TICK.search(names) and not _UNDONE.search(names) else ""
+    own = (value(icon, name) for name in ("class", "data-icon", "data-testid"))
+    symbol = (value(use, "href") or value(use, "xlink:href")).rpartition("#")[2]
+    names = f" {' '.join(own)} {symbol} ".lower()
+    return "" if _UNDONE.search(names) else next((sign for sign, name in _SIGNS.items() if name.search(names)), "")
 
 
-def _holder(icon: LexborNode, *tags: str) -> LexborNode | None:
-    found = next((each for each in ancestors(icon, _WRAPPERS) if each.tag in tags or each.tag in _CONTROLS), None)
-    return found if found is not None and found.tag in tags else None
+def _around(icon: LexborNode) -> list[LexborNode]:
+    """The icon and its wrappers, up to a cell or an item. Nothing if it is hidden, or part of a control."""
+    found = []
+    for node in (icon, *ancestors(icon, _WRAPPERS)):
+        if node.tag in _CONTROLS or is_hidden(node.attributes):
+            return []
+        found.append(node)
+        if node.tag in ("td", "li"):
+            break
+    return found
 
 
 def _unseen_words(cell: LexborNode) -> str | None:
@@ -45,49 +63,58 @@ def _unseen_words(cell: LexborNode) -> str | None:
     return said if "".join(said.split()) == "".join(cell.text().split()) else None
 
 
-def _label(icon: LexborNode, cell: LexborNode) -> str:
-    for node in (icon, *ancestors(icon, _WRAPPERS)):
-        if name := value(node, "aria-label").strip() or value(node, "title").strip():
-            return name if len(name) <= _LONGEST_NAME else ""
-        if node.mem_id == cell.mem_id:
-            break
-    return ""
-
-
-def _drawing(icon: LexborNode) -> str:
-    """Its shape, unless it is marked as an ornament."""
-    is_ornament = any(value(each, "aria-hidden") == "true" for each in (icon, *ancestors(icon, 1)))
-    return "" if is_ornament else " ".join(value(path, "d") for path in icon.css("path"))
+def _label(wrappers: list[LexborNode]) -> str:
+    names = (value(node, name).strip() for node in wrappers for name in ("aria-label", "title"))
+    return next((name for name in names if 0 < len(name) <= _LONGEST_NAME), "")
 
 
 def name_in_cells(page: Page) -> None:
     """An empty cell would say "no". Drawings without any name are numbered, so that a reader can tell them apart."""
-    cells: dict[int, tuple[LexborNode, list[LexborNode]]] = {}
+    cells: dict[int, list[list[LexborNode]]] = defaultdict(list)
     for icon in page.tree.css(f"td {_ICON}, td :is(.sr-only, .visually-hidden)") if page.tags("table") else ():
-        if (cell := _holder(icon, "td")) is not None:
-            cells.setdefault(cell.mem_id, (cell, []))[1].append(icon)
+        if (around := _around(icon)) and around[-1].tag == "td":
+            cells[around[-1].mem_id].append(around)
     drawings: dict[str, str] = {}
 
-    def numbered(drawing: str) -> str:
+    def numbered(icon: LexborNode) -> str:
+        drawing = " ".join(value(path, "d") for path in icon.css("path"))
         return drawing and drawings.setdefault(drawing, f"[icon {len(drawings) + 1}]")
 
-    for cell, icons in cells.values():
-        if cell.css_first("img, td td") is None and (unseen := _unseen_words(cell)) is not None:
-            names = (_label(icon, cell) or _sign(icon) or numbered(_drawing(icon)) for icon in icons)
-            if said := unseen or " ".join(dict.fromkeys(filter(None, names))):
-                fill(cell, said)
+    for icons in cells.values():
+        cell = icons[0][-1]
+        if cell.css_first("img, td td") is not None or (unseen := _unseen_words(cell)) is None:
+            continue
+        said = [unseen] * bool(unseen)
+        if not unseen or unseen.endswith(":"):
+            names = Counter(_label(each[:-1]) or _sign(each[0]) or numbered(each[0]) for each in icons)
+            said += (f"{n} \xd7 {name}" if n > 1 and name[0] == "[" else name for name, n in names.items() if name)
+        if said:
+            fill(cell, " ".join(said))
 
 
-def _leads_item(icon: LexborNode) -> bool:
-    item = _holder(icon, "li")
-    return item is not None and not text_beside(icon, "prev").strip() and not icon.text().strip() and bool(words(item))
+def _row_of(icon: LexborNode) -> LexborNode | None:
+    """The item, the cell or the short block of text that it marks."""
+    around = _around(icon)
+    is_listed = bool(around) and around[-1].tag in ("td", "li")
+    row = around[-1] if is_listed else next((node for node in around[1:] if words(node)), None)
+    is_short = row is not None and not words(icon) and len(words(row)) <= _LONGEST_ROW
+    return row if row is not None and is_short and _unseen_words(row) is None else None
 
 
-def mark_in_lists(page: Page) -> None:
-    """Only in a list that has a cross, since elsewhere ticks are mere bullets."""
-    selector = ", ".join(f"li .{name}" for name in page.classes(_SURE_CROSS))
-    items = (_holder(icon, "li") for icon in (page.tree.css(selector) if selector else ()) if _leads_item(icon))
-    lists = {item.parent.mem_id: item.parent for item in items if item is not None and item.parent is not None}
-    for icon in [icon for each in lists.values() for icon in each.css(_ICON) if _leads_item(icon)]:
-        if sign := _sign(icon):
-            replace(icon, f"{sign} ")
+def _group_of(row: LexborNode) -> LexborNode:
+    return next((each for each in ancestors(row, 3) if row.tag != "td" or each.tag == "table"), row)
+
+
+def mark_rows(page: Page) -> None:
+    """Ticks alone are mere bullets, and so are dashes. Outside a list or a table, a cross alone closes a box."""
+    selector = ", ".join(f".{name}" for sign in (CROSS, DASH) for name in page.classes(_SIGNS[sign]))
+    rows = map(_row_of, page.tree.css(f"{_ICON}:is({selector})") if selector else ())
+    for group in {(each := _group_of(row)).mem_id: each for row in rows if row is not None}.values():
+        marked: dict[int, tuple[LexborNode, set[str]]] = {}
+        for icon in group.css(_ICON):
+            if (sign := _sign(icon)) and (row := _row_of(icon)) is not None and _group_of(row).mem_id == group.mem_id:
+                marked.setdefault(row.mem_id, (row, set()))[1].add(sign)
+        plain = [(row, signs.pop()) for row, signs in marked.values() if len(signs) == 1]
+        if any(sign == TICK or (sign == CROSS and row.tag in ("td", "li")) for row, sign in plain):
+            for row, sign in plain:
+                start_text_with(row, f"{sign} ")

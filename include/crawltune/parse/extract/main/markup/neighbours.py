@@ -11,11 +11,12 @@ from crawltune.parse.extract.main.markup.edits import ancestors, value
 from crawltune.parse.extract.main.markup.raised import follows_whole_price
 
 # Emphasis and its like are left out, since they often start within a word.
-_TAGS = ("span", "a", "time", "label", "small", "cite", "data")
+_TAGS = ("span", "a", "time", "label", "small", "cite", "data", "kbd")
 _SECOND = ", ".join(f"* + {tag}" for tag in _TAGS)
 _CODE = frozenset(("pre", "code", "kbd", "samp", "tt"))  # where each token has an element
 _EDITORS_CLASS = re.compile(r"\b[cs]\d+\b|TextRun|\bMso")
 _CENTS = re.compile(r"(?:(?<![a-z])c|C)ents?\b|[Ff]rac|[Dd]ecimal|vertical-align")
+_GAP = re.compile(r"(?<!\S)(?:gap(?:-x)?|space-x)-[1-9]")  # the classes of Tailwind and Bootstrap
 _PRICE = re.compile(r"[$€£¥] ?\d")
 _LAST_WORD = re.compile(r"[^\W_]*\Z")
 
@@ -62,6 +63,10 @@ def _are_labels(left: LexborNode, right: LexborNode) -> bool:
     return is_apart and (are_links or not (_is_run(left) or _is_run(right)))
 
 
+def _have_gap(left: LexborNode, right: LexborNode, parent: LexborNode) -> bool:
+    return left.tag == right.tag == "kbd" or bool(_GAP.search(value(parent, "class")) and right.text()[:1].isalnum())
+
+
 def set_apart(page: Page) -> None:
     holders: dict[int, bool] = {}
 
@@ -77,5 +82,5 @@ def set_apart(page: Page) -> None:
             continue
         if _are_cents(node):
             node.insert_before(".")
-        elif _are_labels(left, node) and holds_labels(parent):
+        elif _have_gap(left, node, parent) or (_are_labels(left, node) and holds_labels(parent)):
             node.insert_before(" ")

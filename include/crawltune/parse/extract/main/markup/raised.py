@@ -28,13 +28,17 @@ def _grouped(sign: str, text: str, after: str) -> str:
     return sign + (text if _SIMPLE.fullmatch(text) and not after[:1].isalnum() else f"({text})")
 
 
+def _ends_price(before: str, after: str) -> bool:
+    return before[-1:].isdecimal() and bool(re.match(r"\s?(?:[€£]|zł|kr|Kč)", after))
+
+
 def raised_text(text: str, before: str, after: str, language: str, has_notes: bool) -> str:
     """For a `sup` that is no link. Where it could be a power or a note's mark, its digits stay raised."""
     if _ENDING.fullmatch(text) or (language.startswith(_ROMANCE) and _SHORT_ENDING.fullmatch(text)):
         return text
     if text.isdecimal() and (not before[-1:].strip() or after.startswith(("/", "\u2044"))):
         return text.translate(_RAISED)  # an isotope, a verse's number or a fraction
-    if len(text) == 2 and text.isdecimal() and _WHOLE_PRICE.search(before):
+    if len(text) == 2 and text.isdecimal() and (_WHOLE_PRICE.search(before) or _ends_price(before, after)):
         return "." + text
     if len(text) == 2 and text.isdecimal() and re.search(r"\d[.,]\Z", before) and re.search("[$€£]", before + after):
         return text
@@ -83,7 +87,7 @@ def spell_out(page: Page) -> None:
             prepend(node, " ")
             node.insert_child(" ")
         elif node.tag == "sub":
-            if _before(node)[-1:].strip() and any(map(str.isalnum, text)):
+            if _before(node)[-1:].strip() and any(map(str.isalnum, text)) and text[0] != "/":
                 fill(node, text.translate(_LOWERED) if text.isdecimal() else _grouped("_", text, after))
         elif not _is_note(node):
             if (new := raised_text(text, _before(node), after, language, has_notes)) != text:

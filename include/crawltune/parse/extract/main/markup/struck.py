@@ -59,8 +59,7 @@ def _matches(tree: LexborHTMLParser, selectors: str) -> Iterator[LexborNode]:
 
 def _by_sheets(page: Page) -> list[LexborNode]:
     """An element that another rule for one of its classes decorates differently is left alone."""
-    tree = page.tree
-    sheet = "".join(node.text() for node in page.tags("style") if value(node, "media") in ("", "all", "screen"))
+    tree, sheet = page.tree, page.sheet
     found = [node for rule, strikes in _rules(sheet, "line-through") if strikes for node in _matches(tree, rule)]
     names = sorted({name for node in found for name in value(node, "class").split()})[:_MOST_RULES]
     others = {rule for name in names for rule, strikes in _rules(sheet, "." + name) if not strikes}
