@@ -22,7 +22,6 @@ from crawltune.deliver.notices.ending import check_notice_settings, tell
 from crawltune.deliver.sync.target import target_of
 from crawltune.errors import BadInputError
 from crawltune.model.run_note import Phase, RunState
-from crawltune.report.advice import without_flags
 from crawltune.storage.catalog import folder
 from crawltune.storage.history import intervals
 
@@ -66,7 +65,7 @@ class CheckInput(Step):
             grant_sites(session.settings)
             with closing(start_engine(session.options.engine, session.settings, warm=0)) as engine:
                 rules = check_input(session.files, session.settings, engine)
-            session.config.tell(lambda line: observer.say(without_flags(line)))
+            session.config.tell(observer.say)
             observer.say(f"Options: {session.options.words}")
             if session.options.index:
                 require_index_proxy(session.config)
@@ -157,7 +156,7 @@ class Publish(Step):
                 )
             session.log.enter(Phase.PUBLISH)
             result, note = session.result(), session.log.read()
-            observer.say(without_flags(summary(result)))
+            observer.say(summary(result))
             if note.failure:
                 raise AirflowFailException(note.failure)
             extra = event_extra(session.files, note)

@@ -22,6 +22,7 @@ from crawltune.deliver.notices.ending import tell
 from crawltune.deliver.sync.target import target_of
 from crawltune.errors import BadInputError, CrawlError, describe
 from crawltune.model.values import Json
+from crawltune.report.advice import without_flags
 from crawltune.report.progress import LineObserver
 from crawltune.storage.history.run_log import LONGEST_ERROR, without_secrets
 
@@ -53,7 +54,7 @@ class TrackingLink(BaseOperatorLink):
 
 class _TaskObserver(LineObserver):
     def __init__(self, operator: CrawlOperator, task_instance: Any) -> None:
-        super().__init__(lambda line: operator.log.info("%s", line))
+        super().__init__(lambda line: operator.log.info("%s", without_flags(line)))
         self._operator = operator
         self._task_instance = task_instance
 

@@ -106,10 +106,8 @@ class FollowRounds(_Wait):
         self.tracking_url = run_url(self.round_dag_id, run_id) + (f"/tasks/{failed}" if failed else "")
         # Only a whole address becomes a link. Without `base_url`, the one that workers use is the best guess.
         address = urljoin(conf.get("core", "execution_api_server_url", fallback="") or "", self.tracking_url)
-        return (
-            f"{reason or f'The round failed in {failed or run_id}, which left no reason.'}\n"
-            f"Its log: {address}\nClear this whole run to try again from there."
-        )
+        unknown = f"The round was marked as failed in {failed or run_id}, or has failed there and left no reason."
+        return f"{reason or unknown}\nIts log: {address}\nClear this whole run to try again from there."
 
     def look(self, context: Any) -> Look | None:
         task, dag_id = context["ti"], self.round_dag_id

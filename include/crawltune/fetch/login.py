@@ -23,6 +23,7 @@ from crawltune.parse.extract.forms import Form, form_with, forms_in
 from crawltune.parse.formats.html import refresh_target
 from crawltune.policy.fingerprints import words_of
 from crawltune.policy.outcomes import outcome_of
+from crawltune.storage.fs.grants import SITES, grant_for
 from crawltune.urls.actions import logs_out, names_action
 from crawltune.urls.normalize import normalize, origin_of
 from crawltune.urls.routes import without_route
@@ -72,7 +73,8 @@ def _html(response: Response) -> bytes:
 
 
 def _stop(reason: str) -> LoginError:
-    return LoginError(Failure.of(FailureKind.LOGIN, f"{reason} (http.auth.file)"))
+    source = "airflow.site.connections or http.auth.file" if grant_for(SITES).sites else "http.auth.file"
+    return LoginError(Failure.of(FailureKind.LOGIN, f"{reason} ({source})"))
 
 
 def _target(url: str, response: Response) -> str | None:
