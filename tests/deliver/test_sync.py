@@ -326,14 +326,15 @@ def versions(database):
 
 @pytest.mark.timeout(900)
 @on_postgres
-def test_edits_missed_runs_removals_and_kills_end_in_the_exports(story, database):
+@pytest.mark.parametrize("kills", [8, pytest.param(30, marks=pytest.mark.trial)])
+def test_edits_missed_runs_removals_and_kills_end_in_the_exports(story, database, kills):
     chance = random.Random(1)
     manual = Manual(story, 30)
     story.start()
     sync(story, database, "--chunks")
     database.run(_WATCH)
     endings, step = [], 0
-    while endings.count("kill") < 30:
+    while endings.count("kill") < kills:
         before = versions(database)
         for _ in range(chance.choice([1, 1, 2])):
             for path in chance.sample(sorted(manual.pages), 12):
