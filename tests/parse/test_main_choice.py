@@ -181,12 +181,15 @@ def test_a_line_is_labelled_where_its_neighbours_fit():
     assert shares_in_label(lines, "Tides\nThe sea rises twice a day.").tolist() == [0, 0, 1, 1, 0]
 
 
-@pytest.mark.parametrize(
-    ("declared", "kept"), [("", ["Sold out"]), ("OutOfStock", ["Sold out"]), ("InStock", ["In stock (3)"])]
-)
+@pytest.mark.parametrize(("declared", "kept"), [("", []), ("OutOfStock", ["Sold out"]), ("InStock", ["In stock (3)"])])
 def test_a_products_stock_stays_unless_its_structured_data_denies_it(declared, kept):
     html = f'{ABOVE}<link href="https://schema.org/{declared}"><h1>Mug</h1><p>{FIRST}<p>Sold out<p>In stock (3)'
     assert chosen(html, [FIRST]) == ["Mug", FIRST, *kept]
+
+
+def test_a_variants_badge_is_not_the_products_stock():
+    html = f'{ABOVE}<h1>Mug</h1><p>{FIRST}<div class="swatch"><p>Small<p>Sold out</div><p>In stock'
+    assert chosen(html, [FIRST]) == ["Mug", FIRST, "In stock"]
 
 
 def test_a_products_only_price_stays_in_a_box_with_a_misleading_name():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 from crawltune.parse.extract.main.layout import Array, Layout
@@ -15,6 +17,7 @@ _LONGEST_CELL = 300  # in a table of data that has no header
 _NEAR = 25  # lines from a product's name to its price
 _FEW_NAMES = 5
 _MOSTLY = 0.6
+_VARIANTS = re.compile(r"^fieldset|swatch|(?:variant|size|colou?r)s?[-_]?(?:picker|select|option|item|list)")
 _WRAPPERS = ("div", "section", "form", "figure")
 
 
@@ -140,13 +143,16 @@ class Safeguards:
         return found
 
     def _stock(self) -> Array:
-        """The first such line by the heading. One that the structured data denies is only held ready for a script."""
-        page = self._page
-        states = [STOCK[name] for name in page.outline.stock or STOCK]
+        """The only such line by the heading, but no variant's. One that the structured data denies is not shown."""
+        page, outline = self._page, self._page.outline
+        states = [STOCK[name] for name in outline.stock or STOCK]
         is_near = (page.title >= 0) & (page.place > page.title) & (page.place < page.title + _NEAR)
         near = np.flatnonzero(is_near & (page.size < _PARAGRAPH) & (page.linked == 0) & ~self._is_framed).tolist()
-        first = next((n for n in near if any(state.match(page.outline.lines[n].text) for state in states)), -1)
-        return np.asarray(page.place == first)
+        found = [n for n in near if any(state.match(outline.lines[n].text) for state in states)]
+        if found:
+            is_variants = page.within(np.array([bool(_VARIANTS.search(f"{b.tag} {b.names}")) for b in outline.boxes]))
+            found = [number for number in found if not is_variants[number]]
+        return np.asarray(page.place == (found[0] if len({outline.lines[n].text for n in found}) == 1 else -1))
 
     def _repeats(self, kept: Array) -> Array:
         """Pages hold text twice, for wide and narrow screens. But a manual repeats itself on purpose."""

@@ -8,13 +8,16 @@ from collections import Counter, defaultdict
 from selectolax.lexbor import LexborNode
 
 from crawltune.parse.extract.main.markup.census import Page
-from crawltune.parse.extract.main.markup.edits import ancestors, fill, start_text_with, value, words
+from crawltune.parse.extract.main.markup.edits import ancestors, fill, start_text_with, text_beside, value, words
 from crawltune.parse.extract.main.roles import is_hidden, is_unseen
 
 TICK, CROSS, DASH = "✓", "✗", "\u2013"
 _ICON = ":is(svg, i:empty, span:empty, input[type=checkbox][disabled])"
-_FAMILY = r"(?:e-fa[rs]|fa|la|bi|bx|ph|ri|ti|mdi|hero|lucide|feather|(?:oct|glyph|dash|[a-z]+[-_]+)?icons?)"
-_SHAPE = r"(?:circle|square|fill|outlined?|line|thick|mark|alt|icon|lg|o)"
+_FAMILY = (
+    r"(?:e-fa[rs]|fa|fe|la|bi|bxs?|ph|pi|ri|ti|mdi|uil|lni|ion-md|ion-ios|hero|lucide|feather"
+    r"|(?:oct|glyph|dash|[a-z]+[-_]+)?icons?)"
+)
+_SHAPE = r"(?:circle|square|fill|outlined?|line|thick|mark|patch|double|alt|icon|lg|o|2)"
 
 
 def _named(in_family: str, alone: str) -> re.Pattern[str]:
@@ -28,7 +31,7 @@ _SIGNS = {
     TICK: _named("check|tick|ok|done|yes", "check|tick|yes|done(?=-?icon)"),
     DASH: _named("minus|dash", "minus"),
 }
-_UNDONE = re.compile(r" (?:is-)?(?:unchecked|disabled|inactive|off|false) ")
+_UNDONE = re.compile(r" (?:is-)?(?:unchecked|disabled|inactive|off|false|flag|text-muted|text-gray-[123]00) ")
 _CONTROLS = frozenset(("a", "button", "label", "summary"))  # where a cross means "delete"
 _WRAPPERS = 6
 _LONGEST_NAME, _LONGEST_ROW = 60, 200  # characters
@@ -48,7 +51,7 @@ def _around(icon: LexborNode) -> list[LexborNode]:
     """The icon and its wrappers, up to a cell or an item. Nothing if it is hidden, or part of a control."""
     found = []
     for node in (icon, *ancestors(icon, _WRAPPERS)):
-        if node.tag in _CONTROLS or is_hidden(node.attributes):
+        if node.tag in _CONTROLS or is_hidden(node.attributes) or "invisible" in value(node, "class").split():
             return []
         found.append(node)
         if node.tag in ("td", "li"):
@@ -78,6 +81,7 @@ def name_in_cells(page: Page) -> None:
 
     def numbered(icon: LexborNode) -> str:
         drawing = " ".join(value(path, "d") for path in icon.css("path"))
+        drawing = drawing or (value(icon, "class") if icon.tag == "i" else "")
         return drawing and drawings.setdefault(drawing, f"[icon {len(drawings) + 1}]")
 
     for icons in cells.values():
@@ -94,7 +98,8 @@ def name_in_cells(page: Page) -> None:
 
 def _row_of(icon: LexborNode) -> LexborNode | None:
     """The item, the cell or the short block of text that it marks."""
-    around = _around(icon)
+    is_amid = all(text_beside(icon, side).strip() for side in ("prev", "next"))
+    around = [] if is_amid else _around(icon)
     is_listed = bool(around) and around[-1].tag in ("td", "li")
     row = around[-1] if is_listed else next((node for node in around[1:] if words(node)), None)
     is_short = row is not None and not words(icon) and len(words(row)) <= _LONGEST_ROW
@@ -106,7 +111,7 @@ def _group_of(row: LexborNode) -> LexborNode:
 
 
 def mark_rows(page: Page) -> None:
-    """Ticks alone are mere bullets, and so are dashes. Outside a list or a table, a cross alone closes a box."""
+    """Only where they differ. Ticks or dashes alone are mere bullets, and crosses alone close or delete."""
     selector = ", ".join(f".{name}" for sign in (CROSS, DASH) for name in page.classes(_SIGNS[sign]))
     rows = map(_row_of, page.tree.css(f"{_ICON}:is({selector})") if selector else ())
     for group in {(each := _group_of(row)).mem_id: each for row in rows if row is not None}.values():
@@ -115,6 +120,7 @@ def mark_rows(page: Page) -> None:
             if (sign := _sign(icon)) and (row := _row_of(icon)) is not None and _group_of(row).mem_id == group.mem_id:
                 marked.setdefault(row.mem_id, (row, set()))[1].add(sign)
         plain = [(row, signs.pop()) for row, signs in marked.values() if len(signs) == 1]
-        if any(sign == TICK or (sign == CROSS and row.tag in ("td", "li")) for row, sign in plain):
+        if {TICK} < {sign for _, sign in plain}:
             for row, sign in plain:
-                start_text_with(row, f"{sign} ")
+                if sign != DASH or not words(row)[0].isdecimal():  # which would read as a negative number
+                    start_text_with(row, f"{sign} ")

@@ -17,6 +17,7 @@ _CODE = frozenset(("pre", "code", "kbd", "samp", "tt"))  # where each token has 
 _EDITORS_CLASS = re.compile(r"\b[cs]\d+\b|TextRun|\bMso")
 _CENTS = re.compile(r"(?:(?<![a-z])c|C)ents?\b|[Ff]rac|[Dd]ecimal|vertical-align")
 _GAP = re.compile(r"(?<!\S)(?:gap(?:-x)?|space-x)-[1-9]")  # the classes of Tailwind and Bootstrap
+_WORDS = re.compile(r"(?![^\W\d]\n[^\W\d]\Z).?[^$€£¥\s]\n\w.?")  # around a line break
 _PRICE = re.compile(r"[$€£¥] ?\d")
 _LAST_WORD = re.compile(r"[^\W_]*\Z")
 
@@ -64,7 +65,10 @@ def _are_labels(left: LexborNode, right: LexborNode) -> bool:
 
 
 def _have_gap(left: LexborNode, right: LexborNode, parent: LexborNode) -> bool:
-    return left.tag == right.tag == "kbd" or bool(_GAP.search(value(parent, "class")) and right.text()[:1].isalnum())
+    """But for a currency's sign, and a word that is spaced out letter by letter."""
+    if left.tag == right.tag == "kbd":
+        return True
+    return bool(_GAP.search(value(parent, "class")) and _WORDS.fullmatch(f"{left.text()[-2:]}\n{right.text()[:2]}"))
 
 
 def set_apart(page: Page) -> None:

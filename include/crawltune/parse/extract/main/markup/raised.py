@@ -29,7 +29,8 @@ def _grouped(sign: str, text: str, after: str) -> str:
 
 
 def _ends_price(before: str, after: str) -> bool:
-    return before[-1:].isdecimal() and bool(re.match(r"\s?(?:[€£]|zł|kr|Kč)", after))
+    """After a 10 it may well be a power."""
+    return bool(re.search(r"\d(?<!\b10)\Z", before) and re.match(r"\s?[€£]", after))
 
 
 def raised_text(text: str, before: str, after: str, language: str, has_notes: bool) -> str:
