@@ -6,6 +6,7 @@ from tests.crawling import NO_DELAY, json_lines, run
 pytestmark = [pytest.mark.services, pytest.mark.timeout(900)]
 
 
+@pytest.mark.trial
 def test_a_fetch_task_on_hadoop_renders(hdfs_folder):
     where = "--dir", hdfs_folder, "-D", "fetcher.render=auto", *NO_DELAY
     with vue_app(pages=1) as app:

@@ -143,6 +143,7 @@ def test_the_dag_waits_for_seeds_and_finds_hdfs_and_postgres_through_connections
     assert (jobs["Parse"]["uberized"], jobs["Fetch"]["uberized"]) == (True, False)
 
 
+@pytest.mark.trial
 def test_own_fields_are_extracted_and_pages_are_indexed(hdfs_folder, tmp_path):
     (tmp_path / "own.py").write_text("def extract(soup):\n    return {'letters': len(soup.title.string)}\n")
     (config := tmp_path / "crawl.toml").write_text('parser.extractor = "own.py:extract"\n[fields]\nname = "title"\n')
@@ -177,6 +178,7 @@ def test_a_folder_on_a_disk_is_refused_before_it_is_made(hadoop, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.trial
 def test_the_users_functions_near_duplicates_and_removal(hdfs_folder, tmp_path):
     site, expected = near_site()
     folder = Folder(hdfs_folder)
