@@ -66,7 +66,7 @@ class CheckInput(Step):
             with closing(start_engine(session.options.engine, session.settings, warm=0)) as engine:
                 rules = check_input(session.files, session.settings, engine)
             session.config.tell(observer.say)
-            observer.say(f"Options: {session.options.words}")
+            self.log.info("Options: %s", session.options.words)  # as the command spells them
             if session.options.index:
                 require_index_proxy(session.config)
             sync_url(session.settings)
