@@ -11,16 +11,15 @@ from selectolax.lexbor import LexborHTMLParser
 from crawltune.parse.extract.main.choice import TABULAR
 from crawltune.parse.extract.main.outline import Box, Outline
 from crawltune.parse.extract.main.recurring import key_of, lone_images
-from crawltune.parse.extract.main.roles import PRICE
+from crawltune.parse.extract.main.roles import PRICE, STOCK
 
 _LONG = 60  # characters. Below the heading, a shorter line may well be a state, such as "Ships within a day"
 _PHRASE = 3  # words. With fewer it may be one anywhere, as "Sold out" is
 _SENTENCE = 5  # words. With so many, a price above the heading is an advertisement's
 _MOST_IN_BOX = 16  # lines
 _STATE = re.compile(
-    r"\b(?:(?:in|out of) stock|sold out|(?:is|are|not|no longer|currently) (?:un)?available|back-?order|discontinued"
-    r"|only \w+ left|deadline|auf lager|ausverkauft|lieferbar|en stock|épuisé|agotado|esaurito|op voorraad"
-    r"|uitverkocht)",
+    r"\b(?:(?:is|are|not|no longer|currently) (?:un)?available|back-?order|discontinued|only \w+ left|deadline"
+    rf"|lieferbar|{'|'.join(state.pattern for state in STOCK.values())})",
     re.IGNORECASE,
 )
 _NAMES_STATE = re.compile(r"(?i)avail|stock|status|inventory|price|deadline|warning|caution|danger|admonition")

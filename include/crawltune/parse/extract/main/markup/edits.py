@@ -13,7 +13,9 @@ from crawltune.parse.formats.blocks import BLOCK_TAGS
 BLOCKS = frozenset(BLOCK_TAGS.split()) - {"br"}
 # Elements of our own, which tell the writer of Markdown that their text is markup already.
 FORMULA, STRUCK_FROM, STRUCK_TO = "crawltune-formula", "crawltune-struck-from", "crawltune-struck-to"
-_HIDING_CLASS = re.compile(r"(?<!\S)(?:(?:is-)?hidden|hide|d-none|collapsed?)(?!\S)")
+HIDING = ("hidden", "is-hidden", "hide", "d-none")  # classes
+FOR_READERS = ("sr-only", "visually-hidden")
+_HIDING_CLASS = re.compile(rf"(?<!\S)(?:{'|'.join(HIDING)}|collapsed?)(?!\S)")
 _NEAR = 20  # nodes
 
 

@@ -12,12 +12,21 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from crawltune.parse.extract.main.markup.census import Page
-from crawltune.parse.extract.main.markup.edits import ancestors, remove, replace, sibling, text_beside, value, words
+from crawltune.parse.extract.main.markup.edits import (
+    FOR_READERS,
+    HIDING,
+    ancestors,
+    remove,
+    replace,
+    sibling,
+    text_beside,
+    value,
+    words,
+)
 from crawltune.parse.extract.main.roles import STOCK, is_panel
 
 _LONGEST = 60  # characters
 _FIGURE = re.compile(r"[$€£¥]? ?\d\S*(?: \S+){0,2}")
-_HIDING = ("hidden", "is-hidden", "hide", "d-none")
 _SHOWN_SOMETIMES = re.compile(r"(?<![\w-])d-\w+-(?!none)|:|-(?:block|flex|inline)\b|show|visible|active|current")
 _HOLDING_DATA = frozenset(("li", "tr", "td", "th", "tbody", "thead", "dd", "dt", "pre", "h1", "body", "html", "main"))
 _HIDING_RULE = re.compile(r"\{\s*display\s*:\s*none")
@@ -30,7 +39,6 @@ _OTHER_STATES = (
     ".price:not(.price--on-sale) .price__regular ~ .price__sale:has(.price-item), "
     ".price--on-sale:has(.price__sale .price-item) .price__regular"
 )
-_FOR_READERS = ("sr-only", "visually-hidden")
 _DENIAL = re.compile(r"(?:not (?:included|available|supported)|excluded):?", re.IGNORECASE)
 
 
@@ -72,14 +80,14 @@ def _with_class(page: Page, names: Iterable[str]) -> list[LexborNode]:
 def drop_unshown(page: Page) -> None:
     """A rule in the page is weaker evidence, since one for another class or an id may undo it."""
     by_sheets = [node for node in _with_class(page, _hidden_by_sheets(page)) if _is_stock(words(node))]
-    found = list(filter(_is_held_ready, _with_class(page, filter(page.has_class, _HIDING)) + by_sheets))
+    found = list(filter(_is_held_ready, _with_class(page, filter(page.has_class, HIDING)) + by_sheets))
     for node in found + (page.tree.css(_OTHER_STATES) if page.has_class("price__sale") else []):
         remove(node)
 
 
 def keep_sense(page: Page) -> None:
     """Text for screen readers is left out later. That must not join two numbers, nor turn a denial into a claim."""
-    for node in _with_class(page, filter(page.has_class, _FOR_READERS)):
+    for node in _with_class(page, filter(page.has_class, FOR_READERS)):
         if _DENIAL.fullmatch(said := words(node)) and any(each.tag == "li" for each in ancestors(node, 3)):
             replace(node, f" {said} ")
         elif text_beside(node, "prev")[-1:].isdecimal() and text_beside(node, "next")[:1].isdecimal():

@@ -8,11 +8,20 @@ from collections import Counter, defaultdict
 from selectolax.lexbor import LexborNode
 
 from crawltune.parse.extract.main.markup.census import Page
-from crawltune.parse.extract.main.markup.edits import ancestors, fill, start_text_with, text_beside, value, words
+from crawltune.parse.extract.main.markup.edits import (
+    FOR_READERS,
+    ancestors,
+    fill,
+    start_text_with,
+    text_beside,
+    value,
+    words,
+)
 from crawltune.parse.extract.main.roles import is_hidden, is_unseen
 
 TICK, CROSS, DASH = "✓", "✗", "\u2013"
 _ICON = ":is(svg, i:empty, span:empty, input[type=checkbox][disabled])"
+_IN_CELL = ", ".join((f"td {_ICON}", *(f"td .{name}" for name in FOR_READERS)))
 _FAMILY = (
     r"(?:e-fa[rs]|fa|fe|la|bi|bxs?|ph|pi|ri|ti|mdi|uil|lni|ion-md|ion-ios|hero|lucide|feather"
     r"|(?:oct|glyph|dash|[a-z]+[-_]+)?icons?)"
@@ -74,7 +83,7 @@ def _label(wrappers: list[LexborNode]) -> str:
 def name_in_cells(page: Page) -> None:
     """An empty cell would say "no". Drawings without any name are numbered, so that a reader can tell them apart."""
     cells: dict[int, list[list[LexborNode]]] = defaultdict(list)
-    for icon in page.tree.css(f"td {_ICON}, td :is(.sr-only, .visually-hidden)") if page.tags("table") else ():
+    for icon in page.tree.css(_IN_CELL) if page.tags("table") else ():
         if (around := _around(icon)) and around[-1].tag == "td":
             cells[around[-1].mem_id].append(around)
     drawings: dict[str, str] = {}
