@@ -12,6 +12,7 @@ import click
 
 from crawltune.cli import checks, crawl, data, hadoop, reading, remove, stages, sync, tuning
 from crawltune.errors import CrawlError, describe
+from crawltune.support.processes import LIBRARY_SETTINGS
 
 INTERRUPTED = 130
 
@@ -62,7 +63,7 @@ def run_command(arguments: Sequence[str] | None = None, *, owns_process: bool = 
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a spinning thread for each core
+    os.environ.update({**LIBRARY_SETTINGS, **os.environ})
     gc.set_threshold(50_000, 20, 100)  # imports make many objects and little garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = run_command(owns_process=True)

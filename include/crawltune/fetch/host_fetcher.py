@@ -30,7 +30,7 @@ from crawltune.urls.queries import without_unclear_ids
 from crawltune.urls.routes import without_route
 
 if TYPE_CHECKING:
-    from crawltune.fetch.browser.chromium import Chromium
+    from crawltune.fetch.browser.kept import KeptBrowser
     from crawltune.fetch.browser.renderer import Renderer
     from crawltune.fetch.login import Login
 
@@ -57,7 +57,7 @@ def _has_come_back(entry: Queued) -> bool:
 class HostFetchers(dict[str, "HostFetcher"]):
     """Each begins when it is first needed."""
 
-    def __init__(self, context: FetchContext, browser: Chromium | None) -> None:
+    def __init__(self, context: FetchContext, browser: KeptBrowser | None) -> None:
         self._context = context
         self._browser = browser
         self._slots = HostSlots(context)
@@ -72,7 +72,7 @@ class HostFetchers(dict[str, "HostFetcher"]):
 
 
 class HostFetcher:
-    def __init__(self, name: str, context: FetchContext, slots: HostSlots, browser: Chromium | None) -> None:
+    def __init__(self, name: str, context: FetchContext, slots: HostSlots, browser: KeptBrowser | None) -> None:
         self.slot = slots[name]
         self.host = self.slot.host
         self.robots = self.slot.robots

@@ -15,8 +15,12 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # Otherwise glibc gives the parser's memory back to the system after each page, and faults it in for the next.
 _TRIM_BYTES = 64 << 20
 _MMAP_BYTES = 16 << 20
+LIBRARY_SETTINGS = {  # each is read when its library is loaded
+    "OPENBLAS_NUM_THREADS": "1",  # NumPy would start a spinning thread for each core
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # its own pool takes huge pages, and gives them back between batches
+}
 _ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
+    **LIBRARY_SETTINGS,
     "MALLOC_TRIM_THRESHOLD_": str(_TRIM_BYTES),
     "MALLOC_MMAP_THRESHOLD_": str(_MMAP_BYTES),
 }

@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
+from typing import TypeVar
 
 import psutil
 from playwright.async_api import Browser, BrowserContext, Error, Playwright, async_playwright
@@ -17,8 +18,10 @@ from crawltune.config.headers import read_headers
 from crawltune.errors import CrawlError
 from crawltune.fetch.browser.cache import Cache
 from crawltune.fetch.browser.installed import find_browser
+from crawltune.fetch.browser.messages import TabError
 from crawltune.fetch.browser.tab import Tab
 
+T = TypeVar("T")
 PAGES_OF_TAB = 200  # then it is replaced, with whatever they have left in its process
 START_SECONDS = 60
 CLOSE_SECONDS = 5
@@ -78,7 +81,7 @@ class Chromium:
         self.cache = Cache()
 
     @property
-    def is_up(self) -> bool:
+    def _is_up(self) -> bool:
         return bool(self._browser and self._browser.is_connected())
 
     async def _start(self) -> BrowserContext:
@@ -108,7 +111,7 @@ class Chromium:
     async def _take_tab(self, host: str) -> Tab:
         """The host's last one if it is free, since its process has the site's scripts compiled."""
         async with self._starting:
-            if not (self._context and self.is_up):
+            if not (self._context and self._is_up):
                 self._context = await self._start()
         self._idle = [tab for tab in self._idle if tab.is_usable]
         if self._idle:
@@ -130,7 +133,7 @@ class Chromium:
                 await tab.close()
 
     @asynccontextmanager
-    async def tab(self, host: str) -> AsyncIterator[Tab]:
+    async def _tab(self, host: str) -> AsyncIterator[Tab]:
         async with self._places:
             tab = await self._take_tab(host)
             tab.host = host
@@ -140,6 +143,19 @@ class Chromium:
             finally:
                 await self._put_back(tab)
                 watching.cancel()
+
+    async def in_tab(self, host: str, work: Callable[[Tab], Awaitable[T]]) -> T:
+        """A page gets a second chance if it was the whole browser that failed, which may be another page's doing."""
+        for is_last in (False, True):
+            try:
+                async with self._tab(host) as tab:
+                    return await work(tab)
+            except TabError:
+                if is_last or self._is_up:
+                    raise
+            except (Error, TimeoutError):
+                await self.close()
+        raise TabError("the browser stopped answering")
 
     async def _watch_memory(self) -> None:
         """A limit on the script's heap would miss its buffers."""

@@ -1,4 +1,4 @@
-"""What the browser asks for, and what it is given."""
+"""What the browser asks for, what it is given, and what it makes of that."""
 
 from __future__ import annotations
 
@@ -54,3 +54,16 @@ class Answer(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.body) + 1000
+
+
+class Shown(NamedTuple):
+    html: str
+    url: str
+    cookies: str  # those that its script sees
+    is_settled: bool
+    has_grown: bool = False  # by being scrolled or pressed
+    cut: str | None = None  # why it may have more
+
+
+class TabError(Exception):
+    """The page could not be read."""

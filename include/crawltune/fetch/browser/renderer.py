@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import time
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from playwright.async_api import Error
 from selectolax.lexbor import SelectolaxError
 
-from crawltune.fetch.browser.chromium import Chromium
 from crawltune.fetch.browser.gate import Gate
-from crawltune.fetch.browser.messages import Answer
-from crawltune.fetch.browser.tab import Shown, TabError
+from crawltune.fetch.browser.kept import KeptBrowser
+from crawltune.fetch.browser.messages import Answer, Shown, TabError
 from crawltune.fetch.context import FetchContext
 from crawltune.fetch.entries import Browsing, Queued, Result
 from crawltune.fetch.login import Login
@@ -31,6 +29,9 @@ from crawltune.storage.archive.texts import StoredResponse
 from crawltune.storage.archive.warc import Capture
 from crawltune.urls.normalize import normalize, origin_of
 from crawltune.urls.routes import without_route
+
+if TYPE_CHECKING:
+    from crawltune.fetch.browser.tab import Tab
 
 LONGEST = 16 << 20  # characters of a rendered page, if http.content.limit allows more
 _NEXT_TO_NO_TEXT = 30
@@ -67,7 +68,7 @@ def _missed(shown: Shown) -> list[str]:
 
 class Renderer:
     def __init__(
-        self, slot: HostSlot, slots: HostSlots, context: FetchContext, login: Login | None, browser: Chromium
+        self, slot: HostSlot, slots: HostSlots, context: FetchContext, login: Login | None, browser: KeptBrowser
     ) -> None:
         self._browser = browser
         self._slot = slot
@@ -110,20 +111,14 @@ class Renderer:
             self._slot.cookies.take(url, f"{cookie}; path=/")
 
     async def _show(self, url: str, document: Answer, gaps: list[str]) -> tuple[Shown, Gate]:
-        """A page gets a second chance if it was the whole browser that failed, which may be another page's doing."""
-        browser = self._browser
+        browser = await self._browser.chromium()
         longest = min(self._limit, LONGEST) if self._limit >= 0 else LONGEST
-        for is_last in (False, True):
+
+        async def show(tab: Tab) -> tuple[Shown, Gate]:
             gate = Gate(without_route(url), self._slots, self._context, self._login, browser.cache, gaps)
-            try:
-                async with browser.tab(self._slot.host.host) as tab:
-                    return await tab.show(url, document, self._cookies(url), gate, self._rendering, longest), gate
-            except TabError:
-                if is_last or browser.is_up:
-                    raise
-            except (Error, TimeoutError):
-                await browser.close()
-        raise TabError("the browser stopped answering")
+            return await tab.show(url, document, self._cookies(url), gate, self._rendering, longest), gate
+
+        return await browser.in_tab(self._slot.host.host, show)
 
     def _is_wanted(self, url: str, html: bytes, is_empty: bool, stored: Capture | None) -> bool:
         if self._is_always or "#" in url:

@@ -12,7 +12,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from playwright.async_api import BrowserContext, CDPSession, Error, Page
 
@@ -20,7 +20,7 @@ from crawltune.config.table import Rendering
 from crawltune.errors import CrawlError
 from crawltune.fetch.browser import expansion
 from crawltune.fetch.browser.expansion import LAST_LOOK, PATIENCE, Expanded, Expansion
-from crawltune.fetch.browser.messages import Answer, Asked
+from crawltune.fetch.browser.messages import Answer, Asked, Shown, TabError
 from crawltune.model.values import Json
 from crawltune.urls.normalize import origin_of
 
@@ -38,19 +38,6 @@ class Gate(expansion.Gate, Protocol):
     async def answer(self, asked: Asked) -> Answer | None: ...
 
     def leads_to(self, url: str) -> None: ...
-
-
-class TabError(Exception):
-    """The page could not be read."""
-
-
-class Shown(NamedTuple):
-    html: str
-    url: str
-    cookies: str  # those that its script sees
-    is_settled: bool
-    has_grown: bool = False  # by being scrolled or pressed
-    cut: str | None = None  # why it may have more
 
 
 @dataclass

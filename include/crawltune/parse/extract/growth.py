@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from html import unescape
 from itertools import pairwise
 
@@ -68,6 +69,7 @@ _IN_TAGS = {
 }
 _AT_STARTS = {b"</summary>": _EMPTY_DETAILS, b"aria-controls=": _FOLD}
 _AT_STARTS |= dict.fromkeys((b"role=tabpanel", b'role="tabpanel', b"role='tabpanel"), _EMPTY_TAB)
+_AT_STARTS |= dict.fromkeys((b"IntersectionObserver", b"onscroll", b'"scroll"', b"'scroll'", b".scroll("), _WATCHES)
 _CLUES = _IN_TAGS | _AT_STARTS
 _FINDER = BytesAhoCorasick(list(_CLUES), MatchKind.LeftmostFirst)
 _LONGEST_TAG = 600
@@ -78,6 +80,7 @@ def _words(label: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", label.lower())
 
 
+@lru_cache(1024)  # a site's pages share their buttons
 def asks_for_more(label: str, names: str = "") -> bool:
     """`names` are the control's id and classes, which help with a language that is not listed."""
     words = _words(label)
@@ -115,4 +118,4 @@ def offers_more(html: bytes) -> bool:
     panels = [found[1] for found in tags[_FOLD][:_MOST_FOLDS]]
     if panels and re.search(_EMPTY_PANEL % b"|".join(panels), html):
         return True
-    return any(_LOADS.search(each) and _WATCHES.search(each) for each in _SCRIPT.findall(html))
+    return bool(tags[_WATCHES]) and any(_WATCHES.search(each) and _LOADS.search(each) for each in _SCRIPT.findall(html))

@@ -18,12 +18,16 @@ _INSIDE = (
 )
 _HEADING = rb"(?:\s*+<h1[^<>]*+>[^<]{0,100}</h1>(?=\s*+<div[^<>]*+>\s*+</div>\s*+</(?:main|div)>))?"
 # Where frameworks mount their apps, with at most a spinner inside.
+_IDS = [kind + name for kind in (b"", b"react-", b"app-", b"q-") for name in (b"root", b"app")]
+_IDS += b"__next __nuxt ___gatsby svelte swagger-ui main content".split()
 _MOUNT = re.compile(
     rb"""<(?:app-root|main\b|(?:div|section)\s[^<>]{0,200}?(?<![\w-])id=["']?"""
-    rb"""(?:(?:react-|app-|q-)?(?:root|app)|__next|__nuxt|___gatsby|svelte|swagger-ui|main|content)["'\s>])"""
-    rb"(?:(?<=>)|[^<>]*+>)" + _HEADING + _INSIDE + rb"</(?:app-root|main|div|section)>",
+    rb"""(?:%b)["'\s>])(?:(?<=>)|[^<>]*+>)%b</(?:app-root|main|div|section)>""" % (b"|".join(_IDS), _HEADING + _INSIDE),
     re.IGNORECASE | re.DOTALL,
 )
+# The pattern is tried only in the tags that have one of these.
+_CLUES = [re.compile(each) for each in (rb"main(?<=<main)", rb"-root", rb"""id=["']?(?:%b)""" % b"|".join(_IDS))]
+_LONGEST_START = 220  # of such a tag, before its clue
 _SAYS_WAIT = re.compile(r"(?i)\b(?:loading|please wait)\b|(?:enable|requires?|needs?) javascript")
 _HOLDERS = "div[id], section[id], ul[id], table[id], tbody[id], p[id], article, main"
 
@@ -32,10 +36,17 @@ def has_script(html: bytes) -> bool:
     return bool(_SCRIPT.search(html))
 
 
+def _has_empty_mount(html: bytes) -> bool:
+    lower = html.lower()
+    places = (found.start() for clue in _CLUES for found in clue.finditer(lower))
+    starts = {html.rfind(b"<", max(0, place - _LONGEST_START), place) for place in places}
+    return any(_MOUNT.match(html, start) for start in starts - {-1})
+
+
 def looks_empty(html: bytes) -> bool:
     if not has_script(html):
         return False
-    if _MOUNT.search(html):
+    if _has_empty_mount(html):
         return True
     if html.count(b"<") > _FEW_TAGS:
         return False
@@ -43,10 +54,10 @@ def looks_empty(html: bytes) -> bool:
     tree.strip_tags(["script", "style", "template"])
     if not tree.body:
         return False
-    says_wait = _SAYS_WAIT.search(tree.body.text())
+    with_noscript = tree.body.text()
     tree.strip_tags(["noscript"])
     if (length := len(" ".join(tree.body.text().split()))) >= LITTLE_TEXT:
         return False
     if length < _NO_TEXT and not tree.css_first("img, a[href], iframe, form"):
         return True
-    return bool(says_wait) or any(not node.text().strip() for node in tree.css(_HOLDERS))
+    return bool(_SAYS_WAIT.search(with_noscript)) or any(not node.text().strip() for node in tree.css(_HOLDERS))

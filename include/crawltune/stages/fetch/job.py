@@ -23,10 +23,10 @@ from crawltune.storage.fs.grants import SITES, grant_for
 from crawltune.urls.domains import twin_of
 
 if TYPE_CHECKING:
-    from crawltune.fetch.browser.chromium import Chromium
+    from crawltune.fetch.browser.kept import KeptBrowser
 
 
-async def _fetch_list(task: FetchTask, split: ListFile, browser: Chromium | None = None) -> None:
+async def _fetch_list(task: FetchTask, split: ListFile, browser: KeptBrowser | None = None) -> None:
     # The driver has no use for these.
     with task.timing(LOADING):
         from crawltune.fetch.auth.access import Access
