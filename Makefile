@@ -36,7 +36,8 @@ test: install
 # Airflow's tests run beside Hadoop's: see the groups in tests/conftest.py.
 QUICK ?= test
 test-all: install $(QUICK)
-	$(PYTEST) -m "(slow or services or hypothesis) and not trial" -n 2 --dist loadgroup --no-loadscope-reorder --durations 20
+	$(PYTEST) -m "(slow or hypothesis) and not services and not trial" -n 3 --dist loadgroup --durations 10
+	$(PYTEST) -m "services and not trial" -n 2 --dist loadgroup --no-loadscope-reorder --durations 20
 
 trials: install
 	$(PYTEST) -m trial
@@ -64,14 +65,16 @@ requirements:
 
 peers: .venv-peers/.installed .peers/colly
 
+# SAMPLES=FILE puts real pages on the large web.
+LARGE := --web large $(if $(SAMPLES),--samples $(SAMPLES))
 bench: install peers
 	$(BIN)/python -m compileall -q include/crawltune
 	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.speed --web large
-	$(BIN)/python -m benchmarks.speed --web large --late
+	$(BIN)/python -m benchmarks.speed $(LARGE)
+	$(BIN)/python -m benchmarks.speed $(LARGE) --late
 	$(BIN)/python -m benchmarks.speed --web docs
 	$(BIN)/python -m benchmarks.speed --web listing
-	$(BIN)/python -m benchmarks.speed --web large --hosts 20 --pages 300 --delay 0.1
+	$(BIN)/python -m benchmarks.speed $(LARGE) --hosts 20 --pages 300 --delay 0.1
 
 # NODES=3 starts three DataNodes and NodeManagers, HA=1 a NameNode pair, HTTPFS=1 a gateway, and SECURE=1 a KDC.
 hadoop-up:

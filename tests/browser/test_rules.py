@@ -1,5 +1,6 @@
 """What a page's script may do, and what it may cost."""
 
+import os
 import socket
 import subprocess
 from contextlib import closing
@@ -276,3 +277,12 @@ def test_one_app_beside_plain_sites_takes_one_browser_for_all_rounds(folder, tmp
         pages = folder.crawl(web.url(), web.url(host=OTHER), settings=AUTO | {"render.browser": str(browser)})
     assert "The end" in pages["/d"]["text"]
     assert (tmp_path / "starts").read_text() == "\n"
+
+
+@pytest.mark.parametrize("is_app", [False, True])
+def test_playwright_is_loaded_only_for_a_page_that_needs_it(tmp_path, is_app):
+    with serve({HOME: {"/": shell("show('Walrus')") if is_app else page("Plain")}}) as web:
+        command = [COMMAND, "crawl", web.url("/"), "--dir", tmp_path / "crawl", "--render", "auto", *NO_DELAY]
+        variables = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+        said = subprocess.run(command, env=variables, capture_output=True, text=True, check=True).stderr
+    assert ("playwright.async_api" in said) == is_app

@@ -43,6 +43,8 @@ def test_headings_do_not_act(label):
         ('<div class="list infinite-scroll"><p>One</p></div>', True),
         ('<tr hx-get="/rows?page=2" hx-trigger="revealed">', True),
         ("<script>new IntersectionObserver(() => fetch('/next')).observe(end)</script>", True),
+        ("<script>addEventListener('scroll', () => $.get('/next'))</script>", True),
+        ("<script>onscroll = shrinkHeader</script><script>fetch('/visit')</script>", False),
         ("<details><summary>Care</summary><div></div></details>", True),
         ('<button aria-expanded="false" aria-controls="a">Care</button><div id="a" hidden></div>', True),
         ('<button aria-expanded="false" aria-controls="a">Care</button><div id="a" hidden>Wash it.</div>', False),

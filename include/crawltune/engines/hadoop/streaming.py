@@ -19,6 +19,7 @@ from crawltune.model.values import Conf
 from crawltune.storage.fs.hdfs.files import WebHdfsFiles
 from crawltune.storage.fs.hdfs.hadoop_conf import HadoopConf
 from crawltune.storage.fs.hdfs.location import default_authority, web_addresses
+from crawltune.support.processes import LIBRARY_SETTINGS
 
 ARCHIVE_LINK = "crawltune-python"
 LIBRARY = "org.apache.hadoop.mapred.lib"
@@ -62,7 +63,7 @@ def _quoted(word: str) -> str:
 
 
 def _task_command(kind: str, exchange: Exchange, options: HadoopOptions) -> str:
-    variables = ["OPENBLAS_NUM_THREADS=1"]
+    variables = [f"{name}={value}" for name, value in LIBRARY_SETTINGS.items()]
     if not options.python and not options.python_archive:
         variables.append(f"PYTHONPATH={os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)}")
     program = [worker_python(options), "-P", "-m", "crawltune.engines.hadoop.task"]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import uvloop
 
 from crawltune.config import Settings
+from crawltune.fetch.browser.installed import find_browser
 from crawltune.fetch.http.client import user_agent
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class KeptBrowser:
 
     async def chromium(self) -> Chromium:
         if not self._chromium:
+            find_browser(self._settings)  # on a cluster, this is the first to tell what a worker lacks
             # In a thread, or the other hosts' answers would wait for it, and their hosts be taken for slow.
             module = await asyncio.to_thread(importlib.import_module, "crawltune.fetch.browser.chromium")
             self._chromium = self._chromium or module.Chromium(self._settings, user_agent(self._settings))

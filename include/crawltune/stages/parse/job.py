@@ -26,6 +26,7 @@ from crawltune.storage.records import to_records
 from crawltune.storage.schemas import FETCHED
 
 MIN_SPLIT_BYTES = 64 << 10
+MIXED_RANGES = 8  # a task takes so many ranges from all over the round, unless it has as many hosts
 
 
 class _Range(WarcFile):
@@ -72,22 +73,28 @@ def _parse(task: _Task, splits: list[_Range]) -> None:
 PARSE = Job("Parse", _parse)
 
 
-def _splits(parts: list[WarcFile], tasks: int, done: Mapping[str, int]) -> Iterator[_Range]:
-    """From where each part is `done`. A record belongs to the range in which it starts.
-
-    Ranges are long, so that a task stays with few fetch lists' hosts, whose links it then resolves only once.
-    """
-    step = max(MIN_SPLIT_BYTES, (sum(part.bytes for part in parts) - sum(done.values())) // tasks + 1)
+def _splits(parts: list[WarcFile], count: int, done: Mapping[str, int]) -> Iterator[_Range]:
+    """About `count` ranges, from where each part is `done`. A record belongs to the range in which it starts."""
+    step = max(MIN_SPLIT_BYTES, (sum(part.bytes for part in parts) - sum(done.values())) // count + 1)
     for part in parts:
         for start in range(done.get(part.path, 0), part.bytes, step):
             yield _Range(part.path, part.index, min(step, part.bytes - start), start)
+
+
+def _range_count(context: Context, segment: Segment) -> int:
+    """A task with one long range meets few hosts, and resolves their links only once.
+
+    But a packed byte of one site costs several times another's, and that evens out only over many hosts.
+    """
+    tasks = int(context.conf(PARSE.name)[MAPS])
+    return tasks * (MIXED_RANGES if sum(file.rows for file in segment.hosts) < MIXED_RANGES * tasks else 1)
 
 
 def parse_parts(
     context: Context, segment: Segment, parts: list[WarcFile], ahead: Ahead, *, is_again: bool
 ) -> Done[ParsedFile]:
     """Parses the records that the parts' indexes list. With `is_again`, they have been parsed before."""
-    splits = list(_splits(parts, int(context.conf(PARSE.name)[MAPS]), ahead.ends))
+    splits = list(_splits(parts, _range_count(context, segment), ahead.ends))
     size = sum(part.bytes for part in parts)
     # The input can be cut anywhere, so to the tuner it is as many pieces as it could be cut into.
     workload = Workload(records=segment.urls, bytes=size, splits=max(len(splits), size // MIN_SPLIT_BYTES))
