@@ -80,11 +80,16 @@ def _words(label: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", label.lower())
 
 
-@lru_cache(1024)  # a site's pages share their buttons
 def asks_for_more(label: str, names: str = "") -> bool:
     """`names` are the control's id and classes, which help with a language that is not listed."""
     words = _words(label)
     return bool(_ASKS.fullmatch(" ".join(words)) or (len(words) <= 4 and re.search(_NAMED, names.lower())))
+
+
+@lru_cache(1024)  # a site's pages share their buttons
+def _control_asks(attributes: bytes, text: bytes) -> bool:
+    label = unescape(text.decode(errors="replace"))
+    return b"aria-haspopup" not in attributes and asks_for_more(label, attributes.decode(errors="replace"))
 
 
 def may_act(label: str) -> bool:
@@ -111,10 +116,8 @@ def offers_more(html: bytes) -> bool:
     tags = _tags(html)
     if tags[_MARK] or tags[_EMPTY_DETAILS] or tags[_EMPTY_TAB]:
         return True
-    for attributes, text in (found.groups() for found in tags[_CONTROL]):
-        label = unescape(text.decode(errors="replace"))
-        if b"aria-haspopup" not in attributes and asks_for_more(label, attributes.decode(errors="replace")):
-            return True
+    if any(_control_asks(*found.groups()) for found in tags[_CONTROL]):
+        return True
     panels = [found[1] for found in tags[_FOLD][:_MOST_FOLDS]]
     if panels and re.search(_EMPTY_PANEL % b"|".join(panels), html):
         return True
