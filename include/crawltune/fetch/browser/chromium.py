@@ -17,7 +17,6 @@ from crawltune.config import Settings
 from crawltune.config.headers import read_headers
 from crawltune.errors import CrawlError
 from crawltune.fetch.browser.cache import Cache
-from crawltune.fetch.browser.installed import find_browser
 from crawltune.fetch.browser.messages import TabError
 from crawltune.fetch.browser.tab import Tab
 
@@ -69,7 +68,8 @@ def _locale(settings: Settings) -> str | None:
 class Chromium:
     """Starts when the first page needs it, and again after a crash."""
 
-    def __init__(self, settings: Settings, user_agent: str) -> None:
+    def __init__(self, path: str, settings: Settings, user_agent: str) -> None:
+        self._path = path
         self._settings = settings
         self._user_agent = user_agent
         self._places = asyncio.Semaphore(settings.rendering.tabs)
@@ -86,11 +86,10 @@ class Chromium:
 
     async def _start(self) -> BrowserContext:
         await self.close()
-        path = find_browser(self._settings)
         try:
             self._playwright = await async_playwright().start()
             self._browser = await self._playwright.chromium.launch(
-                executable_path=path,
+                executable_path=self._path,
                 args=[*_SHUT_OFF, *LEAN],
                 env=_environment(),
                 ignore_default_args=["--disable-popup-blocking"],
@@ -105,7 +104,7 @@ class Chromium:
             )
             await context.add_init_script(files(__package__).joinpath("page.js").read_text())
         except Error as error:
-            raise CrawlError(f"Cannot start {path} (render.browser): {_cause(error)}") from None
+            raise CrawlError(f"Cannot start {self._path} (render.browser): {_cause(error)}") from None
         return context
 
     async def _take_tab(self, host: str) -> Tab:

@@ -27,10 +27,10 @@ class KeptBrowser:
 
     async def chromium(self) -> Chromium:
         if not self._chromium:
-            find_browser(self._settings)  # on a cluster, this is the first to tell what a worker lacks
+            path = find_browser(self._settings)  # before the import, since it tells what a cluster's worker lacks
             # In a thread, or the other hosts' answers would wait for it, and their hosts be taken for slow.
             module = await asyncio.to_thread(importlib.import_module, "crawltune.fetch.browser.chromium")
-            self._chromium = self._chromium or module.Chromium(self._settings, user_agent(self._settings))
+            self._chromium = self._chromium or module.Chromium(path, self._settings, user_agent(self._settings))
         return self._chromium
 
     def _cpu_seconds(self) -> float:

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 from html import unescape
-from itertools import pairwise
+from itertools import pairwise, product
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
@@ -60,7 +60,9 @@ _FOLD = re.compile(rb"""aria-controls=["']?([\w-]{1,80})""")
 _EMPTY_PANEL = rb"""id=(?<=\sid=)(["']?)(?:%b)(?![\w-])\1"""
 _EMPTY_PANEL += _REST_OF_TAG + rb"\s*+(?:Loading[^<]{0,20})?</(?:div|section|p|ul|dd)>"
 _SCRIPT = re.compile(rb"<script\b[^<>]*+>((?:[^<]++|<(?!/script))*+)")
-_WATCHES = re.compile(rb"""IntersectionObserver|onscroll|["']scroll["']|\.scroll\(""")
+_WATCHERS = [b"IntersectionObserver", b"onscroll", b".scroll("]
+_WATCHERS += [b"%cscroll%c" % quotes for quotes in product(b"\"'", repeat=2)]
+_WATCHES = re.compile(b"|".join(map(re.escape, _WATCHERS)))
 _LOADS = re.compile(rb"fetch\(|XMLHttpRequest|\$\.(?:ajax|get|post)|axios")
 # Each pattern is tried only where one of its clues stands, and one pass over the page finds those of all.
 _IN_TAGS = {
@@ -69,7 +71,7 @@ _IN_TAGS = {
 }
 _AT_STARTS = {b"</summary>": _EMPTY_DETAILS, b"aria-controls=": _FOLD}
 _AT_STARTS |= dict.fromkeys((b"role=tabpanel", b'role="tabpanel', b"role='tabpanel"), _EMPTY_TAB)
-_AT_STARTS |= dict.fromkeys((b"IntersectionObserver", b"onscroll", b'"scroll"', b"'scroll'", b".scroll("), _WATCHES)
+_AT_STARTS |= dict.fromkeys(_WATCHERS, _WATCHES)
 _CLUES = _IN_TAGS | _AT_STARTS
 _FINDER = BytesAhoCorasick(list(_CLUES), MatchKind.LeftmostFirst)
 _LONGEST_TAG = 600
